@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(Ferry VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FERRY_DEVICE_ONLY "Build only the device side: the VM and `ferry run`" OFF)
+option(FERRY_TESTS "Build the tests" ON)
+set(FERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+include(cmake/Settings.cmake)
+include(cmake/Embed.cmake)
+
+add_subdirectory(vm)
+if(NOT FERRY_DEVICE_ONLY)
+  add_subdirectory(profiler)
+  add_subdirectory(compiler)
+  add_subdirectory(server)
+endif()
+add_subdirectory(examples)
+if(FERRY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+# Language, warnings and output folders shared by every target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# The build tree has the shape of an installation: commands in bin/, and what only they start or
+# read in lib/ferry/.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(FERRY_PRIVATE_DIR ${PROJECT_BINARY_DIR}/lib/ferry)
+file(MAKE_DIRECTORY ${FERRY_PRIVATE_DIR})
+
+# A fused multiply-add would round differently on the device and on the server.
+add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections
+                    -Wall -Wextra -Wshadow -Werror)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(FERRY_SANITIZE)
+  add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${FERRY_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)

@@ -1,0 +1,5 @@
+add_subdirectory(translate)
+add_subdirectory(native)
+add_subdirectory(opencl)
+add_subdirectory(worker)
+add_subdirectory(net)

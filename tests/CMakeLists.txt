@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+# Test code is not worth an optimiser's time.
+add_compile_options(-O0)
+
+# ferry_test(NAME SOURCES ... [LIBRARIES ...] [LABEL label]) builds one GoogleTest program.
+# Tests labelled `unit`, the default, start none of Ferry's own programs, so they can run from a
+# sanitizer build that has only them.
+add_custom_target(unit_tests)
+function(ferry_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ferry_test_support GTest::gmock_main)
+  if(NOT arg_LABEL)
+    set(arg_LABEL unit)
+    add_dependencies(unit_tests ${name})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES LABELS ${arg_LABEL} TIMEOUT 600)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(vm)
+if(NOT FERRY_DEVICE_ONLY)
+  add_subdirectory(profiler)
+  add_subdirectory(compiler)
+  add_subdirectory(server)
+  add_subdirectory(end_to_end)
+endif()

@@ -1,0 +1,8 @@
+add_subdirectory(support)
+add_subdirectory(module)
+add_subdirectory(interpreter)
+add_subdirectory(wasi)
+add_subdirectory(openmp)
+add_subdirectory(offload)
+add_subdirectory(api)
+add_subdirectory(cli)

@@ -1,0 +1,46 @@
+// Whole files and temporary folders. Failures throw Error, naming the path.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ferry {
+
+inline std::string_view as_text(std::span<const uint8_t> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+inline std::span<const uint8_t> as_bytes(std::string_view text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
+}
+
+/// Refuses a file of more than `limit` bytes.
+std::vector<uint8_t> read_file(const std::filesystem::path& path, size_t limit = size_t{1} << 30);
+std::string read_text(const std::filesystem::path& path);
+
+/// Writes in place, so `path` may be a pipe or a device.
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// Readers, and a crash, see either the old content or all of the new.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+/// A new private folder, removed with its content on destruction.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(
+      const std::filesystem::path& parent = std::filesystem::temp_directory_path());
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace ferry
