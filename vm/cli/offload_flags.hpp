@@ -1,0 +1,95 @@
+// The flags of `ferry run` that concern offloading.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <CLI/Validators.hpp>
+#include <iostream>
+#include <map>
+#include <string>
+
+#include "vm/offload/offloader.hpp"
+#include "vm/support/file.hpp"
+
+namespace ferry {
+
+class OffloadFlags {
+ public:
+  explicit OffloadFlags(CLI::App& app) {
+    auto* flags = app.add_option_group("Offloading");
+    flags
+        ->add_option("--server", options_.server,
+                     "The server, or `local` to start a private one for this run")
+        ->type_name("HOST:PORT")
+        ->envname("FERRY_SERVER");
+    add_choice(*flags, "--offload", options_.mode,
+               {{"auto", OffloadMode::automatic},
+                {"always", OffloadMode::always},
+                {"never", OffloadMode::never}},
+               "Offload when it should gain (auto, the default), every candidate, or none");
+    add_choice(*flags, "--sync", options_.sync,
+               {{"minimal", SyncMode::minimal}, {"full", SyncMode::full}},
+               "Send only what is needed (the default), or the whole context both ways");
+    flags->add_option("--only", options_.only, "Offload only functions whose source names match")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    add_size(*flags, "--max-upload", options_.max_upload, "Send at most this much in the run");
+    add_size(*flags, "--max-undo", options_.max_undo,
+             "A call whose undo log and result need more memory stays local (256M)");
+    flags
+        ->add_option_function<double>(
+            "--server-timeout",
+            [this](double seconds) {
+              options_.silence = std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
+            },
+            "Give up on a server that is silent for this long (2.5)")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(1.0, 3600.0).description(""));
+    flags->add_option("--costs", options_.costs, "Keep learned costs in this file between runs")
+        ->type_name("FILE");
+    flags->add_option("--report", report_, "Write what ran where and why, as JSON")
+        ->type_name("FILE");
+    flags->add_flag("--explain", explain_, "Print the same as a table on standard error");
+  }
+
+  /// Whether the run needs an Offloader at all.
+  bool wanted() const {
+    return reports() || options_.mode == OffloadMode::always ||
+           (options_.mode == OffloadMode::automatic && !options_.server.empty());
+  }
+
+  OffloadOptions options() const {
+    OffloadOptions options = options_;
+    options.count_calls = reports();
+    return options;
+  }
+
+  /// Call with Offloader::finish() however the program ended. Throws Error.
+  void publish(const Report& report) const {
+    if (explain_) std::cerr << to_table(report);
+    if (!report_.empty()) write_file(report_, to_json(report));
+  }
+
+ private:
+  bool reports() const { return explain_ || !report_.empty(); }
+
+  template <typename Choice>
+  static void add_choice(CLI::App& app, const std::string& flag, Choice& choice,
+                         const std::map<std::string, Choice>& names, const std::string& help) {
+    app.add_option_function<std::string>(
+           flag, [&choice, names](const std::string& name) { choice = names.at(name); }, help)
+        ->check(CLI::IsMember(names));
+  }
+
+  static void add_size(CLI::App& app, const std::string& flag, uint64_t& size,
+                       const std::string& help) {
+    app.add_option(flag, size, help)
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->type_name("SIZE");
+  }
+
+  OffloadOptions options_;
+  std::string report_;
+  bool explain_ = false;
+};
+
+}  // namespace ferry

@@ -1,0 +1,44 @@
+// Carries the heavy calls of one instance to a server.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "vm/offload/options.hpp"
+#include "vm/offload/report.hpp"
+
+namespace ferry {
+
+struct Module;
+struct InstanceOptions;
+class Instance;
+
+/// Use: construct, `prepare` the options, instantiate, `attach`, run, `finish`.
+class Offloader {
+ public:
+  /// Throws Error for options that make no sense. An unreachable server is no error.
+  Offloader(std::shared_ptr<const Module> module, OffloadOptions options);
+  Offloader(const Offloader&) = delete;
+  Offloader& operator=(const Offloader&) = delete;
+  /// Must run before the instance is destroyed.
+  ~Offloader();
+
+  /// Asks for what offloading needs of an instance: interceptable calls and the write barrier.
+  void prepare(InstanceOptions& options) const;
+
+  /// `instance` has its data segments, and has run no code yet, not even its start function.
+  void attach(Instance& instance);
+
+  /// The import "ferry.v1" "keep_private" (i32 address, i32 size): these bytes never leave the
+  /// device. Without an Offloader, bind it to a function that does nothing.
+  void keep_private(uint32_t address, uint32_t size);
+
+  /// Hangs up, saves learned costs, and says what ran where. Later calls stay on the device.
+  Report finish();
+
+ private:
+  class Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace ferry

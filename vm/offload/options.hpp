@@ -1,0 +1,43 @@
+// What a user can choose about offloading.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace ferry {
+
+enum class OffloadMode : uint8_t {
+  automatic,  ///< when a gain is predicted
+  always,     ///< every candidate, waiting for its code
+  never,
+};
+
+enum class SyncMode : uint8_t {
+  minimal,  ///< only needed bytes that the other side lacks
+  full,     ///< all live memory, both ways, on every call
+};
+
+struct OffloadOptions {
+  /// "HOST:PORT", or "local" for a private server. Without one every call stays on the device.
+  std::string server;
+  OffloadMode mode = OffloadMode::automatic;
+  SyncMode sync = SyncMode::minimal;
+  /// Globs over source names. If there are any, only functions that match one are candidates.
+  std::vector<std::string> only;
+  /// Bytes that the whole run may send.
+  uint64_t max_upload = std::numeric_limits<uint64_t>::max();
+  /// Bytes of undo log and staged result that one call may hold.
+  uint64_t max_undo = uint64_t{256} << 20;
+  /// A server that says nothing for this long has failed.
+  std::chrono::milliseconds silence{2500};
+  /// Learned costs are read from this file, and written back at the end.
+  std::filesystem::path costs;
+  /// Count the calls of candidates even when none can be offloaded, for the report.
+  bool count_calls = false;
+};
+
+}  // namespace ferry

@@ -1,0 +1,49 @@
+// What ran where, and why.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ferry {
+
+/// Bytes are those on the wire, headers included.
+struct Traffic {
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
+  uint64_t round_trips = 0;
+};
+
+struct FunctionReport {
+  std::string name;
+  /// Calls that finished on the device, fallbacks among them.
+  uint64_t local_calls = 0;
+  uint64_t offloaded_calls = 0;
+  /// Calls that were meant for the server, but that it did not complete.
+  uint64_t fallbacks = 0;
+  /// Calls that ran on both sides at once, whichever won.
+  uint64_t races = 0;
+  Traffic traffic;
+  /// Offloaded calls that ran wholly as native code, and those with a loop on an OpenCL device.
+  uint64_t ran_native = 0;
+  uint64_t ran_opencl = 0;
+  /// Time that the program spent in offloaded calls, and the part of it that the server ran them.
+  double offloaded_seconds = 0;
+  double server_seconds = 0;
+  /// Time in the local calls that were timed: not those too short to be worth it.
+  double local_seconds = 0;
+  std::string reason;
+};
+
+struct Report {
+  std::vector<FunctionReport> functions;
+  /// All traffic, with the greeting and the module.
+  Traffic traffic;
+  /// The last thing that went wrong with the link or the server.
+  std::string problem;
+};
+
+std::string to_json(const Report& report);
+std::string to_table(const Report& report);
+
+}  // namespace ferry
