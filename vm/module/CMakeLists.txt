@@ -1,0 +1,2 @@
+add_library(ferry_module INTERFACE)
+target_link_libraries(ferry_module INTERFACE ferry_support)
