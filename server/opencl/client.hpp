@@ -1,0 +1,54 @@
+// The worker's side of OpenCL: runs one program's parallel loops in the ferry-opencl process.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/native/loop_accelerator.hpp"
+#include "server/opencl/loop_memory.hpp"
+#include "server/opencl/placement.hpp"
+#include "vm/module/module.hpp"
+#include "vm/support/descriptor.hpp"
+
+namespace ferry {
+
+/// Where the parallel loops of one call ran.
+struct LoopTally {
+  uint32_t on_opencl = 0;
+  uint32_t on_threads = 0;
+  /// By the device's own clock, without transfers.
+  double kernel_seconds = 0;
+  uint64_t bytes_uploaded = 0;
+  uint64_t bytes_downloaded = 0;
+  /// Why loops ran on threads, each reason once, for --explain.
+  std::vector<std::string> reasons;
+  /// The driver died holding the call's data. Roll the call back and run it again: the loops of
+  /// the second run go to the threads.
+  bool retry = false;
+};
+
+/// Costs nothing until the first loop is offered. It needs these system calls: socketpair,
+/// sendmsg, recvmsg, read, poll, close and clock_gettime.
+class OpenClClient : public LoopAccelerator {
+ public:
+  /// `service` is from OpenClService::connect. `module` and `memory` must outlive the client.
+  OpenClClient(Descriptor service, Placement placement, const Module& module, LoopMemory& memory);
+  ~OpenClClient() override;
+
+  LoopOutcome run(const LoopLaunch& launch) override;
+  void ran_on_threads(const LoopLaunch& launch, double seconds) override;
+
+  /// From any thread: a `run` that is waiting for a build or a kernel abandons the call soon.
+  void cancel();
+
+  /// Call after every call, once the memory has its lent pages back or has been rolled back.
+  /// Also clears `cancel`.
+  LoopTally finish_call();
+
+ private:
+  class Loops;
+  std::unique_ptr<Loops> loops_;
+};
+
+}  // namespace ferry

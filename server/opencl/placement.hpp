@@ -1,0 +1,11 @@
+// Whether a parallel loop runs on the server's threads or on an OpenCL device.
+#pragma once
+
+#include <cstdint>
+
+namespace ferry {
+
+/// The values of `ferry serve --place`.
+enum class Placement : uint8_t { automatic, cpu, opencl };
+
+}  // namespace ferry
