@@ -40,7 +40,7 @@ inline constexpr std::array imports = {
 #undef FERRY_OMP_IMPORT
 };
 
-inline constexpr size_t max_parameters = 10;
+inline constexpr size_t max_parameters = 11;
 
 constexpr const ImportInfo& info(Import import) { return imports[static_cast<size_t>(import)]; }
 
@@ -74,12 +74,13 @@ struct Loop {
   Schedule schedule = Schedule::fixed;
   uint64_t chunk = 0;    ///< Zero for the schedule's default.
   uint32_t threads = 0;  ///< Zero leaves the team's size to the runtime.
+  uint32_t context_size = 0;
 };
 
 constexpr Loop decode_loop(const uint64_t* arguments) {
   const auto word = [&](int index) { return static_cast<uint32_t>(arguments[index]); };
-  return {word(0), word(1), arguments[2],      word(3),      word(4),
-          word(5), word(6), Schedule{word(7)}, arguments[8], word(9)};
+  return {word(0), word(1),           arguments[2], word(3), word(4), word(5),
+          word(6), Schedule{word(7)}, arguments[8], word(9), word(10)};
 }
 
 /// Bits of the `flags` of `task_reserve`.
