@@ -1,0 +1,2 @@
+add_library(ferry_profiler INTERFACE)
+target_link_libraries(ferry_profiler INTERFACE ferry_profile)

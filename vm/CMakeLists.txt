@@ -1,5 +1,6 @@
 add_subdirectory(support)
 add_subdirectory(module)
+add_subdirectory(profile)
 add_subdirectory(interpreter)
 add_subdirectory(wasi)
 add_subdirectory(openmp)

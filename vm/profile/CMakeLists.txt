@@ -1,0 +1,2 @@
+add_library(ferry_profile INTERFACE)
+target_link_libraries(ferry_profile INTERFACE ferry_module)
