@@ -1,0 +1,2 @@
+add_library(ferry_interpreter INTERFACE)
+target_link_libraries(ferry_interpreter INTERFACE ferry_module)

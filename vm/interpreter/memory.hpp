@@ -1,0 +1,95 @@
+// A guest's linear memory, and the barrier that reports first writes to it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "vm/module/types.hpp"
+#include "vm/support/mapping.hpp"
+
+namespace ferry {
+
+class WriteObserver {
+ public:
+  virtual ~WriteObserver() = default;
+  /// `block` still holds its old bytes. Called on the thread that is about to write, with the
+  /// memory's lock held, so calls never overlap. It may call Memory::watch for other blocks, and
+  /// must not throw.
+  virtual void before_write(uint32_t block) = 0;
+};
+
+/// The bytes never move: the largest size is reserved at once, and costs nothing until written.
+class Memory {
+ public:
+  static constexpr uint32_t block_size = 4096;
+
+  /// The memory grows to at most `page_limit` pages, its type's maximum, and the address space
+  /// that can be had. With `watch_writes`, every block is watched at first and when grown.
+  /// Throws Error if the type's minimum is more than that.
+  explicit Memory(Limits type, uint32_t page_limit = max_memory_pages, bool watch_writes = false);
+
+  /// Writing through this pointer bypasses the barrier.
+  uint8_t* data() const { return data_; }
+  uint32_t pages() const { return pages_.load(std::memory_order_acquire); }
+  uint64_t size() const { return uint64_t{pages()} * page_size; }
+  uint32_t blocks() const { return pages() * (page_size / block_size); }
+  std::span<const uint8_t> bytes() const { return {data_, static_cast<size_t>(size())}; }
+  /// The size past which `grow` fails.
+  uint32_t max_pages() const { return max_pages_; }
+  /// The present size and the declared maximum.
+  Limits type() const { return {pages(), declared_max_}; }
+
+  /// These give null if the range is out of bounds. `writable` passes the barrier.
+  const uint8_t* readable(uint64_t address, uint64_t count) const {
+    return count <= size() && address <= size() - count ? data_ + address : nullptr;
+  }
+  uint8_t* writable(uint64_t address, uint64_t count);
+
+  /// The old size in pages, or nothing if the memory cannot grow so far. Thread-safe.
+  std::optional<uint32_t> grow(uint32_t delta);
+  /// Whether a `grow` failed that the memory's type allows.
+  bool reached_limit() const { return reached_limit_; }
+  /// Undoes growth; pages that are grown again hold zeroes. Not while another thread runs guest
+  /// code.
+  void shrink(uint32_t pages);
+
+  /// Null for none. Writes while there is none are not seen, and leave their blocks watched.
+  void set_observer(WriteObserver* observer);
+  /// Reports the next write to `block`, which must exist. Not while another thread runs guest code.
+  void watch(uint32_t block);
+  bool watched(uint32_t block) const { return gate(data_, block) == Gate::closed; }
+
+  /// One byte for each block that an address and an offset can reach lies just below the data. It
+  /// is a store's bounds check and its barrier at once: a store that ends in an open block may go
+  /// ahead.
+  enum class Gate : uint8_t {
+    closed,     ///< Watched, or out of bounds.
+    half_open,  ///< Writable, but the block before it is not, and a store may begin there.
+    open,
+  };
+  static Gate gate(const uint8_t* data, size_t block) {
+    return static_cast<Gate>(__atomic_load_n(data - gate_count + block, __ATOMIC_RELAXED));
+  }
+
+ private:
+  static constexpr size_t gate_count = (uint64_t{2} << 32) / block_size;
+
+  void set_gate(uint32_t block, Gate gate);
+  void open(uint32_t block);
+  void report_write(uint32_t block);
+
+  Mapping mapping_;
+  uint8_t* data_ = nullptr;
+  std::atomic<uint32_t> pages_ = 0;
+  uint32_t max_pages_ = 0;
+  std::optional<uint32_t> declared_max_;
+  bool watch_writes_ = false;
+  std::atomic<bool> reached_limit_ = false;
+  WriteObserver* observer_ = nullptr;
+  std::recursive_mutex mutex_;  ///< Guards growth, changes of gates, and the observer.
+};
+
+}  // namespace ferry
