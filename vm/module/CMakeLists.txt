@@ -1,2 +1,4 @@
-add_library(ferry_module INTERFACE)
-target_link_libraries(ferry_module INTERFACE ferry_support)
+add_library(ferry_module STATIC
+  byte_reader.cpp c_stack.cpp decoder.cpp initial_state.cpp instruction_reader.cpp module.cpp
+  names.cpp refusal.cpp types.cpp validator.cpp)
+target_link_libraries(ferry_module PUBLIC ferry_support)

@@ -19,5 +19,8 @@ inline constexpr uint32_t locals = 50'000;
 inline constexpr uint32_t locals_in_module = 50'000'000;
 inline constexpr uint32_t nesting = 100'000;
 inline constexpr uint32_t operand_stack = 50'000;
+/// How many values all calls, blocks and branches may pass: this many for each byte of the module,
+/// and `items` more.
+inline constexpr uint32_t operands_per_byte = 16;
 
 }  // namespace ferry::module_limits

@@ -51,6 +51,7 @@ struct Function {
   std::vector<LocalGroup> locals;  ///< Those after the parameters; see Module::local_types.
   std::span<const uint8_t> body;   ///< Instructions, with the last `end`. Empty for an import.
   std::string_view name;           ///< From the name section, or empty.
+  std::string_view linked_name;    ///< What it is imported or first exported as, or empty.
 
   bool imported() const { return body.empty(); }
 };

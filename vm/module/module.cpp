@@ -1,0 +1,53 @@
+// Look-ups in a loaded module.
+#include "vm/module/module.hpp"
+
+namespace ferry {
+
+std::vector<ValueType> Module::local_types(uint32_t function) const {
+  std::vector<ValueType> locals = type_of(function).parameters;
+  for (const LocalGroup& group : functions[function].locals) {
+    locals.insert(locals.end(), group.count, group.type);
+  }
+  return locals;
+}
+
+std::string Module::function_name(uint32_t function) const {
+  const Function& entry = functions[function];
+  if (!entry.name.empty()) return printable(entry.name);
+  if (!entry.linked_name.empty()) return printable(entry.linked_name);
+  return fmt::format("func[{}]", function);
+}
+
+std::optional<uint32_t> Module::find_export(std::string_view name, ExternalKind kind) const {
+  for (const Export& entry : exports) {
+    if (entry.kind == kind && entry.name == name) return entry.index;
+  }
+  return std::nullopt;
+}
+
+const CustomSection* Module::find_custom_section(std::string_view name) const {
+  for (const CustomSection& section : custom_sections) {
+    if (section.name == name) return &section;
+  }
+  return nullptr;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  uint8_t previous = 0;
+  for (const char character : text) {
+    const auto byte = static_cast<uint8_t>(character);
+    // Terminals also obey U+0080 to U+009F, which UTF-8 writes as C2 80 to C2 9F.
+    const bool is_high_control = previous == 0xc2 && byte >= 0x80 && byte < 0xa0;
+    if (is_high_control) result.pop_back();
+    if (byte < 0x20 || byte == 0x7f || is_high_control) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += character;
+    }
+    previous = byte;
+  }
+  return result;
+}
+
+}  // namespace ferry
