@@ -1,0 +1,55 @@
+// Something other than the server's threads that can run a parallel loop.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <span>
+
+#include "vm/module/trap.hpp"
+#include "vm/module/types.hpp"
+#include "vm/openmp/abi.hpp"
+#include "vm/openmp/guest.hpp"
+
+namespace ferry {
+
+/// One `parallel_for` outside any other parallel region.
+struct LoopLaunch {
+  omp::Loop loop;
+  /// The function indices behind the loop's table indices. They are not imports, and their types
+  /// are right. The last two mean nothing without reductions.
+  uint32_t body = 0;
+  uint32_t init = 0;
+  uint32_t merge = 0;
+  std::span<const Value> globals;  ///< All of the module's, as the launcher sees them.
+  omp::Stack stack;                ///< The launcher's: dead below its pointer.
+  uint32_t memory_pages = 0;
+  uint32_t depth_left = 0;  ///< How many calls may nest, the body's own included.
+  /// Becomes true when the call is cancelled. Poll it while waiting, then throw.
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
+struct LoopResult {
+  enum class Kind : uint8_t {
+    ran,       ///< Guest memory holds the loop's effects, or will when it is next touched.
+    trap,      ///< The call ends with `trap`.
+    declined,  ///< Guest memory is unchanged. The accelerator keeps the reason for its own report.
+  };
+  Kind kind = Kind::declined;
+  Trap trap = Trap::none;
+};
+
+/// Called on the thread that is in Runner::call. That thread is not running guest code then, so it
+/// must touch no page of the guest's reservation that is inaccessible.
+class LoopAccelerator {
+ public:
+  virtual ~LoopAccelerator() = default;
+
+  /// Throwing abandons the call.
+  virtual LoopResult offer(const LoopLaunch& launch) = 0;
+
+  /// The loop that was last declined took this long on the server's threads.
+  virtual void ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) = 0;
+};
+
+}  // namespace ferry

@@ -1,0 +1,73 @@
+// Runs a module's compiled functions, and turns whatever stops them into an outcome.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/native/guest_memory.hpp"
+#include "server/native/loop_accelerator.hpp"
+#include "vm/module/module.hpp"
+#include "vm/openmp/runtime.hpp"
+
+namespace ferry {
+
+struct RunnerOptions {
+  omp::Options openmp = {};
+  LoopAccelerator* accelerator = nullptr;
+  /// Whether this side may change tables and drop segments. Where a device owns the instance it
+  /// may not, and those instructions count as host calls.
+  bool owns_tables = false;
+};
+
+struct Outcome {
+  enum class Kind : uint8_t {
+    done,
+    trap,       ///< The device might not trap: compiled code may give up early, but never late.
+    host_call,  ///< The call needs the device.
+    abandoned,  ///< By `cancel`, the GuestMemory or the LoopAccelerator.
+  };
+  Kind kind = Kind::done;
+  Trap trap = Trap::none;
+  /// Unless done, why: the trap's description, the import's name, and so on. Printable.
+  std::string reason = {};
+  std::vector<Value> results = {};
+};
+
+/// One call at a time. It takes over SIGSEGV, SIGBUS and SIGURG for the process, and gives each
+/// thread that runs guest code an alternate signal stack. A sandbox must allow what dlopen and new
+/// threads need, and rt_sigaction, rt_sigprocmask, rt_sigreturn, sigaltstack, getpid, tgkill,
+/// futex, sched_yield, sched_getaffinity, clock_gettime and nanosleep.
+class Runner {
+ public:
+  /// The module may import only functions. Throws Error.
+  Runner(std::shared_ptr<const Module> module, GuestMemory& memory, RunnerOptions options = {});
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  /// `library` comes from CodeCache, for this module and function. Throws Error.
+  void load(uint32_t function, const std::filesystem::path& library);
+  bool loaded(uint32_t function) const;
+
+  /// Runs a loaded function on this thread. `globals` holds all of the module's globals, and is
+  /// updated. `depth_left` is how many calls may nest, this one included. Throws Error if the
+  /// function is not loaded or a span has the wrong size. After any outcome but `done`, memory and
+  /// globals are in no particular state.
+  Outcome call(uint32_t function, std::span<const Value> arguments, std::span<Value> globals,
+               uint32_t depth_left);
+
+  /// From any thread: ends the running call promptly, though never inside GuestMemory or
+  /// LoopAccelerator, and every later call at once until `clear_cancel`.
+  void cancel();
+  void clear_cancel();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ferry
