@@ -62,7 +62,8 @@ std::vector<bool> find_needed(const Function& function) {
   for (const Block& block : function.blocks) {
     pending.insert(pending.end(), block.operands.begin(), block.operands.end());
     for (const NodeId id : block.nodes) {
-      if (!is_pure(function[id]) && !function[id].is(Opcode::global_get)) pending.push_back(id);
+      const Node& node = function[id];
+      if (!is_pure(function, node) && !node.is(Opcode::global_get)) pending.push_back(id);
     }
   }
   std::vector<bool> needed(function.nodes.size());
@@ -88,9 +89,10 @@ bool is_effect(const Node& node) {
   return false;
 }
 
-bool is_pure(const Node& node) {
+bool is_pure(const Function& function, const Node& node) {
   if (node.kind != Kind::operation || node.is_access() || is_effect(node)) return false;
   const std::string_view text = info(node.opcode).text;
+  if (text.ends_with(".div_u") && function.constant(node.operands[1]).value_or(0) != 0) return true;
   for (const char* trapping : {".div_", ".rem_", ".trunc_f"}) {
     if (text.find(trapping) != std::string_view::npos) return false;
   }

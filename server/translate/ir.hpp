@@ -1,7 +1,7 @@
 // A function as a control-flow graph in static single assignment form, shared by both dialects.
 //
 // 1. Blocks are in the bytecode's order and all can be reached. An edge to the same or an earlier
-//    block closes a loop, and control enters a loop through that block alone.
+//    block closes a loop. The block before that header jumps to it, and is the only way in.
 // 2. Locals and the operand stack are gone. A node is defined before its uses, which it dominates.
 // 3. Every node has an effect, may trap, or is used. A load whose value is unused stays.
 #pragma once
@@ -96,7 +96,7 @@ Function build(const Module& module, uint32_t function);
 bool is_effect(const Node& node);
 
 /// Whether the node is an operation that depends on its operands alone and cannot trap.
-bool is_pure(const Node& node);
+bool is_pure(const Function& function, const Node& node);
 
 /// Replaces every use of a node `id` by `rename(id)`.
 void rename_uses(Function& function, auto&& rename) {
