@@ -52,6 +52,13 @@ struct Value {
   using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
 };
 
+/// The type that holds T, an integer or floating-point type of 32 or 64 bits.
+template <typename T>
+  requires(std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8))
+inline constexpr ValueType value_type_of =
+    std::is_integral_v<T> ? (sizeof(T) == 4 ? ValueType::i32 : ValueType::i64)
+                          : (sizeof(T) == 4 ? ValueType::f32 : ValueType::f64);
+
 struct FunctionType {
   std::vector<ValueType> parameters;
   std::vector<ValueType> results;

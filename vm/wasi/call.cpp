@@ -1,0 +1,48 @@
+// What a WASI function works with.
+#include "vm/wasi/call.hpp"
+
+#include <climits>
+
+#include "vm/support/file.hpp"
+#include "vm/wasi/clock.hpp"
+
+namespace ferry::wasi {
+
+std::span<const uint8_t> Call::input(Address address, uint64_t size) const {
+  const uint8_t* bytes = memory_.readable(address, size);
+  require(bytes != nullptr, EFAULT);
+  return {bytes, static_cast<size_t>(size)};
+}
+
+std::span<uint8_t> Call::output(Address address, uint64_t size) const {
+  uint8_t* bytes = memory_.writable(address, size);
+  require(bytes != nullptr, EFAULT);
+  return {bytes, static_cast<size_t>(size)};
+}
+
+std::string Call::path(Address address, uint32_t size) const {
+  require(size < PATH_MAX, ENAMETOOLONG);
+  std::string text(as_text(input(address, size)));
+  require(text.find('\0') == std::string::npos, EINVAL);
+  return text;
+}
+
+ResolvedPath Call::resolve(uint32_t fd, Rights needed, Address address, uint32_t size,
+                           LastComponent last) const {
+  require(file(fd)->type == FileType::directory, ENOTDIR);
+  return resolve_beneath(file(fd, needed)->descriptor.get(), path(address, size), last);
+}
+
+void Call::wait(std::vector<pollfd>& files, std::optional<uint64_t> nanoseconds) {
+  const timespec timeout = to_timespec(nanoseconds.value_or(0));
+  files.push_back({state_.stop_event.get(), POLLIN, 0});
+  lock_.unlock();
+  const int ready = ::ppoll(files.data(), files.size(), nanoseconds ? &timeout : nullptr, nullptr);
+  const int error = errno;
+  lock_.lock();
+  if (files.back().revents != 0) throw Failure{.trap = Trap::interrupted};
+  files.pop_back();
+  require(ready >= 0 || error == EINTR, error);
+}
+
+}  // namespace ferry::wasi

@@ -1,0 +1,73 @@
+// What a WASI function works with: the guest's memory, its process state, and a way to wait.
+#pragma once
+
+#include <poll.h>
+
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "vm/interpreter/memory.hpp"
+#include "vm/wasi/confinement.hpp"
+#include "vm/wasi/failure.hpp"
+#include "vm/wasi/file_table.hpp"
+
+namespace ferry::wasi {
+
+/// What an operating system would keep for the guest.
+struct ProcessState {
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  FileTable files;
+  uint32_t exit_status = 0;
+  Descriptor stop_event;  ///< Readable while the guest is being stopped.
+  std::mutex mutex;       ///< The threads of a parallel region make calls at once.
+};
+
+/// Holds the state's lock, except while it waits. A bad address is a Failure with EFAULT.
+class Call {
+ public:
+  Call(ProcessState& state, Memory& memory) : state_(state), memory_(memory), lock_(state.mutex) {}
+
+  ProcessState& state() const { return state_; }
+  std::shared_ptr<OpenFile> file(uint32_t fd, Rights needed = 0) const {
+    return state_.files.get(fd, needed);
+  }
+  std::shared_ptr<OpenFile> socket(uint32_t fd, Rights needed) const {
+    require(file(fd)->is_socket(), ENOTSOCK);
+    return file(fd, needed);
+  }
+
+  std::span<const uint8_t> input(Address address, uint64_t size) const;
+  std::span<uint8_t> output(Address address, uint64_t size) const;
+  /// A copy, which the guest's other threads cannot change after it has been checked.
+  std::string path(Address address, uint32_t size) const;
+  /// The path at `address`, beneath the folder `fd`.
+  ResolvedPath resolve(uint32_t fd, Rights needed, Address address, uint32_t size,
+                       LastComponent last = LastComponent::changed) const;
+
+  template <typename Record>
+  std::vector<Record> load_array(Address address, uint32_t count) const {
+    const auto bytes = input(address, uint64_t{count} * sizeof(Record));
+    std::vector<Record> records(count);
+    if (count != 0) std::memcpy(records.data(), bytes.data(), bytes.size());
+    return records;
+  }
+  template <typename Record>
+  void store(Address address, const Record& record) const {
+    std::memcpy(output(address, sizeof record).data(), &record, sizeof record);
+  }
+
+  /// As ppoll, and it too may return early. Unwinds the guest if that is being stopped.
+  void wait(std::vector<pollfd>& files, std::optional<uint64_t> nanoseconds);
+
+ private:
+  ProcessState& state_;
+  Memory& memory_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+}  // namespace ferry::wasi

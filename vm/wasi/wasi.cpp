@@ -1,0 +1,109 @@
+// WASI preview 1 for one program.
+#include "vm/wasi/wasi.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#include "vm/interpreter/thread.hpp"
+#include "vm/wasi/assemblyscript.hpp"
+#include "vm/wasi/binding.hpp"
+
+namespace ferry {
+namespace {
+
+using namespace wasi;
+
+constexpr uint32_t first_folder = 3;
+
+Descriptor duplicate(int fd) { return Descriptor(::fcntl(fd, F_DUPFD_CLOEXEC, first_folder)); }
+
+void add_standard_streams(FileTable& files, const std::array<int, 3>& streams) {
+  for (uint32_t fd = 0; fd < streams.size(); ++fd) {
+    Descriptor stream = duplicate(streams[fd]);
+    if (!stream) continue;
+    const Rights refused = fd == 0 ? rights::write : rights::read;
+    OpenFile file(std::move(stream), rights::all & ~refused);
+    // A shell's `< folder` is no permission to walk it.
+    if (file.type != FileType::directory) files.add(std::move(file), fd);
+  }
+}
+
+void add_folder(FileTable& files, const SharedFolder& folder) {
+  Descriptor opened(::open(folder.host_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened) fail_errno("cannot share the folder " + folder.host_path);
+  OpenFile file(std::move(opened));
+  file.inherited_rights = rights::all;
+  file.preopen_name = folder.guest_path.empty() ? folder.host_path : folder.guest_path;
+  files.add(std::move(file), first_folder);
+}
+
+/// Returns the guest's numbers for them.
+std::string add_sockets(FileTable& files, const std::vector<int>& sockets) {
+  std::string numbers;
+  for (const int socket : sockets) {
+    OpenFile file(duplicate(socket));
+    require(file.is_socket(), ENOTSOCK);
+    numbers +=
+        fmt::format("{}{}", numbers.empty() ? "" : ",", files.add(std::move(file), first_folder));
+  }
+  return numbers;
+}
+
+HostFunction host_function(ProcessState& state, const Binding& binding) {
+  FunctionType type{{binding.parameters.begin(), binding.parameters.end()}, {ValueType::i32}};
+  if (binding.name == std::string_view("proc_exit")) type.results.clear();
+  return {std::move(type),
+          [&state, function = binding.function](Thread& thread, std::span<const Value> arguments,
+                                                std::span<Value> results) {
+            uint32_t error = 0;
+            try {
+              Call call(state, thread.memory());
+              function(call, arguments.data());
+            } catch (const Failure& failure) {
+              if (failure.trap != Trap::none) return failure.trap;
+              error = guest_error(failure.code);
+            }
+            results[0] = Value::of(error);
+            return Trap::none;
+          }};
+}
+
+}  // namespace
+
+Wasi::Wasi(const WasiOptions& options) try : state_(std::make_unique<ProcessState>()) {
+  state_->arguments = options.arguments;
+  state_->environment = options.environment;
+  add_standard_streams(state_->files, options.standard_streams);
+  state_->stop_event = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+  for (const SharedFolder& folder : options.folders) add_folder(state_->files, folder);
+  if (!options.sockets.empty()) {
+    state_->environment.push_back("FERRY_SOCKETS=" + add_sockets(state_->files, options.sockets));
+  }
+} catch (const Failure& failure) {
+  fail_errno("cannot give the program its descriptors", failure.code);
+}
+
+Wasi::~Wasi() = default;
+
+std::optional<HostFunction> Wasi::find(const Import& import) const {
+  if (import.module == "env") return assemblyscript_function(import.name);
+  if (import.module != "wasi_snapshot_preview1") return std::nullopt;
+  for (const auto calls : {descriptor_calls(), path_calls(), poll_calls(), process_calls(),
+                           status_calls(), transfer_calls()}) {
+    for (const Binding& binding : calls) {
+      if (import.name == binding.name) return host_function(*state_, binding);
+    }
+  }
+  return std::nullopt;
+}
+
+int Wasi::exit_status() const { return static_cast<int>(state_->exit_status); }
+
+void Wasi::stop() const { ::eventfd_write(state_->stop_event.get(), 1); }
+
+void Wasi::resume() const {
+  eventfd_t stops = 0;
+  ::eventfd_read(state_->stop_event.get(), &stops);
+}
+
+}  // namespace ferry

@@ -1,0 +1,38 @@
+// WASI preview 1 for one program.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "vm/interpreter/instance.hpp"
+#include "vm/wasi/options.hpp"
+
+namespace ferry {
+
+namespace wasi {
+struct ProcessState;
+}
+
+/// Must outlive the instance that imports from it. Its functions are thread-safe.
+class Wasi {
+ public:
+  /// Throws Error if a folder or socket cannot be opened.
+  explicit Wasi(const WasiOptions& options);
+  ~Wasi();
+
+  /// Nothing if `import` is not WASI's or AssemblyScript's.
+  std::optional<HostFunction> find(const Import& import) const;
+
+  /// What the guest gave for its Trap::exit.
+  int exit_status() const;
+
+  /// Until `resume`, a call that waits or would wait returns Trap::interrupted. Safe in a signal
+  /// handler.
+  void stop() const;
+  void resume() const;
+
+ private:
+  std::unique_ptr<wasi::ProcessState> state_;
+};
+
+}  // namespace ferry
