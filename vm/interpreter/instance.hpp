@@ -16,6 +16,7 @@
 #include <variant>
 #include <vector>
 
+#include "vm/interpreter/call_gate.hpp"
 #include "vm/interpreter/memory.hpp"
 #include "vm/interpreter/table.hpp"
 #include "vm/module/c_stack.hpp"
@@ -114,6 +115,8 @@ class Instance {
   /// Sends every later call of `function`, direct or not, to the interceptor. Any function that the
   /// module defines can be intercepted, and it costs nothing while off. Two atomic stores.
   void set_intercepted(uint32_t function, bool intercepted);
+  /// Made, shut, when first asked for, and kept at one address. Thread-safe.
+  CallGate& call_gate(uint32_t function);
 
   /// Whether an instruction ever changed a table or dropped a segment.
   bool tables_modified() const { return tables_modified_; }

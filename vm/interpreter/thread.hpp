@@ -64,6 +64,9 @@ class Thread {
                                    std::span<const Value> arguments,
                                    std::span<Value> results) noexcept;
 
+  /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
+  void use_call_gates(bool use) { state_.uses_call_gates = use; }
+
   /// How many more calls may nest. In an interceptor, the intercepted call is one of them.
   uint32_t depth_left() const {
     return static_cast<uint32_t>(state_.callers_limit - state_.callers_top);

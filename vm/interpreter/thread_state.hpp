@@ -23,6 +23,7 @@ struct ThreadState {
   std::atomic<uint32_t> interrupts = 0;
   uint32_t stack_pointer = 0;  ///< The guest's `__stack_pointer`.
   uint32_t stack_low = 0;
+  bool uses_call_gates = false;
   Caller* callers_top = nullptr;  ///< One past the innermost.
   Caller* callers_limit = nullptr;
   std::byte* frame_limit = nullptr;
