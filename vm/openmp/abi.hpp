@@ -19,6 +19,10 @@ inline constexpr std::string_view import_module = "ferry.omp.v1";
 /// No team is larger. A module has this many copies of each threadprivate variable.
 inline constexpr uint32_t max_team_size = 64;
 
+/// The `threads` of a region is a team size, or zero to leave it to the runtime. With this bit it
+/// is only an upper bound: one that omp_get_max_threads promised, perhaps on another machine.
+inline constexpr uint32_t at_most = 1U << 31;
+
 enum class Import : uint8_t {
 #define FERRY_OMP_IMPORT(name, parameters, result) name,
 #include "vm/openmp/imports.def"
@@ -72,8 +76,8 @@ struct Loop {
   uint32_t result = 0;        ///< Address of a partial.
   uint32_t partial_size = 0;  ///< Zero, like the three fields above, without reductions.
   Schedule schedule = Schedule::fixed;
-  uint64_t chunk = 0;    ///< Zero for the schedule's default.
-  uint32_t threads = 0;  ///< Zero leaves the team's size to the runtime.
+  uint64_t chunk = 0;  ///< Zero for the schedule's default.
+  uint32_t threads = 0;
   uint32_t context_size = 0;
 };
 

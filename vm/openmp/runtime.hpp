@@ -11,6 +11,8 @@
 
 namespace ferry::omp {
 
+class Team;
+
 enum class TaskPolicy : uint8_t { hybrid, work_first, breadth_first };
 
 /// From "hybrid", "work-first" or "breadth-first".
@@ -46,8 +48,7 @@ class Runtime {
   void reset();
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Team> team_;
 };
 
 }  // namespace ferry::omp

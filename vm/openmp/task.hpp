@@ -1,0 +1,92 @@
+// The record of one OpenMP task, and the store that a worker takes records from.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+
+#include "vm/openmp/backoff.hpp"
+
+namespace ferry::omp {
+
+struct Task;
+class TaskStore;
+
+struct TaskLinks {
+  Task* older = nullptr;
+  Task* newer = nullptr;
+};
+
+struct TaskList {
+  Task* oldest = nullptr;
+  Task* newest = nullptr;
+};
+
+/// A record lives until the task and all its descendants have ended, so `parent` can be followed
+/// from any queued task, and a barrier need only watch the implicit tasks.
+struct alignas(cache_line) Task {
+  /// The units of `pending`: children that have not ended, and reasons to keep this record, which
+  /// are the task's own run and its children's records.
+  static constexpr uint64_t child = uint64_t{1} << 32;
+  static constexpr uint64_t reference = 1;
+
+  bool has_running_children() const { return pending.load(std::memory_order_acquire) >= child; }
+  bool has_descendants() const { return pending.load(std::memory_order_acquire) != reference; }
+
+  bool descends_from(const Task& ancestor) const {
+    const Task* task = this;
+    while (task->depth > ancestor.depth) task = task->parent;
+    return task == &ancestor;
+  }
+
+  std::atomic<uint64_t> pending = reference;
+  Task* parent = nullptr;
+  /// Zero for an implicit task. It also counts the ancestors that have no record.
+  uint32_t depth = 0;
+  uint32_t entry = 0;
+  bool final = false;
+  /// Whether its creator runs it, between task_begin and task_end.
+  bool undeferred = false;
+
+  // Belong to the queue that the task, or its children, wait in.
+  TaskLinks in_queue;
+  TaskLinks among_siblings;
+  TaskList queued_children;
+  std::atomic<uint32_t> queued_child_count = 0;
+
+  // A record keeps its block of guest memory when it is reused.
+  TaskStore* store = nullptr;
+  uint32_t data = 0;
+  uint8_t size_class = 0;
+  /// The next free record, or the next reserved one.
+  Task* next = nullptr;
+};
+
+/// Records, with blocks of guest memory for the tasks' data. One worker takes; any may give back.
+class TaskStore {
+ public:
+  /// Forgets every record. Blocks will come from [begin, end), aligned to a cache line.
+  void reset(uint32_t begin, uint32_t end);
+
+  /// A record with a block of `size` bytes, or with none if that is zero. Null when used up.
+  Task* take(uint32_t size);
+
+  /// Called by the worker that owns this store, for a record of any store.
+  void give_back(Task& task);
+
+ private:
+  static constexpr uint32_t smallest_block = 64;
+  static constexpr size_t max_records = 1 << 18;
+
+  Task* create(uint8_t size_class);
+  void keep(Task& task);
+
+  std::deque<Task> records_;
+  std::array<Task*, 32> free_{};
+  uint32_t next_block_ = 0;
+  uint32_t end_ = 0;
+  alignas(cache_line) std::atomic<Task*> returned_ = nullptr;
+};
+
+}  // namespace ferry::omp

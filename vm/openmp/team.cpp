@@ -1,0 +1,147 @@
+// Starts and joins the members of a region, and gives each a part of the guest's C stack.
+#include "vm/openmp/team.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "vm/openmp/worker.hpp"
+
+namespace ferry::omp {
+namespace {
+
+constexpr uint32_t smallest_slice = 16 << 10;
+constexpr uint32_t most_task_data = 1 << 20;
+/// A leaf function uses up to 128 bytes below the stack pointer without moving it.
+constexpr uint32_t red_zone = 256;
+
+constexpr uint32_t round_down(uint32_t value) { return value / cache_line * cache_line; }
+
+uint32_t available_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+uint32_t room_in(Stack stack) {
+  const uint32_t top = round_down(stack.pointer);
+  return top > stack.low ? top - stack.low : 0;
+}
+
+}  // namespace
+
+Team::Team(Guest& guest, Options options)
+    : guest_(guest),
+      policy_(options.tasks),
+      default_size_(std::min<uint32_t>(options.workers != 0 ? options.workers : available_cores(),
+                                       max_team_size)) {
+  workers_[0] = std::make_unique<Worker>(*this, 0);
+}
+
+Team::~Team() {
+  job_ = nullptr;
+  for (uint32_t member = 1; member < max_team_size && helpers_[member]; ++member) {
+    summon(member);
+    helpers_[member]->thread.join();
+  }
+}
+
+uint32_t Team::choose_size(uint32_t threads, uint32_t scratch) const {
+  if (size_ > 1) return 1;
+  uint64_t size = threads == 0 ? default_size_ : std::min(threads & ~at_most, max_team_size);
+  if ((threads & at_most) != 0) size = std::min<uint64_t>(size, default_size_);
+  if (size <= 1) return 1;
+  // A member's stack has to hold its own copy of whatever the scratch bytes hold.
+  const uint64_t slices = room_in(guest_.stack(0)) / (smallest_slice + uint64_t{3} * scratch);
+  return static_cast<uint32_t>(std::clamp<uint64_t>(slices, 1, size));
+}
+
+bool Team::run(uint32_t size, uint32_t scratch, const Job& job) {
+  if (!start_helpers(size)) return refuse("the system cannot start another OpenMP thread");
+  const Stack whole = guest_.stack(0);
+  layout_ = {round_down(whole.pointer), round_down(room_in(whole) / size),
+             round_down(scratch + cache_line - 1)};
+  size_ = size;
+  job_ = &job;
+  failed_.store(false, std::memory_order_relaxed);
+  shared_.arrived.store(0, std::memory_order_relaxed);
+  shared_.singles_taken.store(0, std::memory_order_relaxed);
+  shared_.idle_workers.store(0, std::memory_order_relaxed);
+  for (LoopProgress& loop : shared_.loops) loop.restart(0);
+  guest_.begin_team(size);
+
+  helpers_running_.store(size - 1, std::memory_order_relaxed);
+  for (uint32_t member = 1; member < size; ++member) summon(member);
+  take_part(0);
+  for (Backoff backoff; helpers_running_.load(std::memory_order_acquire) != 0;) backoff.pause();
+
+  guest_.end_team();
+  guest_.set_stack(0, whole);
+  size_ = 1;
+  if (!failed_.exchange(false, std::memory_order_relaxed)) return true;
+  shared_.pool.clear();
+  for (uint32_t member = 0; member < size; ++member) workers_[member]->tasks().queue().clear();
+  return false;
+}
+
+bool Team::refuse(const char* reason) {
+  const char* none = nullptr;
+  misuse_.compare_exchange_strong(none, reason);
+  return false;
+}
+
+bool Team::start_helpers(uint32_t size) {
+  for (uint32_t member = 1; member < size; ++member) {
+    if (helpers_[member]) continue;
+    workers_[member] = std::make_unique<Worker>(*this, member);
+    helpers_[member] = std::make_unique<Helper>();
+    try {
+      helpers_[member]->thread = std::thread(&Team::serve, this, member);
+    } catch (const std::system_error&) {
+      helpers_[member].reset();
+      return false;
+    }
+  }
+  return true;
+}
+
+void Team::summon(uint32_t member) {
+  helpers_[member]->summons.fetch_add(1);
+  helpers_[member]->summons.notify_one();
+}
+
+void Team::serve(uint32_t member) {
+  const std::atomic<uint32_t>& summons = helpers_[member]->summons;
+  for (uint32_t served = 0;; ++served) {
+    // Regions often follow one another closely, and waking a thread costs more than a short one.
+    for (Backoff backoff; summons.load(std::memory_order_acquire) == served; backoff.pause()) {
+      if (backoff.patient()) {
+        summons.wait(served);
+        break;
+      }
+    }
+    if (job_ == nullptr) return;
+    take_part(member);
+    helpers_running_.fetch_sub(1, std::memory_order_release);
+  }
+}
+
+Stack Team::stack_of(uint32_t member) const {
+  const uint32_t task_data = round_down(std::min(layout_.slice / 8, most_task_data));
+  return {scratch_of(member) + layout_.scratch + task_data + red_zone,
+          scratch_of(member) + layout_.slice};
+}
+
+void Team::take_part(uint32_t member) {
+  const Stack stack = stack_of(member);
+  guest_.set_stack(member, stack);
+  const uint32_t task_data = scratch_of(member) + layout_.scratch;
+  if (!workers_[member]->take_part(*job_, task_data, stack.low - red_zone)) fail_all();
+}
+
+void Team::fail_all() {
+  if (failed_.exchange(true)) return;
+  for (uint32_t member = 0; member < size_; ++member) guest_.interrupt(member);
+}
+
+}  // namespace ferry::omp
