@@ -1,2 +1,12 @@
-add_library(ferry_profiler INTERFACE)
-target_link_libraries(ferry_profiler INTERFACE ferry_profile)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(ferry_profiler STATIC
+  call_graph.cpp effects.cpp embed.cpp evolution.cpp facts.cpp flow_graph.cpp formula_text.cpp
+  json_writer.cpp library.cpp profiler.cpp program.cpp symbol_table.cpp table.cpp)
+target_link_libraries(ferry_profiler PUBLIC ferry_profile PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(ferry-profile main.cpp)
+target_link_libraries(ferry-profile PRIVATE ferry_profiler CLI11::CLI11)
+# Nothing in it is hot, and the command-line library is slow to optimise.
+target_compile_options(ferry-profile PRIVATE -O0)

@@ -17,6 +17,9 @@ namespace ferry {
 /// embedded profile. Throws Error only if those facts are malformed.
 Profile profile_module(const Module& module);
 
+/// "read", "write" or "read-write".
+std::string_view access_name(bool read, bool write);
+
 /// Only what a device needs, which is the candidates; or all that is known.
 enum class Detail : uint8_t { candidates, everything };
 

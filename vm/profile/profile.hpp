@@ -11,6 +11,7 @@
 
 #include "vm/module/module.hpp"
 #include "vm/profile/expression.hpp"
+#include "vm/profile/ranges.hpp"
 
 namespace ferry {
 
@@ -21,6 +22,9 @@ namespace profile_limits {
 inline constexpr size_t json_bytes = 16 << 20;
 /// Of one function. Beyond it the footprint is not `complete`.
 inline constexpr size_t objects = 64;
+inline constexpr size_t loops = 256;
+inline constexpr size_t dimensions = 16;
+inline constexpr size_t chain = 16;
 }  // namespace profile_limits
 
 enum class ContextClass : uint8_t {
@@ -43,6 +47,7 @@ std::string_view to_string(ContextClass context_class);
 
 /// Callers' frames on the C stack; the data segments; and the rest, or not known.
 enum class Area : uint8_t { activation_record, constant_pool, heap };
+inline constexpr Area areas[] = {Area::activation_record, Area::constant_pool, Area::heap};
 /// Such as "constant_pool".
 std::string_view to_string(Area area);
 
@@ -82,6 +87,8 @@ struct FunctionProfile {
   bool recursive = false;
   /// Calls from here to a host import that it always reaches or, if offloadable, might reach.
   std::vector<std::string> host_chain;
+  /// The source's name for each parameter, or none at all.
+  std::vector<std::string> parameter_names;
 
   ContextClass context_class = ContextClass::mixed;
   bool complete = false;
@@ -105,6 +112,9 @@ struct Profile {
   const FunctionProfile* find(std::string_view name) const;
 };
 
+/// References cannot travel, so such a function is never offloaded.
+bool passes_references(const FunctionType& type);
+
 /// Throws Error, naming the fault, unless `json` is a profile that fits `module`. In the result
 /// every name is printable, and every candidate is a defined function with no reference among its
 /// parameters and results.
@@ -112,14 +122,6 @@ Profile parse_profile(std::string_view json, const Module& module);
 
 /// Nothing if the module has no profile section; else as parse_profile.
 std::optional<Profile> embedded_profile(const Module& module);
-
-struct Range {
-  uint32_t offset = 0;
-  uint32_t size = 0;
-  bool read = false;
-  bool write = false;
-  bool operator==(const Range&) const = default;
-};
 
 /// The best guess of what this call touches: inside `memory`, ascending, disjoint and not empty.
 std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<const Value> arguments,

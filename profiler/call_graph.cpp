@@ -1,0 +1,175 @@
+// Builds the call graph and its components, without recursion: a chain of calls can be very long.
+#include "profiler/call_graph.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "vm/module/instruction_reader.hpp"
+
+namespace ferry::profiler {
+
+std::span<const uint32_t> body_arguments(omp::Import import) {
+  static constexpr uint32_t body_init_and_merge[] = {0, 3, 4};
+  if (import == omp::Import::parallel_for) return body_init_and_merge;
+  const bool has_body = import == omp::Import::parallel || import == omp::Import::task_spawn;
+  return std::span(body_init_and_merge).first(has_body ? 1 : 0);
+}
+
+CallGraph::CallGraph(Program& program)
+    : module_(program.module),
+      callees_(module_.functions.size() + module_.types.size()),
+      callers_(callees_.size()),
+      traits_(callees_.size()) {
+  for (uint32_t function = module_.imported_functions(); is_function(function); ++function) {
+    scan(program, function);
+  }
+  const auto take_if_function = [&](const ConstantExpression& value) {
+    if (value.kind == ConstantExpression::Kind::function) take_address(value.index);
+  };
+  for (const ElementSegment& segment : module_.elements) {
+    std::ranges::for_each(segment.entries, take_if_function);
+  }
+  for (const Global& global : module_.globals) {
+    if (global.initial) take_if_function(*global.initial);
+  }
+  for (uint32_t vertex = 0; vertex < size(); ++vertex) {
+    std::vector<uint32_t>& list = callees_[vertex];
+    std::ranges::sort(list);
+    list.erase(std::unique(list.begin(), list.end()), list.end());
+    list.shrink_to_fit();
+    for (const uint32_t callee : list) callers_[callee].push_back(vertex);
+  }
+  find_components();
+}
+
+uint32_t CallGraph::type_vertex(uint32_t type_index) const {
+  return static_cast<uint32_t>(module_.functions.size()) + module_.canonical_types[type_index];
+}
+
+void CallGraph::take_address(uint32_t function) {
+  callees_[type_vertex(module_.functions[function].type_index)].push_back(function);
+}
+
+void CallGraph::scan(Program& program, uint32_t function) {
+  Traits& traits = traits_[function];
+  bool starts_bodies = false;
+  for (InstructionReader reader(module_, function); !reader.at_end();) {
+    const Instruction instruction = reader.next();
+    switch (instruction.opcode) {
+      case Opcode::call:
+        if (const auto import = program.openmp_import(instruction.index)) {
+          starts_bodies |= !body_arguments(*import).empty();
+          traits.loops |= import == omp::Import::parallel_for;
+        } else {
+          callees_[function].push_back(instruction.index);
+        }
+        break;
+      case Opcode::call_indirect:
+        callees_[function].push_back(type_vertex(instruction.index));
+        break;
+      case Opcode::ref_func:
+        take_address(instruction.index);
+        break;
+      case Opcode::loop:
+        traits.loops = true;
+        break;
+      case Opcode::memory_grow:
+        traits.grows = true;
+        break;
+      case Opcode::global_get:
+      case Opcode::global_set: {
+        const Global& global = module_.globals[instruction.index];
+        traits.reference_global |= global.is_mutable && is_reference(global.type);
+        break;
+      }
+      default:
+        break;
+    }
+  }
+  if (starts_bodies) add_openmp_bodies(program, function);
+}
+
+void CallGraph::add_openmp_bodies(Program& program, uint32_t function) {
+  const FlowGraph* graph = program.graphs.of(function);
+  if (!graph) return;
+  for (const Node& node : graph->nodes) {
+    if (node.kind != Node::Kind::call) continue;
+    const auto import = program.openmp_import(static_cast<uint32_t>(node.number));
+    if (!import) continue;
+    for (const uint32_t argument : body_arguments(*import)) {
+      const Node& element = graph->nodes[node.inputs[argument]];
+      if (element.kind != Node::Kind::constant) continue;
+      if (const auto body = program.table_function(element.number)) {
+        callees_[function].push_back(*body);
+      }
+    }
+  }
+}
+
+// Tarjan's algorithm.
+void CallGraph::find_components() {
+  struct Visit {
+    uint32_t vertex;
+    uint32_t place;  // In `open`.
+    uint32_t next_callee = 0;
+  };
+  constexpr uint32_t finished = none - 1;
+  std::vector<uint32_t> lowest(size(), none);
+  std::vector<uint32_t> open;
+  std::vector<Visit> path;
+  const auto enter = [&](uint32_t vertex) {
+    lowest[vertex] = static_cast<uint32_t>(open.size());
+    path.push_back({vertex, lowest[vertex]});
+    open.push_back(vertex);
+  };
+  for (uint32_t root = 0; root < size(); ++root) {
+    if (lowest[root] == none) enter(root);
+    while (!path.empty()) {
+      Visit& visit = path.back();
+      const uint32_t vertex = visit.vertex;
+      if (visit.next_callee < callees_[vertex].size()) {
+        const uint32_t callee = callees_[vertex][visit.next_callee];
+        if (lowest[callee] == none) {
+          enter(callee);
+          continue;
+        }
+        lowest[vertex] = std::min(lowest[vertex], lowest[callee]);
+        traits_[vertex].recursive |= callee == vertex;
+        ++visit.next_callee;
+        continue;
+      }
+      if (lowest[vertex] == visit.place) {
+        const auto& component = components_.emplace_back(open.begin() + visit.place, open.end());
+        open.resize(visit.place);
+        for (const uint32_t member : component) {
+          lowest[member] = finished;
+          traits_[member].recursive |= component.size() > 1;
+        }
+      }
+      path.pop_back();
+    }
+  }
+}
+
+std::vector<uint32_t> CallGraph::paths_to(const Filter& goal, const Filter& blocked) const {
+  std::vector<uint32_t> next(size(), none);
+  std::deque<uint32_t> functions;
+  std::deque<uint32_t> types;
+  const auto reach = [&](uint32_t vertex, uint32_t from) {
+    if (next[vertex] != none || (blocked && blocked(vertex))) return;
+    next[vertex] = from;
+    (is_function(vertex) ? functions : types).push_back(vertex);
+  };
+  for (uint32_t vertex = 0; vertex < size(); ++vertex) {
+    if (goal(vertex)) reach(vertex, vertex);
+  }
+  while (!functions.empty() || !types.empty()) {
+    std::deque<uint32_t>& queue = functions.empty() ? types : functions;
+    const uint32_t vertex = queue.front();
+    queue.pop_front();
+    for (const uint32_t caller : callers_[vertex]) reach(caller, vertex);
+  }
+  return next;
+}
+
+}  // namespace ferry::profiler

@@ -1,0 +1,105 @@
+// A function's integer data flow in SSA form, with its accesses, calls and loops in program order.
+// Locals, the operand stack and the C stack pointer are gone: each use names the node that made it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "profiler/budget.hpp"
+#include "vm/module/module.hpp"
+#include "vm/module/opcode.hpp"
+
+namespace ferry::profiler {
+
+using NodeId = uint32_t;
+/// Stands for every value that is not an integer.
+inline constexpr NodeId untracked = 0;
+
+struct Node {
+  enum class Kind : uint8_t {
+    unknown,
+    constant,       ///< `number`, sign-extended.
+    parameter,      ///< `number`.
+    stack_pointer,  ///< On entry.
+    operation,      ///< `opcode` on `inputs`, all of them integers.
+    select,         ///< As the instruction's operands.
+    merge,          ///< One of `inputs`, by the path taken.
+    carried,        ///< A loop's variable: the first input on entry, then one of the others.
+    load,           ///< `opcode` at the first input plus `number`.
+    store,          ///< The same, of the second input.
+    bulk,           ///< memory.copy, memory.fill or memory.init.
+    grow,
+    call,           ///< Of function `number`. Inputs: the arguments, then the stack pointer.
+    call_indirect,  ///< Of type `number`, with the same inputs. Either is its first result.
+    loop_begin,     ///< Of loop `number`. Its `carried` nodes follow.
+    loop_end,
+  };
+  Kind kind = Kind::unknown;
+  Opcode opcode = Opcode::nop;
+  bool wide = false;    ///< Whether the value is an i64.
+  bool needed = false;  ///< Whether an access, a call, a loop or the result depends on it.
+  int64_t number = 0;
+  std::vector<NodeId> inputs;
+};
+
+struct Condition {
+  NodeId value = untracked;
+  bool nonzero = true;
+};
+
+struct Loop {
+  NodeId begin = untracked;
+  uint32_t depth = 1;
+  uint32_t operations = 0;  ///< Instructions in it, but not in its inner loops.
+  bool repeats = false;     ///< Whether anything branches back.
+  /// Some of what holds whenever it is entered, the latest first.
+  std::vector<Condition> entry;
+  /// Some of what holds in every iteration that goes on to another, the latest first.
+  std::vector<Condition> continuation;
+};
+
+/// How a `carried` node changes from one iteration to the next.
+struct Evolution {
+  enum class Kind : uint8_t {
+    steps,     ///< By `constant`, plus `added`, minus `subtracted`; all known before the loop.
+    drifts,    ///< By additions, so that a pointer stays in its object.
+    scales,    ///< It is multiplied, divided or shifted by a constant.
+    replaced,  ///< In any other way.
+  };
+  Kind kind = Kind::replaced;
+  int64_t constant = 0;
+  std::vector<NodeId> added;
+  std::vector<NodeId> subtracted;
+  bool operator==(const Evolution&) const = default;
+};
+
+struct FlowGraph {
+  std::vector<Node> nodes;
+  std::vector<Loop> loops;  ///< In the order in which they start.
+  std::unordered_map<NodeId, Evolution> evolutions;
+  uint32_t operations = 0;  ///< Instructions outside all loops.
+  NodeId result = untracked;
+  /// The stack pointer on return. Nothing if the function never returns.
+  std::optional<NodeId> final_stack_pointer;
+};
+
+/// Builds each function's graph when it is first asked for.
+class FlowGraphs {
+ public:
+  FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global);
+
+  /// Null for an import, and for a function that is over the limits.
+  const FlowGraph* of(uint32_t function);
+
+ private:
+  const Module& module_;
+  std::optional<uint32_t> stack_pointer_global_;
+  Budget steps_;
+  Budget nodes_;
+  std::unordered_map<uint32_t, std::unique_ptr<FlowGraph>> graphs_;
+};
+
+}  // namespace ferry::profiler

@@ -1,0 +1,119 @@
+// Recognises library functions by name, and streams by name or layout.
+#include "profiler/library.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace ferry::profiler {
+namespace {
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool has_one_of(std::string_view name, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
+}
+
+bool has_type(const Program& program, std::optional<uint32_t> function, const FunctionType& type) {
+  return function && program.module.type_of(*function) == type;
+}
+
+/// By the layout of wasi-libc's FILE: functions to close and to seek, one to read or to write, and
+/// a descriptor below 3.
+LibraryRole stream_at(const Program& program, uint32_t address) {
+  using enum ValueType;
+  const auto function_at = [&](uint32_t offset) {
+    return program.table_function(program.initial_word(address + offset));
+  };
+  const uint32_t descriptor = program.initial_word(address + 56);
+  if (descriptor > 2 || !function_at(12)) return LibraryRole::none;
+  const bool is_stream =
+      has_type(program, function_at(12), {{i32}, {i32}}) &&
+      has_type(program, function_at(36), {{i32, i64, i32}, {i64}}) &&
+      has_type(program, function_at(descriptor ? 32 : 28), {{i32, i32, i32}, {i32}});
+  return !is_stream ? LibraryRole::none : descriptor ? LibraryRole::output : LibraryRole::input;
+}
+
+template <typename Visit>
+void for_each_data_word(const Module& module, Visit visit) {
+  constexpr uint64_t max_words = 1 << 20;
+  uint64_t words = 0;
+  for (const DataSegment& segment : module.data) {
+    if (segment.mode != SegmentMode::active || segment.name == ".bss") continue;
+    const uint64_t start = segment.offset.value.as<uint32_t>();
+    for (uint64_t at = start & ~uint64_t{3}; at < start + segment.bytes.size(); at += 4) {
+      if (++words > max_words) return;
+      visit(static_cast<uint32_t>(at));
+    }
+  }
+}
+
+}  // namespace
+
+LibraryRole library_role(const Program& program, uint32_t function) {
+  const std::string_view name = program.module.functions[function].name;
+  if (is_one_of(name, {"main", "_start", "_initialize", "__main_void", "__main_argc_argv",
+                       "__original_main", "__wasm_call_ctors", "_start.command_export"}) ||
+      has_one_of(name, {"lang_start"})) {
+    return LibraryRole::entry;
+  }
+  if (name.empty() || program.is_users(function)) return LibraryRole::none;
+  if (is_one_of(name, {"printf", "iprintf", "__small_printf", "vprintf", "fprintf", "fiprintf",
+                       "__small_fprintf", "puts", "putchar", "putc", "fputc", "fputs", "fwrite",
+                       "fflush", "perror"}) ||
+      has_one_of(name, {"stdio6_print", "stdio7_eprint", "stdio::_print", "stdio::_eprint"})) {
+    return LibraryRole::output;
+  }
+  if (is_one_of(name, {"scanf", "fscanf", "getchar", "getc", "fgetc", "fgets", "fread", "getline",
+                       "getdelim"})) {
+    return LibraryRole::input;
+  }
+  if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "dlmalloc",
+                       "strdup", "_Znwm", "_Znam", "operator new(unsigned long)",
+                       "operator new[](unsigned long)"}) ||
+      has_one_of(name, {"__rust_alloc", "__rust_realloc"})) {
+    return LibraryRole::allocates;
+  }
+  if (is_one_of(name, {"free", "dlfree"}) || name.starts_with("operator delete") ||
+      name.starts_with("_Zdl") || name.starts_with("_Zda") ||
+      has_one_of(name, {"__rust_dealloc"})) {
+    return LibraryRole::frees;
+  }
+  using enum ValueType;
+  if (!is_one_of(name, {"memcpy", "memmove", "memset"}) ||
+      !has_type(program, function, {{i32, i32, i32}, {i32}})) {
+    return LibraryRole::none;
+  }
+  return name == "memset" ? LibraryRole::fills : LibraryRole::copies;
+}
+
+std::string_view stream_import(LibraryRole role) {
+  return role == LibraryRole::input ? "fd_read" : "fd_write";
+}
+
+std::unordered_map<uint32_t, LibraryRole> find_streams(const Program& program) {
+  std::unordered_map<uint32_t, LibraryRole> streams;
+  for_each_data_word(program.module, [&](uint32_t address) {
+    const LibraryRole role = stream_at(program, address);
+    if (role != LibraryRole::none) streams[address] = role;
+  });
+  if (!streams.empty()) {
+    auto with_pointers = streams;
+    for_each_data_word(program.module, [&](uint32_t address) {
+      const auto found = streams.find(program.initial_word(address));
+      if (found != streams.end()) with_pointers[address] = found->second;
+    });
+    streams = std::move(with_pointers);
+  }
+  for (const Variable& variable : program.facts.variables) {
+    if (is_one_of(variable.name, {"_ZNSt3__24coutE", "_ZNSt3__24cerrE", "_ZNSt3__24clogE"})) {
+      streams[variable.address] = LibraryRole::output;
+    } else if (variable.name == "_ZNSt3__23cinE") {
+      streams[variable.address] = LibraryRole::input;
+    }
+  }
+  return streams;
+}
+
+}  // namespace ferry::profiler

@@ -1,0 +1,34 @@
+// What the profiler knows of the C, C++ and Rust libraries, which bytecode alone would hide. None
+// of it is needed for correctness, and proofs use none of it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <unordered_map>
+
+#include "profiler/program.hpp"
+
+namespace ferry::profiler {
+
+enum class LibraryRole : uint8_t {
+  none,
+  entry,      ///< Runs the whole program.
+  output,     ///< Writes to a stream. It may only fill a buffer, but that is bound for the host.
+  input,      ///< Reads from one.
+  allocates,  ///< Returns new heap memory.
+  frees,
+  copies,  ///< As memcpy.
+  fills,   ///< As memset.
+};
+
+/// By the function's name.
+LibraryRole library_role(const Program& program, uint32_t function);
+
+/// The import behind a function whose role is input or output.
+std::string_view stream_import(LibraryRole role);
+
+/// The addresses of the standard streams, and of the variables that point to them, each with its
+/// direction. C's are found even in a module with no names.
+std::unordered_map<uint32_t, LibraryRole> find_streams(const Program& program);
+
+}  // namespace ferry::profiler

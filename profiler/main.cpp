@@ -1,0 +1,54 @@
+// `ferry profile`: prints a module's profile.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "profiler/profiler.hpp"
+#include "profiler/table.hpp"
+#include "vm/support/file.hpp"
+
+namespace {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+
+struct Options {
+  std::string path;
+  bool json = false;
+  bool all = false;
+  bool analyse = false;
+};
+
+std::string describe(const Options& options, std::vector<uint8_t> bytes) try {
+  const auto module = ferry::load_module(std::move(bytes));
+  std::optional<ferry::Profile> profile;
+  if (!options.analyse) profile = ferry::embedded_profile(*module);
+  if (!profile) profile = ferry::profile_module(*module);
+  return options.json ? ferry::to_json(*profile, *module) + "\n"
+                      : ferry::to_table(*profile, *module, options.all);
+} catch (const ferry::Error& error) {
+  ferry::fail("{}: {}", options.path, error.what());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Options options;
+  CLI::App app("Shows which functions can be offloaded, what they carry, and why others cannot.",
+               "ferry profile");
+  app.add_option("APP.wasm", options.path, "The module, from any toolchain")->required();
+  app.add_flag("--json", options.json, "Print JSON, as docs/profile.schema.json describes it");
+  app.add_flag("--all", options.all, "Also show functions that are offloadable but no candidates");
+  app.add_flag("--analyse", options.analyse, "Ignore an embedded profile, and read the bytecode");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : usage_status;
+  }
+  fmt::print("{}", describe(options, ferry::read_file(options.path)));
+  if (std::fflush(stdout) != 0) ferry::fail_errno("cannot write the profile");
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "ferry profile: {}\n", error.what());
+  return failure_status;
+}

@@ -1,0 +1,162 @@
+// Lays a profile out in aligned columns.
+#include "profiler/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "profiler/formula_text.hpp"
+#include "profiler/profiler.hpp"
+
+namespace ferry {
+namespace {
+
+using Row = std::vector<std::string>;
+
+/// A longer cell pushes the rest of its own row along, and no other.
+constexpr size_t max_column_width = 40;
+constexpr size_t max_formula_width = 72;
+
+std::string aligned(const std::vector<Row>& rows, std::string_view indent = "") {
+  std::vector<size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (row[i].size() <= max_column_width) widths[i] = std::max(widths[i], row[i].size());
+    }
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    text += indent;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] > 0 || !row[i].empty()) text += fmt::format("{:{}}  ", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string bytes_text(uint64_t bytes) {
+  if (bytes >= 1 << 20) return fmt::format("{:.4g} MiB", static_cast<double>(bytes) / (1 << 20));
+  if (bytes >= 1 << 10) return fmt::format("{:.4g} KiB", static_cast<double>(bytes) / (1 << 10));
+  return fmt::format("{} B", bytes);
+}
+
+std::string formula_text(const Expression& formula, const FunctionProfile& function) {
+  std::string text = to_text(formula, function.parameter_names);
+  if (text.size() > max_formula_width) {
+    const size_t cut = text.rfind(' ', max_formula_width);
+    if (cut != text.npos) text = text.substr(0, cut) + " ...";
+  }
+  return text;
+}
+
+std::string source_text(const FunctionProfile& function) {
+  if (function.file.empty()) return {};
+  return fmt::format("{}:{}", std::filesystem::path(function.file).filename().string(),
+                     function.line);
+}
+
+std::optional<uint64_t> touched_bytes(const ContextObject& object) {
+  if (const auto extent = object.extent.as_constant()) {
+    return static_cast<uint64_t>(std::clamp<double>(*extent, 0, UINT32_MAX));
+  }
+  return object.size;
+}
+
+std::string carried_text(const FunctionProfile& function) {
+  uint64_t bytes = 0;
+  bool all_known = function.complete;
+  for (const ContextObject& object : function.objects) {
+    bytes += touched_bytes(object).value_or(0);
+    all_known &= touched_bytes(object).has_value();
+  }
+  if (all_known) return bytes_text(bytes);
+  return bytes == 0 ? "varies" : bytes_text(bytes) + " and more";
+}
+
+std::string cost_text(const FunctionProfile& function) {
+  if (function.cost_known) return formula_text(function.cost, function);
+  if (function.recursive) return "unknown: it recurses";
+  if (function.cost.empty() || function.cost.as_constant()) return "depends on the data";
+  return formula_text(function.cost, function) + ", and more by the data";
+}
+
+std::string shape_text(const ContextObject& object) {
+  std::string text;
+  for (const uint32_t length : object.dimensions) {
+    text += length == 0 ? "? x " : fmt::format("{} x ", length);
+  }
+  return text + bytes_text(object.element_size);
+}
+
+Row object_row(const ContextObject& object, const FunctionProfile& function) {
+  constexpr std::string_view area_names[] = {"stack", "global", "heap"};
+  std::string name = object.symbol;
+  if (name.empty() && object.offset) name = fmt::format("at {:#x}", *object.offset);
+  if (!object.via.empty()) name = name.empty() ? "*" + object.via : name + " via " + object.via;
+  const bool varies = !object.extent.empty() && !object.extent.as_constant();
+  const std::optional<uint64_t> bytes = touched_bytes(object);
+  return {std::string(area_names[static_cast<size_t>(object.area)]), name,
+          std::string(access_name(object.read, object.write)), shape_text(object),
+          varies  ? formula_text(object.extent, function) + " bytes"
+          : bytes ? bytes_text(*bytes)
+                  : "extent unknown"};
+}
+
+std::string details(const FunctionProfile& function, const Module& module) {
+  std::string text =
+      fmt::format("\n{} {}\n", function.name, to_string(module.type_of(function.index)));
+  std::vector<Row> rows;
+  for (const ContextObject& object : function.objects) rows.push_back(object_row(object, function));
+  text += aligned(rows, "  ");
+  if (!function.complete) {
+    text += "  It may reach memory that is not listed; the server fetches that on demand.\n";
+  } else if (rows.empty()) {
+    text += "  It carries no memory.\n";
+  }
+  if (!function.host_chain.empty()) {
+    text += fmt::format("  It might call the host: {}\n", fmt::join(function.host_chain, " -> "));
+  }
+  if (function.prefers_server) text += "  It prefers the server.\n";
+  return text;
+}
+
+}  // namespace
+
+std::string to_table(const Profile& profile, const Module& module, bool all) {
+  std::vector<Row> offloadable{{"FUNCTION", "SOURCE", "CLASS", "CARRIES", "OPERATIONS"}};
+  std::vector<Row> pinned;
+  std::string contexts;
+  size_t unlisted = 0;
+  for (const FunctionProfile& function : profile.functions) {
+    if (!function.offloadable) {
+      pinned.push_back({function.name, source_text(function), function.reason});
+    } else if (function.candidate || all) {
+      offloadable.push_back({function.name + (function.candidate ? "" : " (no candidate)"),
+                             source_text(function), std::string(to_string(function.context_class)),
+                             carried_text(function), cost_text(function)});
+      contexts += details(function, module);
+    } else {
+      ++unlisted;
+    }
+  }
+  if (contexts.empty()) {
+    contexts = "No function is a candidate for offloading.\n";
+  } else {
+    const auto has_source = [](const Row& row) { return !row[1].empty(); };
+    if (std::ranges::count_if(offloadable, has_source) == 1) offloadable[0][1].clear();
+    contexts = aligned(offloadable) + contexts;
+  }
+  if (!pinned.empty()) contexts += "\nThese stay on the device:\n" + aligned(pinned, "  ");
+  if (unlisted > 0) {
+    contexts += fmt::format(
+        "\nOffloadable, but with no loop or only of a library: {} more. --all lists them.\n",
+        unlisted);
+  }
+  return contexts;
+}
+
+}  // namespace ferry
