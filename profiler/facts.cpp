@@ -2,6 +2,7 @@
 #include "profiler/facts.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <unordered_map>
 
 #include "profiler/symbol_table.hpp"
@@ -70,8 +71,8 @@ class FactsReader {
   Facts finish() && {
     // Aliases, and strings that share a tail, overlap: the first and longest stays.
     auto& variables = facts_.variables;
-    std::ranges::stable_sort(variables, {}, [](const Variable& variable) {
-      return std::pair(variable.address, ~variable.size);
+    std::ranges::sort(variables, {}, [](const Variable& variable) {
+      return std::tuple(variable.address, ~variable.size, std::string_view(variable.name));
     });
     uint32_t end = 0;
     std::erase_if(variables, [&](const Variable& variable) {
