@@ -21,7 +21,7 @@ struct LoopTally {
   double kernel_seconds = 0;
   uint64_t bytes_uploaded = 0;
   uint64_t bytes_downloaded = 0;
-  /// Why loops ran on threads, each reason once, for --explain.
+  /// Why loops ran on threads, each reason once. They complete "not on OpenCL: ...".
   std::vector<std::string> reasons;
   /// The driver died holding the call's data. Roll the call back and run it again: the loops of
   /// the second run go to the threads.
@@ -29,21 +29,17 @@ struct LoopTally {
 };
 
 /// Costs nothing until the first loop is offered. It needs these system calls: socketpair,
-/// sendmsg, recvmsg, read, poll, close and clock_gettime.
+/// sendmsg, read, pread64, poll, close and clock_gettime.
 class OpenClClient : public LoopAccelerator {
  public:
   /// `service` is from OpenClService::connect. `module` and `memory` must outlive the client.
   OpenClClient(Descriptor service, Placement placement, const Module& module, LoopMemory& memory);
   ~OpenClClient() override;
 
-  LoopOutcome run(const LoopLaunch& launch) override;
-  void ran_on_threads(const LoopLaunch& launch, double seconds) override;
-
-  /// From any thread: a `run` that is waiting for a build or a kernel abandons the call soon.
-  void cancel();
+  LoopResult offer(const LoopLaunch& launch) override;
+  void ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) override;
 
   /// Call after every call, once the memory has its lent pages back or has been rolled back.
-  /// Also clears `cancel`.
   LoopTally finish_call();
 
  private:
