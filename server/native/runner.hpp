@@ -39,8 +39,8 @@ struct Outcome {
 
 /// One call at a time. It takes over SIGSEGV, SIGBUS and SIGURG for the process, and gives each
 /// thread that runs guest code an alternate signal stack. A sandbox must allow what dlopen and new
-/// threads need, and rt_sigaction, rt_sigprocmask, rt_sigreturn, sigaltstack, getpid, tgkill,
-/// futex, sched_yield, sched_getaffinity, clock_gettime and nanosleep.
+/// threads need, and rt_sigaction, rt_sigprocmask, rt_sigreturn, sigaltstack, getpid, gettid,
+/// tgkill, futex, sched_yield, sched_getaffinity, clock_gettime and nanosleep.
 class Runner {
  public:
   /// The module may import only functions. Throws Error.

@@ -7,7 +7,9 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "vm/module/module.hpp"
 
@@ -31,7 +33,11 @@ class CodeCache {
 
   /// The library for `function` and all that it can reach, for Runner::load. Blocks while the
   /// compiler runs, or while another thread compiles the same code. Throws Error with the reason.
-  std::filesystem::path compile(const Module& module, uint32_t function);
+  std::filesystem::path compile(const Module& module, uint32_t function) {
+    return compile(module, std::span(&function, 1));
+  }
+  /// One library for several functions.
+  std::filesystem::path compile(const Module& module, std::span<const uint32_t> functions);
 
   /// As `compile`, but never starts the compiler. It translates, which takes about a millisecond
   /// for each 5 KiB of code that the function can reach.

@@ -1,0 +1,155 @@
+// Runs the C compiler under limits, and names, finds and trims the libraries that it makes.
+#include "server/translate/code_cache.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "server/translate/c_dialect.hpp"
+#include "vm/support/file.hpp"
+#include "vm/support/process.hpp"
+#include "vm/support/sha256.hpp"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t longest_complaint = 400;
+constexpr rlim_t largest_file = 1 << 30;
+/// A working folder that is this old was left by a process that died.
+constexpr std::chrono::hours abandoned_after{24};
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+std::string ask_version(const std::string& program) {
+  const Finished finished = run_process({{program, "--version"}}, std::chrono::seconds(60));
+  if (finished.status != 0 || finished.out.empty()) {
+    fail("{} does not work as a C compiler; name clang or gcc with --cc", program);
+  }
+  return first_line(finished.out);
+}
+
+/// What -march=native depends on.
+std::string describe_processor() {
+  std::string description;
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line) && !line.empty();) {
+    for (const char* key : {"model", "cpu family", "flags", "Features", "CPU part"}) {
+      if (line.starts_with(key)) description += line;
+    }
+  }
+  return description;
+}
+
+std::vector<std::string> compiler_command(const CompilerOptions& compiler, bool is_clang) {
+  std::vector<std::string> command = {
+      compiler.program, fmt::format("-O{}", compiler.optimization), "-march=native", "-std=gnu11",
+      "-w", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib", "-nostdinc",
+      // What WebAssembly promises: each rounding, any aliasing, loops that never end.
+      "-ffp-contract=off", "-fno-strict-aliasing", "-fno-finite-loops",
+      // What it cannot observe.
+      "-fno-math-errno", "-fno-trapping-math",
+      // A frame must not step over the guard page, and holds nothing that a guest can overrun.
+      "-fstack-clash-protection", "-fno-stack-protector", "-fcf-protection=none"};
+  if (!is_clang) command.emplace_back("--param=vect-max-version-for-alias-checks=40");
+  return command;
+}
+
+/// Marks the library as used just now, if it exists.
+bool touch(const fs::path& library) {
+  std::error_code error;
+  fs::last_write_time(library, fs::file_time_type::clock::now(), error);
+  return fs::file_size(library, error) > 0 && !error;
+}
+
+}  // namespace
+
+CodeCache::CodeCache(fs::path folder, CompilerOptions compiler)
+    : folder_(fs::absolute(folder)),
+      compiler_(std::move(compiler)),
+      compiler_name_(ask_version(compiler_.program)),
+      command_(compiler_command(compiler_, compiler_name_.find("clang") != std::string::npos)),
+      identity_(fmt::format("{}\n{}\n{}\n", compiler_name_, fmt::join(command_, " "),
+                            describe_processor())) {
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  if (error) fail("cannot create {}: {}", folder_.native(), error.message());
+}
+
+fs::path CodeCache::path_for(const std::string& source) const {
+  return folder_ / (sha256(identity_ + source) + ".so");
+}
+
+std::optional<fs::path> CodeCache::find(const Module& module, uint32_t function) const {
+  fs::path library = path_for(translate_to_c(module, std::span(&function, 1)));
+  return touch(library) ? std::optional(std::move(library)) : std::nullopt;
+}
+
+fs::path CodeCache::compile(const Module& module, std::span<const uint32_t> functions) {
+  const std::string source = translate_to_c(module, functions);
+  fs::path library = path_for(source);
+  {
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return !compiling_.contains(library); });
+    if (touch(library)) return library;
+    compiling_.insert(library);
+  }
+  const auto release = [this](const fs::path* path) {
+    const std::lock_guard lock(mutex_);
+    compiling_.erase(*path);
+    finished_.notify_all();
+  };
+  const std::unique_ptr<const fs::path, decltype(release)> claim(&library, release);
+  trim();
+  run_compiler(source, library);
+  return {*claim};
+}
+
+void CodeCache::run_compiler(const std::string& source, const fs::path& library) const {
+  const TemporaryFolder work(folder_);
+  Command command{.arguments = command_,
+                  .environment = {"TMPDIR=" + work.path().native()},
+                  .limits = {{RLIMIT_AS, compiler_.memory_limit},
+                             {RLIMIT_CPU, compiler_.time_limit.count() + 1},
+                             {RLIMIT_FSIZE, largest_file},
+                             {RLIMIT_CORE, 0}},
+                  .own_group = true};
+  command.arguments.insert(command.arguments.end(),
+                           {"-xc", "-", "-lgcc", "-o", work / "library.so"});
+  const Finished finished = run_process(std::move(command), compiler_.time_limit, source);
+  if (finished.timed_out) {
+    fail("{} needed more than {} s", compiler_.program, compiler_.time_limit.count());
+  }
+  if (finished.status != 0) {
+    fail("{} failed with status {}, given {} MiB of memory: {}", compiler_.program, finished.status,
+         compiler_.memory_limit >> 20, printable(finished.err.substr(0, longest_complaint)));
+  }
+  replace_file(library, read_text(work / "library.so"));
+}
+
+void CodeCache::trim() const {
+  // Another process may remove any of these files at any moment, so errors are passed over.
+  std::error_code error;
+  std::vector<std::tuple<fs::file_time_type, uint64_t, fs::path>> libraries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
+    const fs::file_time_type used = entry.last_write_time(error);
+    if (error) continue;
+    if (entry.path().extension() == ".so") {
+      const uint64_t size = entry.file_size(error);
+      if (!error) libraries.emplace_back(used, size, entry.path());
+    } else if (entry.path().filename().native().starts_with("ferry-") &&
+               fs::file_time_type::clock::now() - used > abandoned_after) {
+      fs::remove_all(entry.path(), error);
+    }
+  }
+  std::ranges::sort(libraries, std::greater{});
+  uint64_t total = 0;
+  for (const auto& [used, size, path] : libraries) {
+    total += size;
+    if (total > compiler_.disk_limit) fs::remove(path, error);
+  }
+}
+
+}  // namespace ferry

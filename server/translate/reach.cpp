@@ -1,0 +1,172 @@
+// Follows calls from the roots, building the IR of each function on the way.
+#include "server/translate/reach.hpp"
+
+#include <algorithm>
+
+#include "vm/module/initial_state.hpp"
+#include "vm/module/instruction_reader.hpp"
+
+namespace ferry {
+namespace {
+
+/// Nodes and table elements. A C compiler would need many minutes for this much.
+constexpr size_t size_limit = 4'000'000;
+constexpr size_t scan_limit = 200'000'000;
+
+bool changes_tables(const Module& module) {
+  constexpr Opcode changing[] = {Opcode::table_set, Opcode::table_grow, Opcode::table_fill,
+                                 Opcode::table_copy, Opcode::table_init};
+  for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
+    for (InstructionReader reader(module, index); !reader.at_end();) {
+      if (std::ranges::count(changing, reader.next().opcode) != 0) return true;
+    }
+  }
+  return false;
+}
+
+class Search {
+ public:
+  explicit Search(const Module& module) : module_(module), seen_(module.functions.size()) {}
+
+  Reach run(std::span<const uint32_t> roots) && {
+    for (const uint32_t root : roots) {
+      if (root < module_.imported_functions() || root >= module_.functions.size()) {
+        fail("the module defines no function {}", root);
+      }
+      add(root);
+    }
+    while (!pending_.empty()) {
+      ir::Function function = ir::build(module_, pending_.back());
+      pending_.pop_back();
+      spend(function.nodes.size());
+      for (const ir::Block& block : function.blocks) {
+        for (const ir::NodeId id : block.nodes) visit(function, function[id]);
+      }
+      reach_.functions.push_back(std::move(function));
+    }
+    return std::move(reach_);
+  }
+
+ private:
+  void spend(size_t size, size_t scanned = 0) {
+    size_ += size;
+    scanned_ += scanned;
+    if (size_ > size_limit || scanned_ > scan_limit) fail("the call can reach too much code");
+  }
+
+  void add(uint32_t function) {
+    if (function < module_.imported_functions()) {
+      // Its arguments are unknown when it is called through a table.
+      if (const auto import = openmp_import(module_, function)) add_callbacks(*import, {});
+    } else if (!seen_[function]) {
+      seen_[function] = true;
+      pending_.push_back(function);
+    }
+  }
+
+  void read_tables() {
+    if (tables_) return;
+    tables_ = initial_tables(module_);
+    reach_.tables_change = changes_tables(module_);
+  }
+
+  void visit(const ir::Function& function, const ir::Node& node) {
+    if (node.is(Opcode::table_get) || node.is(Opcode::table_size)) read_tables();
+    if (node.is(Opcode::call_indirect)) add_indirect(node.table, node.index);
+    if (!node.is(Opcode::call)) return;
+    const auto import = openmp_import(module_, node.index);
+    if (!import) return add(node.index);
+    Arguments arguments;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      arguments[i] = function.constant(node.operands[i]);
+    }
+    add_callbacks(*import, arguments);
+  }
+
+  void add_target(Reach::Targets& targets, uint64_t key, uint32_t function,
+                  const FunctionType& type) {
+    spend(0, 1);
+    if (function == null_function || module_.type_of(function) != type) return;
+    if (!targets.emplace(key, function).second) return;
+    spend(1 + type.parameters.size());
+    add(function);
+  }
+
+  void add_indirect(uint32_t table, uint32_t type) {
+    read_tables();
+    const auto [entry, fresh] = reach_.indirect.try_emplace({table, module_.canonical_types[type]});
+    if (!fresh) return;
+    const std::vector<uint32_t>& elements = (*tables_)[table];
+    const size_t count = reach_.tables_change ? module_.functions.size() : elements.size();
+    for (uint32_t i = 0; i < count; ++i) {
+      if (reach_.tables_change) {
+        add_target(entry->second, i + 1, i, module_.types[type]);
+      } else {
+        add_target(entry->second, i, elements[i], module_.types[type]);
+      }
+    }
+  }
+
+  /// Those that are constants.
+  using Arguments = std::array<std::optional<uint64_t>, omp::max_parameters>;
+
+  void add_callbacks(omp::Import import, const Arguments& arguments) {
+    if (import == omp::Import::parallel || import == omp::Import::task_spawn) {
+      add_callback(omp::Signature::one_address, arguments[0]);
+    } else if (import == omp::Import::parallel_for) {
+      add_callback(omp::Signature::range, arguments[0]);
+      add_callback(omp::Signature::two_addresses, arguments[3]);
+      add_callback(omp::Signature::two_addresses, arguments[4]);
+    }
+  }
+
+  void add_callback(omp::Signature signature, std::optional<uint64_t> element) {
+    read_tables();
+    if (tables_->empty() || reach_.tables_change) return;
+    const std::vector<uint32_t>& elements = tables_->front();
+    const uint64_t end = std::min<uint64_t>(element ? *element + 1 : UINT64_MAX, elements.size());
+    for (uint64_t i = element.value_or(0); i < end; ++i) {
+      add_target(reach_.callbacks[signature], i, elements[i], type_of(signature));
+    }
+  }
+
+  const Module& module_;
+  Reach reach_;
+  std::vector<bool> seen_;
+  std::vector<uint32_t> pending_;
+  std::optional<std::vector<std::vector<uint32_t>>> tables_;
+  size_t size_ = 0;
+  size_t scanned_ = 0;
+};
+
+}  // namespace
+
+Reach find_reach(const Module& module, std::span<const uint32_t> roots) {
+  if (!imports_only_functions(module)) fail("the module imports a memory, a table or a global");
+  return Search(module).run(roots);
+}
+
+std::optional<omp::Import> openmp_import(const Module& module, uint32_t function) {
+  if (function >= module.imported_functions()) return std::nullopt;
+  const Import& source = module.import_of(function);
+  const auto import = omp::find_import(source.module, source.name);
+  const auto spells = [](std::string_view letters, const std::vector<ValueType>& types) {
+    return std::ranges::equal(letters, types, [](char letter, ValueType type) {
+      return type == (letter == 'i' ? ValueType::i32 : ValueType::i64);
+    });
+  };
+  const FunctionType& type = module.type_of(function);
+  if (import && spells(omp::info(*import).parameters, type.parameters) &&
+      spells(omp::info(*import).result, type.results)) {
+    return import;
+  }
+  return std::nullopt;
+}
+
+const FunctionType& type_of(omp::Signature signature) {
+  using enum ValueType;
+  static const FunctionType types[] = {{{i32}, {}}, {{i32, i32}, {}}, {{i32, i64, i64, i32}, {}}};
+  return types[static_cast<size_t>(signature)];
+}
+
+}  // namespace ferry

@@ -1,0 +1,38 @@
+// Finds the code that a call can reach, directly, through tables and through the OpenMP runtime.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "server/translate/ir.hpp"
+#include "vm/openmp/abi.hpp"
+#include "vm/openmp/guest.hpp"
+
+namespace ferry {
+
+struct Reach {
+  /// What selects a callee, and the function that it selects.
+  using Targets = std::map<uint64_t, uint32_t>;
+
+  std::vector<ir::Function> functions;
+  /// Whether the module has an instruction that changes a table. False if no table is read.
+  bool tables_change = false;
+  /// For the table and the canonical type of each call_indirect. An element's index selects the
+  /// callee or, if tables change, the reference that it holds.
+  std::map<std::pair<uint32_t, uint32_t>, Targets> indirect;
+  /// The elements of table 0 that may be given to the OpenMP runtime.
+  std::map<omp::Signature, Targets> callbacks;
+};
+
+/// Throws Error if a root is not a function of the module's own, or if there is too much code.
+Reach find_reach(const Module& module, std::span<const uint32_t> roots);
+
+/// What the imported `function` is, if it is one of OpenMP's and has the right type.
+std::optional<omp::Import> openmp_import(const Module& module, uint32_t function);
+
+const FunctionType& type_of(omp::Signature signature);
+
+}  // namespace ferry
