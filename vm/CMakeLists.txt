@@ -1,3 +1,7 @@
+# libferry.so is linked from these libraries too.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
+
 add_subdirectory(support)
 add_subdirectory(module)
 add_subdirectory(profile)

@@ -1,0 +1,184 @@
+// Everything behind a Program: the instance, the providers of its imports, and its limits.
+#include "vm/api/machine.hpp"
+
+#include <algorithm>
+
+namespace ferry::api {
+namespace {
+
+ThreadOptions thread_options(const ProgramOptions& options) {
+  ThreadOptions result;
+  result.max_call_depth = options.max_depth.value_or(result.max_call_depth);
+  result.stack_bytes = options.max_stack.value_or(result.stack_bytes);
+  return result;
+}
+
+omp::Options openmp_options(const ProgramOptions& options) {
+  const auto policy = omp::parse_task_policy(options.tasks);
+  if (!policy) fail("no task policy is named \"{}\"", printable(options.tasks));
+  return {.workers = options.threads, .tasks = *policy};
+}
+
+void append_frames(Trapped& trapped, const Backtrace& backtrace) {
+  if (trapped.omitted_frames != 0) {
+    trapped.omitted_frames += backtrace.frames.size();
+  } else {
+    for (const BacktraceFrame& frame : backtrace.frames) {
+      trapped.backtrace.push_back(frame.instance->module().function_name(frame.function));
+    }
+  }
+  trapped.omitted_frames += backtrace.omitted;
+}
+
+}  // namespace
+
+Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imports,
+                 const ProgramOptions& options)
+    : wasi_(options.wasi),
+      link_(options.link ? options.link(module) : nullptr),
+      instance_(
+          module, [&](const Import& import) { return resolve(import, imports, options); },
+          instance_options(options)),
+      thread_(instance_, thread_options(options)),
+      timeout_(options.timeout) {
+  if (const Trap trap = instance_.initialize(); trap != Trap::none) {
+    fail("a data or element segment does not fit: {}", describe(trap));
+  }
+  if (timeout_) watchdog_.emplace([this] { interrupt(); });
+  if (openmp_) openmp_->attach(thread_);
+  if (link_) link_->attach(instance_, [this] { return openmp_ && openmp_->in_region(); });
+}
+
+Machine::~Machine() {
+  // Both are made before the instance, but use it until they end.
+  link_.reset();
+  openmp_.reset();
+}
+
+InstanceOptions Machine::instance_options(const ProgramOptions& options) const {
+  InstanceOptions result;
+  result.max_memory_pages =
+      static_cast<uint32_t>(std::min<uint64_t>(options.max_memory / page_size, max_memory_pages));
+  if (link_) link_->prepare(result);
+  return result;
+}
+
+std::optional<External> Machine::resolve(const Import& import, const Imports& imports,
+                                         const ProgramOptions& options) {
+  if (const auto* definition = imports.find(import.module, import.name)) return bind(*definition);
+  if (import.module == "ferry.v1" && import.name == "keep_private") return keep_private();
+  if (const auto construct = OpenMpBinding::find(import)) {
+    if (!openmp_) {
+      openmp_ = std::make_unique<OpenMpBinding>(openmp_options(options),
+                                                [this](bool aborting) { abort_waits(aborting); });
+    }
+    return openmp_->bind(*construct);
+  }
+  return wasi_.find(import);
+}
+
+HostFunction Machine::bind(const Imports::Definition& definition) {
+  if (std::ranges::count(definition.type.results, ValueType::funcref) != 0) {
+    fail("a host function cannot return a funcref");
+  }
+  return {definition.type,
+          [this, callback = definition.callback](Thread& thread, std::span<const Value> arguments,
+                                                 std::span<Value> results) {
+            Guest guest(*this, thread);
+            try {
+              callback(guest, arguments, results);
+            } catch (const Trapped& trapped) {
+              const bool is_plain =
+                  trapped.cause != Trap::host_error && trapped.cause != Trap::none;
+              return is_plain ? trapped.cause : thread.fail(trapped.what());
+            }
+            return Trap::none;
+          }};
+}
+
+HostFunction Machine::keep_private() {
+  return {{{ValueType::i32, ValueType::i32}, {}},
+          [this](Thread&, std::span<const Value> arguments, std::span<Value>) {
+            if (link_)
+              link_->keep_private(arguments[0].as<uint32_t>(), arguments[1].as<uint32_t>());
+            return Trap::none;
+          }};
+}
+
+Trap Machine::begin_call() {
+  running_ = true;
+  if (watchdog_) watchdog_->arm(*timeout_);
+  if (stopped_) return Trap::interrupted;
+  return std::exchange(started_, true) ? Trap::none : start();
+}
+
+Trap Machine::start() {
+  const Trap trap = module().start ? thread_.call(*module().start, {}, {}) : Trap::none;
+  const auto initialize = module().find_export("_initialize", ExternalKind::function);
+  if (trap != Trap::none || !initialize) return trap;
+  if (module().type_of(*initialize) != FunctionType{}) {
+    return thread_.fail("_initialize must have no parameters and no results");
+  }
+  return thread_.call(*initialize, {}, {});
+}
+
+bool Machine::end_call() {
+  running_ = false;
+  const bool timed_out = watchdog_ && watchdog_->disarm();
+  if (timed_out) withdraw_interrupt();
+  return timed_out;
+}
+
+void Machine::stop() {
+  stopped_ = true;
+  interrupt();
+}
+
+void Machine::resume() {
+  stopped_ = false;
+  withdraw_interrupt();
+}
+
+void Machine::interrupt() {
+  thread_.interrupt();
+  wasi_.stop();
+}
+
+void Machine::withdraw_interrupt() {
+  thread_.clear_interrupt();
+  wasi_.resume();
+  if (stopped_) interrupt();
+}
+
+void Machine::abort_waits(bool aborting) {
+  if (!aborting) wasi_.resume();
+  if (aborting || thread_.interrupted(Interrupt::stop)) wasi_.stop();
+}
+
+Report Machine::detach_server() {
+  if (running_) fail("the server cannot be detached during a call");
+  return link_ ? std::exchange(link_, nullptr)->finish() : Report{};
+}
+
+Trapped Machine::explain(Trap trap, const Thread& thread, bool outermost, bool timed_out) {
+  const bool ran_out = timed_out && trap == Trap::interrupted;
+  Trapped trapped(trap, trap == Trap::host_error ? thread.error_message()
+                        : ran_out                ? "time limit reached"
+                                                 : std::string(describe(trap)));
+  if (outermost && openmp_) append_frames(trapped, openmp_->recover());
+  append_frames(trapped, thread.backtrace());
+
+  const size_t depth = trapped.backtrace.size() + trapped.omitted_frames;
+  if (trap == Trap::exit) {
+    trapped.exit_status = wasi_.exit_status();
+  } else if (trap == Trap::call_stack_exhausted) {
+    trapped.limit = depth + 1 >= thread.options().max_call_depth ? Limit::depth : Limit::stack;
+  } else if (trap == Trap::interrupted) {
+    trapped.limit = ran_out ? Limit::time : Limit::none;
+  } else if (memory().reached_limit()) {
+    trapped.limit = Limit::memory;
+  }
+  return trapped;
+}
+
+}  // namespace ferry::api

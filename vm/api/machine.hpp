@@ -1,0 +1,70 @@
+// Everything behind a Program: the instance, the providers of its imports, and its limits.
+#pragma once
+
+#include <atomic>
+
+#include "ferry/embed.hpp"
+#include "vm/api/openmp_binding.hpp"
+#include "vm/api/server_link.hpp"
+#include "vm/api/watchdog.hpp"
+#include "vm/interpreter/thread.hpp"
+#include "vm/wasi/wasi.hpp"
+
+namespace ferry::api {
+
+class Machine {
+ public:
+  Machine(const std::shared_ptr<const Module>& module, const Imports& imports,
+          const ProgramOptions& options);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
+
+  const Module& module() const { return instance_.module(); }
+  Memory& memory() const { return instance_.memory(); }
+  Thread& main_thread() { return thread_; }
+
+  /// Runs `body`, which enters guest code on `thread` and gives a Trap. Throws Trapped.
+  template <typename Body>
+  void execute(Thread& thread, Body body) {
+    const bool outermost = !running_;
+    Trap trap = outermost ? begin_call() : Trap::none;
+    if (trap == Trap::none) trap = body();
+    const bool timed_out = outermost && end_call();
+    if (trap != Trap::none) throw explain(trap, thread, outermost, timed_out);
+  }
+
+  void stop();
+  void resume();
+  Report detach_server();
+
+ private:
+  InstanceOptions instance_options(const ProgramOptions& options) const;
+  std::optional<External> resolve(const Import& import, const Imports& imports,
+                                  const ProgramOptions& options);
+  HostFunction bind(const Imports::Definition& definition);
+  HostFunction keep_private();
+
+  Trap begin_call();
+  Trap start();
+  /// Whether the time ran out.
+  bool end_call();
+  void interrupt();
+  void withdraw_interrupt();
+  void abort_waits(bool aborting);
+  Trapped explain(Trap trap, const Thread& thread, bool outermost, bool timed_out);
+
+  Wasi wasi_;
+  std::shared_ptr<ServerLink> link_;
+  std::unique_ptr<OpenMpBinding> openmp_;  ///< Null for a module without OpenMP.
+  Instance instance_;
+  Thread thread_;
+
+  bool started_ = false;
+  bool running_ = false;
+  std::atomic<bool> stopped_ = false;
+  std::optional<std::chrono::nanoseconds> timeout_;
+  std::optional<Watchdog> watchdog_;
+};
+
+}  // namespace ferry::api

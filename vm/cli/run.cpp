@@ -1,0 +1,181 @@
+// `ferry run`: loads a module, runs it, and says how it ended.
+#include "vm/cli/run.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "vm/cli/connect.hpp"
+#include "vm/cli/run_flags.hpp"
+#include "vm/cli/value_text.hpp"
+#include "vm/module/module.hpp"
+
+namespace ferry::cli {
+namespace {
+
+/// Turns the first SIGINT or SIGTERM into a stop, so that the report and learned costs are written.
+class StopOnSignal {
+ public:
+  explicit StopOnSignal(Program& program) {
+    program_ = &program;
+    for (const int number : {SIGINT, SIGTERM}) {
+      struct sigaction action = {};
+      ::sigaction(number, nullptr, &action);
+      if (action.sa_handler == SIG_IGN) continue;
+      action.sa_handler = handle;
+      action.sa_flags = SA_RESETHAND;
+      ::sigaction(number, &action, nullptr);
+    }
+  }
+  StopOnSignal(const StopOnSignal&) = delete;
+  StopOnSignal& operator=(const StopOnSignal&) = delete;
+  ~StopOnSignal() { program_ = nullptr; }
+
+  /// Zero for none.
+  static int received() { return received_; }
+
+ private:
+  static void handle(int number) {
+    received_ = number;
+    if (Program* program = program_) program->stop();
+  }
+
+  static inline std::atomic<Program*> program_ = nullptr;
+  static inline std::atomic<int> received_ = 0;
+};
+
+/// A call of an export, checked before anything runs.
+struct Invocation {
+  std::string name;
+  const FunctionType* type = nullptr;
+  std::vector<Value> arguments;
+};
+
+std::string list_functions(const Bytecode& bytecode) {
+  constexpr size_t most = 20;
+  const std::vector<std::string> names = bytecode.functions();
+  std::string text;
+  for (size_t i = 0; i < names.size() && i < most; ++i) {
+    text +=
+        fmt::format("\n  {} {}", printable(names[i]), to_string(*bytecode.function_type(names[i])));
+  }
+  if (names.size() > most) text += fmt::format("\n  and {} more", names.size() - most);
+  return names.empty() ? "it exports no function" : "--invoke can call:" + text;
+}
+
+Invocation plan_invocation(const Bytecode& bytecode, const RunFlags& flags) {
+  Invocation call{*flags.invoke, bytecode.function_type(*flags.invoke), {}};
+  const std::string name = printable(call.name);
+  if (call.type == nullptr) {
+    throw UsageError(fmt::format("{} exports no function named {}; {}", flags.module, name,
+                                 list_functions(bytecode)));
+  }
+  const std::vector<ValueType>& parameters = call.type->parameters;
+  if (flags.arguments.size() != parameters.size()) {
+    throw UsageError(fmt::format("{} is {}: it takes {} arguments, not {}", name,
+                                 to_string(*call.type), parameters.size(), flags.arguments.size()));
+  }
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const auto value = parse_value(parameters[i], flags.arguments[i]);
+    if (!value) {
+      throw UsageError(fmt::format("argument {} of {}: \"{}\" is not a value of type {}", i + 1,
+                                   name, printable(flags.arguments[i]), to_string(parameters[i])));
+    }
+    call.arguments.push_back(*value);
+  }
+  return call;
+}
+
+int invoke(Program& program, const Invocation& call) {
+  const FunctionType& type = *call.type;
+  std::vector<Value> results(type.results.size());
+  program.invoke(call.name, {type.parameters, type.results}, call.arguments, results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    std::puts(format_value(type.results[i], results[i]).c_str());
+  }
+  if (std::fflush(stdout) != 0) fail_errno("cannot print the results");
+  return 0;
+}
+
+constexpr const char* memory_advice =
+    "The program was refused memory: --max-memory sets the limit.\n";
+
+const char* advice_on(const Trapped& trapped) {
+  if (trapped.cause == Trap::c_stack_overflow) {
+    return "Link with a larger stack, such as -Wl,-z,stack-size=16777216.\n";
+  }
+  switch (trapped.limit) {
+    case Limit::memory:
+      return memory_advice;
+    case Limit::depth:
+      return "Calls nest too deeply: --max-depth sets the limit.\n";
+    case Limit::stack:
+      return "The frames of the nested calls are too large: --max-stack sets the limit.\n";
+    case Limit::time:
+      return "The program ran too long: --timeout sets the limit.\n";
+    default:
+      return "";
+  }
+}
+
+int execute(Program& program, const std::optional<Invocation>& call, const std::string& module) {
+  int status = 0;
+  try {
+    status = call ? invoke(program, *call) : program.run();
+  } catch (const Trapped& trapped) {
+    if (trapped.cause != Trap::exit) {
+      if (StopOnSignal::received() != 0) return status_trapped;
+      fmt::print(stderr, "ferry: {}: trap: {}\n{}{}", module, printable(trapped.what()),
+                 trapped.backtrace_text(), advice_on(trapped));
+      return status_trapped;
+    }
+    status = trapped.exit_status;
+  }
+  if (status != 0 && program.reached_memory_limit()) fmt::print(stderr, "ferry: {}", memory_advice);
+  return status;
+}
+
+std::unique_ptr<Program> instantiate(const Bytecode& bytecode, const RunFlags& flags) {
+  if (bytecode.initial_memory() > flags.options.max_memory) {
+    fail("{}: starts with {} KiB of memory, more than --max-memory allows", flags.module,
+         bytecode.initial_memory() >> 10);
+  }
+  Imports imports;
+  for (const std::string& plugin : flags.plugins) imports.load_plugin(plugin);
+
+  ProgramOptions options = flags.options;
+  if (!flags.invoke) options.wasi.arguments = flags.arguments;
+  options.wasi.arguments.insert(options.wasi.arguments.begin(), flags.module);
+  std::vector<Descriptor> sockets;
+  for (const std::string& address : flags.connections) {
+    options.wasi.sockets.push_back(sockets.emplace_back(connect_to(address)).get());
+  }
+  try {
+    return std::make_unique<Program>(bytecode, imports, options);
+  } catch (const Error& error) {
+    fail("{}: {}", flags.module, error.what());
+  }
+}
+
+}  // namespace
+
+int run(std::vector<std::string> arguments) {
+  const std::optional<RunFlags> flags = parse_run_flags(std::move(arguments));
+  if (!flags) return 0;
+  const Bytecode bytecode = Bytecode::from_file(flags->module);
+  std::optional<Invocation> call;
+  if (flags->invoke) {
+    call = plan_invocation(bytecode, *flags);
+  } else if (!bytecode.is_command()) {
+    throw UsageError(fmt::format("{} has no _start; {}", flags->module, list_functions(bytecode)));
+  }
+
+  const std::unique_ptr<Program> program = instantiate(bytecode, *flags);
+  const StopOnSignal stop(*program);
+  const int status = execute(*program, call, flags->module);
+  flags->publish(program->detach_server());
+  if (const int number = StopOnSignal::received()) std::raise(number);
+  return status;
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,237 @@
+// Runs WebAssembly inside a C++ program. docs/embedding.md is the manual.
+//
+//     ferry::Imports imports;
+//     imports.define("env", "read_adc", [](ferry::Guest&, int32_t channel) { return 0.5f; });
+//     ferry::Program program(ferry::Bytecode::from_file("app.wasm"), imports);
+//     const float level = program.call<float>("measure", 3);
+//
+// Every failure is an exception derived from std::runtime_error.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "vm/module/trap.hpp"
+#include "vm/module/types.hpp"
+#include "vm/offload/options.hpp"
+#include "vm/offload/report.hpp"
+#include "vm/wasi/options.hpp"
+
+namespace ferry {
+struct Module;
+class Thread;
+}  // namespace ferry
+
+namespace ferry::api {
+class Machine;
+class ServerLink;
+}  // namespace ferry::api
+
+namespace ferry::inline v1 {
+
+/// A validated module. It never changes, so any number of programs and threads may share it.
+class Bytecode {
+ public:
+  explicit Bytecode(std::vector<uint8_t> bytes);
+  static Bytecode from_file(const std::filesystem::path& path);
+
+  /// The names of the exported functions.
+  std::vector<std::string> functions() const;
+  /// Null if no function is exported as `name`.
+  const FunctionType* function_type(std::string_view name) const;
+  /// Whether Program::run has something to run: `_start`, or at least a start function.
+  bool is_command() const;
+  /// The bytes of memory that it starts with.
+  uint64_t initial_memory() const;
+
+ private:
+  friend class Program;
+  std::shared_ptr<const Module> module_;
+};
+
+/// One of ProgramOptions' limits.
+enum class Limit : uint8_t { none, memory, depth, stack, time };
+
+/// Guest code ended without a result. The program can still be called.
+class Trapped : public std::runtime_error {
+ public:
+  Trapped(Trap trap, const std::string& message) : std::runtime_error(message), cause(trap) {}
+
+  /// A line for each function, with repeats folded.
+  std::string backtrace_text() const;
+
+  Trap cause;
+  Limit limit = Limit::none;           ///< The limit that the program ran into.
+  int exit_status = 0;                 ///< For Trap::exit.
+  std::vector<std::string> backtrace;  ///< Names of functions, innermost first.
+  size_t omitted_frames = 0;           ///< How many more there were.
+};
+
+struct Signature {
+  std::span<const ValueType> parameters;
+  std::span<const ValueType> results;
+};
+
+/// A function pointer that the guest handed over: an index into its table.
+struct FunctionPointer {
+  uint32_t value = 0;
+};
+
+namespace detail {
+template <typename... Types>
+inline constexpr std::array<ValueType, sizeof...(Types)> types_of = {value_type_of<Types>...};
+template <>
+inline constexpr std::array<ValueType, 0> types_of<void> = {};
+}  // namespace detail
+
+/// A program's memory and functions, as one of its threads sees them.
+class Guest {
+ public:
+  Guest(api::Machine& machine, Thread& thread) : machine_(&machine), thread_(&thread) {}
+
+  /// These throw Trapped for a range that is out of bounds. A view lasts until guest code runs.
+  std::span<const uint8_t> bytes(uint32_t address, uint32_t size) const;
+  std::span<uint8_t> writable_bytes(uint32_t address, uint32_t size);
+  std::string_view string(uint32_t address, uint32_t size) const;
+  /// Up to the first zero byte.
+  std::string c_string(uint32_t address) const;
+  uint64_t memory_size() const;
+
+  /// Calls an export, by its name, or a FunctionPointer. The result and the arguments are integers
+  /// or floating-point numbers of 32 or 64 bits, and must be of the function's types.
+  template <typename Result = void, typename Callee, typename... Arguments>
+  Result call(const Callee& callee, Arguments... arguments) {
+    const std::array<Value, sizeof...(Arguments)> values = {Value::of(arguments)...};
+    std::array<Value, detail::types_of<Result>.size()> results;
+    invoke(callee, {detail::types_of<Arguments...>, detail::types_of<Result>}, values, results);
+    if constexpr (!std::is_void_v<Result>) return results[0].template as<Result>();
+  }
+
+  /// As `call`, for vectors, references, several results, and types known only at run time.
+  void invoke(std::string_view name, Signature signature, std::span<const Value> arguments,
+              std::span<Value> results);
+  void invoke(FunctionPointer function, Signature signature, std::span<const Value> arguments,
+              std::span<Value> results);
+
+ private:
+  api::Machine* machine_;
+  Thread* thread_;
+};
+
+/// The host functions that a module may import. They take precedence over WASI's.
+///
+/// An exception that leaves one becomes a trap. The threads of a parallel region may call it at
+/// once. It always runs on the device, even when its caller is offloaded.
+class Imports {
+ public:
+  using Callback =
+      std::function<void(Guest&, std::span<const Value> arguments, std::span<Value> results)>;
+  struct Definition {
+    FunctionType type;
+    Callback callback;
+  };
+
+  /// `function` takes a Guest& and then numbers, and returns a number or nothing.
+  template <typename Function>
+  void define(std::string module, std::string name, Function function) {
+    define_typed(std::move(module), std::move(name), std::function(std::move(function)));
+  }
+  /// Each name can be defined once.
+  void define(std::string module, std::string name, Definition definition);
+
+  /// Adds the functions of a shared library that defines embed.h's `ferry_plugin_v1`.
+  void load_plugin(const std::filesystem::path& path);
+
+  /// Null if there is none.
+  const Definition* find(std::string_view module, std::string_view name) const;
+
+ private:
+  template <typename Result, typename... Parameters>
+  void define_typed(std::string module, std::string name,
+                    std::function<Result(Guest&, Parameters...)> function) {
+    constexpr auto& results = detail::types_of<Result>;
+    FunctionType type{{value_type_of<Parameters>...}, {results.begin(), results.end()}};
+    auto callback = [function = std::move(function)](Guest& guest, std::span<const Value> in,
+                                                     [[maybe_unused]] std::span<Value> out) {
+      const auto apply = [&]<size_t... index>(std::index_sequence<index...>) {
+        return function(guest, in[index].template as<Parameters>()...);
+      };
+      if constexpr (std::is_void_v<Result>) {
+        apply(std::index_sequence_for<Parameters...>{});
+      } else {
+        out[0] = Value::of(apply(std::index_sequence_for<Parameters...>{}));
+      }
+    };
+    define(std::move(module), std::move(name), Definition{std::move(type), std::move(callback)});
+  }
+
+  std::map<std::pair<std::string, std::string>, Definition> definitions_;
+};
+
+struct ProgramOptions {
+  WasiOptions wasi;
+
+  /// The size of an OpenMP team on the device. Zero means one thread for each core.
+  unsigned threads = 0;
+  /// How OpenMP tasks are scheduled there: "hybrid", "work-first" or "breadth-first".
+  std::string tasks = "hybrid";
+
+  /// In bytes. Past it `memory.grow` fails, and so does `malloc`.
+  uint64_t max_memory = uint64_t{max_memory_pages} * page_size;
+  /// Of nested calls.
+  std::optional<uint32_t> max_depth;
+  /// Bytes of locals and operands in all frames of a thread.
+  std::optional<size_t> max_stack;
+  /// For each call from the host, waiting included.
+  std::optional<std::chrono::nanoseconds> timeout;
+
+  /// Lets heavy calls run on a server. A host that never calls this links no offload client.
+  void attach_server(OffloadOptions options);
+  /// Set by `attach_server`.
+  std::function<std::shared_ptr<api::ServerLink>(std::shared_ptr<const Module>)> link;
+};
+
+/// An instance of a module, with its own memory and descriptors. One thread may use it at a time,
+/// but for `stop`.
+class Program : public Guest {
+ public:
+  /// Runs no guest code. The start function and a reactor's `_initialize` precede the first call.
+  explicit Program(const Bytecode& bytecode, const Imports& imports = {},
+                   const ProgramOptions& options = {});
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
+  /// Runs a command's `_start`, and returns its exit status.
+  int run();
+
+  /// Until `resume`, the running call and all later ones end with Trap::interrupted, even if they
+  /// are waiting. Safe on any thread and in a signal handler.
+  void stop();
+  void resume();
+
+  /// Whether the guest has asked for more than `max_memory`, or than the device could give.
+  bool reached_memory_limit() const;
+
+  /// Hangs up on the server, and says what ran where. Later calls stay on the device.
+  Report detach_server();
+
+ private:
+  explicit Program(std::unique_ptr<api::Machine> machine);
+
+  std::unique_ptr<api::Machine> owned_;
+};
+
+}  // namespace ferry::inline v1
