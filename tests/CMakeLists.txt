@@ -22,6 +22,7 @@ function(ferry_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(spec)
 add_subdirectory(vm)
 if(NOT FERRY_DEVICE_ONLY)
   add_subdirectory(profiler)

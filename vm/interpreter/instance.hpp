@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <forward_list>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -53,8 +54,8 @@ struct FunctionInstance {
   uint32_t index = 0;
   std::atomic<bool> intercepted = false;
   std::atomic<const std::byte*> body = nullptr;  ///< Null until the first call.
-  size_t body_size = 0;
-  std::unique_ptr<std::byte[]> body_storage;
+  std::vector<std::byte> code;                   ///< What `body` points to.
+  std::atomic<CallGate*> gate = nullptr;
 };
 
 /// What an import is bound to. Another instance's function must outlive the importer.
@@ -125,6 +126,8 @@ class Instance {
 
   /// Compiles the function if nothing has yet. Thread-safe.
   const std::byte* body(FunctionInstance& function);
+  /// The function whose body holds `pc`.
+  std::optional<uint32_t> function_at(const std::byte* pc) const;
   const External& imported_function(uint32_t index) const { return imported_functions_[index]; }
   Trap copy_elements(uint32_t segment, uint32_t table, uint32_t to, uint32_t from, uint32_t count);
   Trap copy_data(uint32_t segment, uint32_t to, uint32_t from, uint32_t count);
@@ -147,6 +150,7 @@ class Instance {
   std::vector<std::atomic<bool>> dropped_data_;
   std::atomic<bool> tables_modified_ = false;
   Interceptor* interceptor_ = nullptr;
+  std::forward_list<CallGate> gates_;
   std::mutex compile_mutex_;
 };
 

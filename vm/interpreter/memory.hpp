@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "vm/module/types.hpp"
 #include "vm/support/mapping.hpp"
@@ -56,7 +57,7 @@ class Memory {
   /// code.
   void shrink(uint32_t pages);
 
-  /// Null for none. Writes while there is none are not seen, and leave their blocks watched.
+  /// Null for none. Writes while there is none are not seen; this watches their blocks again.
   void set_observer(WriteObserver* observer);
   /// Reports the next write to `block`, which must exist. Not while another thread runs guest code.
   void watch(uint32_t block);
@@ -89,7 +90,8 @@ class Memory {
   bool watch_writes_ = false;
   std::atomic<bool> reached_limit_ = false;
   WriteObserver* observer_ = nullptr;
-  std::recursive_mutex mutex_;  ///< Guards growth, changes of gates, and the observer.
+  std::vector<uint32_t> unobserved_;  ///< The blocks that were opened while there was none.
+  std::recursive_mutex mutex_;        ///< Guards growth, changes of gates, and the observer.
 };
 
 }  // namespace ferry

@@ -64,6 +64,10 @@ class Thread {
                                    std::span<const Value> arguments,
                                    std::span<Value> results) noexcept;
 
+  /// While this is off, the thread's calls skip Interceptor::intercept and the gates. The
+  /// interceptor still hears of its effects.
+  void set_intercepts(bool intercepts) { state_.intercepts = intercepts; }
+  bool intercepts() const { return state_.intercepts; }
   /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
   void use_call_gates(bool use) { state_.uses_call_gates = use; }
 
@@ -113,19 +117,31 @@ class Thread {
   Trap detour(FunctionInstance& function, std::byte* frame) noexcept;
   /// Tells the interceptor, and says whether the effect may go ahead.
   Trap begin_effect() noexcept;
+  /// Whether there is an interceptor, and room for it on the native stack.
+  bool may_intercept() const;
+  /// Null, with the error message set, if the function cannot be compiled.
+  const std::byte* body_of(FunctionInstance& function) noexcept;
 
  private:
-  Trap enter(FunctionInstance& function, bool may_intercept, std::span<const Value> arguments,
+  /// An instance that this thread has run code of.
+  struct Visit {
+    const Instance* instance;
+    uint32_t stack_pointer;  ///< As it was when the thread last left.
+  };
+
+  Trap enter(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
              std::span<Value> results) noexcept;
-  Trap dispatch(FunctionInstance& function, bool may_intercept, std::span<const Value> arguments,
-                std::span<Value> results);
+  Trap dispatch(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
+                std::span<Value> results) noexcept;
   Trap run_body(FunctionInstance& function, std::span<const Value> arguments,
                 std::span<Value> results);
   Trap call_import(FunctionInstance& function, std::span<const Value> arguments,
                    std::span<Value> results);
+  Trap call_foreign(FunctionInstance& function, std::span<const Value> arguments,
+                    std::span<Value> results);
   void switch_to(Instance& instance);
   size_t native_stack_used() const;
-  void record_trap(const FunctionInstance* innermost);
+  void record_trap(const FunctionInstance* innermost, const std::byte* pc);
 
   interpreter::ThreadState state_;
   ThreadOptions options_;
@@ -137,10 +153,10 @@ class Thread {
 
   // A trap records code addresses only, since most backtraces are never asked for.
   bool trap_recorded_ = false;
-  const FunctionInstance* trapped_import_ = nullptr;
+  const FunctionInstance* trapped_callee_ = nullptr;  ///< If the trap was not in guest code.
   std::vector<const std::byte*> trap_pcs_;
   size_t trap_omitted_ = 0;
-  std::vector<const Instance*> visited_;  ///< Whose code those addresses may lie in.
+  std::vector<Visit> visits_;
 };
 
 }  // namespace ferry

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "vm/module/trap.hpp"
+
 namespace ferry {
 class Instance;
 class Thread;
@@ -19,18 +21,37 @@ struct Caller {
   std::byte* frame;
 };
 
+/// An access that a handler could not make by itself.
+struct Miss {
+  uint64_t last = 0;         ///< The address of its last byte.
+  uint8_t store_size = 0;    ///< Zero for a load.
+  bool moves_stack = false;  ///< It is no access: `last` is a new value for the C stack pointer.
+};
+
 struct ThreadState {
   std::atomic<uint32_t> interrupts = 0;
   uint32_t stack_pointer = 0;  ///< The guest's `__stack_pointer`.
   uint32_t stack_low = 0;
+  bool intercepts = true;
   bool uses_call_gates = false;
+  Trap trap = Trap::none;
   Caller* callers_top = nullptr;  ///< One past the innermost.
   Caller* callers_limit = nullptr;
-  std::byte* frame_limit = nullptr;
+  std::byte* frame_limit = nullptr;    ///< A frame of any size fits that begins below it.
   FunctionInstance* callee = nullptr;  ///< Of the latest call, for a detour to read.
-  const std::byte* trap_pc = nullptr;
+  const std::byte* pc = nullptr;       ///< Where execution stopped.
+  Miss miss;
   Instance* instance = nullptr;
   Thread* thread = nullptr;
+
+  // Registers that some machines and compilers cannot pass from handler to handler.
+  std::byte* frame = nullptr;
+  uint8_t* memory = nullptr;
+  uint64_t memory_size = 0;
+  uint32_t i32 = 0;
+  uint64_t i64 = 0;
+  float f32 = 0;
+  double f64 = 0;
 };
 
 }  // namespace ferry::interpreter

@@ -1,0 +1,105 @@
+// The instructions that work on tables, segments and ranges of memory.
+#include <algorithm>
+#include <cstring>
+
+#include "vm/interpreter/dispatch.hpp"
+#include "vm/interpreter/execution.hpp"
+#include "vm/interpreter/thread.hpp"
+
+namespace ferry::interpreter {
+namespace {
+
+constexpr uint32_t growth_failed = UINT32_MAX;
+
+class Operands {
+ public:
+  explicit Operands(std::byte* slots) : slots_(slots) {}
+
+  uint32_t operator[](size_t index) const { return read<uint32_t>(slot(index)); }
+  Reference reference(size_t index) const { return read<Reference>(slot(index)); }
+  Trap give(auto result) const {
+    write(slots_, result);
+    return Trap::none;
+  }
+
+ private:
+  const std::byte* slot(size_t index) const { return slots_ + index * sizeof(Reference); }
+
+  std::byte* slots_;
+};
+
+Trap fill_table(const Table& table, uint32_t first, Reference value, uint32_t count) {
+  Reference* const elements = table.range(first, count);
+  if (elements == nullptr) return Trap::table_out_of_bounds;
+  std::fill_n(elements, count, value);
+  return Trap::none;
+}
+
+/// These changes are not rolled back.
+Trap change_tables(Instance& instance, Opcode opcode, uint32_t index, uint32_t table, Operands in) {
+  instance.note_tables_modified();
+  switch (opcode) {
+    case Opcode::table_set:
+      return fill_table(instance.table(table), in[0], in.reference(1), 1);
+    case Opcode::table_fill:
+      return fill_table(instance.table(table), in[0], in.reference(1), in[2]);
+    case Opcode::table_grow:
+      return in.give(instance.table(table).grow(in[1], in.reference(0)).value_or(growth_failed));
+    case Opcode::table_init:
+      return instance.copy_elements(index, table, in[0], in[1], in[2]);
+    case Opcode::table_copy: {
+      Reference* const to = instance.table(table).range(in[0], in[2]);
+      const Reference* const from = instance.table(index).range(in[1], in[2]);
+      if (to == nullptr || from == nullptr) return Trap::table_out_of_bounds;
+      std::memmove(to, from, in[2] * sizeof(Reference));
+      return Trap::none;
+    }
+    case Opcode::elem_drop:
+      instance.drop_elements(index);
+      return Trap::none;
+    default:
+      instance.drop_data(index);
+      return Trap::none;
+  }
+}
+
+}  // namespace
+
+Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std::byte* operands) {
+  const Operands in(operands);
+  Instance& instance = thread.instance();
+  Memory& memory = instance.memory();
+  switch (opcode) {
+    case Opcode::memory_size:
+      return in.give(memory.pages());
+    case Opcode::memory_grow:
+      return in.give(memory.grow(in[0]).value_or(growth_failed));
+    case Opcode::memory_init:
+      return instance.copy_data(index, in[0], in[1], in[2]);
+    case Opcode::memory_copy: {
+      const uint8_t* const from = memory.readable(in[1], in[2]);
+      uint8_t* const to = from != nullptr ? memory.writable(in[0], in[2]) : nullptr;
+      if (to == nullptr) return Trap::memory_out_of_bounds;
+      std::memmove(to, from, in[2]);
+      return Trap::none;
+    }
+    case Opcode::memory_fill: {
+      uint8_t* const to = memory.writable(in[0], in[2]);
+      if (to == nullptr) return Trap::memory_out_of_bounds;
+      std::memset(to, static_cast<uint8_t>(in[1]), in[2]);
+      return Trap::none;
+    }
+    case Opcode::table_size:
+      return in.give(instance.table(table).size());
+    case Opcode::table_get: {
+      const Reference* const element = instance.table(table).range(in[0], 1);
+      return element != nullptr ? in.give(*element) : Trap::table_out_of_bounds;
+    }
+    default: {
+      const Trap trap = thread.begin_effect();
+      return trap != Trap::none ? trap : change_tables(instance, opcode, index, table, in);
+    }
+  }
+}
+
+}  // namespace ferry::interpreter

@@ -1,0 +1,102 @@
+// The steps that branch, call and return, and `step`, which is that of any shape.
+#pragma once
+
+#include "vm/interpreter/data_steps.hpp"
+#include "vm/interpreter/execution.hpp"
+#include "vm/interpreter/instance.hpp"
+
+namespace ferry::interpreter {
+
+/// Ends a call step, whose last field is where the callee's frame begins.
+FERRY_INLINE Flow enter(Registers& registers, Cursor& cursor, FunctionInstance* callee,
+                        const std::byte* entry) {
+  ThreadState& state = *registers.state;
+  std::byte* const frame = registers.frame + cursor.take<uint32_t>();
+  Caller* const caller = state.callers_top;
+  if (caller >= state.callers_limit || frame >= state.frame_limit) [[unlikely]] {
+    return stop(registers, Trap::call_stack_exhausted);
+  }
+  if (is_interrupted(registers)) return stop(registers, Trap::interrupted);
+  *caller = {cursor.position(), registers.frame};
+  state.callers_top = caller + 1;
+  state.callee = callee;
+  registers.frame = frame;
+  registers.pc = entry;
+  return Flow::jump;
+}
+
+FERRY_INLINE Flow call_step(Registers& registers) {
+  Cursor cursor(registers);
+  auto* const callee = cursor.take<FunctionInstance*>();
+  return enter(registers, cursor, callee, callee->entry.load(std::memory_order_acquire));
+}
+
+template <Place place>
+FERRY_INLINE Flow call_indirect_step(Registers& registers) {
+  Cursor cursor(registers);
+  uint32_t element = 0;
+  fetch<place>(registers, cursor, element);
+  const auto* const table = cursor.take<const Table*>();
+  const auto* const type = cursor.take<const FunctionType*>();
+  FunctionInstance* callee = nullptr;
+  if (const Trap trap = find_callee(*table, element, *type, callee); trap != Trap::none)
+      [[unlikely]] {
+    return stop(registers, trap);
+  }
+  return enter(registers, cursor, callee,
+               callee->instance == registers.state->instance
+                   ? callee->entry.load(std::memory_order_acquire)
+                   : detour_entry());
+}
+
+FERRY_INLINE Flow return_step(Registers& registers) {
+  const Caller* const caller = --registers.state->callers_top;
+  registers.pc = caller->pc;
+  registers.frame = caller->frame;
+  return Flow::jump;
+}
+
+/// The index and the number of cases are followed by a distance for each, and the default's.
+template <Place place>
+FERRY_INLINE Flow br_table_step(Registers& registers) {
+  Cursor cursor(registers);
+  uint32_t index = 0;
+  fetch<place>(registers, cursor, index);
+  index = std::min(index, cursor.take<uint32_t>());
+  return jump_by(registers, read<int32_t>(cursor.position() + index * sizeof(int32_t)));
+}
+
+FERRY_INLINE Flow bulk_step(Registers& registers, Opcode opcode) {
+  Cursor cursor(registers);
+  const auto index = cursor.take<uint32_t>();
+  const auto table = cursor.take<uint32_t>();
+  std::byte* const operands = registers.frame + cursor.take<uint32_t>();
+  const Trap trap = run_bulk(*registers.state->thread, opcode, index, table, operands);
+  if (trap != Trap::none) return stop(registers, trap);
+  registers.pc = cursor.position();
+  return Flow::next;
+}
+
+template <Shape shape>
+FERRY_INLINE Flow step(Registers& registers) {
+  constexpr Opcode opcode = shape.opcode();
+  if constexpr (opcode == Opcode::unreachable) {
+    return stop(registers, Trap::unreachable);
+  } else if constexpr (opcode == Opcode::br) {
+    return jump_by(registers, Cursor(registers).take<int32_t>());
+  } else if constexpr (opcode == Opcode::br_table) {
+    return br_table_step<shape.operand(0)>(registers);
+  } else if constexpr (opcode == Opcode::return_) {
+    return return_step(registers);
+  } else if constexpr (opcode == Opcode::call) {
+    return call_step(registers);
+  } else if constexpr (opcode == Opcode::call_indirect) {
+    return call_indirect_step<shape.operand(0)>(registers);
+  } else if constexpr (is_bulk(opcode)) {
+    return bulk_step(registers, opcode);
+  } else {
+    return data_step<shape>(registers);
+  }
+}
+
+}  // namespace ferry::interpreter

@@ -1,0 +1,148 @@
+// How one handler passes control, and the machine's registers, to the next.
+//
+// 1. A step is a function over Registers. A handler runs one step, or a row of them, inlined.
+// 2. Under clang a handler ends in a tail call, with the registers as its arguments. Other
+//    compilers do not promise tail calls, so there a handler returns to a loop.
+// 3. A step changes nothing until its memory accesses are known to succeed. So after a miss it is
+//    simply run again, by the handler that it has of its own even inside a row.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "vm/interpreter/thread_state.hpp"
+#include "vm/module/trap.hpp"
+
+#define FERRY_INLINE [[gnu::always_inline]] inline
+
+// What a handler's parameters leave out of its Registers is kept in the ThreadState.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define FERRY_TAIL_CALLS 1
+#define FERRY_CONVENTION __attribute__((preserve_none))
+#define FERRY_PARAMETERS                                                      \
+  const std::byte *pc, std::byte *frame, ThreadState *state, uint8_t *memory, \
+      uint64_t memory_size, uint32_t i32, uint64_t i64, float f32, double f64
+#define FERRY_ARGUMENTS pc, frame, state, memory, memory_size, i32, i64, f32, f64
+#define FERRY_REGISTERS FERRY_ARGUMENTS
+#else
+#if defined(__clang__) && defined(__ARM_PCS_VFP)
+#define FERRY_TAIL_CALLS 1
+#else
+#define FERRY_TAIL_CALLS 0
+#endif
+#define FERRY_CONVENTION
+#define FERRY_PARAMETERS \
+  const std::byte *pc, std::byte *frame, ThreadState *state, uint32_t i32, float f32, double f64
+#define FERRY_ARGUMENTS pc, frame, state, i32, f32, f64
+#define FERRY_REGISTERS \
+  pc, frame, state, state->memory, state->memory_size, i32, state->i64, f32, f64
+#endif
+
+namespace ferry::interpreter {
+
+static_assert(std::endian::native == std::endian::little);
+
+struct Registers {
+  const std::byte*& pc;  ///< The start of the present step.
+  std::byte*& frame;
+  ThreadState* state;
+  uint8_t*& memory;
+  uint64_t& memory_size;  ///< May lag behind growth, until a miss.
+  uint32_t& i32;
+  uint64_t& i64;
+  float& f32;
+  double& f64;
+};
+
+/// How a step ended.
+enum class Flow {
+  next,
+  jump,
+  miss,  ///< The access in ThreadState::miss is out of bounds, watched, or in new pages.
+  stop,  ///< With ThreadState::trap, which is none at the end of the outermost call.
+};
+
+using Handler = bool(FERRY_CONVENTION*)(FERRY_PARAMETERS);
+
+/// Guest memory may be unaligned, and so may wide operands in code.
+template <typename T>
+FERRY_INLINE T read(const void* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+template <typename T>
+FERRY_INLINE void write(void* address, T value) {
+  std::memcpy(address, &value, sizeof value);
+}
+
+FERRY_INLINE Handler handler_at(const std::byte* pc) {
+  return read<Handler>(__builtin_assume_aligned(pc, alignof(uint32_t)));
+}
+
+/// Reads the present step's operands in order.
+class Cursor {
+ public:
+  FERRY_INLINE explicit Cursor(const Registers& registers)
+      : position_(registers.pc + sizeof(Handler)) {}
+
+  template <typename T>
+  FERRY_INLINE T take() {
+    position_ += sizeof(T);
+    return read<T>(__builtin_assume_aligned(position_ - sizeof(T), alignof(uint32_t)));
+  }
+  FERRY_INLINE const std::byte* position() const { return position_; }
+
+ private:
+  const std::byte* position_;
+};
+
+FERRY_INLINE Flow stop(Registers& registers, Trap trap) {
+  registers.state->trap = trap;
+  return Flow::stop;
+}
+
+FERRY_INLINE bool is_interrupted(const Registers& registers) {
+  return __builtin_expect(registers.state->interrupts.load(std::memory_order_relaxed) != 0, 0);
+}
+
+FERRY_INLINE Flow jump_by(Registers& registers, int32_t distance) {
+  if (is_interrupted(registers)) return stop(registers, Trap::interrupted);
+  registers.pc += distance;
+  return Flow::jump;
+}
+
+/// The handler that settles a miss, then traps or tries the step again.
+[[gnu::cold]] FERRY_CONVENTION bool recover(FERRY_PARAMETERS);
+
+/// Gives false when execution has stopped. With tail calls it gives nothing else.
+template <auto... steps>
+FERRY_CONVENTION bool handler(FERRY_PARAMETERS) {
+  Registers registers{FERRY_REGISTERS};
+  Flow flow = Flow::next;
+  static_cast<void>((((flow = steps(registers)) == Flow::next) && ...));
+  if (flow == Flow::stop) [[unlikely]] {
+    state->pc = pc;
+    return false;
+  }
+#if FERRY_TAIL_CALLS
+  if (flow == Flow::miss) [[unlikely]] {
+    [[clang::musttail]] return recover(FERRY_ARGUMENTS);
+  }
+  [[clang::musttail]] return handler_at(pc)(FERRY_ARGUMENTS);
+#else
+  if (flow == Flow::miss) [[unlikely]] {
+    return recover(FERRY_ARGUMENTS);
+  }
+  state->pc = pc;
+  state->frame = frame;
+  state->i32 = i32;
+  state->f32 = f32;
+  state->f64 = f64;
+  return true;
+#endif
+}
+
+}  // namespace ferry::interpreter

@@ -1,0 +1,102 @@
+// Writes a routine's steps as threaded code, in the layout of shape.hpp.
+#include <cstring>
+
+#include "vm/interpreter/catalog.hpp"
+#include "vm/interpreter/routine.hpp"
+#include "vm/support/error.hpp"
+
+namespace ferry::interpreter {
+namespace {
+
+class Encoder {
+ public:
+  explicit Encoder(const Routine& routine) : routine_(routine) {
+    auto table_label = routine.table_labels.begin();
+    for (const Step& step : routine.steps) {
+      starts_.push_back(static_cast<uint32_t>(code_.size()));
+      put(handler_of({&step, step.fused}));
+      for (const Operand& operand : step.operands) put_operand(operand);
+      put_operand(step.result);
+      if (step.opcode == Opcode::br_table) {
+        for (uint64_t i = 0; i <= step.operands[1].bits; ++i) put_label(*table_label++);
+      }
+      if (code_.size() > INT32_MAX) fail("a function compiles to more than 2 GiB");
+    }
+  }
+
+  std::vector<std::byte> take() {
+    for (const Jump& jump : jumps_) {
+      const uint32_t distance = starts_[routine_.labels[jump.label]] - jump.from;
+      std::memcpy(&code_[jump.field], &distance, sizeof distance);
+    }
+    code_.shrink_to_fit();
+    return std::move(code_);
+  }
+
+ private:
+  struct Jump {
+    uint32_t field;
+    uint32_t from;
+    uint32_t label;
+  };
+
+  static Handler handler_of(std::span<const Step> steps) {
+    if (steps.size() == 1) return find_handler(steps[0].shape());
+    Row row;
+    for (size_t i = 0; i < steps.size(); ++i) row[i] = steps[i].shape();
+    return find_handler(row);
+  }
+
+  void put_bytes(const void* bytes, size_t count) {
+    code_.resize(code_.size() + count);
+    std::memcpy(&code_[code_.size() - count], bytes, count);
+  }
+  template <typename T>
+  void put(T value) {
+    put_bytes(&value, sizeof value);
+  }
+
+  void put_label(uint32_t label) {
+    jumps_.push_back({static_cast<uint32_t>(code_.size()), starts_.back(), label});
+    put(uint32_t{0});
+  }
+
+  void put_operand(const Operand& operand) {
+    switch (operand.place) {
+      case Place::none:
+      case Place::accumulator:
+      case Place::stack_pointer:
+        return;
+      case Place::slot:
+      case Place::both:
+        return put(operand.slot);
+      case Place::constant:
+        if (operand.type == ValueType::v128) return put(routine_.vectors[operand.bits]);
+        return put_bytes(&operand.bits, size_of(operand.type));
+      case Place::at_slot:
+        put(operand.slot);
+        [[fallthrough]];
+      case Place::at_accumulator:
+        return put(operand.bits);
+      case Place::at_constant:
+        return put(static_cast<uint32_t>(operand.bits >> 32));
+      case Place::global:
+      case Place::pointer:
+        return put(static_cast<uintptr_t>(operand.bits));
+      case Place::branch_if:
+      case Place::branch_unless:
+        return put_label(static_cast<uint32_t>(operand.bits));
+    }
+  }
+
+  const Routine& routine_;
+  std::vector<std::byte> code_;
+  std::vector<uint32_t> starts_;  ///< Of each step.
+  std::vector<Jump> jumps_;
+};
+
+}  // namespace
+
+std::vector<std::byte> encode(const Routine& routine) { return Encoder(routine).take(); }
+
+}  // namespace ferry::interpreter

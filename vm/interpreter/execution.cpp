@@ -1,0 +1,128 @@
+// The handlers that belong to no function: entries, the exit, and recovery from a miss.
+#include "vm/interpreter/execution.hpp"
+
+#include "vm/interpreter/control_steps.hpp"
+#include "vm/interpreter/thread.hpp"
+
+namespace ferry::interpreter {
+namespace {
+
+/// A leaf function may use this much below the C stack pointer without moving it.
+constexpr uint32_t red_zone = 128;
+
+Trap settle(const Miss& miss, const ThreadState& state) {
+  Memory& memory = state.instance->memory();
+  if (miss.moves_stack) {
+    return miss.last >= state.stack_low && miss.last <= memory.size() ? Trap::none
+                                                                      : Trap::c_stack_overflow;
+  }
+  if (miss.last < memory.size()) {
+    if (miss.store_size != 0) memory.writable(miss.last + 1 - miss.store_size, miss.store_size);
+    return Trap::none;
+  }
+  // The red zone of a full stack at address zero wraps to the end of the address space.
+  const bool in_red_zone = state.instance->c_stack() && state.stack_pointer < red_zone &&
+                           static_cast<uint32_t>(miss.last + red_zone) < 2 * red_zone;
+  return in_red_zone ? Trap::c_stack_overflow : Trap::memory_out_of_bounds;
+}
+
+FERRY_INLINE Flow recovery_step(Registers& registers) {
+  ThreadState& state = *registers.state;
+  const Trap trap = settle(std::exchange(state.miss, {}), state);
+  registers.memory_size = state.instance->memory().size();
+  return trap == Trap::none ? Flow::jump : stop(registers, trap);
+}
+
+FERRY_INLINE Flow exit_step(Registers& registers) { return stop(registers, Trap::none); }
+
+FERRY_INLINE Flow compiling_step(Registers& registers) {
+  registers.pc = registers.state->thread->body_of(*registers.state->callee);
+  return registers.pc != nullptr ? Flow::jump : stop(registers, Trap::host_error);
+}
+
+FERRY_INLINE Flow detour_step(Registers& registers) {
+  ThreadState& state = *registers.state;
+  const Trap trap = state.thread->detour(*state.callee, registers.frame);
+  if (trap != Trap::none) return stop(registers, trap);
+  // The memory may have shrunk, and the call may have been into another instance.
+  registers.memory = state.instance->memory().data();
+  registers.memory_size = state.instance->memory().size();
+  return return_step(registers);
+}
+
+FERRY_INLINE bool in_box(const CallGate& gate, const FunctionType& type, const std::byte* frame) {
+  for (const CallGate::Limit& limit : gate.box()) {
+    const std::byte* slot = frame;
+#pragma GCC unroll 1
+    for (uint32_t i = 0; i < limit.parameter; ++i) slot += slot_size(type.parameters[i]);
+    const int64_t value = type.parameters[limit.parameter] == ValueType::i32 ? read<int32_t>(slot)
+                                                                             : read<int64_t>(slot);
+    if (value < limit.low || value > limit.high) return false;
+  }
+  return true;
+}
+
+FERRY_INLINE bool passes_gate(const FunctionInstance& callee, const std::byte* frame) {
+  CallGate* const gate = callee.gate.load(std::memory_order_acquire);
+  if (gate == nullptr || gate->shut.load(std::memory_order_relaxed) ||
+      !in_box(*gate, *callee.type, frame)) {
+    return false;
+  }
+  ++gate->passed;
+  return true;
+}
+
+FERRY_INLINE Flow gate_step(Registers& registers) {
+  const ThreadState& state = *registers.state;
+  if (!state.intercepts || (state.uses_call_gates && passes_gate(*state.callee, registers.frame))) {
+    const std::byte* const body = state.callee->body.load(std::memory_order_acquire);
+    registers.pc = body != nullptr ? body : compiling_entry();
+  } else {
+    registers.pc += sizeof(Handler);
+  }
+  return Flow::jump;
+}
+
+/// Interceptors nest on the native stack, so deep recursion goes on without them.
+FERRY_INLINE Flow depth_step(Registers& registers) {
+  registers.pc = registers.state->thread->may_intercept() ? detour_entry() : compiling_entry();
+  return Flow::jump;
+}
+
+constexpr Handler exit_code[] = {handler<exit_step>};
+constexpr Handler compiling_code[] = {handler<compiling_step>};
+constexpr Handler detour_code[] = {handler<detour_step>};
+constexpr Handler intercepted_code[] = {handler<gate_step>, handler<depth_step>};
+
+const std::byte* start_of(const Handler* code) { return reinterpret_cast<const std::byte*>(code); }
+
+}  // namespace
+
+FERRY_CONVENTION bool recover(FERRY_PARAMETERS) {
+#if FERRY_TAIL_CALLS
+  [[clang::musttail]]
+#endif
+  return handler<recovery_step>(FERRY_ARGUMENTS);
+}
+
+Trap execute(ThreadState& thread_state, const std::byte* start, std::byte* first_frame) {
+  ThreadState* const state = &thread_state;
+  const auto& pc = state->pc = start;
+  const auto& frame = state->frame = first_frame;
+  [[maybe_unused]] const auto& memory = state->memory = state->instance->memory().data();
+  [[maybe_unused]] const auto& memory_size = state->memory_size = state->instance->memory().size();
+  [[maybe_unused]] const auto& [i32, i64, f32, f64] =
+      std::tie(state->i32, state->i64, state->f32, state->f64);
+  while (handler_at(pc)(FERRY_ARGUMENTS)) {
+  }
+  return state->trap;
+}
+
+const std::byte* exit_point() { return start_of(exit_code); }
+const std::byte* compiling_entry() { return start_of(compiling_code); }
+const std::byte* detour_entry() { return start_of(detour_code); }
+const std::byte* intercepted_entry() { return start_of(intercepted_code); }
+
+bool same_type(const FunctionType& a, const FunctionType& b) { return a == b; }
+
+}  // namespace ferry::interpreter

@@ -1,0 +1,43 @@
+// Starts threaded code, and the ways out of it: to the compiler, the host and the bulk operators.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "vm/interpreter/instance.hpp"
+#include "vm/interpreter/thread_state.hpp"
+#include "vm/module/opcode.hpp"
+
+namespace ferry::interpreter {
+
+/// Runs from `pc` until a trap, or a return to `exit_point`.
+Trap execute(ThreadState& state, const std::byte* pc, std::byte* frame);
+const std::byte* exit_point();
+
+// What FunctionInstance::entry holds in place of a body.
+
+/// Compiles the callee and goes on in it.
+const std::byte* compiling_entry();
+/// Leaves the call to Thread::detour.
+const std::byte* detour_entry();
+/// The same, unless the call passes the callee's gate.
+const std::byte* intercepted_entry();
+
+/// `index` and `table` are the instruction's. The result replaces the first operand.
+Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std::byte* operands);
+
+/// Kept out of line, since only a call into another module compares more than addresses.
+bool same_type(const FunctionType& a, const FunctionType& b);
+
+inline Trap find_callee(const Table& table, uint32_t element, const FunctionType& type,
+                        FunctionInstance*& callee) {
+  if (element >= table.size()) return Trap::undefined_element;
+  callee = reinterpret_cast<FunctionInstance*>(static_cast<uintptr_t>(table.data()[element]));
+  if (callee == nullptr) return Trap::uninitialized_element;
+  if (callee->type == &type) [[likely]] {
+    return Trap::none;
+  }
+  return same_type(*callee->type, type) ? Trap::none : Trap::indirect_call_type_mismatch;
+}
+
+}  // namespace ferry::interpreter

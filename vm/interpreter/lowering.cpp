@@ -1,0 +1,553 @@
+// Turns a function's stack code into steps that name their operands.
+//
+// 1. Every height of the operand stack has a home: a slot in the frame.
+// 2. Pushing a local or a constant, and adding a constant, emit nothing. The entry stays lazy until
+//    a step reads it, its local is overwritten, a block begins or it sinks too deep.
+// 3. At a label, every value is at home.
+// 4. Only the latest step may be changed, and only if no label follows it.
+#include <algorithm>
+#include <bitset>
+#include <optional>
+
+#include "vm/interpreter/instance.hpp"
+#include "vm/interpreter/routine.hpp"
+#include "vm/module/instruction_reader.hpp"
+
+namespace ferry::interpreter {
+namespace {
+
+/// Bounds the search for entries that a write to a local would spoil.
+constexpr size_t lazy_depth = 16;
+
+/// The locals that are surely written. Those past these are taken not to be.
+using Written = std::bitset<256>;
+
+struct Entry {
+  Operand value;        ///< A slot or a constant.
+  uint32_t addend = 0;  ///< Still to be added to an i32 in a slot.
+  uint32_t home = 0;
+};
+
+struct Block {
+  Opcode opcode = Opcode::block;
+  BlockType type;
+  size_t height = 0;  ///< Of the stack below its parameters.
+  uint32_t home = 0;  ///< Of the first value above that.
+  uint32_t label = 0;
+  std::optional<uint32_t> else_label = {};
+  bool targeted = false;
+  Written at_start = {};
+  Written at_label = ~Written();
+
+  std::span<const ValueType> label_types() const {
+    return opcode == Opcode::loop ? type.parameters : type.results;
+  }
+};
+
+Operand in_slot(ValueType type, uint32_t slot) {
+  return {.place = Place::slot, .type = held_as(type), .slot = slot};
+}
+Operand number(uint32_t value) { return {.place = Place::constant, .bits = value}; }
+Operand pointer(const void* address) {
+  return {.place = Place::pointer, .bits = reinterpret_cast<uintptr_t>(address)};
+}
+
+class Lowering {
+ public:
+  Lowering(Instance& instance, uint32_t function)
+      : instance_(instance), module_(instance.module()), type_(module_.type_of(function)) {
+    for (const ValueType type : module_.local_types(function)) {
+      locals_.push_back(in_slot(type, temporaries_));
+      temporaries_ += slot_size(type);
+    }
+    read_unwritten_.resize(locals_.size());
+    open(Opcode::block, {{}, type_.results});
+    for (InstructionReader reader(module_, function); !reader.at_end();) {
+      const Instruction instruction = reader.next();
+      if (reachable_ || ends_dead_code(instruction.opcode)) lower(instruction);
+    }
+    zero_locals();
+  }
+
+  Routine take() { return std::move(routine_); }
+
+ private:
+  // The operand stack.
+
+  uint32_t next_home() const {
+    return stack_.empty() ? temporaries_ : stack_.back().home + slot_size(stack_.back().value.type);
+  }
+
+  void push(Operand value, uint32_t addend = 0) {
+    if (stack_.size() >= lazy_depth) bring_home(stack_[stack_.size() - lazy_depth]);
+    const uint32_t home = next_home();
+    if (value.place == Place::constant) value.slot = home;
+    stack_.push_back({value, addend, home});
+  }
+
+  void push_at_home(std::span<const ValueType> types) {
+    for (const ValueType type : types) push(in_slot(type, next_home()));
+  }
+
+  Operand constant(ValueType type, Value value) {
+    if (type != ValueType::v128) {
+      return {.place = Place::constant, .type = held_as(type), .bits = value.low};
+    }
+    routine_.vectors.push_back(value);
+    return {.place = Place::constant, .type = type, .bits = routine_.vectors.size() - 1};
+  }
+
+  Entry pop() {
+    Entry entry = stack_.back();
+    stack_.pop_back();
+    entry.value.last_use = in_home_slot(entry);
+    return entry;
+  }
+
+  Operand pop_value() {
+    if (stack_.back().addend != 0) bring_home(stack_.back());
+    return pop().value;
+  }
+
+  static bool in_home_slot(const Entry& entry) {
+    return entry.value.place == Place::slot && entry.value.slot == entry.home;
+  }
+
+  /// The latest step, if `value` is its result and is read no more.
+  Step* producer_of(const Operand& value) {
+    if (!value.last_use || routine_.steps.size() == sealed_) return nullptr;
+    Step& step = routine_.steps.back();
+    return step.result.place == Place::slot && step.result.slot == value.slot ? &step : nullptr;
+  }
+
+  void move(const Entry& entry, uint32_t slot) {
+    const Operand result = in_slot(entry.value.type, slot);
+    if (entry.addend != 0) {
+      emit({.opcode = Opcode::i32_add,
+            .operands = {entry.value, number(entry.addend)},
+            .result = result});
+    } else if (Step* producer = producer_of(entry.value)) {
+      producer->result = result;
+    } else if (entry.value.place != Place::slot || entry.value.slot != slot) {
+      emit_copy(entry.value, result);
+    }
+  }
+
+  void bring_home(Entry& entry) {
+    if (in_home_slot(entry) && entry.addend == 0) return;
+    entry.value.last_use = in_home_slot(entry);
+    move(entry, entry.home);
+    entry = {in_slot(entry.value.type, entry.home), 0, entry.home};
+  }
+
+  std::span<Entry> top(size_t count) {
+    return std::span(stack_).last(std::min(count, stack_.size()));
+  }
+  void bring_home(size_t count) {
+    for (Entry& entry : top(count)) bring_home(entry);
+  }
+
+  // Steps.
+
+  void emit(const Step& step) { routine_.steps.push_back(step); }
+  void emit_copy(const Operand& from, const Operand& to) {
+    emit({.opcode = copy, .type = from.type, .operands = {from}, .result = to});
+  }
+  void seal() { sealed_ = routine_.steps.size(); }
+
+  /// Emits a step whose result is the new top of the stack.
+  void produce(Step step, ValueType type) {
+    push(in_slot(type, next_home()));
+    step.result = stack_.back().value;
+    emit(step);
+  }
+
+  /// Emits a step that finds its arguments side by side in the frame and leaves its results there.
+  void emit_in_place(Step step, size_t arguments, std::span<const ValueType> results) {
+    bring_home(arguments);
+    stack_.resize(stack_.size() - arguments);
+    step.result = in_slot(ValueType::i32, next_home());
+    emit(step);
+    seal();
+    push_at_home(results);
+  }
+
+  // Control.
+
+  uint32_t new_label() {
+    routine_.labels.push_back(0);
+    return static_cast<uint32_t>(routine_.labels.size() - 1);
+  }
+  void bind(uint32_t label) {
+    routine_.labels[label] = static_cast<uint32_t>(routine_.steps.size());
+    seal();
+  }
+  void jump(uint32_t label) {
+    emit({.opcode = Opcode::br, .result = {.place = Place::branch_if, .bits = label}});
+  }
+
+  bool ends_dead_code(Opcode opcode) {
+    if (info(opcode).immediate == Immediate::block_type) ++dead_blocks_;
+    if (dead_blocks_ == 0) return opcode == Opcode::end || opcode == Opcode::else_;
+    if (opcode == Opcode::end) --dead_blocks_;
+    return false;
+  }
+
+  Block& open(Opcode opcode, BlockType type) {
+    bring_home(lazy_depth);
+    const size_t height = stack_.size() - type.parameters.size();
+    return blocks_.emplace_back(
+        Block{.opcode = opcode,
+              .type = type,
+              .height = height,
+              .home = height < stack_.size() ? stack_[height].home : next_home(),
+              .label = new_label(),
+              .at_start = written_});
+  }
+
+  Block& target(uint32_t depth) {
+    Block& block = blocks_[blocks_.size() - 1 - depth];
+    block.targeted = true;
+    block.at_label &= written_;
+    return block;
+  }
+
+  /// Pops a condition, as a step that branches if it holds. The step is not yet emitted.
+  Step pop_condition() {
+    Step test{.opcode = Opcode::i32_eqz, .operands = {pop_value()}};
+    bool holds_if_zero = true;
+    while (test.opcode == Opcode::i32_eqz) {
+      const Step* producer = producer_of(test.operands[0]);
+      if (!producer || !(is_comparison(producer->opcode) || producer->opcode == Opcode::i32_and)) {
+        break;
+      }
+      test = *producer;
+      routine_.steps.pop_back();
+      holds_if_zero = !holds_if_zero;
+    }
+    test.result = {.place = holds_if_zero ? Place::branch_unless : Place::branch_if};
+    return test;
+  }
+
+  void branch(Step test, bool holds, uint32_t label) {
+    const bool if_set = (test.result.place == Place::branch_if) == holds;
+    test.result = {.place = if_set ? Place::branch_if : Place::branch_unless, .bits = label};
+    emit(test);
+  }
+
+  /// Whether a jump alone reaches the block's label. Its values must have been brought home.
+  bool values_in_place(const Block& block) {
+    const size_t count = block.label_types().size();
+    return &block != &blocks_.front() && (count == 0 || top(count).front().home == block.home);
+  }
+
+  /// With `last_use`, no other path follows that still needs the values.
+  void leave(const Block& block, bool last_use) {
+    const bool returns = &block == &blocks_.front();
+    const size_t count = block.label_types().size();
+    // Results overwrite the first locals, which a later result might still read.
+    if (count > 1) bring_home(count);
+    uint32_t slot = returns ? 0 : block.home;
+    for (Entry entry : top(count)) {
+      entry.value.last_use = last_use && count == 1 && in_home_slot(entry);
+      move(entry, slot);
+      slot += slot_size(entry.value.type);
+    }
+    if (returns) {
+      emit({.opcode = Opcode::return_});
+    } else {
+      jump(block.label);
+    }
+  }
+
+  void lower_br_if(uint32_t depth) {
+    const Step test = pop_condition();
+    const Block& block = target(depth);
+    bring_home(block.label_types().size());
+    if (values_in_place(block)) return branch(test, true, block.label);
+    const uint32_t stay = new_label();
+    branch(test, false, stay);
+    leave(block, false);
+    bind(stay);
+  }
+
+  void lower_br_table(const Instruction& instruction) {
+    const Operand index = pop_value();
+    bring_home(target(instruction.index).label_types().size());
+    emit({.opcode = Opcode::br_table,
+          .operands = {index, number(static_cast<uint32_t>(instruction.targets.size()))}});
+    // Where values must move first, one stub serves all cases with that target.
+    const auto first_stub = static_cast<uint32_t>(routine_.labels.size());
+    if (stubs_.size() < blocks_.size()) stubs_.resize(blocks_.size());
+    const auto add_case = [&](uint32_t depth) {
+      const Block& block = target(depth);
+      if (values_in_place(block)) return routine_.table_labels.push_back(block.label);
+      if (stubs_[depth] < first_stub) {
+        bind(stubs_[depth] = new_label());
+        leave(block, false);
+      }
+      routine_.table_labels.push_back(stubs_[depth]);
+    };
+    std::ranges::for_each(instruction.targets, add_case);
+    add_case(instruction.index);
+    reachable_ = false;
+  }
+
+  void lower_else() {
+    Block& block = blocks_.back();
+    if (reachable_) leave(target(0), true);
+    bind(*block.else_label);
+    block.else_label.reset();
+    stack_.resize(block.height);
+    push_at_home(block.type.parameters);
+    written_ = block.at_start;
+    reachable_ = true;
+  }
+
+  void lower_end() {
+    const Block& block = blocks_.back();
+    if (blocks_.size() == 1) {
+      if (reachable_) leave(block, true);
+      return;
+    }
+    if (block.else_label || (block.targeted && block.opcode != Opcode::loop)) {
+      if (reachable_) bring_home(block.type.results.size());
+      written_ = reachable_ ? written_ & block.at_label : block.at_label;
+      if (block.else_label) {
+        bind(*block.else_label);
+        written_ &= block.at_start;
+      }
+      bind(block.label);
+      stack_.resize(block.height);
+      push_at_home(block.type.results);
+      reachable_ = true;
+    }
+    blocks_.pop_back();
+  }
+
+  // Variables.
+
+  void get_local(uint32_t index) {
+    if (index >= written_.size() || !written_[index]) read_unwritten_[index] = true;
+    push(locals_[index]);
+  }
+
+  void set_local(uint32_t index) {
+    const Entry value = pop();
+    for (Entry& entry : top(lazy_depth)) {
+      if (entry.value.place == Place::slot && entry.value.slot == locals_[index].slot) {
+        bring_home(entry);
+      }
+    }
+    move(value, locals_[index].slot);
+    if (index < written_.size()) written_.set(index);
+  }
+
+  /// Puts first a step for each local whose first value, zero, may be read.
+  void zero_locals() {
+    const size_t body = routine_.steps.size();
+    for (size_t index = type_.parameters.size(); index < locals_.size(); ++index) {
+      if (read_unwritten_[index]) emit_copy(constant(locals_[index].type, {}), locals_[index]);
+    }
+    std::rotate(routine_.steps.begin(), routine_.steps.begin() + static_cast<ptrdiff_t>(body),
+                routine_.steps.end());
+    for (uint32_t& step : routine_.labels) step += routine_.steps.size() - body;
+  }
+
+  Operand global(uint32_t index) const {
+    if (instance_.c_stack() && instance_.c_stack()->pointer_global == index) {
+      return {.place = Place::stack_pointer};
+    }
+    const GlobalInstance& global = instance_.global(index);
+    return {
+        .place = Place::global, .type = held_as(global.type), .bits = pointer(&global.value).bits};
+  }
+
+  // Operators.
+
+  Operand pop_address(const Instruction& instruction) {
+    Entry base = pop();
+    uint64_t reach = uint64_t{instruction.offset} + info(instruction.opcode).access_size - 1;
+    if (base.value.place == Place::constant) reach += base.value.bits;
+    if (reach > UINT32_MAX) {
+      // No memory is that large, so any address past 4 GiB serves.
+      emit_copy(number(UINT32_MAX), in_slot(ValueType::i32, base.home));
+      base = {in_slot(ValueType::i32, base.home)};
+      reach = UINT32_MAX;
+    }
+    base.value.place = base.value.place == Place::constant ? Place::at_constant : Place::at_slot;
+    base.value.bits = reach << 32 | base.addend;
+    return base.value;
+  }
+
+  /// Folds the addition of a constant into the entry that it is added to.
+  bool defer_addition(Opcode opcode) {
+    if (opcode != Opcode::i32_add && opcode != Opcode::i32_sub) return false;
+    Entry& left = stack_[stack_.size() - 2];
+    if (stack_.back().value.place != Place::constant || left.value.place != Place::slot) {
+      return false;
+    }
+    const auto addend = static_cast<uint32_t>(pop().value.bits);
+    left.addend += opcode == Opcode::i32_add ? addend : 0 - addend;
+    return true;
+  }
+
+  void lower_operator(const Instruction& instruction) {
+    if (defer_addition(instruction.opcode)) return;
+    const OpcodeInfo& about = info(instruction.opcode);
+    const size_t count = about.operand_count();
+    Step step{.opcode = instruction.opcode};
+    for (size_t i = count; i-- > 0;) {
+      step.operands[i] = i == 0 && about.access_size != 0 ? pop_address(instruction) : pop_value();
+    }
+    if (about.immediate == Immediate::shuffle) {
+      step.operands[count] = constant(ValueType::v128, instruction.constant);
+    } else if (about.immediate != Immediate::none && about.immediate != Immediate::address) {
+      step.operands[count] = number(instruction.lane);
+    }
+    if (!about.is_store()) return produce(step, about.result);
+    emit({.opcode = step.opcode,
+          .operands = {step.operands[1], step.operands[2]},
+          .result = step.operands[0]});
+  }
+
+  void lower_select() {
+    Step step{.opcode = Opcode::select};
+    for (size_t i = 3; i-- > 0;) step.operands[i] = pop_value();
+    step.type = step.operands[0].type;
+    produce(step, step.type);
+  }
+
+  void lower_bulk(const Instruction& instruction) {
+    size_t arguments = info(instruction.opcode).operand_count();
+    ValueType result = info(instruction.opcode).result;
+    switch (instruction.opcode) {
+      case Opcode::table_get:
+        arguments = 1;
+        result = ValueType::funcref;
+        break;
+      case Opcode::table_set:
+        arguments = 2;
+        break;
+      case Opcode::table_grow:
+        arguments = 2;
+        result = ValueType::i32;
+        break;
+      case Opcode::table_fill:
+        arguments = 3;
+        break;
+      default:
+        break;
+    }
+    emit_in_place({.opcode = instruction.opcode,
+                   .operands = {number(instruction.index), number(instruction.table)}},
+                  arguments, {&result, result == ValueType::none ? 0U : 1U});
+  }
+
+  void lower(const Instruction& instruction) {
+    const uint32_t index = instruction.index;
+    switch (instruction.opcode) {
+      case Opcode::nop:
+        return;
+      case Opcode::unreachable:
+        reachable_ = false;
+        return emit({.opcode = Opcode::unreachable});
+      case Opcode::block:
+        open(Opcode::block, instruction.block);
+        return;
+      case Opcode::loop:
+        return bind(open(Opcode::loop, instruction.block).label);
+      case Opcode::if_: {
+        const Step test = pop_condition();
+        Block& block = open(Opcode::if_, instruction.block);
+        block.else_label = new_label();
+        return branch(test, false, *block.else_label);
+      }
+      case Opcode::else_:
+        return lower_else();
+      case Opcode::end:
+        return lower_end();
+      case Opcode::br:
+        reachable_ = false;
+        return leave(target(index), true);
+      case Opcode::br_if:
+        return lower_br_if(index);
+      case Opcode::br_table:
+        return lower_br_table(instruction);
+      case Opcode::return_:
+        reachable_ = false;
+        return leave(blocks_.front(), true);
+      case Opcode::call: {
+        const FunctionType& type = module_.type_of(index);
+        return emit_in_place(
+            {.opcode = Opcode::call, .operands = {pointer(&instance_.function(index))}},
+            type.parameters.size(), type.results);
+      }
+      case Opcode::call_indirect: {
+        const FunctionType& type = module_.types[module_.canonical_types[index]];
+        return emit_in_place(
+            {.opcode = Opcode::call_indirect,
+             .operands = {pop_value(), pointer(&instance_.table(instruction.table)),
+                          pointer(&type)}},
+            type.parameters.size(), type.results);
+      }
+      case Opcode::drop:
+        pop();
+        return seal();
+      case Opcode::select:
+      case Opcode::select_typed:
+        return lower_select();
+      case Opcode::local_get:
+        return get_local(index);
+      case Opcode::local_set:
+        return set_local(index);
+      case Opcode::local_tee:
+        set_local(index);
+        return push(locals_[index]);
+      case Opcode::global_get: {
+        const Operand from = global(index);
+        if (!instance_.global(index).is_mutable) {
+          return push(constant(from.type, instance_.global(index).value));
+        }
+        return produce({.opcode = copy, .type = from.type, .operands = {from}}, from.type);
+      }
+      case Opcode::global_set:
+        return emit_copy(pop_value(), global(index));
+      case Opcode::ref_null:
+        return push(constant(ValueType::i64, {}));
+      case Opcode::ref_func:
+        return push(constant(ValueType::i64, {pointer(&instance_.function(index)).bits}));
+      case Opcode::ref_is_null:
+        return produce({.opcode = Opcode::i64_eqz, .operands = {pop_value()}}, ValueType::i32);
+      case Opcode::i32_const:
+      case Opcode::i64_const:
+      case Opcode::f32_const:
+      case Opcode::f64_const:
+      case Opcode::v128_const:
+        return push(constant(info(instruction.opcode).result, instruction.constant));
+      default:
+        return is_bulk(instruction.opcode) ? lower_bulk(instruction) : lower_operator(instruction);
+    }
+  }
+
+  Instance& instance_;
+  const Module& module_;
+  const FunctionType& type_;
+  Routine routine_;
+  std::vector<Operand> locals_;
+  uint32_t temporaries_ = 0;  ///< Where they begin in the frame.
+  std::vector<Entry> stack_;
+  std::vector<Block> blocks_;
+  std::vector<uint32_t> stubs_;  ///< The label of the latest br_table stub for each depth.
+  size_t sealed_ = 0;            ///< The steps before this one stay as they are.
+  bool reachable_ = true;
+  uint32_t dead_blocks_ = 0;  ///< Those that began in unreachable code and are still open.
+  Written written_;
+  std::vector<bool> read_unwritten_;
+};
+
+}  // namespace
+
+Routine lower(Instance& instance, uint32_t function) { return Lowering(instance, function).take(); }
+
+}  // namespace ferry::interpreter

@@ -1,0 +1,75 @@
+// A function on its way from bytecode to threaded code, and the stages that take it there.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "vm/interpreter/shape.hpp"
+#include "vm/module/limits.hpp"
+
+namespace ferry {
+class Instance;
+}
+
+namespace ferry::interpreter {
+
+/// A frame holds the parameters, the other locals, then the temporaries. A callee's frame begins at
+/// its arguments among those, and it leaves its results there.
+inline constexpr size_t max_frame_bytes =
+    size_t{module_limits::locals + module_limits::operand_stack + 1} * slot_size(ValueType::v128);
+
+struct Operand {
+  Place place = Place::none;
+  ValueType type = ValueType::i32;
+  /// Nothing reads the slot again before it is next written.
+  bool last_use = false;
+  /// For a constant, a free slot in case it has to be put in one.
+  uint32_t slot = 0;
+  /// A constant, an address or a label. For a v128 constant, its index in Routine::vectors. For
+  /// memory, the addend in the low half and the reach in the high.
+  uint64_t bits = 0;
+};
+
+struct Step {
+  Opcode opcode = Opcode::nop;
+  ValueType type = ValueType::i32;  ///< As in Shape.
+  /// How many steps the handler at this one runs.
+  uint8_t fused = 1;
+  std::array<Operand, max_operands> operands = {};
+  Operand result = {};
+
+  Shape shape() const {
+    return {opcode, {operands[0].place, operands[1].place, operands[2].place}, result.place, type};
+  }
+};
+
+struct Routine {
+  std::vector<Step> steps;
+  std::vector<uint32_t> labels;  ///< The index of the step at each.
+  std::vector<Value> vectors;
+  /// The labels of each br_table in turn, with its default last.
+  std::vector<uint32_t> table_labels;
+};
+
+/// Turns the stack machine's code into steps over slots and constants.
+Routine lower(Instance& instance, uint32_t function);
+/// Gives every step a shape that has a handler, passing values in accumulators where it can.
+void select_shapes(Routine& routine);
+/// Groups the steps into as few dispatches as the catalog allows.
+void fuse(Routine& routine);
+std::vector<std::byte> encode(const Routine& routine);
+
+/// All stages but the last.
+inline Routine plan(Instance& instance, uint32_t function) {
+  Routine routine = lower(instance, function);
+  select_shapes(routine);
+  fuse(routine);
+  return routine;
+}
+
+/// One line for each dispatch, with the steps that it runs apart by "; ".
+std::string disassemble(const Routine& routine);
+
+}  // namespace ferry::interpreter

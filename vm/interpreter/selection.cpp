@@ -1,0 +1,226 @@
+// Fits each step to a shape that has a handler, keeping values in accumulators between steps.
+#include <algorithm>
+#include <optional>
+
+#include "vm/interpreter/catalog.hpp"
+#include "vm/interpreter/routine.hpp"
+
+namespace ferry::interpreter {
+namespace {
+
+using enum Opcode;
+
+/// Each gives the other's result when its operands are swapped.
+constexpr std::pair<Opcode, Opcode> mirrors[] = {
+    {i32_add, i32_add},   {i32_mul, i32_mul},   {i32_and, i32_and},   {i32_or, i32_or},
+    {i32_xor, i32_xor},   {i32_eq, i32_eq},     {i32_ne, i32_ne},     {i32_lt_s, i32_gt_s},
+    {i32_lt_u, i32_gt_u}, {i32_le_s, i32_ge_s}, {i32_le_u, i32_ge_u}, {i64_add, i64_add},
+    {i64_mul, i64_mul},   {i64_and, i64_and},   {i64_or, i64_or},     {i64_xor, i64_xor},
+    {i64_eq, i64_eq},     {i64_ne, i64_ne},     {i64_lt_s, i64_gt_s}, {i64_lt_u, i64_gt_u},
+    {i64_le_s, i64_ge_s}, {i64_le_u, i64_ge_u}, {f32_add, f32_add},   {f32_mul, f32_mul},
+    {f32_eq, f32_eq},     {f32_ne, f32_ne},     {f32_lt, f32_gt},     {f32_le, f32_ge},
+    {f64_add, f64_add},   {f64_mul, f64_mul},   {f64_eq, f64_eq},     {f64_ne, f64_ne},
+    {f64_lt, f64_gt},     {f64_le, f64_ge}};
+
+/// Each holds when the other does not.
+constexpr std::pair<Opcode, Opcode> opposites[] = {
+    {i32_eq, i32_ne},     {i32_lt_s, i32_ge_s}, {i32_lt_u, i32_ge_u}, {i32_gt_s, i32_le_s},
+    {i32_gt_u, i32_le_u}, {i64_eq, i64_ne},     {i64_lt_s, i64_ge_s}, {i64_lt_u, i64_ge_u},
+    {i64_gt_s, i64_le_s}, {i64_gt_u, i64_le_u}, {f32_eq, f32_ne},     {f64_eq, f64_ne}};
+
+std::optional<Opcode> partner(std::span<const std::pair<Opcode, Opcode>> pairs, Opcode opcode) {
+  for (const auto& [first, second] : pairs) {
+    if (opcode == first) return second;
+    if (opcode == second) return first;
+  }
+  return std::nullopt;
+}
+
+constexpr uint32_t nowhere = UINT32_MAX;
+
+struct Accumulator {
+  uint32_t slot = nowhere;  ///< Whose value it holds.
+  /// The step that put it there, for as long as nothing has needed the slot itself.
+  uint32_t producer = nowhere;
+};
+
+struct Choice {
+  Step step;
+  Shape shape;
+  unsigned cost = 0;
+};
+
+class Selection {
+ public:
+  explicit Selection(Routine& routine) {
+    const std::vector<Step>& input = routine.steps;
+    std::vector<bool> labelled(input.size() + 1);
+    for (const uint32_t step : routine.labels) labelled[step] = true;
+    std::vector<uint32_t> moved_to(input.size() + 1);
+    output_.reserve(input.size());
+    for (size_t i = 0; i < input.size(); ++i) {
+      moved_to[i] = static_cast<uint32_t>(output_.size());
+      if (labelled[i]) accumulators_ = {};
+      if (i + 1 < input.size() && !labelled[i + 1] && fold_load(input[i], input[i + 1])) {
+        ++i;
+      } else {
+        commit(*choose(input[i]));
+      }
+    }
+    for (uint32_t& step : routine.labels) step = moved_to[step];
+    routine.steps = std::move(output_);
+  }
+
+ private:
+  Accumulator& accumulator(const Operand& operand) {
+    return accumulators_[type_number(operand.type)];
+  }
+
+  /// What it costs to find `operand` in `place`, if it can be found there.
+  std::optional<unsigned> cost_of(const Operand& operand, Place place) {
+    const bool in_slot = operand.place == Place::slot || operand.place == Place::at_slot;
+    if (place == operand.place) {
+      // It is worth most to spare a temporary its slot.
+      return in_slot ? 1 + operand.last_use : 0;
+    }
+    if (operand.place == Place::constant && place == Place::slot) return 10;
+    if (operand.place == Place::at_constant && place == Place::at_slot) return 10;
+    const Place held = operand.place == Place::slot ? Place::accumulator : Place::at_accumulator;
+    if (in_slot && place == held && accumulator(operand).slot == operand.slot) return 0;
+    return std::nullopt;
+  }
+
+  void consider(const Step& step, std::optional<Choice>& best) {
+    for (const Shape shape : shapes_like(step.shape())) {
+      std::optional<unsigned> total;
+      if (step.result.place != Place::slot) {
+        total = cost_of(step.result, shape.result());
+      } else if (shape.result() == Place::slot || shape.result() == Place::both) {
+        total = 0;
+      }
+      for (size_t i = 0; i < max_operands && total; ++i) {
+        const auto cost = cost_of(step.operands[i], shape.operand(i));
+        total = cost ? std::optional(*total + *cost) : std::nullopt;
+      }
+      if (total && (!best || *total < best->cost)) best = Choice{step, shape, *total};
+    }
+  }
+
+  /// Finds a shape for any step that lowering made.
+  std::optional<Choice> choose(Step step) {
+    if (step.result.place == Place::branch_unless) {
+      if (const auto opposite = partner(opposites, step.opcode)) {
+        step.opcode = *opposite;
+        step.result.place = Place::branch_if;
+      }
+    }
+    std::optional<Choice> best;
+    consider(step, best);
+    if (const auto mirror = partner(mirrors, step.opcode)) {
+      step.opcode = *mirror;
+      std::swap(step.operands[0], step.operands[1]);
+      consider(step, best);
+    }
+    return best;
+  }
+
+  /// Lets `user` read memory itself, if it alone uses the load and has such a shape.
+  bool fold_load(const Step& load, Step user) {
+    if (!is_plain_load(load.opcode) || load.operands[0].place == Place::at_constant) return false;
+    const auto loaded = std::ranges::find_if(user.operands, [&](const Operand& operand) {
+      return operand.place == Place::slot && operand.last_use && operand.slot == load.result.slot;
+    });
+    // Any other operand in memory would be taken for the address of a load.
+    if (loaded == user.operands.end() || info(user.opcode).access_size != 0) return false;
+    *loaded = load.operands[0];
+    const auto choice = choose(user);
+    if (!choice || choice->cost >= 10) return false;
+    commit(*choice);
+    return true;
+  }
+
+  /// Moves a constant to its spare slot, for a shape that reads it from there.
+  void spill_constant(Operand& operand, Place place) {
+    const bool address = operand.place == Place::at_constant && place == Place::at_slot;
+    if (!address && (operand.place != Place::constant || place != Place::slot)) return;
+    const Operand value{
+        .place = Place::constant, .type = operand.type, .bits = address ? 0 : operand.bits};
+    operand.place = place;
+    append({.opcode = copy,
+            .type = value.type,
+            .operands = {value},
+            .result = {.place = Place::slot, .type = value.type, .slot = operand.slot}});
+  }
+
+  void read(Operand& operand, Place place) {
+    operand.place = place;
+    Accumulator& held = accumulator(operand);
+    if (held.slot != operand.slot || held.producer == nowhere) return;
+    if (place == Place::slot || place == Place::at_slot) held.producer = nowhere;
+    if ((place == Place::accumulator || place == Place::at_accumulator) && operand.last_use) {
+      Step& producer = output_[held.producer];
+      if (find_handler(producer.shape().with_result(Place::accumulator))) {
+        producer.result.place = Place::accumulator;
+      }
+    }
+  }
+
+  void commit(Choice choice) {
+    Step& step = choice.step;
+    for (size_t i = 0; i < max_operands; ++i) {
+      spill_constant(step.operands[i], choice.shape.operand(i));
+    }
+    spill_constant(step.result, choice.shape.result());
+    for (size_t i = 0; i < max_operands; ++i) read(step.operands[i], choice.shape.operand(i));
+    if (is_memory(step.result.place)) read(step.result, choice.shape.result());
+    step.result.place = choice.shape.result();
+    append(step);
+  }
+
+  void append(const Step& step) {
+    const Operand& result = step.result;
+    const bool clobbers =
+        step.opcode == call || step.opcode == call_indirect || is_bulk(step.opcode);
+    const bool writes = result.place == Place::slot || result.place == Place::both;
+    for (Accumulator& held : accumulators_) {
+      if (clobbers || (writes && held.slot == result.slot)) held = {};
+      // The branch's target may read the slot.
+      if (is_branch(result.place)) held.producer = nowhere;
+    }
+    if (result.place == Place::both) {
+      accumulator(result) = {result.slot, static_cast<uint32_t>(output_.size())};
+    }
+    output_.push_back(step);
+  }
+
+  std::vector<Step> output_;
+  /// That of v128 stays empty.
+  std::array<Accumulator, type_number(ValueType::v128) + 1> accumulators_;
+};
+
+}  // namespace
+
+void select_shapes(Routine& routine) { Selection{routine}; }
+
+void fuse(Routine& routine) {
+  // Every step keeps a handler of its own, so a branch may enter a row anywhere.
+  std::vector<Step>& steps = routine.steps;
+  std::vector<uint32_t> dispatches(steps.size() + 1);  // From each step to the end.
+  for (size_t first = steps.size(); first-- > 0;) {
+    dispatches[first] = 1 + dispatches[first + 1];
+    std::span<const Row> rows = fused_catalog.keys;
+    for (size_t count = 1; count <= max_fused && first + count <= steps.size(); ++count) {
+      const Shape shape = steps[first + count - 1].shape();
+      rows =
+          std::ranges::equal_range(rows, shape, {}, [&](const Row& row) { return row[count - 1]; });
+      if (rows.empty() || shape == Shape()) break;
+      const bool whole = count == max_fused || rows.front()[count] == Shape();
+      if (whole && 1 + dispatches[first + count] <= dispatches[first]) {
+        dispatches[first] = 1 + dispatches[first + count];
+        steps[first].fused = static_cast<uint8_t>(count);
+      }
+    }
+  }
+}
+
+}  // namespace ferry::interpreter
