@@ -17,3 +17,21 @@ target_link_libraries(ferry_opencl_client PUBLIC ferry_opencl_channel)
 
 add_library(ferry_opencl_service STATIC service.cpp)
 target_link_libraries(ferry_opencl_service PUBLIC ferry_opencl_channel PRIVATE spdlog::spdlog)
+
+add_library(ferry_opencl_dialect STATIC
+  kernel_functions.cpp kernel_source.cpp origins.cpp range_checks.cpp)
+target_link_libraries(ferry_opencl_dialect PUBLIC ferry_translate)
+ferry_embed(ferry_opencl_dialect prelude.cl opencl_prelude)
+ferry_embed(ferry_opencl_dialect kernels.cl opencl_kernels)
+
+find_package(OpenCL REQUIRED)
+add_library(ferry_opencl_device STATIC arithmetic_check.cpp device.cpp)
+target_link_libraries(ferry_opencl_device PUBLIC ferry_module OpenCL::OpenCL)
+target_compile_definitions(ferry_opencl_device PUBLIC CL_HPP_ENABLE_EXCEPTIONS
+  CL_HPP_MINIMUM_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120)
+ferry_embed(ferry_opencl_device arithmetic_check.cl arithmetic_check_source)
+
+add_executable(ferry-opencl device_memory.cpp kernel_cache.cpp launcher.cpp main.cpp session.cpp)
+target_link_libraries(ferry-opencl PRIVATE
+  ferry_opencl_channel ferry_opencl_device ferry_opencl_dialect ferry_sha256)
+set_target_properties(ferry-opencl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})

@@ -7,7 +7,7 @@
 
 #include "server/opencl/opencl.pb.h"
 #include "server/opencl/page_set.hpp"
-#include "server/translate/opencl_kernel.hpp"
+#include "server/opencl/kernel_source.hpp"
 #include "vm/support/descriptor.hpp"
 
 namespace ferry::opencl {

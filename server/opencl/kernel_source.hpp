@@ -1,9 +1,10 @@
-// Translates a parallel loop into an OpenCL C program. opencl_prelude.cl explains its workings.
+// Translates a parallel loop into an OpenCL C program. prelude.cl explains its workings.
 #pragma once
 
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "vm/module/module.hpp"
 
@@ -28,26 +29,26 @@ inline constexpr uint32_t call_depth = 32;
 inline constexpr uint32_t stack_bytes = 32 << 10;
 /// So much of a context is passed as an argument. The rest is read from memory.
 inline constexpr uint32_t context_bytes = 512;
+/// A work-item's own stack has the addresses from here on.
+inline constexpr uint32_t memory_bytes = 3U << 30;
 }  // namespace kernel_limits
 
-/// Why a kernel's work-items stopped, as bits. The prelude has the same names in capitals.
-namespace kernel_flag {
-inline constexpr uint32_t trapped = 1;
-inline constexpr uint32_t missed = 2;     ///< Touched a page that it was not given.
-inline constexpr uint32_t unaligned = 4;  ///< An address broke its instruction's hint.
-inline constexpr uint32_t wished = 8;     ///< Stopped nothing: more pages would have been quicker.
-inline constexpr uint32_t unsupported = 16;  ///< Reached something that only a CPU can do.
-inline constexpr uint32_t stopped = trapped | missed | unaligned | unsupported;
-}  // namespace kernel_flag
+/// Why a work-item stopped: zero if it did not, 1 or 2 for a page that it could not read or write,
+/// and from here on for each of the source's `obstacles`.
+inline constexpr uint32_t first_obstacle = 3;
 
 struct KernelSource {
   /// Defines the kernel `run_loop` and, with reductions, `merge_partials`.
   std::string text;
+  /// Each completes "not on OpenCL: ...".
+  std::vector<std::string> obstacles;
   /// Of the C stack, for each work-item.
   uint32_t stack_size = 0;
   uint32_t call_depth = 0;
   /// The size of the kernel's context argument: a multiple of 8, and never zero.
   uint32_t context_argument_size = 0;
+  /// The room for a partial: a multiple of 16.
+  uint32_t partial_room = 0;
   bool needs_f64 = false;
 };
 

@@ -1,0 +1,53 @@
+#include "server/opencl/device.hpp"
+
+#include "vm/module/module.hpp"
+#include "vm/support/error.hpp"
+
+namespace ferry::opencl {
+
+cl::Program Device::build(const std::string& source) const {
+  constexpr size_t log_limit = 400;
+  cl::Program program(context_, source);
+  try {
+    program.build(device_, "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w");
+  } catch (const cl::BuildError& error) {
+    const std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_);
+    fail("{}: {}", describe(error), printable(log.substr(0, log_limit)));
+  }
+  return program;
+}
+
+std::vector<cl::Device> find_devices() {
+  // The loader reports the lack of platforms as an error, and so does a platform without devices.
+  std::vector<cl::Platform> platforms;
+  cl_uint count = 0;
+  if (::clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
+    cl::Platform::get(&platforms);
+  }
+  std::vector<cl::Device> all;
+  for (const cl::Platform& platform : platforms) {
+    if (::clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS)
+      continue;
+    std::vector<cl::Device> devices;
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+    all.insert(all.end(), devices.begin(), devices.end());
+  }
+  return all;
+}
+
+std::string name_of(const cl::Device& device) { return device.getInfo<CL_DEVICE_NAME>(); }
+
+bool is_gpu(const cl::Device& device) {
+  return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) == 0;
+}
+
+std::string describe(const cl::Error& error) {
+  return fmt::format("{} failed with {}", error.what(), error.err());
+}
+
+double seconds_of(const cl::Event& event) {
+  return 1e-9 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                    event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+}
+
+}  // namespace ferry::opencl

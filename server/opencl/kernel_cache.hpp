@@ -1,0 +1,75 @@
+// One device's kernels, built in the background and shared by every session with the same module.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "server/opencl/device.hpp"
+#include "server/opencl/watchdog.hpp"
+#include "server/opencl/kernel_source.hpp"
+
+namespace ferry::opencl {
+
+struct BuiltKernel {
+  KernelSource source;
+  cl::Program program;
+};
+
+class CachedKernel {
+ public:
+  explicit CachedKernel(std::shared_future<BuiltKernel> built) : built_(std::move(built)) {}
+
+  bool ready() const {
+    return built_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+  /// Waits. Throws Error with the reason if the loop cannot run on this device.
+  const BuiltKernel& get() const { return built_.get(); }
+
+  /// What the last worker to say so has learned about the loop, as it sent it.
+  std::string lessons() const;
+  void keep_lessons(std::string lessons);
+
+ private:
+  std::shared_future<BuiltKernel> built_;
+  mutable std::mutex mutex_;
+  std::string lessons_;
+};
+
+/// Thread-safe.
+class KernelCache {
+ public:
+  KernelCache(Device device, bool has_f64, Watchdog& watchdog);
+
+  /// Never waits for a build. `hash` is that of the module's bytes. Returns null while too many
+  /// builds are waiting.
+  std::shared_ptr<CachedKernel> find_or_start(const std::string& hash,
+                                              std::shared_ptr<const std::string> module,
+                                              const LoopCode& loop);
+
+ private:
+  struct Entry {
+    std::shared_ptr<CachedKernel> kernel;
+    uint64_t last_use = 0;
+  };
+
+  BuiltKernel build(const std::string& module, const LoopCode& loop);
+  void build_until(const std::stop_token& stop);
+
+  Device device_;
+  bool has_f64_;
+  Watchdog& watchdog_;
+
+  std::mutex mutex_;
+  std::map<std::pair<std::string, LoopCode>, Entry> entries_;
+  uint64_t uses_ = 0;
+  std::deque<std::function<void()>> jobs_;
+  std::condition_variable_any has_job_;
+  std::jthread builder_;
+};
+
+}  // namespace ferry::opencl

@@ -1,0 +1,149 @@
+#include "server/opencl/kernel_functions.hpp"
+
+#include <algorithm>
+
+#include "server/opencl/kernel_source.hpp"
+#include "vm/module/c_stack.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+constexpr uint64_t max_nodes = 1'000'000;
+
+/// The threads run the loop again after a trap, so the way to one need not be followed.
+void drop_doomed_blocks(ir::Function& function) {
+  for (auto id = static_cast<ir::BlockId>(function.blocks.size()); id-- > 0;) {
+    ir::Block& block = function.blocks[id];
+    const auto is_doomed = [&](const ir::Edge& edge) {
+      return edge.target > id && function.blocks[edge.target].exit == ir::Exit::unreachable;
+    };
+    if (block.exit == ir::Exit::leave || !std::ranges::all_of(block.edges, is_doomed)) continue;
+    block = {block.phis, {}, ir::Exit::unreachable, {}, {}, {}};
+  }
+  ir::remove_dead_code(function);
+}
+
+std::string spell(std::span<const ValueType> types) {
+  std::string letters;
+  for (const ValueType type : types) {
+    letters += type == ValueType::i32 ? 'i' : type == ValueType::i64 ? 'I' : '?';
+  }
+  return letters;
+}
+
+std::string openmp_obstacle(omp::Import import, const ir::Function& function,
+                            const ir::Node& call) {
+  using enum omp::Import;
+  switch (import) {
+    case fence:
+      return {};
+    case atomic_load:
+    case atomic_exchange:
+    case atomic_add: {
+      const std::optional<uint64_t> size = function.constant(call.operands[1]);
+      return size == 4U || size == 8U ? "" : "it has an atomic operation on a short integer";
+    }
+    case atomic_compare_exchange:
+      // Retries by so many work-items can take longer than any CPU would.
+      return "it has an atomic update other than an integer addition";
+    case lock:
+    case try_lock:
+    case unlock:
+      return "it takes a lock";
+    case thread_number:
+    case team_size:
+    case query:
+      return "it asks about its thread or team";
+    case worker:
+      return "it uses a threadprivate variable";
+    default:
+      return "it contains another OpenMP construct";
+  }
+}
+
+}  // namespace
+
+KernelFunctions::KernelFunctions(const Module& module) : module_(module) {
+  if (const std::optional<CStack> stack = find_c_stack(module)) {
+    stack_pointer_ = stack->pointer_global;
+  }
+}
+
+const KernelFunction& KernelFunctions::get(uint32_t function) {
+  if (const auto known = functions_.find(function); known != functions_.end()) return known->second;
+  KernelFunction found{ir::build(module_, function), {}};
+  nodes_ += found.code.nodes.size();
+  if (nodes_ > max_nodes) fail("it can reach too much code");
+  drop_doomed_blocks(found.code);
+
+  open_.push_back(function);
+  for (const ir::Block& block : found.code.blocks) {
+    found.operations += 1 + block.nodes.size();
+    for (const ir::NodeId id : block.nodes) {
+      const ir::Node& node = found.code[id];
+      if (std::string reason = obstacle(found.code, node); !reason.empty()) {
+        if (found.obstacle.empty()) found.obstacle = std::move(reason);
+      } else if (node.is(Opcode::call) && !openmp_import(node)) {
+        found.operations += get(node.index).operations;
+        found.depth = std::max(found.depth, get(node.index).depth + 1);
+      }
+    }
+  }
+  open_.pop_back();
+  return functions_.emplace(function, std::move(found)).first->second;
+}
+
+std::optional<omp::Import> KernelFunctions::openmp_import(const ir::Node& call) const {
+  if (call.index >= module_.imported_functions()) return std::nullopt;
+  const Import& source = module_.import_of(call.index);
+  const std::optional<omp::Import> import = omp::find_import(source.module, source.name);
+  const FunctionType& type = module_.type_of(call.index);
+  if (!import || spell(type.parameters) != info(*import).parameters ||
+      spell(type.results) != info(*import).result) {
+    return std::nullopt;
+  }
+  return import;
+}
+
+std::string KernelFunctions::obstacle(const ir::Function& function, const ir::Node& node) {
+  if (!ir::is_effect(node)) return {};
+  switch (node.opcode) {
+    case Opcode::call:
+      return call_obstacle(function, node);
+    case Opcode::call_indirect:
+      return "it calls through a function pointer";
+    case Opcode::global_get:
+    case Opcode::global_set: {
+      const Global& global = module_.globals[node.index];
+      const bool is_constant = !global.is_mutable && global.initial &&
+                               global.initial->kind == ConstantExpression::Kind::value;
+      return is_constant || is_stack_pointer(node.index) ? "" : "it uses a WebAssembly global";
+    }
+    case Opcode::memory_size:
+    case Opcode::memory_copy:
+    case Opcode::memory_fill:
+      return {};
+    default:
+      return fmt::format("it uses {}", info(node.opcode).text);
+  }
+}
+
+std::string KernelFunctions::call_obstacle(const ir::Function& function, const ir::Node& call) {
+  if (const auto import = openmp_import(call)) return openmp_obstacle(*import, function, call);
+  const std::string name = module_.function_name(call.index);
+  if (module_.functions[call.index].imported()) return fmt::format("it calls the host's {}", name);
+  if (std::ranges::find(open_, call.index) != open_.end()) return "it is recursive";
+  constexpr const char* too_deep = "its calls nest too deeply";
+  if (open_.size() == kernel_limits::call_depth) return too_deep;
+
+  const KernelFunction& callee = get(call.index);
+  if (!callee.obstacle.empty()) {
+    // The outermost callee is the one that the programmer knows.
+    return open_.empty() ? fmt::format("{}, by way of {}", callee.obstacle, name) : callee.obstacle;
+  }
+  if (callee.depth >= kernel_limits::call_depth) return too_deep;
+  if (callee.operations > kernel_limits::operations) return fmt::format("{} is too large", name);
+  return {};
+}
+
+}  // namespace ferry::opencl

@@ -1,0 +1,278 @@
+#include "server/opencl/kernel_source.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "embedded/opencl_kernels.hpp"
+#include "embedded/opencl_prelude.hpp"
+#include "server/opencl/range_checks.hpp"
+#include "server/translate/dialect.hpp"
+
+namespace ferry {
+namespace {
+
+using opencl::Origin;
+using opencl::Variant;
+
+/// The prelude's names for them, and their meanings.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> common_obstacles = {{
+    {"TRAP", "it traps"},
+    {"UNALIGNED", "it uses a misaligned pointer"},
+    {"STACK", "it overruns a local array, or its stack outgrows a work-item's"},
+    {"IRREGULAR", "a loop in it has a counter that wraps around"},
+}};
+
+uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
+
+/// The functions of one program, each after those that it calls.
+class ProgramWriter {
+ public:
+  ProgramWriter(opencl::KernelFunctions& functions, opencl::Origins& origins, const LoopCode& loop,
+                KernelSource& source)
+      : functions_(functions), origins_(origins), loop_(loop), source_(source) {}
+
+  /// Writes the variant if it is new, and returns its name.
+  std::string name_of(const Variant& variant);
+  const std::string& text() const { return text_; }
+
+ private:
+  class FunctionDialect;
+
+  opencl::KernelFunctions& functions_;
+  opencl::Origins& origins_;
+  const LoopCode& loop_;
+  KernelSource& source_;
+  std::map<const Variant*, std::string> names_;
+  std::string text_;
+};
+
+class ProgramWriter::FunctionDialect : public Dialect {
+ public:
+  FunctionDialect(ProgramWriter& program, const Variant& variant)
+      : program_(program), variant_(variant), code_(*variant.code) {}
+
+  std::string read(const Access& access, std::string_view target) override {
+    const uint32_t piece = piece_size(access);
+    if (piece == access.size) return read_piece(access, access.type, 0, target);
+    std::string text = fmt::format("u{} piece; u64 bits = 0; ", 8 * piece);
+    for (uint32_t at = 0; at < access.size; at += piece) {
+      text += read_piece(access, fmt::format("u{}", 8 * piece), at, "piece");
+      text += fmt::format(" bits |= (u64)piece << {}; ", 8 * at);
+    }
+    return text + fmt::format("{} = FROM_BITS_{}(bits);", target, access.type);
+  }
+
+  std::string write(const Access& access, std::string_view source) override {
+    const uint32_t piece = piece_size(access);
+    if (piece == access.size) return transfer("STORE", access, access.type, 0, source);
+    std::string text = fmt::format("u64 bits = TO_BITS_{}({}); ", access.type, source);
+    for (uint32_t at = 0; at < access.size; at += piece) {
+      text += transfer("STORE", access, fmt::format("u{}", 8 * piece), at,
+                       fmt::format("bits >> {}", 8 * at));
+    }
+    return text;
+  }
+
+  std::string effect(const ir::Node& node, Operands operands, Operands results) override {
+    if (node.is(Opcode::call) && node.index == opencl::stream_check) {
+      return fmt::format("CHECK_STREAM({});", fmt::join(operands, ", "));
+    }
+    if (std::string reason = program_.functions_.obstacle(code_, node); !reason.empty()) {
+      return stop(std::move(reason));
+    }
+    switch (node.opcode) {
+      case Opcode::call:
+        return call(node, operands, results);
+      case Opcode::global_get:
+        return fmt::format("{} = {};", results[0], global(node));
+      case Opcode::global_set:
+        return fmt::format("SET_STACK_POINTER({});", operands[0]);
+      case Opcode::memory_size:
+        return fmt::format("{} = MEMORY_SIZE;", results[0]);
+      case Opcode::memory_copy:
+        return fmt::format("CALL(copy_bytes(item, {}, {}, {}));", space(node, 0), space(node, 1),
+                           fmt::join(operands, ", "));
+      default:
+        return fmt::format("CALL(fill_bytes(item, {}, {}));", space(node, 0),
+                           fmt::join(operands, ", "));
+    }
+  }
+
+  std::string leave(Operands results) override {
+    std::string text;
+    for (size_t i = 0; i < results.size(); ++i) text += fmt::format("*r{} = {}; ", i, results[i]);
+    return text + "return;";
+  }
+
+ private:
+  /// OpenCL has no unaligned access, so one that admits to being so is taken apart.
+  static uint32_t piece_size(const Access& access) { return 1U << access.node.alignment; }
+
+  uint32_t space(const ir::Node& node, size_t operand) const {
+    return space_of(variant_.nodes[node.operands[operand]]);
+  }
+
+  std::string read_piece(const Access& access, std::string_view type, uint32_t at,
+                         std::string_view target) const {
+    const uint64_t offset = uint64_t{access.node.offset} + at;
+    const uint32_t size = piece_size(access);
+    if (variant_.nodes[access.node.operands[0]] == Origin::context && offset % size == 0 &&
+        offset + size <= std::min(program_.loop_.context_size, kernel_limits::context_bytes)) {
+      return fmt::format("{} = CONTEXT({}, {});", target, type, offset);
+    }
+    return transfer("LOAD", access, type, at, target);
+  }
+
+  std::string transfer(std::string_view verb, const Access& access, std::string_view type,
+                       uint32_t at, std::string_view value) const {
+    const uint64_t offset = uint64_t{access.node.offset} + at;
+    if (offset > UINT32_MAX) return "STOP(STOP_TRAP);";
+    const bool is_checked = code_[access.node.operands[0]].type == ValueType::i64;
+    return fmt::format("{}{}({}, {}, {}, {}u, {});", verb, is_checked ? "_CHECKED" : "",
+                       space(access.node, 0), type, access.address, offset, value);
+  }
+
+  std::string stop(std::string reason) {
+    std::vector<std::string>& known = program_.source_.obstacles;
+    auto entry = std::ranges::find(known, reason);
+    if (entry == known.end()) entry = known.insert(entry, std::move(reason));
+    return fmt::format("STOP({});", first_obstacle + (entry - known.begin()));
+  }
+
+  std::string global(const ir::Node& node) const {
+    if (program_.functions_.is_stack_pointer(node.index)) return "item->stack_pointer";
+    const Global& constant = program_.functions_.module().globals[node.index];
+    return fmt::format("FROM_BITS_{}({}ul)", c_type(node.type), constant.initial->value.low);
+  }
+
+  std::string call(const ir::Node& node, Operands operands, Operands results) {
+    if (const auto import = program_.functions_.openmp_import(node)) {
+      if (import == omp::Import::fence) return "mem_fence(CLK_GLOBAL_MEM_FENCE);";
+      return fmt::format("ATOMIC({}, {}, {}, {}, {});", info(*import).name,
+                         8 * *code_.constant(node.operands[1]), results[0], operands[0],
+                         operands.back());
+    }
+    std::string text = "CALL(" + program_.name_of(*program_.origins_.callee(variant_, node)) + "(item";
+    for (const std::string& operand : operands) text += ", " + operand;
+    for (const std::string& result : results) text += ", &" + result;
+    return text + "));";
+  }
+
+  ProgramWriter& program_;
+  const Variant& variant_;
+  const ir::Function& code_;
+};
+
+std::string ProgramWriter::name_of(const Variant& variant) {
+  const auto [entry, fresh] = names_.try_emplace(&variant, fmt::format("function{}", names_.size()));
+  if (!fresh) return entry->second;
+  ir::Function code = *variant.code;
+  for (const ir::Node& node : code.nodes) {
+    if (node.type == ValueType::v128) fail("it uses SIMD instructions");
+    source_.needs_f64 |= node.type == ValueType::f64;
+  }
+  Variant hoisted{&code, variant.nodes};
+  hoist_range_checks(code, hoisted.nodes);
+  FunctionDialect dialect(*this, hoisted);
+  const std::string body = write_body(code, dialect);
+
+  const FunctionType& type = functions_.module().type_of(code.index);
+  text_ += fmt::format("\nINLINE void {}(Item* item", entry->second);
+  for (size_t i = 0; i < type.parameters.size(); ++i) {
+    text_ += fmt::format(", {} v{}", c_type(type.parameters[i]), i);
+  }
+  for (size_t i = 0; i < type.results.size(); ++i) {
+    text_ += fmt::format(", {}* r{}", c_type(type.results[i]), i);
+  }
+  text_ += ") {\n" + body + "}\n";
+  return entry->second;
+}
+
+/// A function that kernels.cl calls.
+struct Entry {
+  std::string_view macro;
+  uint32_t function = 0;
+  std::vector<ValueType> parameters;
+  std::vector<Origin> origins;
+};
+
+std::vector<Entry> entries_of(const Module& module, const LoopCode& loop) {
+  using enum ValueType;
+  using enum Origin;
+  const bool reduces = loop.partial_size != 0;
+  std::vector<Entry> entries = {
+      {"BODY", loop.body, {i32, i64, i64, i32}, {context, shared, shared, reduces ? own : shared}}};
+  if (reduces) {
+    entries.push_back({"INIT", loop.init, {i32, i32}, {context, own}});
+    entries.push_back({"MERGE", loop.merge, {i32, i32}, {own, own}});
+  }
+  for (const Entry& entry : entries) {
+    if (entry.function < module.imported_functions() || entry.function >= module.functions.size() ||
+        module.type_of(entry.function) != FunctionType{entry.parameters, {}}) {
+      fail("function {} is not part of a parallel loop", entry.function);
+    }
+  }
+  return entries;
+}
+
+opencl::Origins find_origins(opencl::KernelFunctions& functions, std::span<const Entry> entries) {
+  opencl::Origins hopeful(functions, false);
+  for (const Entry& entry : entries) hopeful.variant(entry.function, entry.origins);
+  if (hopeful.stores_own_address()) return {functions, true};
+  return hopeful;
+}
+
+}  // namespace
+
+KernelSource translate_to_opencl(const Module& module, const LoopCode& loop) {
+  const std::vector<Entry> entries = entries_of(module, loop);
+  opencl::KernelFunctions functions(module);
+  KernelSource source;
+  for (const Entry& entry : entries) {
+    const opencl::KernelFunction& function = functions.get(entry.function);
+    if (function.operations > kernel_limits::operations) {
+      fail("it has more than {} operations", kernel_limits::operations);
+    }
+    source.call_depth = std::max(source.call_depth, function.depth);
+  }
+
+  std::string macros;
+  const auto define = [&](std::string_view name, const auto& value) {
+    macros += fmt::format("#define {} {}\n", name, value);
+  };
+  for (const auto& [name, reason] : common_obstacles) {
+    define(fmt::format("STOP_{}", name), first_obstacle + source.obstacles.size());
+    source.obstacles.emplace_back(reason);
+  }
+
+  opencl::Origins origins = find_origins(functions, entries);
+  ProgramWriter writer(functions, origins, loop, source);
+  uint64_t frames = 0;
+  for (const Entry& entry : entries) {
+    const Variant& variant = origins.variant(entry.function, entry.origins);
+    frames = std::max(frames, round_up(variant.stack_size, 16));
+    define(entry.macro, writer.name_of(variant));
+  }
+  const uint64_t room = round_up(loop.partial_size, 16);
+  if (frames + 2 * room > kernel_limits::stack_bytes) {
+    fail("its local variables take {} bytes, and a work-item may have {}", frames + 2 * room,
+         kernel_limits::stack_bytes);
+  }
+  source.stack_size = frames + room;
+  source.partial_room = room;
+  source.context_argument_size =
+      round_up(std::clamp(loop.context_size, 1U, kernel_limits::context_bytes), 8);
+
+  define("OWN_BASE", fmt::format("{}u", kernel_limits::memory_bytes));
+  define("FRAME_BYTES", frames);
+  define("PARTIAL_BYTES", loop.partial_size);
+  define("PARTIAL_ROOM", room);
+  define("CONTEXT_BYTES", source.context_argument_size);
+  source.text = fmt::format("{}{}{}{}{}", macros, embedded::opencl_prelude, write_operators({}),
+                            writer.text(), embedded::opencl_kernels);
+  return source;
+}
+
+}  // namespace ferry

@@ -1,0 +1,111 @@
+#include "server/opencl/launcher.hpp"
+
+#include <algorithm>
+
+#include "vm/support/error.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+/// With reductions each work-item has a partial, so there are only enough to fill a large GPU.
+constexpr uint32_t max_partials = 1 << 18;
+constexpr uint32_t max_partial_bytes = 64 << 20;
+/// So many partials become one in each round of merging.
+constexpr uint32_t merge_width = 16;
+
+/// The positions of the arguments that differ between the kernels of one launch.
+enum Argument : cl_uint { count_argument, items_argument, first_shared_argument };
+
+template <typename... Values>
+void set_shared_arguments(cl::Kernel& kernel, std::span<const uint8_t> context,
+                          const Values&... values) {
+  cl_uint index = first_shared_argument;
+  (kernel.setArg(index++, values), ...);
+  kernel.setArg(index, context.size(), context.data());
+}
+
+/// The run that kernels check without the table. Leaving out page 0 saves them a test for wrapping.
+PageRun window_of(const PageSet& pages) { return (pages - PageSet({0, 1})).longest_run(); }
+
+cl_uint4 windows_of(const PageSet& readable, const PageSet& writable) {
+  const PageRun read = window_of(readable);
+  const PageRun write = window_of(writable);
+  return {{read.first * loop_page_size, (read.end - read.first) * loop_page_size,
+           write.first * loop_page_size, (write.end - write.first) * loop_page_size}};
+}
+
+}  // namespace
+
+Launcher::Launcher(const Device& device, const BuiltKernel& built, const LoopCode& loop)
+    : loop_(loop),
+      source_(built.source),
+      run_(built.program, "run_loop"),
+      merge_(loop.partial_size == 0 ? run_ : cl::Kernel(built.program, "merge_partials")),
+      compute_units_(device.handle().getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()) {
+  // PoCL compiles again for each size of group, and keeps a group's C stacks on one thread's stack.
+  const bool gpu = is_gpu(device.handle());
+  largest_group_ = std::min({gpu ? size_t{256} : 16,
+                             run_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle()),
+                             merge_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle())});
+  smallest_group_ = std::min<size_t>(32, largest_group_);
+}
+
+void Launcher::enqueue(const cl::Kernel& kernel, size_t items, const cl::CommandQueue& queue) {
+  // A short loop is spread over all the compute units.
+  size_t group = largest_group_;
+  while (group / 2 >= smallest_group_ && items / group < 4 * compute_units_) group /= 2;
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, (items + group - 1) / group * group, group,
+                             nullptr, &events_.emplace_back());
+}
+
+void Launcher::launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
+                      Launched& result) {
+  if (request.count() == 0 || request.count() > INT32_MAX ||
+      uint64_t{request.context()} + loop_.context_size > host.size()) {
+    fail("the worker's launch is out of bounds");
+  }
+  std::vector<uint8_t> context(source_.context_argument_size);
+  std::copy_n(host.data() + request.context(), std::min(loop_.context_size, source_.context_argument_size),
+              context.begin());
+
+  const bool reduces = loop_.partial_size != 0;
+  uint32_t items = request.count();
+  if (reduces) items = std::min({items, max_partials, max_partial_bytes / source_.partial_room});
+  const uint32_t pitch = items;
+
+  const PageSet readable = decode(request.readable());
+  const PageSet writable = decode(request.writable());
+  const PageSet keep = decode(request.keep());
+  memory.upload(decode(request.upload()), host.data());
+  const cl::Buffer& table = memory.allow(readable, writable);
+  const cl::Buffer& partials = memory.scratch(size_t{items} * source_.partial_room);
+  memory.save(keep);
+
+  events_.clear();
+  const auto start = [&](cl::Kernel& kernel, uint32_t count) {
+    kernel.setArg(count_argument, count);
+    kernel.setArg(items_argument, items);
+    set_shared_arguments(kernel, context, memory.buffer(), table, memory.report_buffer(), partials,
+                         pitch, memory.page_count(), windows_of(readable, writable),
+                         request.context(), request.result());
+    enqueue(kernel, items, memory.queue());
+  };
+  start(run_, request.count());
+  for (bool merging = reduces; merging; merging = items > 1) {
+    start(merge_, std::exchange(items, (items + merge_width - 1) / merge_width));
+  }
+
+  const KernelReport report = memory.take_report();
+  result.set_finished(report.stop == 0);
+  if (report.stop != 0) memory.restore(keep);
+  if (report.stop >= first_obstacle) {
+    result.set_obstacle(source_.obstacles.at(report.stop - first_obstacle));
+  }
+  encode(report.wants_to_read, *result.mutable_wants_to_read());
+  encode(report.wants_to_write, *result.mutable_wants_to_write());
+  double seconds = 0;
+  for (const cl::Event& event : events_) seconds += seconds_of(event);
+  result.set_kernel_seconds(seconds);
+}
+
+}  // namespace ferry::opencl

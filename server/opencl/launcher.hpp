@@ -1,0 +1,36 @@
+// Runs a built kernel over a program's memory.
+#pragma once
+
+#include <span>
+
+#include "server/opencl/channel.hpp"
+#include "server/opencl/device_memory.hpp"
+#include "server/opencl/kernel_cache.hpp"
+
+namespace ferry::opencl {
+
+/// For one session, because a cl::Kernel holds its arguments.
+class Launcher {
+ public:
+  /// `built` must outlive it.
+  Launcher(const Device& device, const BuiltKernel& built, const LoopCode& loop);
+
+  /// `host` is the worker's memory, to which `memory` has been resized. Throws Error if the request
+  /// is out of bounds.
+  void launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
+              Launched& result);
+
+ private:
+  void enqueue(const cl::Kernel& kernel, size_t items, const cl::CommandQueue& queue);
+
+  LoopCode loop_;
+  const KernelSource& source_;
+  cl::Kernel run_;
+  cl::Kernel merge_;
+  size_t compute_units_;
+  size_t smallest_group_;
+  size_t largest_group_;
+  std::vector<cl::Event> events_;
+};
+
+}  // namespace ferry::opencl
