@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/opencl/kernel_source.hpp"
+#include "server/translate/reach.hpp"
 #include "vm/module/c_stack.hpp"
 
 namespace ferry::opencl {
@@ -21,14 +22,6 @@ void drop_doomed_blocks(ir::Function& function) {
     block = {block.phis, {}, ir::Exit::unreachable, {}, {}, {}};
   }
   ir::remove_dead_code(function);
-}
-
-std::string spell(std::span<const ValueType> types) {
-  std::string letters;
-  for (const ValueType type : types) {
-    letters += type == ValueType::i32 ? 'i' : type == ValueType::i64 ? 'I' : '?';
-  }
-  return letters;
 }
 
 std::string openmp_obstacle(omp::Import import, const ir::Function& function,
@@ -94,15 +87,8 @@ const KernelFunction& KernelFunctions::get(uint32_t function) {
 }
 
 std::optional<omp::Import> KernelFunctions::openmp_import(const ir::Node& call) const {
-  if (call.index >= module_.imported_functions()) return std::nullopt;
-  const Import& source = module_.import_of(call.index);
-  const std::optional<omp::Import> import = omp::find_import(source.module, source.name);
-  const FunctionType& type = module_.type_of(call.index);
-  if (!import || spell(type.parameters) != info(*import).parameters ||
-      spell(type.results) != info(*import).result) {
-    return std::nullopt;
-  }
-  return import;
+  if (!module_.functions[call.index].imported()) return std::nullopt;
+  return ferry::openmp_import(module_, call.index);
 }
 
 std::string KernelFunctions::obstacle(const ir::Function& function, const ir::Node& node) {
