@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
+#include "server/opencl/kernel_source.hpp"
 #include "server/opencl/opencl.pb.h"
 #include "server/opencl/page_set.hpp"
-#include "server/opencl/kernel_source.hpp"
 #include "vm/support/descriptor.hpp"
 
 namespace ferry::opencl {

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "server/opencl/device.hpp"
-#include "server/opencl/watchdog.hpp"
 #include "server/opencl/kernel_source.hpp"
+#include "server/opencl/watchdog.hpp"
 
 namespace ferry::opencl {
 

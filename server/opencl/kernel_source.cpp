@@ -154,7 +154,8 @@ class ProgramWriter::FunctionDialect : public Dialect {
                          8 * *code_.constant(node.operands[1]), results[0], operands[0],
                          operands.back());
     }
-    std::string text = "CALL(" + program_.name_of(*program_.origins_.callee(variant_, node)) + "(item";
+    std::string text =
+        "CALL(" + program_.name_of(*program_.origins_.callee(variant_, node)) + "(item";
     for (const std::string& operand : operands) text += ", " + operand;
     for (const std::string& result : results) text += ", &" + result;
     return text + "));";
@@ -166,7 +167,8 @@ class ProgramWriter::FunctionDialect : public Dialect {
 };
 
 std::string ProgramWriter::name_of(const Variant& variant) {
-  const auto [entry, fresh] = names_.try_emplace(&variant, fmt::format("function{}", names_.size()));
+  const auto [entry, fresh] =
+      names_.try_emplace(&variant, fmt::format("function{}", names_.size()));
   if (!fresh) return entry->second;
   ir::Function code = *variant.code;
   for (const ir::Node& node : code.nodes) {

@@ -65,8 +65,8 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
     fail("the worker's launch is out of bounds");
   }
   std::vector<uint8_t> context(source_.context_argument_size);
-  std::copy_n(host.data() + request.context(), std::min(loop_.context_size, source_.context_argument_size),
-              context.begin());
+  std::copy_n(host.data() + request.context(),
+              std::min(loop_.context_size, source_.context_argument_size), context.begin());
 
   const bool reduces = loop_.partial_size != 0;
   uint32_t items = request.count();

@@ -81,13 +81,12 @@ class LoopRewriter {
     const NodeId base = emit_(Opcode::i32_add, {stream.first, number(shift)});
     const NodeId count =
         emit_(Opcode::i64_add, {loop_.last, emit_.constant(ValueType::i64, !kind.after_test)});
-    append(loop_.entry, {.opcode = Opcode::call,
-                         .index = stream_check,
-                         .operands = {number(space_of(kind.origin)), number(kind.writes),
-                                      loop_.irregular, count, base, stream.stride,
-                                      number(members.front().place - shift), number(end),
-                                      number(strictest.place - shift),
-                                      number(strictest.alignment)}});
+    append(loop_.entry,
+           {.opcode = Opcode::call,
+            .index = stream_check,
+            .operands = {number(space_of(kind.origin)), number(kind.writes), loop_.irregular, count,
+                         base, stream.stride, number(members.front().place - shift), number(end),
+                         number(strictest.place - shift), number(strictest.alignment)}});
 
     const NodeId cursor = add_cursor(base, stream.stride);
     origins_.resize(function_.nodes.size(), Origin::shared);
@@ -105,8 +104,9 @@ class LoopRewriter {
     const NodeId step = emit_(Opcode::i64_extend_i32_s, {stride});
     const NodeId cursor =
         function_.add({.kind = ir::Kind::phi, .type = ValueType::i64, .block = loop_.header});
-    const NodeId next = append(
-        loop_.latch, {.opcode = Opcode::i64_add, .type = ValueType::i64, .operands = {cursor, step}});
+    const NodeId next =
+        append(loop_.latch,
+               {.opcode = Opcode::i64_add, .type = ValueType::i64, .operands = {cursor, step}});
     function_.blocks[loop_.header].phis.push_back(cursor);
     function_.blocks[loop_.entry].edges[0].arguments.push_back(start);
     std::ranges::find(function_.blocks[loop_.latch].edges, loop_.header, &ir::Edge::target)

@@ -1,0 +1,94 @@
+#include "tests/server/opencl/loop_rig.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+namespace ferry::test {
+
+ComparingMemory::ComparingMemory()
+    : file_(::memfd_create("memory", MFD_CLOEXEC)), seen_(size), versions_(page_count(), 1) {
+  if (::ftruncate(file_.get(), size) != 0) fail_errno("ftruncate");
+  bytes_ = Mapping(size, PROT_READ | PROT_WRITE, file_.get());
+}
+
+uint64_t ComparingMemory::version(uint32_t page) {
+  EXPECT_TRUE(fetched.contains(page) && !lent.contains(page)) << page;
+  const size_t start = page_address(page);
+  if (std::memcmp(&seen_[start], bytes_.data() + start, loop_page_size) != 0) {
+    std::memcpy(&seen_[start], bytes_.data() + start, loop_page_size);
+    ++versions_[page];
+  }
+  return versions_[page];
+}
+
+bool ComparingMemory::fetch(PageRun pages) {
+  if (!(withheld & PageSet(pages)).empty()) return false;
+  fetched.add(pages);
+  return true;
+}
+
+void ComparingMemory::lend(PageRun pages, PageBorrower& borrower) {
+  EXPECT_TRUE((PageSet(pages) - fetched).empty());
+  lent.add(pages);
+  borrower_ = &borrower;
+}
+
+bool ComparingMemory::take_back(uint32_t page) {
+  if (!lent.contains(page)) return true;
+  const std::optional<PageRun> run = borrower_->give_back(page);
+  if (!run) return false;
+  EXPECT_TRUE(PageSet(*run).contains(page) && (PageSet(*run) - lent).empty());
+  const size_t start = page_address(run->first);
+  std::memcpy(&seen_[start], bytes_.data() + start, bytes_of(*run));
+  lent = lent - PageSet(*run);
+  return true;
+}
+
+bool ComparingMemory::take_all_back() {
+  while (!lent.empty()) {
+    if (!take_back(lent.runs().front().first)) return false;
+  }
+  return true;
+}
+
+void ComparingMemory::forget_loans() {
+  for (const PageRun run : lent.runs()) {
+    for (uint32_t page = run.first; page < run.end; ++page) ++versions_[page];
+  }
+  lent = {};
+}
+
+OpenClService& shared_service() {
+  static OpenClService service({.placement = Placement::opencl});
+  return service;
+}
+
+LoopRig::LoopRig(std::shared_ptr<const Module> loaded, OpenClService& service, Placement placement)
+    : module(std::move(loaded)), client(service.connect(), placement, *module, memory) {}
+
+bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
+  memory.take_back(context_address / loop_page_size);
+  std::ranges::copy(context, memory.words(context_address));
+  LoopLaunch launch{.loop = {.context = context_address, .count = count, .context_size = 12},
+                    .body = exported(*module, "body"),
+                    .init = exported(*module, "init"),
+                    .merge = exported(*module, "merge"),
+                    .globals = {},
+                    .stack = {0, context_address},
+                    .depth_left = 100,
+                    .cancelled = &cancelled};
+  if (launch.init != launch.merge) {
+    launch.loop.result = result;
+    launch.loop.partial_size = 8;
+  }
+  return client.offer(launch).kind == LoopResult::Kind::ran;
+}
+
+LoopTally LoopRig::finish_call() {
+  if (!memory.take_all_back()) memory.forget_loans();
+  return client.finish_call();
+}
+
+}  // namespace ferry::test
