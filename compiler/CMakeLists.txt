@@ -1,0 +1,26 @@
+# A pass plugin fits one major version of LLVM, and guest code is built by that version's tools.
+find_program(FERRY_CLANG clang-19 REQUIRED)
+find_program(FERRY_LLVM_AR llvm-ar-19 REQUIRED)
+find_path(FERRY_LLVM_HEADERS llvm/Passes/PassPlugin.h PATHS /usr/lib/llvm-19/include
+          NO_DEFAULT_PATH REQUIRED)
+
+add_library(ferry-pass MODULE
+  pass/annotations.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp pass/openmp.cpp
+  pass/openmp_calls.cpp pass/openmp_context.cpp pass/openmp_loop_shape.cpp pass/openmp_loops.cpp
+  pass/openmp_regions.cpp pass/openmp_tasks.cpp pass/plugin.cpp pass/refusals.cpp
+  pass/source_facts.cpp pass/thread_state.cpp)
+target_include_directories(ferry-pass SYSTEM PRIVATE ${FERRY_LLVM_HEADERS})
+target_compile_definitions(ferry-pass PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
+# LLVM's headers are slow to compile, so they are read once and not optimised. The plugin takes
+# LLVM itself from the clang that loads it, which has no sanitizer.
+set_target_properties(ferry-pass PROPERTIES PREFIX "" UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                      LIBRARY_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
+target_compile_options(ferry-pass PRIVATE -O0 -fno-sanitize=all)
+target_link_options(ferry-pass PRIVATE -fno-sanitize=all)
+
+add_subdirectory(guest)
+
+add_executable(ferry-cc driver/command_line.cpp driver/link.cpp driver/main.cpp driver/toolchain.cpp)
+target_link_libraries(ferry-cc PRIVATE ferry_profiler)
+target_compile_options(ferry-cc PRIVATE -O0)
+add_dependencies(ferry-cc ferry-pass ferry_guest)

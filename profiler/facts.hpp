@@ -17,12 +17,10 @@
 #include <string_view>
 #include <vector>
 
+#include "profiler/facts_section.hpp"
 #include "vm/module/module.hpp"
 
 namespace ferry {
-
-inline constexpr std::string_view facts_section = "ferry.facts";
-inline constexpr int facts_version = 1;
 
 struct Shape {
   uint32_t element_size = 0;         ///< 0 if not known.

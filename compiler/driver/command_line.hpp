@@ -1,0 +1,35 @@
+// Sorts the arguments of `ferry cc` into sources, flags for the compiler and input for the linker.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ferry::cc {
+
+using Arguments = std::vector<std::string>;
+
+struct Source {
+  std::string path;
+  std::string language;  ///< From -x, or empty to go by the suffix.
+  size_t position = 0;   ///< Its place in `link`, where its object file goes.
+
+  bool is_cpp() const;
+};
+
+struct CommandLine {
+  Arguments compile;
+  Arguments link;
+  std::vector<Source> sources;
+  Arguments system_folders;
+  std::string output;  ///< Empty without -o.
+  bool links = true;   ///< False with -c, -S, -E and the like.
+  bool has_inputs = false;
+  bool openmp = true;
+  bool debug = false;
+};
+
+/// Throws Error for a flag that lacks its value or cannot be honoured.
+CommandLine parse_command_line(std::span<const std::string> arguments);
+
+}  // namespace ferry::cc

@@ -1,0 +1,94 @@
+// Links once for the plainest case, sees what the program turned out to use, and if need be links
+// again. So a program pays for locks, many stacks or a slower printf only if it has a use for them.
+#include "compiler/driver/link.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "compiler/driver/toolchain.hpp"
+#include "vm/module/module.hpp"
+#include "vm/openmp/abi.hpp"
+#include "vm/support/file.hpp"
+#include "vm/support/paths.hpp"
+
+namespace ferry::cc {
+namespace {
+
+/// As much as a Linux program expects. The threads of a team divide theirs between them.
+constexpr uint32_t serial_stack = 8 << 20;
+constexpr uint32_t parallel_stack = 32 << 20;
+
+constexpr std::string_view locked_functions[] = {
+#define FERRY_LOCKED(lock, result, name, parameters, arguments) #name,
+#define FERRY_LOCKED_VOID(lock, name, parameters, arguments) #name,
+#include "compiler/guest/locked_functions.def"
+#undef FERRY_LOCKED
+#undef FERRY_LOCKED_VOID
+    "__cxa_guard_acquire", "__cxa_guard_release"};
+
+struct Needs {
+  bool threads = false;
+  bool long_double_formats = false;
+
+  bool operator==(const Needs&) const = default;
+};
+
+/// Whether `text` has a conversion such as `%.3Lf`.
+bool has_long_double_format(std::string_view text) {
+  for (size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%', at)) {
+    at = text.find_first_not_of("-+ #.*0123456789", at + 1);
+    if (at >= text.size() - 1) return false;
+    if (text[at] == 'L' && std::string_view("aAeEfFgG").find(text[at + 1]) != text.npos)
+      return true;
+  }
+  return false;
+}
+
+Needs needs_of(const Module& module) {
+  const auto starts_team = [](const Import& import) {
+    const auto id = omp::find_import(import.module, import.name);
+    return id == omp::Import::parallel || id == omp::Import::parallel_for;
+  };
+  // The C library's default printf aborts on a long double, and its strtold likewise.
+  const auto formats_long_double = [](const DataSegment& segment) {
+    return has_long_double_format(as_text(segment.bytes));
+  };
+  const auto parses_long_double = [](const Function& function) {
+    return function.name == "strtold";
+  };
+  return {std::ranges::any_of(module.imports, starts_team),
+          std::ranges::any_of(module.data, formats_long_double) ||
+              std::ranges::any_of(module.functions, parses_long_double)};
+}
+
+std::vector<uint8_t> link_for(Needs needs, const Arguments& inputs,
+                              const std::filesystem::path& output) {
+  // With the stack first, overflowing it traps instead of overwriting variables.
+  Arguments arguments{
+      "-o", output, "-Wl,--emit-relocs,--stack-first",
+      fmt::format("-Wl,-z,stack-size={}", needs.threads ? parallel_stack : serial_stack)};
+  arguments.insert(arguments.end(), inputs.begin(), inputs.end());
+  if (needs.threads) {
+    for (const std::string_view name : locked_functions) {
+      arguments.push_back(fmt::format("-Wl,--wrap={}", name));
+    }
+  }
+  if (needs.long_double_formats) arguments.emplace_back("-lc-printscan-long-double");
+  arguments.insert(
+      arguments.end(),
+      {"-L" + private_path("guest").native(), needs.threads ? "-lferry-parallel" : "-lferry-serial",
+       "-lferry", "-lc++", "-lc++abi", "-lwasi-emulated-getpid", "-lwasi-emulated-mman",
+       "-lwasi-emulated-process-clocks", "-lwasi-emulated-signal"});
+  run_clang(arguments);
+  return read_file(output);
+}
+
+}  // namespace
+
+std::vector<uint8_t> link(const Arguments& inputs, const std::filesystem::path& scratch) {
+  const auto plain = load_module(link_for({}, inputs, scratch));
+  const Needs needs = needs_of(*plain);
+  return needs == Needs{} ? plain->bytes : link_for(needs, inputs, scratch);
+}
+
+}  // namespace ferry::cc

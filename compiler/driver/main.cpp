@@ -1,0 +1,86 @@
+// `ferry cc`: compiles C and C++ to a module that carries its profile.
+#include <fmt/core.h>
+
+#include "compiler/driver/link.hpp"
+#include "compiler/driver/toolchain.hpp"
+#include "profiler/profiler.hpp"
+#include "vm/support/file.hpp"
+
+namespace ferry::cc {
+namespace {
+
+constexpr int usage_status = 2;
+
+constexpr std::string_view usage = R"(Usage: ferry cc [clang flags] SOURCES... -o APP.wasm
+
+Compiles C and C++, by suffix, to a WebAssembly module that carries its profile.
+Objects (-c) and static libraries work as with any C compiler.
+
+  -O2 and -fopenmp are the defaults; -fno-openmp ignores OpenMP's directives.
+  -g                        keep DWARF in the module
+  -mexec-model=reactor      a module without main, for --invoke or embedding
+  -Wl,-z,stack-size=BYTES   the C stack: 8 MiB by default, or 32 MiB with parallel regions
+
+See docs/compiling.md.
+)";
+
+void compile_only(const CommandLine& line) {
+  if (line.sources.empty()) {
+    // Such as --version. Clang says what is wrong with anything else.
+    Arguments arguments = line.compile;
+    arguments.insert(arguments.end(), line.link.begin(), line.link.end());
+    return run_clang(arguments);
+  }
+  if (line.sources.size() > 1 && !line.output.empty()) {
+    fail("-o names one file, but each of the {} sources makes its own", line.sources.size());
+  }
+  for (const Source& source : line.sources) {
+    compile(line, source, line.output.empty() ? Arguments{} : Arguments{"-o", line.output});
+  }
+}
+
+void build_module(const CommandLine& line) {
+  const std::filesystem::path output = line.output.empty() ? "a.wasm" : line.output;
+  const TemporaryFolder folder;
+  Arguments inputs = line.link;
+  for (const Source& source : line.sources) {
+    if (std::error_code missing; std::filesystem::equivalent(source.path, output, missing)) {
+      fail("the output would overwrite the source {}", source.path);
+    }
+    // The linker's messages name the object, so it is named after its source.
+    inputs[source.position] =
+        folder / fmt::format("{}-{}.o", source.position,
+                             std::filesystem::path(source.path).filename().native());
+    compile(line, source, {"-c", "-o", inputs[source.position]});
+  }
+  write_file(output, as_text(embed_profile(link(inputs, folder / "linked.wasm"), line.debug)));
+}
+
+int run(const Arguments& arguments) {
+  if (arguments.size() == 1 && (arguments[0] == "--help" || arguments[0] == "-h")) {
+    fmt::print("{}", usage);
+    return 0;
+  }
+  CommandLine line;
+  try {
+    line = parse_command_line(arguments);
+    if (line.links && !line.has_inputs) fail("no input files; see `ferry cc --help`");
+  } catch (const Error& error) {
+    fmt::print(stderr, "ferry cc: {}\n", error.what());
+    return usage_status;
+  }
+  line.links ? build_module(line) : compile_only(line);
+  return 0;
+}
+
+}  // namespace
+}  // namespace ferry::cc
+
+int main(int argc, char** argv) try {
+  return ferry::cc::run({argv + 1, argv + argc});
+} catch (const ferry::cc::ToolFailure& failure) {
+  return failure.status;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "ferry cc: {}\n", error.what());
+  return 1;
+}

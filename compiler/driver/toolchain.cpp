@@ -1,0 +1,82 @@
+// The flags that every compilation gets. The user's come after these, and so can override them.
+#include "compiler/driver/toolchain.hpp"
+
+#include <filesystem>
+
+#include "vm/support/paths.hpp"
+#include "vm/support/process.hpp"
+
+namespace ferry::cc {
+namespace {
+
+void append(Arguments& to, const Arguments& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+Arguments code_flags() {
+  // A fused multiply-add would round differently on the device and on the server.
+  return {"-O2", "-ffp-contract=off", "-mbulk-memory", "-mnontrapping-fptoint", "-Wno-pass-failed"};
+}
+
+Arguments header_flags() {
+  const std::string libc = "/usr/include/wasm32-wasi";
+  // Clang would otherwise fall through to the host's headers for any that WASI lacks.
+  return {"-nostdlibinc",
+          "-isystem",
+          private_path("guest/include"),
+          "-cxx-isystem",
+          libc + "/c++/v1",
+          "-idirafter",
+          libc,
+          "-D__FERRY__=1",
+          "-D_WASI_EMULATED_GETPID",
+          "-D_WASI_EMULATED_MMAN",
+          "-D_WASI_EMULATED_PROCESS_CLOCKS",
+          "-D_WASI_EMULATED_SIGNAL"};
+}
+
+Arguments pass_flags(const CommandLine& line) {
+  const std::string plugin = private_path("ferry-pass.so");
+  // The pass reads the source's types from debug information, and knows clang's own variables by
+  // their names. Loading it as a clang plugin too registers its options in time.
+  Arguments flags{"-g", "-fno-discard-value-names", "-fplugin=" + plugin,
+                  "-fpass-plugin=" + plugin};
+  if (line.debug) append(flags, {"-mllvm", "-ferry-keep-debug"});
+  Arguments folders{"/usr/include", "/usr/lib", private_path("guest")};
+  append(folders, line.system_folders);
+  for (const std::string& folder : folders) {
+    append(flags, {"-mllvm",
+                   "-ferry-library-folder=" + (std::filesystem::absolute(folder) / "").native()});
+  }
+  return flags;
+}
+
+/// One command may name both C and C++ sources, and a standard for each.
+bool applies_to(const std::string& flag, const Source& source) {
+  return !flag.starts_with("-std=") || (flag.find("++") != std::string::npos) == source.is_cpp();
+}
+
+}  // namespace
+
+void run_clang(const Arguments& arguments) {
+  Arguments command{"clang-19", "--target=wasm32-wasi", "-Qunused-arguments"};
+  append(command, arguments);
+  if (const int status = Process({std::move(command)}).wait(); status != 0) {
+    throw ToolFailure{status};
+  }
+}
+
+void compile(const CommandLine& line, const Source& source, const Arguments& extra) {
+  Arguments arguments = code_flags();
+  append(arguments, header_flags());
+  // Later syntax is parsed, so that the pass can refuse it by name, but only 3.1 is announced.
+  if (line.openmp) append(arguments, {"-fopenmp", "-U_OPENMP", "-D_OPENMP=201107"});
+  for (const std::string& flag : line.compile) {
+    if (applies_to(flag, source)) arguments.push_back(flag);
+  }
+  append(arguments, pass_flags(line));
+  append(arguments, extra);
+  if (!source.language.empty()) append(arguments, {"-x", source.language});
+  arguments.push_back(source.path);
+  run_clang(arguments);
+}
+
+}  // namespace ferry::cc

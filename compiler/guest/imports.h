@@ -1,0 +1,32 @@
+// The imports of vm/openmp/imports.def that the guest runtime calls, under the symbols that the
+// compiler's pass uses too.
+#pragma once
+
+#include <stdint.h>
+
+#define FERRY_OMP(name) \
+  __attribute__((import_module("ferry.omp.v1"), import_name(#name))) __ferry_omp_##name
+
+/// As omp::Query.
+enum Query {
+  default_team_size,
+  level,
+  active_level,
+  team_size_at_level,
+  thread_at_level,
+  in_final,
+  task_identity,
+};
+
+uint32_t FERRY_OMP(thread_number)(void);
+uint32_t FERRY_OMP(team_size)(void);
+uint32_t FERRY_OMP(worker)(void);
+int FERRY_OMP(query)(enum Query query, int argument);
+void FERRY_OMP(barrier)(void);
+void* FERRY_OMP(broadcast)(void* value);
+uint64_t FERRY_OMP(loop_claim)(void);
+uint64_t FERRY_OMP(loop_first)(void);
+void FERRY_OMP(lock)(uint32_t* word);
+int FERRY_OMP(try_lock)(uint32_t* word);
+void FERRY_OMP(unlock)(uint32_t* word);
+uint64_t FERRY_OMP(atomic_exchange)(void* address, uint32_t size, uint64_t value);

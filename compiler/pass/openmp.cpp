@@ -1,0 +1,89 @@
+// Tidies the functions that clang outlined, then lowers tasks, regions and all that remains.
+#include "compiler/pass/openmp.hpp"
+
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/Local.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+
+#include "compiler/pass/openmp_calls.hpp"
+#include "compiler/pass/openmp_regions.hpp"
+#include "compiler/pass/openmp_tasks.hpp"
+
+namespace ferry::pass {
+
+using namespace llvm;
+
+namespace {
+
+/// With debug information, a region's function only passes its arguments on to one that has the
+/// source's types. Null if there is no such call.
+CallInst* call_of_typed_twin(Function& region) {
+  for (Instruction& instruction : instructions(region)) {
+    if (callee_name(instruction).contains(".omp_outlined_debug__")) {
+      return cast<CallInst>(&instruction);
+    }
+  }
+  return nullptr;
+}
+
+/// Drops the frame's copy of each parameter that is never assigned, to show how it is used.
+void promote_parameters(Function& function) {
+  std::vector<AllocaInst*> copies;
+  for (Argument& parameter : function.args()) {
+    auto* store = parameter.hasOneUse() ? dyn_cast<StoreInst>(parameter.user_back()) : nullptr;
+    auto* copy = store != nullptr ? dyn_cast<AllocaInst>(store->getPointerOperand()) : nullptr;
+    if (copy != nullptr && isAllocaPromotable(copy) &&
+        count_if(copy->users(), IsaPred<StoreInst>) == 1) {
+      copies.push_back(copy);
+    }
+  }
+  DominatorTree dominators(function);
+  PromoteMemToReg(copies, dominators);
+}
+
+/// Clang offers two ways to combine reductions: under a lock, or with atomics. One is enough.
+void drop_atomic_reductions(Module& module) {
+  for (const StringRef name : {"__kmpc_reduce", "__kmpc_reduce_nowait"}) {
+    for (CallInst* call : calls_of(module, name)) {
+      auto* choice = cast<SwitchInst>(call->user_back());
+      choice->removeCase(choice->findCaseValue(Builder(call).getInt32(2)));
+    }
+  }
+  for (Function& function : module) {
+    if (is_outlined(function)) removeUnreachableBlocks(function);
+  }
+}
+
+}  // namespace
+
+void lower_openmp(Module& module) {
+  Captures captures;
+  for (CallInst* fork : calls_of(module, fork_call)) {
+    Function& region = region_of(*fork);
+    const CallInst* twin = call_of_typed_twin(region);
+    captures[&region] = declared_parameters(twin ? *twin->getCalledFunction() : region);
+  }
+  // These are copied and cut below, which their debug information would not survive.
+  for (Function& function : module) {
+    if (!is_outlined(function)) continue;
+    stripDebugInfo(function);
+    promote_parameters(function);
+    // A task or a region may well lead to itself.
+    function.removeFnAttr(Attribute::NoRecurse);
+  }
+  for (const auto& [region, unused] : captures) {
+    if (CallInst* call = call_of_typed_twin(*region)) {
+      Function* twin = call->getCalledFunction();
+      inline_call(*call);
+      twin->eraseFromParent();
+    }
+  }
+  drop_atomic_reductions(module);
+  lower_tasks(module);
+  lower_regions(module, captures);
+  lower_remaining_calls(module);
+}
+
+}  // namespace ferry::pass

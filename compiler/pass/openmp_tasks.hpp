@@ -1,0 +1,12 @@
+// Lowers `omp task`.
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+namespace ferry::pass {
+
+/// A task that the scheduler does not queue has its data in the creator's frame, and is a direct
+/// call. Untied tasks become tied ones, as OpenMP allows.
+void lower_tasks(llvm::Module& module);
+
+}  // namespace ferry::pass

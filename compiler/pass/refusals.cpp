@@ -1,0 +1,91 @@
+// Recognises unsupported constructs by the functions that clang calls for them.
+#include "compiler/pass/refusals.hpp"
+
+#include <llvm/IR/InstIterator.h>
+
+#include <set>
+
+#include "compiler/pass/ir_tools.hpp"
+#include "compiler/pass/openmp_calls.hpp"
+
+namespace ferry::pass {
+
+using namespace llvm;
+
+namespace {
+
+struct Construct {
+  StringLiteral callee_prefix;
+  StringLiteral name;
+};
+
+constexpr Construct later_openmp[] = {
+    {"__omp_offloading_", "target"},
+    {"__kmpc_omp_target", "target"},
+    {"__tgt_interop", "interop"},
+    {"__tgt_", "target"},
+    {"__kmpc_fork_teams", "teams"},
+    {"__kmpc_push_num_teams", "teams"},
+    {"__kmpc_taskloop", "taskloop"},
+    {"__kmpc_taskred", "task_reduction"},
+    {"__kmpc_task_reduction", "task_reduction"},
+    {"__kmpc_taskgroup", "taskgroup"},
+    {"__kmpc_end_taskgroup", "taskgroup"},
+    {"__kmpc_omp_task_with_deps", "depend"},
+    {"__kmpc_omp_wait_deps", "depend"},
+    {"__kmpc_omp_taskwait_deps", "depend"},
+    {"__kmpc_doacross", "ordered(n)"},
+    {"__kmpc_cancellationpoint", "cancellation point"},
+    {"__kmpc_cancel", "cancel"},
+    {"__kmpc_masked", "masked"},
+    {"__kmpc_end_masked", "masked"},
+    {"__kmpc_task_allow_completion", "detach"},
+    {"__kmpc_omp_reg_task_with_affinity", "affinity"},
+    {"__kmpc_alloc", "allocate"},
+    {"__kmpc_aligned_alloc", "allocate"},
+    {"__kmpc_free", "allocate"},
+    {"__kmpc_error", "error"},
+};
+
+/// Empty if a call of `callee` is fine.
+std::string objection_to(const Function& callee) {
+  const StringRef name = callee.getName();
+  if (is_supported_openmp_call(name)) return "";
+  const auto* construct = find_if(
+      later_openmp, [&](const Construct& entry) { return name.starts_with(entry.callee_prefix); });
+  if (construct != std::end(later_openmp) || name.starts_with("__kmpc_")) {
+    return ("OpenMP's '" + (construct != std::end(later_openmp) ? construct->name : name) +
+            "' is not supported: Ferry implements OpenMP 3.1; see docs/openmp.md")
+        .str();
+  }
+  if (!callee.isDeclaration()) return "";
+  if (is_contained({"setjmp", "_setjmp", "sigsetjmp", "longjmp", "_longjmp", "siglongjmp"}, name)) {
+    return ("'" + name + "' is not supported: WebAssembly 2.0 cannot unwind its stack").str();
+  }
+  if (name.starts_with("pthread_") || name == "thrd_create") {
+    return ("'" + name + "' is not supported: Ferry has no pthreads; use OpenMP").str();
+  }
+  return "";
+}
+
+}  // namespace
+
+bool refuse_unsupported(Module& module) {
+  bool refused = false;
+  for (const Function& function : module) {
+    // One construct makes several calls.
+    std::set<std::string> said;
+    for (const Instruction& instruction : instructions(function)) {
+      const auto* call = dyn_cast<CallBase>(&instruction);
+      const auto* callee = call != nullptr ? dyn_cast<Function>(call->getCalledOperand()) : nullptr;
+      if (callee == nullptr) continue;
+      const std::string objection = objection_to(*callee);
+      if (objection.empty() || !said.insert(objection).second) continue;
+      report(instruction, objection, DS_Error);
+      refused = true;
+    }
+  }
+  return refused;
+}
+
+}  // namespace ferry::pass

@@ -1,0 +1,11 @@
+// The name and version of the section that facts.hpp describes, for the compiler that writes it.
+#pragma once
+
+#include <string_view>
+
+namespace ferry {
+
+inline constexpr std::string_view facts_section = "ferry.facts";
+inline constexpr int facts_version = 1;
+
+}  // namespace ferry
