@@ -19,7 +19,8 @@ uint32_t __ferry_threads = 0;
 uint32_t __ferry_schedule = omp_sched_static;
 uint32_t __ferry_chunk = 0;
 
-extern const char __ferry_tells_threads_apart __attribute__((weak));
+/// Replaced by a true one if thread_number.c is linked.
+__attribute__((weak)) bool __ferry_tells_threads_apart = false;
 
 static omp_sched_t schedule_kind = omp_sched_static;
 static bool is_dynamic = false;
@@ -37,7 +38,7 @@ int omp_get_max_threads(void) {
   const int count = omp_get_num_procs();
   // The next region may run on another machine, and the answer has to hold there too. A program
   // that deals out work by thread number needs exactly that many threads.
-  const bool exactly = &__ferry_tells_threads_apart != NULL && !is_dynamic;
+  const bool exactly = __ferry_tells_threads_apart && !is_dynamic;
   if (outside_regions()) __ferry_threads = exactly ? (uint32_t)count : count | at_most;
   return count;
 }
