@@ -1,8 +1,10 @@
 find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 
+add_library(ferry_page_set STATIC page_set.cpp)
+
 # What the three processes share. Only ferry-opencl links OpenCL itself.
-add_library(ferry_opencl_channel STATIC channel.cpp page_set.cpp)
+add_library(ferry_opencl_channel STATIC channel.cpp)
 set(messages ${PROJECT_BINARY_DIR}/generated/server/opencl/opencl.pb)
 add_custom_command(
   OUTPUT ${messages}.cc ${messages}.h
@@ -10,7 +12,7 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/opencl.proto
   DEPENDS opencl.proto)
 target_sources(ferry_opencl_channel PRIVATE ${messages}.cc)
-target_link_libraries(ferry_opencl_channel PUBLIC ferry_module protobuf::libprotobuf-lite)
+target_link_libraries(ferry_opencl_channel PUBLIC ferry_module ferry_page_set protobuf::libprotobuf-lite)
 
 add_library(ferry_opencl_client STATIC client.cpp lessons.cpp link.cpp placement.cpp residency.cpp)
 target_link_libraries(ferry_opencl_client PUBLIC ferry_opencl_channel)
@@ -19,8 +21,8 @@ add_library(ferry_opencl_service STATIC service.cpp)
 target_link_libraries(ferry_opencl_service PUBLIC ferry_opencl_channel PRIVATE spdlog::spdlog)
 
 add_library(ferry_opencl_dialect STATIC
-  kernel_functions.cpp kernel_source.cpp origins.cpp range_checks.cpp)
-target_link_libraries(ferry_opencl_dialect PUBLIC ferry_translate)
+  kernel_functions.cpp kernel_source.cpp origins.cpp range_checks.cpp table_loads.cpp)
+target_link_libraries(ferry_opencl_dialect PUBLIC ferry_page_set ferry_translate)
 ferry_embed(ferry_opencl_dialect prelude.cl opencl_prelude)
 ferry_embed(ferry_opencl_dialect kernels.cl opencl_kernels)
 

@@ -24,6 +24,46 @@ void drop_doomed_blocks(ir::Function& function) {
   ir::remove_dead_code(function);
 }
 
+/// The nodes that are computed from `source`, other than by way of a loop's back edge.
+std::vector<bool> find_dependents(const ir::Function& function, ir::NodeId source) {
+  std::vector<bool> depends(function.nodes.size());
+  depends[source] = true;
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::NodeId id : block.nodes) {
+      depends[id] = std::ranges::any_of(function[id].operands,
+                                        [&](ir::NodeId operand) { return depends[operand]; });
+    }
+    for (const ir::Edge& edge : block.edges) {
+      for (size_t i = 0; i < edge.arguments.size(); ++i) {
+        if (depends[edge.arguments[i]]) depends[function.blocks[edge.target].phis[i]] = true;
+      }
+    }
+  }
+  return depends;
+}
+
+/// A work-item gives a loop's body a range of one iteration, so an outermost loop that tests the
+/// range's end never goes round. Should it after all, it now traps, and the threads take over.
+void open_range_loops(ir::Function& body) {
+  constexpr ir::NodeId end_parameter = 2;
+  const std::vector<bool> depends = find_dependents(body, end_parameter);
+  const auto trap = static_cast<ir::BlockId>(body.blocks.size());
+  ir::BlockId outer_header = trap;
+  bool opened = false;
+  for (ir::BlockId id = trap; id-- > 0;) {
+    ir::Block& block = body.blocks[id];
+    const bool is_nested = id >= outer_header;
+    for (ir::Edge& edge : block.edges) {
+      if (edge.target > id) continue;
+      outer_header = std::min(outer_header, edge.target);
+      if (is_nested || block.exit != ir::Exit::branch || !depends[block.operands[0]]) continue;
+      edge = {trap};
+      opened = true;
+    }
+  }
+  if (opened) body.blocks.emplace_back();
+}
+
 std::string openmp_obstacle(omp::Import import, const ir::Function& function,
                             const ir::Node& call) {
   using enum omp::Import;
@@ -56,7 +96,8 @@ std::string openmp_obstacle(omp::Import import, const ir::Function& function,
 
 }  // namespace
 
-KernelFunctions::KernelFunctions(const Module& module) : module_(module) {
+KernelFunctions::KernelFunctions(const Module& module, uint32_t body)
+    : module_(module), body_(body) {
   if (const std::optional<CStack> stack = find_c_stack(module)) {
     stack_pointer_ = stack->pointer_global;
   }
@@ -67,6 +108,7 @@ const KernelFunction& KernelFunctions::get(uint32_t function) {
   KernelFunction found{ir::build(module_, function), {}};
   nodes_ += found.code.nodes.size();
   if (nodes_ > max_nodes) fail("it can reach too much code");
+  if (function == body_) open_range_loops(found.code);
   drop_doomed_blocks(found.code);
 
   open_.push_back(function);

@@ -22,7 +22,8 @@ struct KernelFunction {
 
 class KernelFunctions {
  public:
-  explicit KernelFunctions(const Module& module);
+  /// `body` has the type of a loop's body, and will be given one iteration at a time.
+  KernelFunctions(const Module& module, uint32_t body);
 
   const Module& module() const { return module_; }
 
@@ -40,6 +41,7 @@ class KernelFunctions {
   std::string call_obstacle(const ir::Function& function, const ir::Node& call);
 
   const Module& module_;
+  uint32_t body_;
   std::optional<uint32_t> stack_pointer_;
   std::map<uint32_t, KernelFunction> functions_;
   /// The chain of calls that is being looked at.

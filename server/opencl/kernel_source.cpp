@@ -8,6 +8,7 @@
 #include "embedded/opencl_kernels.hpp"
 #include "embedded/opencl_prelude.hpp"
 #include "server/opencl/range_checks.hpp"
+#include "server/opencl/table_loads.hpp"
 #include "server/translate/dialect.hpp"
 
 namespace ferry {
@@ -176,6 +177,9 @@ std::string ProgramWriter::name_of(const Variant& variant) {
     source_.needs_f64 |= node.type == ValueType::f64;
   }
   Variant hoisted{&code, variant.nodes};
+  const uint64_t memory_bytes =
+      uint64_t{functions_.module().memory.value_or(Limits{}).min} * page_size;
+  source_.tables = source_.tables | pin_table_loads(code, hoisted.nodes, memory_bytes);
   hoist_range_checks(code, hoisted.nodes);
   FunctionDialect dialect(*this, hoisted);
   const std::string body = write_body(code, dialect);
@@ -230,7 +234,7 @@ opencl::Origins find_origins(opencl::KernelFunctions& functions, std::span<const
 
 KernelSource translate_to_opencl(const Module& module, const LoopCode& loop) {
   const std::vector<Entry> entries = entries_of(module, loop);
-  opencl::KernelFunctions functions(module);
+  opencl::KernelFunctions functions(module, loop.body);
   KernelSource source;
   for (const Entry& entry : entries) {
     const opencl::KernelFunction& function = functions.get(entry.function);

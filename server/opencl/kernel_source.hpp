@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "server/opencl/page_set.hpp"
 #include "vm/module/module.hpp"
 
 namespace ferry {
@@ -42,6 +43,8 @@ struct KernelSource {
   std::string text;
   /// Each completes "not on OpenCL: ...".
   std::vector<std::string> obstacles;
+  /// Pages that it reads without a check.
+  PageSet tables;
   /// Of the C stack, for each work-item.
   uint32_t stack_size = 0;
   uint32_t call_depth = 0;

@@ -77,6 +77,10 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   const PageSet writable = decode(request.writable());
   const PageSet keep = decode(request.keep());
   memory.upload(decode(request.upload()), host.data());
+  if (const PageSet lacking = source_.tables - readable; !lacking.empty()) {
+    memory.queue().finish();
+    return encode(lacking, *result.mutable_wants_to_read());
+  }
   const cl::Buffer& table = memory.allow(readable, writable);
   const cl::Buffer& partials = memory.scratch(size_t{items} * source_.partial_room);
   memory.save(keep);

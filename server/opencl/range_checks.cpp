@@ -55,7 +55,8 @@ class LoopRewriter {
     for (const ir::Stream::Member& member : stream.members) {
       const ir::Node& node = function_[member.access];
       const Origin origin = origins_[node.operands[0]];
-      if (!member.always || (origin != Origin::shared && origin != Origin::own) ||
+      const bool is_checked = function_[node.operands[0]].type == ValueType::i64;
+      if (is_checked || !member.always || (origin != Origin::shared && origin != Origin::own) ||
           std::abs(int64_t{member.distance}) > max_distance || node.offset > max_distance) {
         continue;
       }

@@ -42,6 +42,26 @@ TEST(KernelSource, ACountedLoopChecksItsRangeOnceAndTheContextIsAnArgument) {
             Not(HasSubstr("STORE(0")), Not(HasSubstr("LOAD(0"))));
 }
 
+TEST(KernelSource, TheLoopOverTheRangeIsGone) {
+  EXPECT_THAT(functions_of(translate("(i32.store (local.get $a) (local.get $i))")),
+              AllOf(HasSubstr("STORE(0"), Not(HasSubstr("CHECK_STREAM("))));
+}
+
+TEST(KernelSource, ASmallTableIsRequiredInsteadOfChecked) {
+  const auto look_up = [](uint32_t table, uint32_t mask) {
+    return translate(
+        fmt::format("(drop (f64.load offset={} (i32.and (i32.shl (local.get $i) (i32.const 3)) "
+                    "(i32.const {}))))",
+                    table, mask));
+  };
+  const KernelSource source = look_up(81912, 8);
+  EXPECT_EQ(source.tables, PageSet({19, 21}));
+  EXPECT_THAT(functions_of(source), Not(HasSubstr("LOAD(0")));
+  for (const auto& [table, mask] : {std::pair(81912, 1 << 20), {81914, 8}, {(4 << 20) - 8, 8}}) {
+    EXPECT_THAT(functions_of(look_up(table, mask)), HasSubstr("LOAD(0")) << table;
+  }
+}
+
 TEST(KernelSource, ALoopThatMayEndEarlyChecksEachAccess) {
   EXPECT_THAT(functions_of(translate(clearing("(br_if $done (i32.load (local.get $c)))"))),
               AllOf(HasSubstr("STORE(0"), Not(HasSubstr("CHECK_STREAM("))));

@@ -1,0 +1,17 @@
+// Finds the loads whose addresses are known to lie in a small range, as those of libm's tables do.
+#pragma once
+
+#include <vector>
+
+#include "server/opencl/origins.hpp"
+#include "server/opencl/page_set.hpp"
+
+namespace ferry::opencl {
+
+/// Leaves them with an i64 for their address, which marks them as checked, and returns the pages
+/// that the kernel must therefore never run without. All are below `memory_bytes`.
+/// `origins` has one entry for each node, before and after.
+PageSet pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
+                        uint64_t memory_bytes);
+
+}  // namespace ferry::opencl
