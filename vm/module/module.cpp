@@ -1,6 +1,8 @@
 // Look-ups in a loaded module.
 #include "vm/module/module.hpp"
 
+#include "vm/module/names.hpp"
+
 namespace ferry {
 
 std::vector<ValueType> Module::local_types(uint32_t function) const {
@@ -13,7 +15,7 @@ std::vector<ValueType> Module::local_types(uint32_t function) const {
 
 std::string Module::function_name(uint32_t function) const {
   const Function& entry = functions[function];
-  if (!entry.name.empty()) return printable(entry.name);
+  if (!entry.name.empty()) return printable(demangle_rust(entry.name));
   if (!entry.linked_name.empty()) return printable(entry.linked_name);
   return fmt::format("func[{}]", function);
 }

@@ -1,6 +1,10 @@
 // The custom section that names functions, globals and data segments.
 #include "vm/module/names.hpp"
 
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
 #include "vm/module/byte_reader.hpp"
 
 namespace ferry {
@@ -19,6 +23,22 @@ void read_name_map(ByteReader& input, std::vector<Item>& items) {
   }
 }
 
+/// Rust writes the punctuation of a path's component in letters.
+void append_unescaped(std::string& path, std::string_view component) {
+  static constexpr char escapes[][2][6] = {
+      {"..", "::"},   {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},
+      {"$RF$", "&"},  {"$BP$", "*"},  {"$C$", ","},   {"$u20$", " "}, {"$u2b$", "+"},
+      {"$u3b$", ";"}, {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}};
+  if (component.starts_with("_$")) component.remove_prefix(1);
+  while (!component.empty()) {
+    const auto* escape = std::ranges::find_if(
+        escapes, [&](const auto& entry) { return component.starts_with(entry[0]); });
+    const bool found = escape != std::end(escapes);
+    path += found ? (*escape)[1] : component.substr(0, 1);
+    component.remove_prefix(found ? std::strlen((*escape)[0]) : 1);
+  }
+}
+
 }  // namespace
 
 void read_names(Module& module) try {
@@ -33,6 +53,24 @@ void read_names(Module& module) try {
   }
 } catch (const LoadError&) {
   return;
+}
+
+std::string demangle_rust(std::string_view name) {
+  constexpr size_t hash_size = std::string_view("17h0123456789abcdefE").size();
+  if (!name.starts_with("_ZN") || name.size() < 3 + hash_size || !name.ends_with('E') ||
+      name.substr(name.size() - hash_size, 3) != "17h") {
+    return std::string(name);
+  }
+  std::string path;
+  for (std::string_view rest = name.substr(3, name.size() - 3 - hash_size); !rest.empty();) {
+    size_t size = 0;
+    rest.remove_prefix(std::from_chars(rest.begin(), rest.end(), size).ptr - rest.begin());
+    if (size == 0 || size > rest.size()) return std::string(name);
+    if (!path.empty()) path += "::";
+    append_unescaped(path, rest.substr(0, size));
+    rest.remove_prefix(size);
+  }
+  return path;
 }
 
 }  // namespace ferry
