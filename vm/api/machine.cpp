@@ -91,6 +91,9 @@ HostFunction Machine::bind(const Imports::Definition& definition) {
               const bool is_plain =
                   trapped.cause != Trap::host_error && trapped.cause != Trap::none;
               return is_plain ? trapped.cause : thread.fail(trapped.what());
+            } catch (...) {
+              thread.forget_backtrace();
+              throw;
             }
             return Trap::none;
           }};
@@ -106,10 +109,13 @@ HostFunction Machine::keep_private() {
 }
 
 Trap Machine::begin_call() {
+  if (stopped_) throw Trapped(Trap::interrupted, std::string(describe(Trap::interrupted)));
+  if (phase_ == Phase::broken) fail("the module's start function or _initialize did not finish");
   running_ = true;
   if (watchdog_) watchdog_->arm(*timeout_);
-  if (stopped_) return Trap::interrupted;
-  return std::exchange(started_, true) ? Trap::none : start();
+  const Trap trap = phase_ == Phase::fresh ? start() : Trap::none;
+  phase_ = trap == Trap::none ? Phase::ready : Phase::broken;
+  return trap;
 }
 
 Trap Machine::start() {

@@ -60,7 +60,8 @@ class Machine {
   Instance instance_;
   Thread thread_;
 
-  bool started_ = false;
+  enum class Phase : uint8_t { fresh, ready, broken };
+  Phase phase_ = Phase::fresh;
   bool running_ = false;
   std::atomic<bool> stopped_ = false;
   std::optional<std::chrono::nanoseconds> timeout_;

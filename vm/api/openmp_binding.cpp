@@ -48,7 +48,10 @@ Trap OpenMpBinding::invoke(Thread& thread, omp::Import import, std::span<const V
   const std::lock_guard lock(failure_mutex_);
   // With no other worker left to ask, the failure is forgotten: the caller may be rolled back.
   const Failure failure = runtime_.in_region() ? failure_ : std::exchange(failure_, {});
-  if (failure.trap != Trap::none && worker == 0) helper_backtrace_ = failure.backtrace;
+  if (worker == 0 && !failure.backtrace.frames.empty()) {
+    helper_backtrace_ = failure.backtrace;
+    thread.forget_backtrace();
+  }
   if (const char* misuse = runtime_.misuse()) return thread.fail(fmt::format("OpenMP: {}", misuse));
   if (failure.trap == Trap::host_error) return thread.fail(failure.message);
   return failure.trap == Trap::none ? Trap::interrupted : failure.trap;

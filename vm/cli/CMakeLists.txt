@@ -1,8 +1,7 @@
 find_package(CLI11 REQUIRED)
 add_executable(ferry connect.cpp main.cpp run.cpp run_flags.cpp static_fmt.cpp value_text.cpp)
 target_link_libraries(ferry PRIVATE ferry_api CLI11::CLI11)
-# This code runs once, so its size matters and its speed does not.
-target_compile_options(ferry PRIVATE -Os)
+target_compile_options(ferry PRIVATE ${FERRY_SMALL})
 # Plugins call the C API in the program that loads them.
 target_link_options(ferry PRIVATE LINKER:--undefined=ferry_api_version
                                   LINKER:--export-dynamic-symbol=ferry_*)
@@ -10,3 +9,4 @@ target_link_options(ferry PRIVATE LINKER:--undefined=ferry_api_version
 if(NOT FERRY_SANITIZE)
   target_link_options(ferry PRIVATE -static-libstdc++ -static-libgcc)
 endif()
+install(TARGETS ferry COMPONENT device)

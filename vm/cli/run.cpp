@@ -72,8 +72,9 @@ Invocation plan_invocation(const Bytecode& bytecode, const RunFlags& flags) {
   }
   const std::vector<ValueType>& parameters = call.type->parameters;
   if (flags.arguments.size() != parameters.size()) {
-    throw UsageError(fmt::format("{} is {}: it takes {} arguments, not {}", name,
-                                 to_string(*call.type), parameters.size(), flags.arguments.size()));
+    throw UsageError(fmt::format("{} is {}: it takes {} argument{}, not {}", name,
+                                 to_string(*call.type), parameters.size(),
+                                 parameters.size() == 1 ? "" : "s", flags.arguments.size()));
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
     const auto value = parse_value(parameters[i], flags.arguments[i]);

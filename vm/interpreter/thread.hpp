@@ -110,6 +110,8 @@ class Thread {
   const std::string& error_message() const { return error_message_; }
   /// Of the latest trap.
   Backtrace backtrace() const;
+  /// For a host function that fails for a cause of its own, after a call that it made has trapped.
+  void forget_backtrace() { trap_recorded_ = false; }
 
   // The rest serves the interpreter.
 

@@ -64,7 +64,7 @@ class Bytecode {
 /// One of ProgramOptions' limits.
 enum class Limit : uint8_t { none, memory, depth, stack, time };
 
-/// Guest code ended without a result. The program can still be called.
+/// Guest code ended without a result. The program can still be called, if it had initialised.
 class Trapped : public std::runtime_error {
  public:
   Trapped(Trap trap, const std::string& message) : std::runtime_error(message), cause(trap) {}
