@@ -1,0 +1,154 @@
+// The C embedding API: values, errors and ownership.
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "ferry/embed.h"
+#include "tests/support/tools.hpp"
+
+namespace ferry::test {
+namespace {
+
+using testing::HasSubstr;
+
+/// Frees the error, and gives "KIND: message".
+std::string outcome(ferry_error* error) {
+  if (error == nullptr) return "ok";
+  std::string text =
+      std::to_string(ferry_error_get_kind(error)) + ": " + ferry_error_message(error);
+  ferry_error_free(error);
+  return text;
+}
+
+ferry_value i32(int32_t number) { return {FERRY_I32, {.i32 = number}}; }
+
+/// Gives the length of a string, doubled by the guest.
+ferry_error* measure(void*, ferry_guest* guest, const ferry_value* arguments,
+                     ferry_value* results) {
+  char text[8];
+  if (auto* error = ferry_guest_string(guest, arguments[0].as.address, text, sizeof text)) {
+    return error;
+  }
+  const ferry_value length = i32(static_cast<int32_t>(std::strlen(text)));
+  return ferry_guest_call_pointer(guest, 0, &length, 1, results, 1);
+}
+
+class CApi : public testing::Test {
+ protected:
+  void SetUp() override {
+    static const std::vector<uint8_t> bytes = assemble(R"(
+      (import "env" "measure" (func $measure (param i32) (result i32)))
+      (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+      (memory 1)
+      (table funcref (elem $double))
+      (data (i32.const 0) "short\00much too long\00")
+      (func $double (param i32) (result i32) (i32.shl (local.get 0) (i32.const 1)))
+      (func (export "relay") (param i32) (result i32) (call $measure (local.get 0)))
+      (func (export "swap") (param f32 v128) (result v128 f32) (local.get 1) (local.get 0))
+      (func $spin (export "spin") (loop (br 0)))
+      (func (export "_start") (call $exit (i32.const 3))))");
+    ferry_bytecode* bytecode = nullptr;
+    ASSERT_EQ(outcome(ferry_bytecode_load(bytes.data(), bytes.size(), &bytecode)), "ok");
+    ferry_imports* imports = ferry_imports_new();
+    ASSERT_EQ(outcome(ferry_imports_define(imports, "env", "measure", "(i32) -> i32", measure,
+                                           &releases, [](void* n) { ++*static_cast<int*>(n); })),
+              "ok");
+    ferry_options* options = ferry_options_new();
+    ferry_options_set_timeout(options, 300);
+    ASSERT_EQ(outcome(ferry_program_new(bytecode, imports, options, &program)), "ok");
+    guest = ferry_program_guest(program);
+    ferry_options_free(options);
+    ferry_imports_free(imports);
+    ferry_bytecode_free(bytecode);
+  }
+
+  void TearDown() override {
+    EXPECT_EQ(releases, 0);
+    ferry_program_free(program);
+    EXPECT_EQ(releases, 1);
+  }
+
+  std::string relay(int32_t address) {
+    const ferry_value argument = i32(address);
+    return outcome(ferry_guest_call(guest, "relay", &argument, 1, &result, 1));
+  }
+
+  int releases = 0;
+  ferry_program* program = nullptr;
+  ferry_guest* guest = nullptr;
+  ferry_value result = i32(0);
+};
+
+TEST_F(CApi, CallsGoBothWays) {
+  EXPECT_EQ(relay(0), "ok");
+  EXPECT_EQ(result.as.i32, 10);
+  EXPECT_EQ(relay(6), "2: a string of 13 bytes does not fit a buffer of 8");
+  EXPECT_EQ(relay(70000), "2: out of bounds memory access");
+  result.type = FERRY_F64;
+  EXPECT_EQ(relay(0), "1: relay is (i32) -> i32, but was called as (i32) -> f64");
+}
+
+TEST_F(CApi, ValuesKeepTheirBits) {
+  const ferry_value arguments[] = {{FERRY_F32, {.f32 = -1.5F}},
+                                   {FERRY_V128, {.v128 = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}}}};
+  ferry_value results[] = {{FERRY_V128, {}}, {FERRY_F32, {}}};
+  ASSERT_EQ(outcome(ferry_guest_call(guest, "swap", arguments, 2, results, 2)), "ok");
+  EXPECT_THAT(results[0].as.v128, testing::ElementsAreArray(arguments[1].as.v128));
+  EXPECT_EQ(results[1].as.f32, -1.5F);
+}
+
+TEST_F(CApi, MemoryIsChecked) {
+  void* bytes = nullptr;
+  ASSERT_EQ(outcome(ferry_guest_writable_bytes(guest, 2, 1, &bytes)), "ok");
+  *static_cast<char*>(bytes) = 0;
+  relay(0);
+  EXPECT_EQ(result.as.i32, 4);
+  const void* view = nullptr;
+  EXPECT_EQ(ferry_guest_memory_size(guest), 65536U);
+  EXPECT_THAT(outcome(ferry_guest_bytes(guest, 65535, 2, &view)), HasSubstr("outside"));
+}
+
+TEST_F(CApi, ErrorsSayHowACallEnded) {
+  int status = 0;
+  EXPECT_EQ(outcome(ferry_program_run(program, &status)), "ok");
+  EXPECT_EQ(status, 3);
+
+  ferry_error* error = ferry_guest_call(guest, "_start", nullptr, 0, nullptr, 0);
+  EXPECT_EQ(ferry_error_exit_status(error), 3);
+  EXPECT_EQ(outcome(error), "3: the program exited");
+
+  error = ferry_guest_call(guest, "spin", nullptr, 0, nullptr, 0);
+  EXPECT_STREQ(ferry_error_backtrace(error), "  in spin\n");
+  EXPECT_EQ(outcome(error), "5: time limit reached");
+
+  ferry_program_stop(program);
+  EXPECT_EQ(relay(0), "4: interrupted");
+  ferry_program_resume(program);
+  EXPECT_EQ(relay(0), "ok");
+}
+
+TEST(CApiLoading, GivesTheOffsetOfAFault) {
+  ferry_bytecode* bytecode = nullptr;
+  EXPECT_THAT(outcome(ferry_bytecode_load("\0asm\1\0\0\0\1", 9, &bytecode)),
+              HasSubstr("1: at byte 9"));
+  EXPECT_EQ(bytecode, nullptr);
+  EXPECT_EQ(ferry_api_version(), 1U);
+}
+
+TEST(CApiTypes, AreWrittenAsMessagesPrintThem) {
+  ferry_imports* imports = ferry_imports_new();
+  const auto define = [&](const char* type) {
+    return outcome(ferry_imports_define(imports, "env", type, type, measure, nullptr, nullptr));
+  };
+  for (const char* type : {"() -> ()", "(i32,i64)->f32", " ( v128 ) -> (f64, externref) "}) {
+    EXPECT_EQ(define(type), "ok");
+  }
+  for (const char* type : {"", "(i32)", "i32 -> i32", "(i32,) -> ()", "(i32 i32) -> ()", "(i32",
+                           "(int) -> ()", "() -> i32 i32", "() -> funcref"}) {
+    EXPECT_THAT(define(type), HasSubstr("is not a type like"));
+  }
+  ferry_imports_free(imports);
+}
+
+}  // namespace
+}  // namespace ferry::test
