@@ -1,0 +1,13 @@
+# libFuzzer targets, which scripts/fuzz builds and runs. Other builds only compile them.
+foreach(name load_fuzzer run_fuzzer)
+  if(FERRY_SANITIZE MATCHES "fuzzer")
+    add_executable(${name} ${name}.cpp)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    target_compile_options(${name} PRIVATE -O1)
+  else()
+    add_library(${name} OBJECT ${name}.cpp)
+  endif()
+endforeach()
+target_link_libraries(load_fuzzer PRIVATE ferry_module)
+target_link_libraries(run_fuzzer PRIVATE ferry_interpreter)
+target_sources(run_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/vm/api/watchdog.cpp)
