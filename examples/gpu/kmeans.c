@@ -41,7 +41,8 @@ int kmeans(const float* points, float* centres, int* cluster, int* sizes, int co
       }
     }
     for (int i = 0; i < clusters * dimensions; i++) {
-      if (sizes[i / dimensions] > 0) centres[i] /= (float)sizes[i / dimensions];
+      int size = sizes[i / dimensions];
+      if (size > 0) centres[i] /= (float)size;
     }
   }
   return moved;

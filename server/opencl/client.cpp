@@ -91,7 +91,7 @@ class OpenClClient::Loops {
     retrying_ = tally_.retry;
     residency_.finish_call();
     for (auto& [code, loop] : loops_) {
-      if (!loop.kernel || !loop.lessons.take_news()) continue;
+      if (!loop.lessons.take_news()) continue;
       opencl::Request request = request_about(code);
       request.set_lessons(loop.lessons.serialize());
       link_.tell(request);

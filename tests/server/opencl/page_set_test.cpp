@@ -20,7 +20,7 @@ TEST(PageSet, AgreesWithBits) {
   std::mt19937 random(1);
   for (int round = 0; round < 500; ++round) {
     const uint32_t a = random() >> 1 & random();
-    const uint32_t b = random() | random();
+    const uint32_t b = random() << 1 | random();
     EXPECT_EQ(from_bits(a) | from_bits(b), from_bits(a | b));
     EXPECT_EQ(from_bits(a) & from_bits(b), from_bits(a & b));
     EXPECT_EQ(from_bits(a) - from_bits(b), from_bits(a & ~b));
