@@ -1,15 +1,19 @@
-set(handlers execution.cpp fused_handlers.cpp scalar_handlers.cpp vector_handlers.cpp)
-add_library(ferry_interpreter STATIC ${handlers}
-  bulk.cpp catalog.cpp disassembly.cpp encoding.cpp instance.cpp lowering.cpp memory.cpp
-  selection.cpp table.cpp thread.cpp)
+set(catalogs fused_handlers.cpp scalar_handlers.cpp vector_handlers.cpp)
+set(run_once catalog.cpp disassembly.cpp encoding.cpp fusion.cpp instance.cpp lowering.cpp
+             selection.cpp)
+add_library(ferry_interpreter STATIC
+  ${catalogs} ${run_once} bulk.cpp execution.cpp memory.cpp table.cpp thread.cpp)
 target_link_libraries(ferry_interpreter PUBLIC ferry_module)
 
+# Each function is compiled once, so the compiler's size matters more than its speed.
+set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS -Os)
+
 # A handler is a few instructions long. Nothing unwinds through it, and it keeps no frame to guard.
-set(handler_options -O2 -fno-math-errno -fno-stack-protector -fno-asynchronous-unwind-tables
-                    -fno-unwind-tables -fomit-frame-pointer)
+set(catalog_options -O2 -fno-math-errno -fno-stack-protector -fomit-frame-pointer -fno-exceptions
+                    -fno-asynchronous-unwind-tables -fno-unwind-tables)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  list(APPEND handler_options -fconstexpr-steps=100000000)
+  list(APPEND catalog_options -fconstexpr-steps=100000000)
 else()
-  list(APPEND handler_options -fconstexpr-ops-limit=1000000000)
+  list(APPEND catalog_options -fconstexpr-ops-limit=1000000000)
 endif()
-set_source_files_properties(${handlers} PROPERTIES COMPILE_OPTIONS "${handler_options}")
+set_source_files_properties(${catalogs} PROPERTIES COMPILE_OPTIONS "${catalog_options}")

@@ -10,13 +10,6 @@ const Catalog<Shape>& catalog_of(Shape shape) {
   return info(shape.opcode()).is_simd() ? vector_catalog : scalar_catalog;
 }
 
-template <typename Key>
-Handler find(const Catalog<Key>& catalog, const Key& key) {
-  const auto found = std::ranges::lower_bound(catalog.keys, key);
-  if (found == catalog.keys.end() || *found != key) return nullptr;
-  return catalog.handlers[found - catalog.keys.begin()];
-}
-
 }  // namespace
 
 std::span<const Shape> shapes_like(Shape shape) {
@@ -26,7 +19,14 @@ std::span<const Shape> shapes_like(Shape shape) {
   return std::ranges::equal_range(catalog_of(shape).keys, kind(shape), {}, kind);
 }
 
-Handler find_handler(Shape shape) { return find(catalog_of(shape), shape); }
-Handler find_handler(const Row& row) { return find(fused_catalog, row); }
+Handler find_handler(Shape shape) {
+  const Catalog<Shape>& catalog = catalog_of(shape);
+  const auto found = std::ranges::lower_bound(catalog.keys, shape);
+  if (found == catalog.keys.end() || *found != shape) {
+    return shape.result() == Place::accumulator ? find_handler(shape.with_result(Place::both))
+                                                : nullptr;
+  }
+  return catalog.handlers[found - catalog.keys.begin()];
+}
 
 }  // namespace ferry::interpreter

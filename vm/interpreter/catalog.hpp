@@ -28,8 +28,7 @@ extern const Catalog<Row> fused_catalog;
 
 /// Those of the same opcode and type as `shape`.
 std::span<const Shape> shapes_like(Shape shape);
-/// Null if there is none.
+/// Null if there is none. That of a result in the accumulator may write its slot all the same.
 Handler find_handler(Shape shape);
-Handler find_handler(const Row& row);
 
 }  // namespace ferry::interpreter

@@ -3,7 +3,6 @@
 
 #include "vm/interpreter/data_steps.hpp"
 #include "vm/interpreter/execution.hpp"
-#include "vm/interpreter/instance.hpp"
 
 namespace ferry::interpreter {
 
@@ -16,7 +15,9 @@ FERRY_INLINE Flow enter(Registers& registers, Cursor& cursor, FunctionInstance* 
   if (caller >= state.callers_limit || frame >= state.frame_limit) [[unlikely]] {
     return stop(registers, Trap::call_stack_exhausted);
   }
-  if (is_interrupted(registers)) return stop(registers, Trap::interrupted);
+  if (is_interrupted(registers)) [[unlikely]] {
+    return Flow::interrupted;
+  }
   *caller = {cursor.position(), registers.frame};
   state.callers_top = caller + 1;
   state.callee = callee;

@@ -122,7 +122,8 @@ FERRY_INLINE Flow deliver(Registers& registers, Cursor& cursor, T value) {
     }
     state.stack_pointer = value;
   } else {
-    if constexpr (place != Place::accumulator) write(take_slot(registers, cursor), value);
+    [[maybe_unused]] void* const slot = take_slot(registers, cursor);
+    if constexpr (place != Place::accumulator) write(slot, value);
     if constexpr (place != Place::slot) accumulator_of<T>(registers) = value;
   }
   registers.pc = cursor.position();

@@ -40,6 +40,12 @@
   pc, frame, state, state->memory, state->memory_size, i32, state->i64, f32, f64
 #endif
 
+#if FERRY_TAIL_CALLS
+#define FERRY_TAIL_CALL [[clang::musttail]] return
+#else
+#define FERRY_TAIL_CALL return
+#endif
+
 namespace ferry::interpreter {
 
 static_assert(std::endian::native == std::endian::little);
@@ -60,6 +66,7 @@ struct Registers {
 enum class Flow {
   next,
   jump,
+  interrupted,
   miss,  ///< The access in ThreadState::miss is out of bounds, watched, or in new pages.
   stop,  ///< With ThreadState::trap, which is none at the end of the outermost call.
 };
@@ -105,17 +112,20 @@ FERRY_INLINE Flow stop(Registers& registers, Trap trap) {
 }
 
 FERRY_INLINE bool is_interrupted(const Registers& registers) {
-  return __builtin_expect(registers.state->interrupts.load(std::memory_order_relaxed) != 0, 0);
+  return registers.state->interrupts.load(std::memory_order_relaxed) != 0;
 }
 
 FERRY_INLINE Flow jump_by(Registers& registers, int32_t distance) {
-  if (is_interrupted(registers)) return stop(registers, Trap::interrupted);
+  if (is_interrupted(registers)) [[unlikely]] {
+    return Flow::interrupted;
+  }
   registers.pc += distance;
   return Flow::jump;
 }
 
-/// The handler that settles a miss, then traps or tries the step again.
-[[gnu::cold]] FERRY_CONVENTION bool recover(FERRY_PARAMETERS);
+/// The handlers that take over after a miss, to trap or try the step again, and at an interrupt.
+FERRY_CONVENTION bool recover(FERRY_PARAMETERS);
+FERRY_CONVENTION bool interrupt(FERRY_PARAMETERS);
 
 /// Gives false when execution has stopped. With tail calls it gives nothing else.
 template <auto... steps>
@@ -123,19 +133,15 @@ FERRY_CONVENTION bool handler(FERRY_PARAMETERS) {
   Registers registers{FERRY_REGISTERS};
   Flow flow = Flow::next;
   static_cast<void>((((flow = steps(registers)) == Flow::next) && ...));
-  if (flow == Flow::stop) [[unlikely]] {
+  if (flow == Flow::stop) {
     state->pc = pc;
     return false;
   }
+  if (flow == Flow::miss) FERRY_TAIL_CALL recover(FERRY_ARGUMENTS);
+  if (flow == Flow::interrupted) FERRY_TAIL_CALL interrupt(FERRY_ARGUMENTS);
 #if FERRY_TAIL_CALLS
-  if (flow == Flow::miss) [[unlikely]] {
-    [[clang::musttail]] return recover(FERRY_ARGUMENTS);
-  }
-  [[clang::musttail]] return handler_at(pc)(FERRY_ARGUMENTS);
+  FERRY_TAIL_CALL handler_at(pc)(FERRY_ARGUMENTS);
 #else
-  if (flow == Flow::miss) [[unlikely]] {
-    return recover(FERRY_ARGUMENTS);
-  }
   state->pc = pc;
   state->frame = frame;
   state->i32 = i32;

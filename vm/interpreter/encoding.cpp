@@ -14,9 +14,10 @@ class Encoder {
     auto table_label = routine.table_labels.begin();
     for (const Step& step : routine.steps) {
       starts_.push_back(static_cast<uint32_t>(code_.size()));
-      put(handler_of({&step, step.fused}));
+      put(step.fused > 1 ? fused_catalog.handlers[step.row] : find_handler(step.shape()));
       for (const Operand& operand : step.operands) put_operand(operand);
       put_operand(step.result);
+      if (step.result.place == Place::accumulator) put(step.result.slot);
       if (step.opcode == Opcode::br_table) {
         for (uint64_t i = 0; i <= step.operands[1].bits; ++i) put_label(*table_label++);
       }
@@ -39,13 +40,6 @@ class Encoder {
     uint32_t from;
     uint32_t label;
   };
-
-  static Handler handler_of(std::span<const Step> steps) {
-    if (steps.size() == 1) return find_handler(steps[0].shape());
-    Row row;
-    for (size_t i = 0; i < steps.size(); ++i) row[i] = steps[i].shape();
-    return find_handler(row);
-  }
 
   void put_bytes(const void* bytes, size_t count) {
     code_.resize(code_.size() + count);

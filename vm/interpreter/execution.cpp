@@ -33,7 +33,8 @@ FERRY_INLINE Flow recovery_step(Registers& registers) {
   return trap == Trap::none ? Flow::jump : stop(registers, trap);
 }
 
-FERRY_INLINE Flow exit_step(Registers& registers) { return stop(registers, Trap::none); }
+template <Trap trap>
+FERRY_INLINE Flow stop_step(Registers& registers) { return stop(registers, trap); }
 
 FERRY_INLINE Flow compiling_step(Registers& registers) {
   registers.pc = registers.state->thread->body_of(*registers.state->callee);
@@ -89,7 +90,7 @@ FERRY_INLINE Flow depth_step(Registers& registers) {
   return Flow::jump;
 }
 
-constexpr Handler exit_code[] = {handler<exit_step>};
+constexpr Handler exit_code[] = {handler<stop_step<Trap::none>>};
 constexpr Handler compiling_code[] = {handler<compiling_step>};
 constexpr Handler detour_code[] = {handler<detour_step>};
 constexpr Handler intercepted_code[] = {handler<gate_step>, handler<depth_step>};
@@ -99,10 +100,11 @@ const std::byte* start_of(const Handler* code) { return reinterpret_cast<const s
 }  // namespace
 
 FERRY_CONVENTION bool recover(FERRY_PARAMETERS) {
-#if FERRY_TAIL_CALLS
-  [[clang::musttail]]
-#endif
-  return handler<recovery_step>(FERRY_ARGUMENTS);
+  FERRY_TAIL_CALL handler<recovery_step>(FERRY_ARGUMENTS);
+}
+
+FERRY_CONVENTION bool interrupt(FERRY_PARAMETERS) {
+  FERRY_TAIL_CALL handler<stop_step<Trap::interrupted>>(FERRY_ARGUMENTS);
 }
 
 Trap execute(ThreadState& thread_state, const std::byte* start, std::byte* first_frame) {

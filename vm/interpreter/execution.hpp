@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "vm/interpreter/instance.hpp"
+#include "vm/interpreter/function_instance.hpp"
+#include "vm/interpreter/table.hpp"
 #include "vm/interpreter/thread_state.hpp"
 #include "vm/module/opcode.hpp"
 

@@ -17,7 +17,7 @@
 #include <variant>
 #include <vector>
 
-#include "vm/interpreter/call_gate.hpp"
+#include "vm/interpreter/function_instance.hpp"
 #include "vm/interpreter/memory.hpp"
 #include "vm/interpreter/table.hpp"
 #include "vm/module/c_stack.hpp"
@@ -42,20 +42,6 @@ struct GlobalInstance {
   ValueType type = ValueType::i32;
   bool is_mutable = false;
   Value value;
-};
-
-/// What a funcref points to. It lives as long as its instance.
-struct FunctionInstance {
-  /// Where a call continues: at the compiled body, or at a detour that leaves the interpreter's
-  /// loop to compile, intercept, or call an import.
-  std::atomic<const std::byte*> entry = nullptr;
-  Instance* instance = nullptr;
-  const FunctionType* type = nullptr;  ///< Equal types of one module have one address.
-  uint32_t index = 0;
-  std::atomic<bool> intercepted = false;
-  std::atomic<const std::byte*> body = nullptr;  ///< Null until the first call.
-  std::vector<std::byte> code;                   ///< What `body` points to.
-  std::atomic<CallGate*> gate = nullptr;
 };
 
 /// What an import is bound to. Another instance's function must outlive the importer.

@@ -217,7 +217,8 @@ class Lowering {
     Step test{.opcode = Opcode::i32_eqz, .operands = {pop_value()}};
     bool holds_if_zero = true;
     while (test.opcode == Opcode::i32_eqz) {
-      const Step* producer = producer_of(test.operands[0]);
+      Step* const producer = producer_of(test.operands[0]);
+      if (producer && producer->opcode == Opcode::i32_xor) producer->opcode = Opcode::i32_ne;
       if (!producer || !(is_comparison(producer->opcode) || producer->opcode == Opcode::i32_and)) {
         break;
       }

@@ -35,8 +35,9 @@ struct Operand {
 struct Step {
   Opcode opcode = Opcode::nop;
   ValueType type = ValueType::i32;  ///< As in Shape.
-  /// How many steps the handler at this one runs.
+  /// How many steps the handler at this one runs. If several, `row` is its place in the catalog.
   uint8_t fused = 1;
+  uint16_t row = 0;
   std::array<Operand, max_operands> operands = {};
   Operand result = {};
 

@@ -36,12 +36,17 @@ constexpr bool is_rare(Opcode opcode) {
          (opcode >= i64_trunc_f32_s && opcode <= i64_trunc_f64_u) || opcode >= i64_trunc_sat_f32_s;
 }
 
-/// With the result in the accumulator alone, and in a slot as well.
+/// Whether sparing its result a slot is worth a second set of handlers.
+constexpr bool is_common(Opcode opcode) {
+  return among(opcode, {i32_load, i32_load8_u, i32_add, i32_and, i32_shl, i32_shr_u, f32_load,
+                        f32_mul, f64_load, f64_add, f64_sub, f64_mul});
+}
+
 constexpr void add_value(Shapes& shapes, Opcode opcode, std::initializer_list<Places> forms,
                          ValueType type = ValueType::i32) {
   for (const Places& operands : forms) {
     shapes.add({opcode, operands, both, type});
-    shapes.add({opcode, operands, held, type});
+    if (is_common(opcode)) shapes.add({opcode, operands, held, type});
   }
 }
 
@@ -57,7 +62,6 @@ constexpr void add_test(Shapes& shapes, Opcode opcode) {
       shapes.add({opcode, operands, branch_if});
       if (both_ways) shapes.add({opcode, operands, branch_unless});
       shapes.add({opcode, operands, both});
-      if (about.operands[0] != ValueType::i64) shapes.add({opcode, operands, held});
     }
   }
 }

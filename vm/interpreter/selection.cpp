@@ -158,10 +158,7 @@ class Selection {
     if (held.slot != operand.slot || held.producer == nowhere) return;
     if (place == Place::slot || place == Place::at_slot) held.producer = nowhere;
     if ((place == Place::accumulator || place == Place::at_accumulator) && operand.last_use) {
-      Step& producer = output_[held.producer];
-      if (find_handler(producer.shape().with_result(Place::accumulator))) {
-        producer.result.place = Place::accumulator;
-      }
+      output_[held.producer].result.place = Place::accumulator;
     }
   }
 
@@ -201,26 +198,5 @@ class Selection {
 }  // namespace
 
 void select_shapes(Routine& routine) { Selection{routine}; }
-
-void fuse(Routine& routine) {
-  // Every step keeps a handler of its own, so a branch may enter a row anywhere.
-  std::vector<Step>& steps = routine.steps;
-  std::vector<uint32_t> dispatches(steps.size() + 1);  // From each step to the end.
-  for (size_t first = steps.size(); first-- > 0;) {
-    dispatches[first] = 1 + dispatches[first + 1];
-    std::span<const Row> rows = fused_catalog.keys;
-    for (size_t count = 1; count <= max_fused && first + count <= steps.size(); ++count) {
-      const Shape shape = steps[first + count - 1].shape();
-      rows =
-          std::ranges::equal_range(rows, shape, {}, [&](const Row& row) { return row[count - 1]; });
-      if (rows.empty() || shape == Shape()) break;
-      const bool whole = count == max_fused || rows.front()[count] == Shape();
-      if (whole && 1 + dispatches[first + count] <= dispatches[first]) {
-        dispatches[first] = 1 + dispatches[first + count];
-        steps[first].fused = static_cast<uint8_t>(count);
-      }
-    }
-  }
-}
 
 }  // namespace ferry::interpreter

@@ -18,7 +18,7 @@ namespace ferry::interpreter {
 enum class Place : uint8_t {
   none,
   slot,            ///< The byte offset of a local or temporary in the frame.
-  accumulator,     ///< Nothing. There is one for each of i32, i64, f32 and f64.
+  accumulator,     ///< Nothing, but as `both` for a result. Each type of number has one.
   both,            ///< As `slot`: a result that goes there and to the accumulator.
   constant,        ///< The value, in the size of its type.
   at_slot,         ///< Slot, addend, reach: memory that ends at wrap(slot + addend) + reach.
