@@ -34,7 +34,9 @@ FERRY_INLINE Flow recovery_step(Registers& registers) {
 }
 
 template <Trap trap>
-FERRY_INLINE Flow stop_step(Registers& registers) { return stop(registers, trap); }
+FERRY_INLINE Flow stop_step(Registers& registers) {
+  return stop(registers, trap);
+}
 
 FERRY_INLINE Flow compiling_step(Registers& registers) {
   registers.pc = registers.state->thread->body_of(*registers.state->callee);

@@ -165,9 +165,9 @@ constexpr void add_floats(Rows& rows, Floats is) {
 
   fuse(rows, {{advance, sum, add_more}, fetch_there});
   fuse(rows, {{advance, sum}, {times_memory, value(is.mul, constant, at_accumulator)}});
-  fuse(rows, {{fetch, fetch_there},
-              {times_memory, plus_memory, times, minus, from, fetch, sum,
-               value(is.sub, held, at_slot)}});
+  fuse(rows,
+       {{fetch, fetch_there},
+        {times_memory, plus_memory, times, minus, from, fetch, sum, value(is.sub, held, at_slot)}});
   fuse(rows, {{times_memory, times, times_constant, product, square}, accumulate});
   fuse(rows, {{accumulate, minus}, {plus, times, square, product, fetch}});
   fuse(rows, {{product, times}, {product, times}});

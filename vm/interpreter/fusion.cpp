@@ -23,7 +23,8 @@ void find_row(std::span<Step> steps, std::span<uint32_t> dispatches, std::span<c
   if (matched == max_fused || matched == steps.size()) return;
   const auto extend = [&](Shape shape) {
     const auto at_position = [&](const Row& row) { return row[matched]; };
-    find_row(steps, dispatches, std::ranges::equal_range(rows, shape, {}, at_position), matched + 1);
+    find_row(steps, dispatches, std::ranges::equal_range(rows, shape, {}, at_position),
+             matched + 1);
   };
   const Shape shape = steps[matched].shape();
   if (shape.result() == Place::accumulator) extend(shape.with_result(Place::both));

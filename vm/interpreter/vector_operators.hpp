@@ -9,34 +9,42 @@
 
 namespace ferry::interpreter {
 
-using Vector = uint64_t __attribute__((vector_size(16)));
+template <typename T>
+struct LanesOf {
+  typedef T Type __attribute__((vector_size(16)));
+};
+/// The compilers turn a loop over these, once unrolled, back into vector instructions.
+template <typename T>
+using Lanes = typename LanesOf<T>::Type;
+using Vector = Lanes<uint64_t>;
 
 template <typename T>
-inline constexpr size_t lane_count = 16 / sizeof(T);
+inline constexpr size_t lane_count = sizeof(Vector) / sizeof(T);
 
-template <typename T, typename Bits>
-auto lanes(Bits bits) {
-  std::array<T, sizeof(Bits) / sizeof(T)> result;
-  std::memcpy(result.data(), &bits, sizeof bits);
-  return result;
+/// A number fills the low lanes.
+template <typename T>
+Lanes<T> lanes(auto bits) {
+  if constexpr (std::is_arithmetic_v<decltype(bits)>) {
+    return reinterpret_cast<Lanes<T>>(Vector{static_cast<uint64_t>(bits), 0});
+  } else {
+    return reinterpret_cast<Lanes<T>>(bits);
+  }
 }
 
 /// The vector whose lane `i` is `lane(i)`.
 template <typename T>
-Vector build(auto lane) {
-  std::array<T, lane_count<T>> values;
+[[gnu::always_inline]] inline Vector build(auto lane) {
+  Lanes<T> values{};
 #pragma GCC unroll 16
-  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<T>(lane(i));
-  Vector result;
-  std::memcpy(&result, values.data(), sizeof result);
-  return result;
+  for (size_t i = 0; i < lane_count<T>; ++i) values[i] = static_cast<T>(lane(i));
+  return reinterpret_cast<Vector>(values);
 }
 
 template <typename T>
 Vector replace_lane(Vector vector, auto value, uint32_t lane) {
   auto values = lanes<T>(vector);
   values[lane] = static_cast<T>(value);
-  return build<T>([&](size_t i) { return values[i]; });
+  return reinterpret_cast<Vector>(values);
 }
 
 template <typename T>
@@ -47,38 +55,32 @@ T saturate(int32_t value) {
 
 template <typename T>
 bool all_true(Vector vector) {
-  return std::ranges::none_of(lanes<T>(vector), [](T lane) { return lane == 0; });
+  const auto zero = reinterpret_cast<Vector>(lanes<T>(vector) == 0);
+  return (zero[0] | zero[1]) == 0;
 }
 
 template <typename T>
 uint32_t sign_bits(Vector vector) {
   const auto values = lanes<T>(vector);
   uint32_t bits = 0;
-  for (size_t i = 0; i < values.size(); ++i) bits |= uint32_t{values[i] < 0} << i;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < lane_count<T>; ++i) bits |= uint32_t{values[i] < 0} << i;
   return bits;
 }
 
 inline Vector shuffle(Vector a, Vector b, Vector indices) {
-  const auto table = lanes<uint8_t>(std::array{lanes<uint8_t>(a), lanes<uint8_t>(b)});
+  std::array<uint8_t, 2 * sizeof(Vector)> table;
+  std::memcpy(table.data(), &a, sizeof a);
+  std::memcpy(table.data() + sizeof a, &b, sizeof b);
   const auto from = lanes<uint8_t>(indices);
   return build<uint8_t>([&](size_t i) { return table[from[i]]; });
-}
-
-/// Lets a unary operator share the macros of binary ones.
-template <typename T>
-auto lanes_or_zero(auto operand) {
-  if constexpr (sizeof operand == sizeof(Vector)) {
-    return lanes<T>(operand);
-  } else {
-    return std::array<T, lane_count<T>>{};
-  }
 }
 
 // `value` gives lane `i` of the result from the operands' lanes `x` and `y`, which are of type In.
 #define FERRY_LANES(name, Out, In, value)                                \
   FERRY_OPERATOR(name, [&] {                                             \
     [[maybe_unused]] const auto x = lanes<In>(a);                        \
-    [[maybe_unused]] const auto y = lanes_or_zero<In>(b);                \
+    [[maybe_unused]] const auto y = lanes<In>(b);                        \
     return build<Out>([&]([[maybe_unused]] size_t i) { return value; }); \
   }())
 // The scalar operator of that name, in each lane.
@@ -107,23 +109,23 @@ auto lanes_or_zero(auto operand) {
   FERRY_LANES(shape##_shr_u, U, U, x[i] >> shift_count(x[i], b))
 
 // Those of lanes up to 32 bits.
-#define FERRY_ORDERED_LANES(shape, S, U)                 \
-  FERRY_MASK(shape##_lt_u, S, U, <)                      \
-  FERRY_MASK(shape##_gt_u, S, U, >)                      \
-  FERRY_MASK(shape##_le_u, S, U, <=)                     \
-  FERRY_MASK(shape##_ge_u, S, U, >=)                     \
-  FERRY_LANES(shape##_min_s, S, S, std::min(x[i], y[i])) \
-  FERRY_LANES(shape##_min_u, U, U, std::min(x[i], y[i])) \
-  FERRY_LANES(shape##_max_s, S, S, std::max(x[i], y[i])) \
-  FERRY_LANES(shape##_max_u, U, U, std::max(x[i], y[i]))
+#define FERRY_ORDERED_LANES(shape, S, U)                      \
+  FERRY_MASK(shape##_lt_u, S, U, <)                           \
+  FERRY_MASK(shape##_gt_u, S, U, >)                           \
+  FERRY_MASK(shape##_le_u, S, U, <=)                          \
+  FERRY_MASK(shape##_ge_u, S, U, >=)                          \
+  FERRY_LANES(shape##_min_s, S, S, x[i] < y[i] ? x[i] : y[i]) \
+  FERRY_LANES(shape##_min_u, U, U, x[i] < y[i] ? x[i] : y[i]) \
+  FERRY_LANES(shape##_max_s, S, S, x[i] > y[i] ? x[i] : y[i]) \
+  FERRY_LANES(shape##_max_u, U, U, x[i] > y[i] ? x[i] : y[i])
 
 // Those of lanes up to 16 bits, whose wider shape has lanes of type W.
-#define FERRY_SMALL_LANES(shape, wide, sign, T, W)                    \
-  FERRY_OPERATOR(shape##_extract_lane_##sign, lanes<T>(a)[b])         \
-  FERRY_LANES(shape##_add_sat_##sign, T, T, saturate<T>(x[i] + y[i])) \
-  FERRY_LANES(shape##_sub_sat_##sign, T, T, saturate<T>(x[i] - y[i])) \
-  FERRY_LANES(shape##_narrow_##wide##_##sign, T, W,                   \
-              saturate<T>((i < x.size() ? x : y)[i % x.size()]))      \
+#define FERRY_SMALL_LANES(shape, wide, sign, T, W)                         \
+  FERRY_OPERATOR(shape##_extract_lane_##sign, lanes<T>(a)[b])              \
+  FERRY_LANES(shape##_add_sat_##sign, T, T, saturate<T>(x[i] + y[i]))      \
+  FERRY_LANES(shape##_sub_sat_##sign, T, T, saturate<T>(x[i] - y[i]))      \
+  FERRY_LANES(shape##_narrow_##wide##_##sign, T, W,                        \
+              saturate<T>((i < lane_count<W> ? x : y)[i % lane_count<W>])) \
   FERRY_LANES(wide##_extadd_pairwise_##shape##_##sign, W, T, x[2 * i] + x[2 * i + 1])
 
 // Those that widen half of the lanes, from T to W.
@@ -190,8 +192,8 @@ FERRY_LANE_ACCESS(16, uint16_t)
 FERRY_LANE_ACCESS(32, uint32_t)
 FERRY_LANE_ACCESS(64, uint64_t)
 
-FERRY_OPERATOR(v128_load32_zero, Vector{a, 0})
-FERRY_OPERATOR(v128_load64_zero, Vector{a, 0})
+FERRY_OPERATOR(v128_load32_zero, lanes<uint64_t>(a))
+FERRY_OPERATOR(v128_load64_zero, lanes<uint64_t>(a))
 FERRY_OPERATOR(v128_not, ~a)
 FERRY_OPERATOR(v128_and, (a & b))
 FERRY_OPERATOR(v128_andnot, (a & ~b))
@@ -202,7 +204,7 @@ FERRY_OPERATOR(v128_any_true, (a[0] | a[1]) != 0)
 FERRY_OPERATOR(i8x16_shuffle, shuffle(a, b, c))
 FERRY_OPERATOR(i32x4_extract_lane, lanes<uint32_t>(a)[b])
 FERRY_OPERATOR(i64x2_extract_lane, lanes<uint64_t>(a)[b])
-FERRY_LANES(i8x16_swizzle, uint8_t, uint8_t, y[i] < x.size() ? x[y[i]] : 0)
+FERRY_LANES(i8x16_swizzle, uint8_t, uint8_t, y[i] < lane_count<uint8_t> ? x[y[i]] : 0)
 FERRY_LANES(i8x16_popcnt, uint8_t, uint8_t, std::popcount(x[i]))
 FERRY_LANES(i8x16_avgr_u, uint8_t, uint8_t, (x[i] + y[i] + 1) >> 1)
 FERRY_LANES(i16x8_avgr_u, uint16_t, uint16_t, (x[i] + y[i] + 1) >> 1)
@@ -215,14 +217,14 @@ FERRY_LANES(i32x4_dot_i16x8_s, uint32_t, int16_t,
 FERRY_LANES(i32x4_trunc_sat_f32x4_s, int32_t, float, truncate_saturating<int32_t>(x[i]))
 FERRY_LANES(i32x4_trunc_sat_f32x4_u, uint32_t, float, truncate_saturating<uint32_t>(x[i]))
 FERRY_LANES(i32x4_trunc_sat_f64x2_s_zero, int32_t, double,
-            i < x.size() ? truncate_saturating<int32_t>(x[i]) : 0)
+            i < lane_count<double> ? truncate_saturating<int32_t>(x[i]) : 0)
 FERRY_LANES(i32x4_trunc_sat_f64x2_u_zero, uint32_t, double,
-            i < x.size() ? truncate_saturating<uint32_t>(x[i]) : 0)
+            i < lane_count<double> ? truncate_saturating<uint32_t>(x[i]) : 0)
 FERRY_LANES(f32x4_convert_i32x4_s, float, int32_t, x[i])
 FERRY_LANES(f32x4_convert_i32x4_u, float, uint32_t, x[i])
 FERRY_LANES(f64x2_convert_low_i32x4_s, double, int32_t, x[i])
 FERRY_LANES(f64x2_convert_low_i32x4_u, double, uint32_t, x[i])
-FERRY_LANES(f32x4_demote_f64x2_zero, float, double, i < x.size() ? x[i] : 0)
+FERRY_LANES(f32x4_demote_f64x2_zero, float, double, i < lane_count<double> ? x[i] : 0)
 FERRY_LANES(f64x2_promote_low_f32x4, double, float, x[i])
 
 }  // namespace ferry::interpreter

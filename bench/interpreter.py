@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Times Ferry's interpreter beside its peers and native code, and the cost of watching writes.
+
+MODULES holds CoreMark as coremark.wasm and the PolyBench/C kernels, built with POLYBENCH_TIME, as
+NAME.wasm. A kernel's time is the one that it prints, and CoreMark's is that of its timed loop.
+"""
+
+import argparse
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from harness import BUILD, FERRY, Command, geometric_mean, medians, run, table
+
+WATCH_WRITES = BUILD / "lib" / "ferry" / "ferry-watch-writes"
+COREMARK_SEEDS = ["0", "0", "0x66"]
+
+
+def measure(command: Command, name: str, options: argparse.Namespace) -> float:
+    if name == "coremark":
+        done = run([*command, *COREMARK_SEEDS, options.iterations])
+        printed = re.search(r"Total time \(secs\): ([\d.]+)", done.out)
+        if re.search(r"ERROR! \w+ crc", done.out):
+            raise SystemExit(f"CoreMark computed a wrong checksum:\n{done.out}")
+    else:
+        done = run(command)
+        printed = re.fullmatch(r"([\d.]+)\n", done.out)
+    if not printed:
+        raise SystemExit(f"{name} printed no time:\n{done.out}")
+    return done.cpu_seconds if options.cpu_time else float(printed[1])
+
+
+def commands(module: Path, options: argparse.Namespace) -> dict[str, Command]:
+    if options.watching:
+        return {"not watching": [WATCH_WRITES, "off", module],
+                "watching": [WATCH_WRITES, "on", module]}
+    found: dict[str, Command] = {"Ferry": [FERRY, "run", module]}
+    if options.wasm3:
+        found["wasm3"] = [options.wasm3, module]
+    if options.wamr:
+        found["WAMR"] = [options.wamr, module]
+    if options.native:
+        found["native"] = [options.native / module.stem]
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("modules", type=Path, metavar="MODULES")
+    parser.add_argument("--wasm3", type=Path, help="the wasm3 program")
+    parser.add_argument("--wamr", type=Path, help="iwasm, built with its fast interpreter")
+    parser.add_argument("--native", type=Path, help="a folder of the same programs, built natively")
+    parser.add_argument("--watching", action="store_true",
+                        help="compare Ferry with and without the write barrier instead")
+    parser.add_argument("--only", default="*", metavar="GLOB", help="the programs to run")
+    parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
+    parser.add_argument("--iterations", type=int, default=3000, help="CoreMark's")
+    parser.add_argument("--cpu-time", action="store_true",
+                        help="take the whole process's CPU time, which suits a busy machine")
+    options = parser.parse_args()
+    modules = sorted(options.modules.glob(f"{options.only}.wasm"))
+    if not modules:
+        parser.error(f"{options.modules} has no {options.only}.wasm")
+
+    seconds = {}
+    for module in modules:
+        cases: dict[str, Callable[[], float]] = {
+            runner: partial(measure, command, module.stem, options)
+            for runner, command in commands(module, options).items()}
+        seconds[module.stem] = medians(cases, options.repeats)
+
+    first, *others = commands(modules[0], options)
+    ratios = {other: [times[other] / times[first] for times in seconds.values()]
+              for other in others}
+    rows: list[list[object]] = [
+        [name, *(1000 * time for time in times.values()), *(ratios[other][i] for other in others)]
+        for i, (name, times) in enumerate(seconds.items())]
+    summaries: dict[str, Callable[[list[float]], float]] = {
+        "geometric mean": geometric_mean, "lowest": min, "highest": max}
+    for title, summary in summaries.items():
+        rows.append([title, *[""] * (1 + len(others)), *map(summary, ratios.values())])
+    print(table(["program", *(f"{runner} ms" for runner in [first, *others]),
+                 *(f"{other} / {first}" for other in others)], rows))
+
+
+if __name__ == "__main__":
+    main()
