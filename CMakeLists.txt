@@ -7,6 +7,7 @@ set(FERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=
 
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Protobuf.cmake)
 
 add_subdirectory(vm)
 if(NOT FERRY_DEVICE_ONLY)

@@ -60,6 +60,7 @@ class OffloadFlags {
   OffloadOptions options() const {
     OffloadOptions options = options_;
     options.count_calls = reports();
+    options.warn = [](const std::string& text) { std::cerr << "ferry: " + text + "\n"; };
     return options;
   }
 

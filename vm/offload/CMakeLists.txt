@@ -1,0 +1,12 @@
+find_library(FERRY_LZ4 liblz4.a REQUIRED)
+
+# What device and server share.
+add_library(ferry_wire STATIC address.cpp channel.cpp patch.cpp wire.cpp)
+ferry_proto(ferry_wire wire.proto)
+target_link_libraries(ferry_wire PUBLIC ferry_module PRIVATE ${FERRY_LZ4})
+
+add_library(ferry_offload STATIC
+  candidate.cpp costs_file.cpp courier.cpp decision.cpp engine.cpp exchange.cpp gatekeeper.cpp
+  history.cpp journal.cpp link.cpp local_server.cpp offloader.cpp report.cpp tracker.cpp upload.cpp)
+target_link_libraries(ferry_offload PUBLIC ferry_wire ferry_interpreter ferry_profile ferry_sha256)
+set_source_files_properties(costs_file.cpp report.cpp address.cpp PROPERTIES COMPILE_OPTIONS -Os)

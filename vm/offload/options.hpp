@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <string>
 #include <vector>
@@ -38,6 +39,8 @@ struct OffloadOptions {
   std::filesystem::path costs;
   /// Count the calls of candidates even when none can be offloaded, for the report.
   bool count_calls = false;
+  /// Is told, on any thread, of the first failure of the link and of options that have no effect.
+  std::function<void(const std::string&)> warn;
 };
 
 }  // namespace ferry

@@ -12,6 +12,24 @@ struct Traffic {
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
   uint64_t round_trips = 0;
+
+  Traffic& operator+=(const Traffic& other);
+};
+
+/// Where the server ran parallel loops.
+struct LoopReport {
+  uint64_t on_opencl = 0;
+  uint64_t on_threads = 0;
+  /// By the OpenCL device's own clock, without transfers.
+  double kernel_seconds = 0;
+  uint64_t bytes_uploaded = 0;
+  uint64_t bytes_downloaded = 0;
+  /// Why loops were not on OpenCL.
+  std::vector<std::string> reasons;
+
+  /// Keeps the first few reasons, each once.
+  void add_reason(const std::string& reason);
+  LoopReport& operator+=(const LoopReport& other);
 };
 
 struct FunctionReport {
@@ -27,6 +45,7 @@ struct FunctionReport {
   /// Offloaded calls that ran wholly as native code, and those with a loop on an OpenCL device.
   uint64_t ran_native = 0;
   uint64_t ran_opencl = 0;
+  LoopReport loops;
   /// Time that the program spent in offloaded calls, and the part of it that the server ran them.
   double offloaded_seconds = 0;
   double server_seconds = 0;
@@ -42,6 +61,9 @@ struct Report {
   /// The last thing that went wrong with the link or the server.
   std::string problem;
 };
+
+/// Such as "92 ms".
+std::string format_seconds(double seconds);
 
 std::string to_json(const Report& report);
 std::string to_table(const Report& report);

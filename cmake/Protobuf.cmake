@@ -1,0 +1,21 @@
+# ferry_proto(TARGET FILE) compiles FILE into TARGET. Its header is included by its path in the
+# tree, such as "vm/offload/wire.pb.h".
+
+# Linked statically, so that a device needs one file and a worker starts quickly.
+find_library(FERRY_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)
+find_program(FERRY_PROTOC protoc REQUIRED)
+add_library(ferry_protobuf INTERFACE)
+target_link_libraries(ferry_protobuf INTERFACE ${FERRY_PROTOBUF_LITE} Threads::Threads)
+
+function(ferry_proto target file)
+  cmake_path(ABSOLUTE_PATH file)
+  cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
+  cmake_path(REPLACE_EXTENSION relative .pb)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  add_custom_command(
+    OUTPUT ${generated}/${relative}.cc ${generated}/${relative}.h
+    COMMAND ${FERRY_PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} ${file}
+    DEPENDS ${file})
+  target_sources(${target} PRIVATE ${generated}/${relative}.cc)
+  target_link_libraries(${target} PUBLIC ferry_protobuf)
+endfunction()

@@ -1,0 +1,93 @@
+#include "server/net/program.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "profiler/profiler.hpp"
+#include "vm/module/c_stack.hpp"
+
+namespace ferry {
+namespace {
+
+/// A failure may be the machine's and not the function's, so it is not believed for ever.
+constexpr std::chrono::minutes failure_memory{10};
+
+}  // namespace
+
+ServedProgram::ServedProgram(std::shared_ptr<const Module> module, std::filesystem::path path)
+    : module_(std::move(module)), path_(std::move(path)) {
+  if (const auto stack = find_c_stack(*module_)) stack_pointer_global_ = stack->pointer_global;
+}
+
+const std::string& ServedProgram::profile() {
+  std::call_once(profiled_, [&] {
+    profile_ = to_json(profile_module(*module_), *module_, Detail::candidates);
+  });
+  return profile_;
+}
+
+bool ServedProgram::Entry::usable() const {
+  if (!is_ready(code)) return true;
+  return code.get().error().empty() ? std::filesystem::exists(code.get().library())
+                                    : Clock::now() < requested + failure_memory;
+}
+
+ServedProgram::Code ServedProgram::compile(uint32_t function, const Toolchain& toolchain) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = functions_.find(function);
+      known != functions_.end() && known->second.usable()) {
+    return known->second.code;
+  }
+  const auto promise = std::make_shared<std::promise<control::Compiled>>();
+  Code code = promise->get_future().share();
+  functions_[function] = {code, Clock::now()};
+  lock.unlock();
+  // Code that is on disk must not wait behind other programs' compiles.
+  build(function, toolchain, promise, false);
+  return code;
+}
+
+void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
+                          const std::shared_ptr<std::promise<control::Compiled>>& promise,
+                          bool may_compile) {
+  control::Compiled compiled;
+  compiled.set_function(function);
+  const Time start = Clock::now();
+  try {
+    if (function >= module_->functions.size() || module_->functions[function].imported() ||
+        passes_references(module_->type_of(function))) {
+      fail("function {} is not one that a server can run", function);
+    }
+    const auto library = may_compile ? toolchain.cache.compile(*module_, function)
+                                     : toolchain.cache.find(*module_, function);
+    if (!library) {
+      return toolchain.enqueue([self = shared_from_this(), function, &toolchain, promise] {
+        self->build(function, toolchain, promise, true);
+      });
+    }
+    compiled.set_library(library->string());
+    if (const auto proof = proven_footprint(*module_, function, stack_pointer_global_)) {
+      compiled.set_proof(to_json(*proof));
+    }
+    if (may_compile) {
+      spdlog::info("compiled {} in {:.2f} s", module_->function_name(function),
+                   seconds_since(start));
+    }
+  } catch (const std::exception& error) {
+    compiled.set_error(fmt::format("the server cannot compile it: {}", error.what()));
+    spdlog::warn("cannot compile function {}: {}", function, printable(error.what()));
+  }
+  promise->set_value(std::move(compiled));
+}
+
+std::vector<control::Compiled> ServedProgram::compiled() {
+  const std::lock_guard lock(mutex_);
+  std::vector<control::Compiled> all;
+  for (const auto& [function, entry] : functions_) {
+    if (is_ready(entry.code) && entry.code.get().error().empty() && entry.usable()) {
+      all.push_back(entry.code.get());
+    }
+  }
+  return all;
+}
+
+}  // namespace ferry

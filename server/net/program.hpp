@@ -1,0 +1,65 @@
+// A module that the server holds, with its profile and its compiled functions. All the devices that
+// run the module share it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "server/translate/code_cache.hpp"
+#include "server/worker/control.hpp"
+#include "vm/offload/clock.hpp"
+
+namespace ferry {
+
+struct Toolchain {
+  CodeCache& cache;
+  /// Runs a job on one of the threads that compile.
+  std::function<void(std::function<void()>)> enqueue;
+};
+
+/// Thread-safe.
+class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
+ public:
+  using Code = std::shared_future<control::Compiled>;
+
+  /// `path` is where the module is stored.
+  ServedProgram(std::shared_ptr<const Module> module, std::filesystem::path path);
+
+  const Module& module() const { return *module_; }
+  const std::filesystem::path& path() const { return path_; }
+
+  /// The candidates, as JSON. The first call takes a while.
+  const std::string& profile();
+  /// Starts the compiler if the code is not there. A failure is in the result.
+  Code compile(uint32_t function, const Toolchain& toolchain);
+  /// The functions whose code is there now.
+  std::vector<control::Compiled> compiled();
+
+ private:
+  struct Entry {
+    Code code;
+    Time requested;
+    bool usable() const;
+  };
+
+  void build(uint32_t function, const Toolchain& toolchain,
+             const std::shared_ptr<std::promise<control::Compiled>>& promise, bool may_compile);
+
+  std::shared_ptr<const Module> module_;
+  std::filesystem::path path_;
+  std::optional<uint32_t> stack_pointer_global_;
+  std::once_flag profiled_;
+  std::string profile_;
+  std::mutex mutex_;
+  std::map<uint32_t, Entry> functions_;
+};
+
+inline bool is_ready(const ServedProgram::Code& code) {
+  return code.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+}  // namespace ferry

@@ -1,0 +1,88 @@
+#include "server/net/program_store.hpp"
+
+#include "vm/module/initial_state.hpp"
+#include "vm/offload/wire.hpp"
+#include "vm/support/file.hpp"
+#include "vm/support/sha256.hpp"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::shared_ptr<const Module> checked_module(const std::string& digest,
+                                             std::vector<uint8_t> bytes) {
+  if (sha256(as_text(bytes)) != digest) fail("the module does not have the digest that was given");
+  auto module = load_module(std::move(bytes));
+  if (const char* obstacle = wire::obstacle(*module)) fail("{}", obstacle);
+  return module;
+}
+
+/// Marks the file as just used. False if it is gone.
+bool touch(const fs::path& path) {
+  std::error_code error;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
+  return !error;
+}
+
+}  // namespace
+
+ProgramStore::ProgramStore(fs::path folder) : folder_(std::move(folder)) {
+  fs::create_directories(folder_);
+}
+
+std::shared_ptr<ServedProgram> ProgramStore::loaded(const std::string& digest) {
+  const fs::path path = path_of(digest);
+  if (!touch(path)) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(programs_, path, &ServedProgram::path);
+  if (found == programs_.end()) return nullptr;
+  programs_.splice(programs_.begin(), programs_, found);
+  return *found;
+}
+
+std::shared_ptr<ServedProgram> ProgramStore::load(const std::string& digest) try {
+  const fs::path path = path_of(digest);
+  return keep(std::make_shared<ServedProgram>(
+      checked_module(digest, read_file(path, wire::max_module_bytes)), path));
+} catch (const Error&) {
+  return nullptr;
+}
+
+std::shared_ptr<ServedProgram> ProgramStore::add(const std::string& digest,
+                                                 std::vector<uint8_t> bytes) {
+  const auto module = checked_module(digest, std::move(bytes));
+  fs::create_directories(folder_);
+  replace_file(path_of(digest), as_text(module->bytes));
+  trim_disk();
+  return keep(std::make_shared<ServedProgram>(module, path_of(digest)));
+}
+
+std::shared_ptr<ServedProgram> ProgramStore::keep(std::shared_ptr<ServedProgram> program) {
+  const std::lock_guard lock(mutex_);
+  const auto rival = std::ranges::find(programs_, program->path(), &ServedProgram::path);
+  if (rival != programs_.end()) return *rival;
+  programs_.push_front(program);
+  uint64_t bytes = 0;
+  size_t count = 0;
+  programs_.remove_if([&](const std::shared_ptr<ServedProgram>& other) {
+    bytes += other->module().bytes.size();
+    return ++count > max_loaded || bytes > max_loaded_bytes;
+  });
+  return program;
+}
+
+void ProgramStore::trim_disk() const {
+  std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
+  std::error_code gone;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
+    if (file.path().extension() == ".wasm") newest_first.emplace(file.last_write_time(gone), file);
+  }
+  uint64_t bytes = 0;
+  for (const auto& [time, file] : newest_first) {
+    const uint64_t size = file.file_size(gone);
+    if (!gone && (bytes += size) > max_disk_bytes) fs::remove(file, gone);
+  }
+}
+
+}  // namespace ferry

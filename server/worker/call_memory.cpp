@@ -1,0 +1,67 @@
+#include "server/worker/call_memory.hpp"
+
+namespace ferry {
+
+void CallMemory::begin_call(uint32_t max_pages) {
+  max_pages_ = std::min(max_pages, max_memory_pages);
+  waited_ = {};
+}
+
+bool CallMemory::take_pages(wire::Pages pages) {
+  for (;;) {
+    mirror_.refresh(wire::unpack(*pages.mutable_patch()),
+                    wire::get_pages(pages.fresh(), mirror_.page_count()));
+    if (!pages.more()) return true;
+    std::optional<wire::Pages> next = device_.receive_pages();
+    if (!next) return false;
+    pages = std::move(*next);
+  }
+}
+
+void CallMemory::rethrow_failure() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+std::optional<uint32_t> CallMemory::grow(uint32_t delta) {
+  const std::lock_guard lock(mutex_);
+  const uint32_t before = mirror_.pages();
+  if (uint64_t{before} + delta > max_pages_) return std::nullopt;
+  mirror_.grow(before + delta);
+  return before;
+}
+
+Fault CallMemory::fault(uint64_t offset, bool is_write) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (offset / sync_page_size >= mirror_.page_count()) return Fault::out_of_bounds;
+  const auto page = static_cast<uint32_t>(offset / sync_page_size);
+  try {
+    if (mirror_.stale(page) && !fetch({page, page + 1})) return Fault::abandon;
+    if (mirror_.lent(page) && !mirror_.take_back(page)) return Fault::abandon;
+    if (is_write) mirror_.allow_writes(page);
+    return Fault::resume;
+  } catch (...) {
+    failure_ = std::current_exception();
+    return Fault::abandon;
+  }
+}
+
+bool CallMemory::fetch(PageRun pages) {
+  const auto trim = [&] {
+    while (pages.first < pages.end && !mirror_.stale(pages.first)) ++pages.first;
+    while (pages.first < pages.end && !mirror_.stale(pages.end - 1)) --pages.end;
+    return pages.first == pages.end;
+  };
+  if (trim()) return true;
+  if (failure_ || device_.cancelled()) return false;
+  const Time start = Clock::now();
+  wire::ToDevice message;
+  message.mutable_fetch()->set_first(pages.first);
+  message.mutable_fetch()->set_end(pages.end);
+  device_.send(message);
+  std::optional<wire::Pages> answer = device_.receive_pages();
+  if (answer) take_pages(std::move(*answer));
+  waited_ += Clock::now() - start;
+  return trim();
+}
+
+}  // namespace ferry

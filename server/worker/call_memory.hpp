@@ -1,0 +1,50 @@
+// The mirror as a running call sees it: a stale page is fetched from the device when it is touched.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "server/native/guest_memory.hpp"
+#include "server/opencl/loop_memory.hpp"
+#include "server/worker/device_line.hpp"
+#include "server/worker/mirror.hpp"
+
+namespace ferry {
+
+class CallMemory final : public GuestMemory, public LoopMemory {
+ public:
+  CallMemory(Mirror& mirror, DeviceLine& device) : mirror_(mirror), device_(device) {}
+
+  /// The device would let the memory grow to `max_pages`.
+  void begin_call(uint32_t max_pages);
+  /// Applies `pages` and those that follow them. False if the call is cancelled first.
+  bool take_pages(wire::Pages pages);
+  /// The time that the call has waited for the device.
+  Clock::duration waited() const { return waited_; }
+  /// If the link or the mirror failed inside a fault, throws what was caught there.
+  void rethrow_failure() const;
+
+  uint8_t* base() override { return mirror_.base(); }
+  uint32_t pages() override { return mirror_.pages(); }
+  std::optional<uint32_t> grow(uint32_t delta) override;
+  Fault fault(uint64_t offset, bool is_write) noexcept override;
+
+  int file() const override { return mirror_.file(); }
+  uint32_t page_count() const override { return mirror_.page_count(); }
+  uint64_t version(uint32_t page) override { return mirror_.version(page); }
+  bool fetch(PageRun pages) override;
+  void lend(PageRun pages, PageBorrower& borrower) override {
+    mirror_.lend({pages.first, pages.end}, borrower);
+  }
+
+ private:
+  Mirror& mirror_;
+  DeviceLine& device_;
+  /// Guest threads fault and grow the memory at once.
+  std::mutex mutex_;
+  uint32_t max_pages_ = 0;
+  Clock::duration waited_{};
+  std::exception_ptr failure_;
+};
+
+}  // namespace ferry

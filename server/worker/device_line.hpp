@@ -1,0 +1,53 @@
+// A worker's connection to its device. While a call is served, a thread of its own sends
+// heartbeats and listens for the call's cancellation.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "vm/offload/channel.hpp"
+#include "vm/offload/wire.hpp"
+
+namespace ferry {
+
+/// Thread-safe. If the device leaves in the middle of a call, the process ends.
+class DeviceLine {
+ public:
+  /// `on_cancel` is called, on any thread, when the call being served is cancelled.
+  DeviceLine(Descriptor socket, std::function<void()> on_cancel);
+
+  /// Between calls. False when the descriptor `other` becomes readable. `awaited` says that the
+  /// device may be waiting for something, and so needs heartbeats.
+  bool receive(wire::ToServer& message, int other, bool awaited);
+  /// Waits until the socket has taken all of the message.
+  void send(const wire::ToDevice& message);
+
+  void begin_call();
+  /// Nothing if the call is cancelled.
+  std::optional<wire::Pages> receive_pages();
+  bool cancelled() const { return cancelled_; }
+  /// Sends the call's last message.
+  void end_call(const wire::ToDevice& result);
+
+ private:
+  void watch(const std::stop_token& stop);
+  void listen();
+  void write(const wire::ToDevice& message);
+  void beat();
+
+  std::mutex mutex_;
+  Channel channel_;
+  std::function<void()> on_cancel_;
+  Time last_sent_ = Clock::now();
+  std::atomic<bool> in_call_ = false;
+  std::atomic<bool> called_lately_ = true;
+  std::atomic<bool> cancelled_ = false;
+  /// Read by the watcher before anyone asked.
+  std::optional<wire::Pages> early_pages_;
+  std::jthread watcher_;
+};
+
+}  // namespace ferry

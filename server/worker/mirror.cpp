@@ -1,0 +1,271 @@
+#include "server/worker/mirror.hpp"
+
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "server/native/guest_memory.hpp"
+#include "vm/module/initial_state.hpp"
+#include "vm/offload/patch.hpp"
+
+namespace ferry {
+namespace {
+
+static_assert(loop_page_size == sync_page_size);
+
+constexpr uint64_t max_bytes = uint64_t{max_memory_pages} * page_size;
+constexpr uint64_t huge_shadow_from = 4 << 20;
+
+/// A write fault opens an aligned block, and more when the guest is writing its way forward.
+constexpr uint32_t fault_block = 16;
+constexpr uint32_t max_fault_run = 512;
+
+/// Comparing a page is far cheaper than a fault, so a few idle pages stay writable for a while.
+constexpr size_t few_pages = 64;
+constexpr uint8_t max_idle_calls = 8;
+
+uint64_t address_of(uint32_t page) { return ByteSpan::of_page(page).from; }
+
+}  // namespace
+
+Mirror::Mirror(const Module& module)
+    : file_(::memfd_create("ferry-memory", MFD_CLOEXEC)),
+      guest_(guest_reservation, PROT_NONE),
+      shadow_(max_bytes, PROT_READ | PROT_WRITE) {
+  if (::getpagesize() != sync_page_size) fail("a server needs a kernel with pages of 4 KiB");
+  if (!file_ || ::ftruncate(file(), max_bytes) != 0 ||
+      ::mmap(base(), max_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file(), 0) == MAP_FAILED) {
+    fail_errno("cannot map the program's memory");
+  }
+  ::madvise(shadow_.data() + huge_shadow_from, max_bytes - huge_shadow_from, MADV_HUGEPAGE);
+  agree_size(module.memory ? module.memory->min : 0);
+  write_initial_memory(module, {shadow_.data(), address_of(page_count())});
+  for (const DataSegment& segment : module.data) {
+    if (segment.mode != SegmentMode::active) continue;
+    const uint64_t from = segment.offset.value.as<uint32_t>();
+    publish(ByteSpan{from, from + segment.bytes.size()}.pages());
+  }
+}
+
+void Mirror::commit(bool same_function) {
+  if (!std::exchange(reported_, false)) return revert();
+  for (const uint32_t page : changed_) {
+    std::memcpy(shadow_.data() + address_of(page), base() + address_of(page), sync_page_size);
+    pages_[page].idle = 0;
+  }
+  agreed_page_count_ = page_count();
+
+  std::vector<uint32_t> cold = written_.members();
+  const uint8_t patience = cold.size() <= few_pages ? max_idle_calls : same_function ? 1 : 0;
+  std::erase_if(cold, [&](uint32_t page) {
+    return pages_[page].access != Access::write || on_dead_stack(page) ||
+           pages_[page].idle++ < patience;
+  });
+  for_each_span(cold, [&](PageSpan span) { protect(span, Access::read); });
+  forget_unwritable();
+}
+
+void Mirror::revert() {
+  reported_ = false;
+  borrower_ = nullptr;
+  for_each_span(written_.members(), [&](PageSpan span) {
+    publish(span);
+    for (uint32_t page = span.first; page < span.end; ++page) pages_[page].lent = false;
+    protect(span, Access::read);
+  });
+  written_.clear();
+  protect({agreed_page_count_, page_count()}, Access::none);
+  // The versions of pages that are grown again must not repeat.
+  for (uint32_t page = agreed_page_count_; page < page_count(); ++page) {
+    first_version_ = std::max(first_version_, pages_[page].version + 1);
+  }
+  pages_.resize(agreed_page_count_);
+}
+
+void Mirror::agree_size(uint32_t pages) {
+  if (pages < this->pages() || pages > max_memory_pages) {
+    fail("the memory cannot go from {} pages to {}", this->pages(), pages);
+  }
+  grow(pages);
+  agreed_page_count_ = page_count();
+}
+
+void Mirror::set_dead(ByteSpan dead) {
+  if (dead == dead_) return;
+  if (dead.from % sync_page_size != 0 || dead.to < dead.from ||
+      dead.to > address_of(page_count()) || (!dead_.empty() && dead.from != dead_.from)) {
+    fail("the dead stack does not fit the memory");
+  }
+  const ByteSpan revived{dead.to, dead_.to};
+  if (!dead_.empty() && !revived.empty()) {
+    std::memset(shadow_.data() + revived.from, 0, revived.size());
+    publish(revived.pages());
+  }
+  const PageSpan buried = ByteSpan{std::max(dead_.to, dead.from), dead.to}.pages();
+  dead_ = dead;
+  protect_if(buried, Access::read, [&](uint32_t page) {
+    return live_part(page, dead_).empty() && std::exchange(pages_[page].stale, false);
+  });
+}
+
+void Mirror::mark_stale(PageSpan span) {
+  protect(span, Access::none);
+  for (uint32_t page = span.first; page < span.end; ++page) {
+    pages_[page].stale = true;
+    written_.erase(page);
+  }
+}
+
+void Mirror::refresh(std::string_view patch, std::span<const PageSpan> fresh) {
+  PageSpan run;
+  PatchReader reader(patch, address_of(agreed_page_count_));
+  for (PatchRecord record; reader.next(record);) {
+    record.write(shadow_.data() + record.where.from);
+    const PageSpan pages = record.where.pages();
+    if (pages.first > run.end) publish(std::exchange(run, pages));
+    run.end = pages.end;
+  }
+  publish(run);
+  for (const PageSpan span : fresh) {
+    protect_if(span, Access::read,
+               [&](uint32_t page) { return std::exchange(pages_[page].stale, false); });
+  }
+}
+
+void Mirror::grow(uint32_t pages) {
+  const PageSpan added{page_count(), pages * sync_pages_per_page};
+  pages_.resize(added.end, Page{.version = first_version_});
+  protect(added, Access::read);
+}
+
+void Mirror::allow_writes(uint32_t page) {
+  if (pages_[page].access == Access::write) return;
+  const auto closed = [&](uint32_t other) { return pages_[other].access == Access::read; };
+  PageSpan span{page, page + 1};
+  while (span.first % fault_block != 0 && closed(span.first - 1)) --span.first;
+  uint32_t behind = 0;
+  while (behind < std::min(span.first, max_fault_run) &&
+         pages_[span.first - behind - 1].access == Access::write) {
+    ++behind;
+  }
+  const uint32_t blocks = std::max(behind / fault_block, 1U);
+  const uint32_t limit = std::min((page / fault_block + blocks) * fault_block, page_count());
+  while (span.end < limit && closed(span.end)) ++span.end;
+
+  protect(span, Access::write);
+  if (behind >= fault_block) {
+    ::madvise(base() + address_of(span.first), address_of(span.count()), MADV_POPULATE_WRITE);
+  }
+  written_.insert(span);
+  for (uint32_t other = span.first; other < span.end; ++other) {
+    ++pages_[other].version;
+    pages_[other].idle = 0;
+  }
+}
+
+uint64_t Mirror::version(uint32_t page) {
+  Page& state = pages_[page];
+  if (state.stale) return 0;
+  if (state.access != Access::write) return state.version;
+  // The top of the stack changes between any two loops, so watching it would be in vain.
+  if (on_dead_stack(page)) return ++state.version;
+  PageSpan span{page, page + 1};
+  while (span.end < page_count() && pages_[span.end].access == Access::write &&
+         !on_dead_stack(span.end)) {
+    ++span.end;
+  }
+  protect(span, Access::read);
+  for (uint32_t other = span.first; other < span.end; ++other) ++pages_[other].version;
+  return state.version;
+}
+
+void Mirror::lend(PageSpan span, PageBorrower& borrower) {
+  borrower_ = &borrower;
+  protect_if(span, Access::none,
+             [&](uint32_t page) { return !std::exchange(pages_[page].lent, true); });
+  written_.insert(span);
+}
+
+bool Mirror::take_back(uint32_t page) {
+  const std::optional<PageRun> run = borrower_->give_back(page);
+  if (!run) return false;
+  protect_if({run->first, std::min(run->end, page_count())}, Access::read,
+             [&](uint32_t other) { return std::exchange(pages_[other].lent, false); });
+  return !lent(page);
+}
+
+bool Mirror::take_all_back() {
+  if (borrower_ == nullptr) return true;
+  for (const uint32_t page : written_.members()) {
+    if (lent(page) && !take_back(page)) return false;
+  }
+  borrower_ = nullptr;
+  return true;
+}
+
+std::string Mirror::report(bool full, size_t chunk_bytes,
+                           const std::function<bool(std::string)>& emit) {
+  changed_.clear();
+  PatchWriter patch;
+  const auto next = [&](uint32_t page) { return full ? page : written_.next(page); };
+  for (uint32_t page = next(0); page < page_count(); page = next(page + 1)) {
+    const ByteSpan live = live_part(page, dead_);
+    if (live.empty() || stale(page)) continue;
+    const size_t before = patch.size();
+    if (full) {
+      patch.copy(live, base() + live.from);
+    } else {
+      patch.changes(live, base() + live.from, shadow_.data() + live.from);
+    }
+    if (patch.size() > before) changed_.push_back(page);
+    if (patch.size() >= chunk_bytes && !emit(patch.take())) return {};
+  }
+  reported_ = true;
+  return patch.take();
+}
+
+void Mirror::protect(PageSpan span, Access access) {
+  if (span.count() == 0) return;
+  constexpr int protections[] = {PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE};
+  if (::mprotect(base() + address_of(span.first), address_of(span.count()),
+                 protections[static_cast<int>(access)]) != 0) {
+    fail_errno("cannot protect the program's pages; vm.max_map_count may be too low");
+  }
+  for (uint32_t page = span.first; page < span.end; ++page) pages_[page].access = access;
+}
+
+template <typename Filter>
+void Mirror::protect_if(PageSpan span, Access access, Filter filter) {
+  PageSpan run{span.first, span.first};
+  for (uint32_t page = span.first; page < span.end; ++page) {
+    if (filter(page)) {
+      ++run.end;
+    } else {
+      protect(std::exchange(run, {page + 1, page + 1}), access);
+    }
+  }
+  protect(run, access);
+}
+
+void Mirror::publish(PageSpan span) {
+  for (uint32_t page = span.first; page < span.end; ++page) ++pages_[page].version;
+  uint64_t at = address_of(span.first);
+  if (span.count() == 1 && pages_[span.first].access == Access::write) {
+    std::memcpy(base() + at, shadow_.data() + at, sync_page_size);
+    return;
+  }
+  while (at < address_of(span.end)) {
+    const ssize_t count =
+        ::pwrite(file(), shadow_.data() + at, address_of(span.end) - at, static_cast<off_t>(at));
+    if (count < 0) fail_errno("cannot store the program's memory");
+    at += count;
+  }
+}
+
+void Mirror::forget_unwritable() {
+  for (const uint32_t page : written_.members()) {
+    if (pages_[page].access != Access::write) written_.erase(page);
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,102 @@
+// The server's copy of a program's memory.
+//
+// There are two copies, in fact. The shadow holds the bytes on which device and server agree. Guest
+// code runs on the other, whose page protections tell when it touches a stale page or first writes
+// to one. A call's changes are the differences between the two.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/opencl/loop_memory.hpp"
+#include "vm/module/module.hpp"
+#include "vm/offload/page_set.hpp"
+#include "vm/support/descriptor.hpp"
+#include "vm/support/mapping.hpp"
+
+namespace ferry {
+
+/// Not thread-safe. Failures throw Error, and bad requests change nothing outside the mirror.
+class Mirror {
+ public:
+  /// Holds the module's initial memory, all fresh.
+  explicit Mirror(const Module& module);
+
+  uint8_t* base() const { return guest_.data(); }
+  int file() const { return file_.get(); }
+  /// In WebAssembly pages.
+  uint32_t pages() const { return page_count() / sync_pages_per_page; }
+  uint32_t page_count() const { return static_cast<uint32_t>(pages_.size()); }
+
+  // Between calls.
+
+  /// Agrees to the changes that `report` last gave. Without such, it is `revert`.
+  /// `same_function` says that the next call will probably write where the last did.
+  void commit(bool same_function);
+  /// Undoes the last call, and forgets its loans.
+  void revert();
+  /// The device's size. It cannot be less than the agreed one.
+  void agree_size(uint32_t pages);
+  /// Bytes that leave the dead range become zero.
+  void set_dead(ByteSpan dead);
+  void mark_stale(PageSpan span);
+
+  /// Takes the device's bytes, and makes `fresh` usable.
+  void refresh(std::string_view patch, std::span<const PageSpan> fresh);
+
+  // During a call.
+
+  /// New pages are fresh zeroes.
+  void grow(uint32_t pages);
+  bool stale(uint32_t page) const { return pages_[page].stale; }
+  bool lent(uint32_t page) const { return pages_[page].lent; }
+  /// Lets the guest write to a page that is neither stale nor lent, and to some of its neighbours.
+  void allow_writes(uint32_t page);
+
+  /// These three are LoopMemory's.
+  uint64_t version(uint32_t page);
+  void lend(PageSpan span, PageBorrower& borrower);
+  /// False if the borrower has lost the page.
+  bool take_back(uint32_t page);
+  bool take_all_back();
+
+  /// Gives `emit` the call's changes, or with `full` all live memory, in patches of about
+  /// `chunk_bytes`, and returns the last one. It stops early if `emit` gives false.
+  std::string report(bool full, size_t chunk_bytes, const std::function<bool(std::string)>& emit);
+
+ private:
+  enum class Access : uint8_t { none, read, write };
+  struct Page {
+    uint32_t version = 1;
+    Access access = Access::none;
+    bool stale = false;
+    bool lent = false;
+    /// Calls since a writable page last changed.
+    uint8_t idle = 0;
+  };
+
+  void protect(PageSpan span, Access access);
+  template <typename Filter>
+  void protect_if(PageSpan span, Access access, Filter filter);
+  /// Copies from the shadow to the guest's memory.
+  void publish(PageSpan span);
+  void forget_unwritable();
+  bool on_dead_stack(uint32_t page) const { return dead_.pages().contains(page); }
+
+  Descriptor file_;
+  Mapping guest_;
+  Mapping shadow_;
+  std::vector<Page> pages_;
+  uint32_t agreed_page_count_ = 0;
+  uint32_t first_version_ = 1;
+  ByteSpan dead_;
+  /// May differ from the shadow: all writable pages, and those that were so during this call.
+  PageSet written_;
+  std::vector<uint32_t> changed_;
+  bool reported_ = false;
+  PageBorrower* borrower_ = nullptr;
+};
+
+}  // namespace ferry

@@ -1,0 +1,195 @@
+#include "server/worker/worker.hpp"
+
+#include "vm/module/initial_state.hpp"
+#include "vm/support/file.hpp"
+
+namespace ferry {
+namespace {
+
+uint64_t in_nanoseconds(Clock::duration time) {
+  return std::max<int64_t>(std::chrono::nanoseconds(time).count(), 0);
+}
+
+wire::Result::Status status_of(Outcome::Kind kind) {
+  switch (kind) {
+    case Outcome::Kind::done:
+      return wire::Result::DONE;
+    case Outcome::Kind::trap:
+      return wire::Result::TRAP;
+    case Outcome::Kind::host_call:
+      return wire::Result::HOST_CALL;
+    case Outcome::Kind::abandoned:
+      break;
+  }
+  return wire::Result::ABANDONED;
+}
+
+void add_tally(const LoopTally& tally, wire::Result& result) {
+  if (tally.on_opencl + tally.on_threads == 0) return;
+  wire::Loops& loops = *result.mutable_loops();
+  loops.set_on_opencl(tally.on_opencl);
+  loops.set_on_threads(tally.on_threads);
+  loops.set_kernel_seconds(tally.kernel_seconds);
+  loops.set_bytes_uploaded(tally.bytes_uploaded);
+  loops.set_bytes_downloaded(tally.bytes_downloaded);
+  for (const std::string& reason : tally.reasons) loops.add_reasons(reason);
+}
+
+}  // namespace
+
+Worker::Worker(const control::Start& start, Channel& front_door, Descriptor device,
+               Descriptor opencl)
+    : front_door_(front_door),
+      module_(load_module(read_file(start.module_path()))),
+      mutable_globals_(*module_),
+      initial_globals_(initial_globals(*module_)),
+      mirror_(*module_),
+      device_(std::move(device), [this] { runner_.cancel(); }),
+      memory_(mirror_, device_),
+      opencl_(std::move(opencl), static_cast<Placement>(start.placement()), *module_, memory_),
+      runner_(module_, memory_,
+              {.openmp = {start.workers(), static_cast<omp::TaskPolicy>(start.task_policy())},
+               .accelerator = &opencl_}) {
+  for (const control::Compiled& code : start.compiled()) compiled_[code.function()] = code;
+}
+
+void Worker::serve() {
+  try {
+    for (;;) serve_message();
+  } catch (const Disconnected&) {
+    throw;
+  } catch (const Error& error) {
+    wire::ToDevice refusal;
+    refusal.set_refusal(error.what());
+    device_.end_call(refusal);
+    throw;
+  }
+}
+
+void Worker::serve_message() {
+  wire::ToServer message;
+  if (!device_.receive(message, front_door_.socket(), !compiling_.empty())) {
+    front_door_.transfer(Clock::now());
+    for (control::Compiled code; front_door_.take(code);) {
+      compiling_.erase(code.function());
+      compiled_[code.function()] = code;
+      prepare(code.function());
+    }
+  } else if (message.has_call()) {
+    serve_call(*message.mutable_call());
+  } else if (message.has_prepare()) {
+    prepare(message.prepare());
+  } else if (!message.has_cancel()) {  // which may cross with its call's result
+    fail("the device sent a message out of order");
+  }
+}
+
+void Worker::prepare(uint32_t function) {
+  if (function >= module_->functions.size()) fail("there is no function {}", function);
+  if (const auto code = compiled_.find(function); code != compiled_.end()) {
+    wire::ToDevice message;
+    *message.mutable_ready() = control::to_ready(code->second);
+    device_.send(message);
+  } else if (compiling_.insert(function).second) {
+    control::Compile request;
+    request.set_function(function);
+    front_door_.send(request);
+    front_door_.flush(Clock::now() + std::chrono::seconds(10));
+  }
+}
+
+void Worker::serve_call(wire::Call& call) {
+  const auto code = compiled_.find(call.function());
+  if (code == compiled_.end() || !code->second.error().empty()) {
+    fail("function {} was called before it was ready", call.function());
+  }
+  runner_.clear_cancel();
+  device_.begin_call();
+  memory_.begin_call(call.max_memory_pages());
+
+  wire::ToDevice message;
+  wire::Result& result = *message.mutable_result();
+  if (!runner_.loaded(call.function())) {
+    const Time start = Clock::now();
+    runner_.load(call.function(), code->second.library());
+    result.set_setup_nanoseconds(in_nanoseconds(Clock::now() - start));
+  }
+  result.set_status(wire::Result::ABANDONED);
+  if (synchronise(call)) run(call, result);
+  if (result.status() == wire::Result::DONE) report_memory(call, result);
+  device_.end_call(message);
+}
+
+/// False if the call is cancelled before its pages have come.
+bool Worker::synchronise(wire::Call& call) {
+  const bool same_function = std::exchange(last_function_, call.function()) == call.function();
+  if (call.keep_previous()) {
+    mirror_.commit(same_function);
+  } else {
+    mirror_.revert();
+  }
+  mirror_.agree_size(call.memory_pages());
+  mirror_.set_dead({call.dead_from(), call.dead_to()});
+  for (const PageSpan span : wire::get_pages(call.stale(), mirror_.page_count())) {
+    mirror_.mark_stale(span);
+  }
+  return !call.has_pages() || memory_.take_pages(std::move(*call.mutable_pages()));
+}
+
+void Worker::run(const wire::Call& call, wire::Result& result) {
+  const Time start = Clock::now();
+  std::vector<Value> globals;
+  Outcome outcome = attempt(call, globals);
+  LoopTally tally = opencl_.finish_call();
+  if (tally.retry) {
+    mirror_.revert();
+    const std::vector<std::string> reasons = tally.reasons;
+    outcome = attempt(call, globals);
+    tally = opencl_.finish_call();
+    tally.reasons.insert(tally.reasons.begin(), reasons.begin(), reasons.end());
+  }
+  result.set_run_nanoseconds(in_nanoseconds(Clock::now() - start - memory_.waited()));
+  result.set_status(status_of(outcome.kind));
+  result.set_reason(outcome.reason);
+  if (outcome.kind != Outcome::Kind::done) return;
+
+  add_tally(tally, result);
+  wire::put_values(outcome.results, module_->type_of(call.function()).results,
+                   *result.mutable_results());
+  std::vector<Value> changed;
+  for (const uint32_t index : mutable_globals_.indices) changed.push_back(globals[index]);
+  wire::put_values(changed, mutable_globals_.types, *result.mutable_globals());
+  result.set_memory_pages(mirror_.pages());
+}
+
+Outcome Worker::attempt(const wire::Call& call, std::vector<Value>& globals) {
+  globals = initial_globals_;
+  const std::vector<Value> given = wire::get_values(call.globals(), mutable_globals_.types);
+  for (size_t i = 0; i < given.size(); ++i) globals[mutable_globals_.indices[i]] = given[i];
+  const std::vector<Value> arguments =
+      wire::get_values(call.arguments(), module_->type_of(call.function()).parameters);
+
+  Outcome outcome = runner_.call(call.function(), arguments, globals, call.depth_left());
+  memory_.rethrow_failure();
+  if (outcome.kind == Outcome::Kind::done && !mirror_.take_all_back()) {
+    outcome = {.kind = Outcome::Kind::abandoned, .reason = "the OpenCL driver lost the results"};
+  }
+  if (outcome.kind != Outcome::Kind::done) mirror_.revert();
+  return outcome;
+}
+
+void Worker::report_memory(const wire::Call& call, wire::Result& result) {
+  const size_t chunk_bytes =
+      std::clamp<size_t>(size_t{call.chunk_kibibytes()} << 10, 16384, wire::max_chunk_bytes);
+  bool whole = true;
+  std::string last = mirror_.report(call.full(), chunk_bytes, [&](std::string patch) {
+    wire::ToDevice message;
+    wire::pack(std::move(patch), call.compress(), *message.mutable_written());
+    device_.send(message);
+    return whole = !device_.cancelled();
+  });
+  if (!whole) result.set_status(wire::Result::ABANDONED);
+  if (!last.empty()) wire::pack(std::move(last), call.compress(), *result.mutable_patch());
+}
+
+}  // namespace ferry

@@ -1,0 +1,46 @@
+// Serves one program's calls, from its device's welcome until the device leaves.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "server/native/runner.hpp"
+#include "server/opencl/client.hpp"
+#include "server/worker/call_memory.hpp"
+#include "server/worker/control.hpp"
+
+namespace ferry {
+
+class Worker {
+ public:
+  Worker(const control::Start& start, Channel& front_door, Descriptor device, Descriptor opencl);
+
+  /// Ends by throwing: Disconnected when the device leaves, or another Error, which the device has
+  /// then been told of.
+  [[noreturn]] void serve();
+
+ private:
+  void serve_message();
+  void prepare(uint32_t function);
+  void serve_call(wire::Call& call);
+  bool synchronise(wire::Call& call);
+  void run(const wire::Call& call, wire::Result& result);
+  Outcome attempt(const wire::Call& call, std::vector<Value>& globals);
+  void report_memory(const wire::Call& call, wire::Result& result);
+
+  Channel& front_door_;
+  std::shared_ptr<const Module> module_;
+  wire::MutableGlobals mutable_globals_;
+  std::vector<Value> initial_globals_;
+  Mirror mirror_;
+  DeviceLine device_;
+  CallMemory memory_;
+  OpenClClient opencl_;
+  Runner runner_;
+
+  std::map<uint32_t, control::Compiled> compiled_;
+  std::set<uint32_t> compiling_;
+  uint32_t last_function_ = 0;
+};
+
+}  // namespace ferry

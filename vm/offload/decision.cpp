@@ -1,0 +1,68 @@
+#include "vm/offload/decision.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ferry {
+namespace {
+
+/// A gain must be clear, since both times are predictions.
+bool gains(double local, double remote) { return local > std::max(remote * 1.1, shortest_offload); }
+
+}  // namespace
+
+LinkEstimate LinkEstimate::from_round_trip(double round_trip) {
+  round_trip = std::max(round_trip, 20e-6);
+  return {round_trip, std::min(65536 / round_trip, 1e9)};
+}
+
+void LinkEstimate::observe(double time, double trips, double bytes) {
+  if (time <= 0) return;
+  const double moving = bytes / bandwidth;
+  if (moving < trips * round_trip / 2 && bytes < 16384 * trips) {
+    // One slow trip is more often a busy processor than a changed link.
+    const double sample = std::max(time - moving, time / 2) / trips;
+    round_trip +=
+        (std::min(sample, 4 * round_trip) - round_trip) * (sample < round_trip ? 0.5 : 0.2);
+  } else {
+    bandwidth = std::sqrt(bandwidth * bytes / std::max(time - trips * round_trip, time / 4));
+  }
+}
+
+double Forecast::remote(const LinkEstimate& link, double upload_bytes) const {
+  return trips * link.round_trip + std::max(bytes, upload_bytes) / link.bandwidth + server;
+}
+
+Plan decide(const Situation& situation) {
+  const Forecast& call = situation.forecast;
+  const double steady = call.remote(situation.link);
+  const double now = call.remote(situation.link, situation.upload_bytes);
+  // A race fills the mirror while the device works on, so it wastes bytes but no time. It starts
+  // once the function has run for a tenth of the time that those bytes take.
+  const double upload_delay = std::max(
+      situation.upload_bytes / situation.link.bandwidth / 10 - situation.time_spent_locally, 0.0);
+  const Plan wait_and_race{Plan::Kind::race, situation.link.round_trip + 0.001 + upload_delay};
+  if (call.basis == Forecast::Basis::none) return wait_and_race;
+
+  const bool experienced = call.basis == Forecast::Basis::experience;
+  if (!situation.backing_off) {
+    if (gains(call.local, steady)) {
+      if (!situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
+        return {Plan::Kind::race, upload_delay};
+      }
+      return {Plan::Kind::offload, std::min(2 * now + 0.005, experienced ? call.local : 0.1)};
+    }
+    if (gains(call.longest_local, steady)) return wait_and_race;
+    if (situation.link_outdated && call.local > 0.001) return {Plan::Kind::race, upload_delay};
+  }
+
+  // The call should stay. If it may run far longer than expected, a cheap race insures it.
+  const bool certain = experienced && call.exact;
+  if (certain || call.longest_local < shortest_offload ||
+      situation.undo_time > call.longest_local / 50) {
+    return {};
+  }
+  return {Plan::Kind::race, std::max(2 * call.longest_local, wait_and_race.delay)};
+}
+
+}  // namespace ferry

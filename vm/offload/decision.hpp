@@ -1,0 +1,76 @@
+// Where a call should run: a plain function from numbers to a choice. Times are in seconds.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace ferry {
+
+struct LinkEstimate {
+  double round_trip = 0.001;
+  double bandwidth = 50e6;  ///< Bytes a second.
+
+  /// Before any transfer has been timed, a link is taken to carry 64 KiB in a round trip's time.
+  static LinkEstimate from_round_trip(double round_trip);
+  /// Learns from `trips` round trips that moved `bytes` in `time`, the server's own work apart.
+  void observe(double time, double trips, double bytes);
+  /// Whether the link is so slow that LZ4 saves more time than it takes.
+  bool wants_compression() const { return bandwidth < 30e6; }
+};
+
+/// What is expected of one call.
+struct Forecast {
+  enum class Basis : uint8_t {
+    none,
+    guess,       ///< The profile's cost, or the server's time, scaled.
+    experience,  ///< Such a call ran on the device, or lost a race.
+  };
+  Basis basis = Basis::none;
+  /// The shortest and longest of the recent local times.
+  double local = 0;
+  double longest_local = 0;
+  /// Whether the arguments fix the length of every loop.
+  bool exact = false;
+
+  /// Of an offloaded call once the mirror is warm.
+  double server = 0;
+  double trips = 1;
+  double bytes = 0;
+
+  double remote(const LinkEstimate& link, double upload_bytes = 0) const;
+};
+
+struct Situation {
+  Forecast forecast;
+  LinkEstimate link;
+  bool code_ready = false;
+  /// What the mirror lacks now of the memory that the call is expected to touch.
+  double upload_bytes = 0;
+  /// What an undo log cost the last time.
+  double undo_time = 0;
+  /// In all of this function's calls so far.
+  double time_spent_locally = 0;
+  /// Recent attempts failed or lost.
+  bool backing_off = false;
+  /// The link has not been measured lately.
+  bool link_outdated = false;
+};
+
+struct Plan {
+  enum class Kind : uint8_t {
+    local,
+    race,     ///< The device starts now, and the server after `delay`.
+    offload,  ///< The server starts now, and the device after `delay`.
+  };
+  static constexpr double forever = std::numeric_limits<double>::infinity();
+
+  Kind kind = Kind::local;
+  double delay = 0;
+};
+
+/// No call shorter than this is worth a trip or an undo log, on any link.
+inline constexpr double shortest_offload = 100e-6;
+
+Plan decide(const Situation& situation);
+
+}  // namespace ferry

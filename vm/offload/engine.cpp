@@ -1,0 +1,309 @@
+// The path of one intercepted call. offloader.cpp sets the engine up and takes it down.
+#include "vm/offload/engine.hpp"
+
+namespace ferry {
+namespace {
+
+using namespace std::chrono_literals;
+using Status = Reply::Status;
+
+/// Calls below either are not worth even a decision.
+constexpr double tiny_operations = 4000;
+constexpr double tiny_seconds = 10e-6;
+/// A call of this length should not have passed a gate.
+constexpr double long_seconds = 500e-6;
+constexpr double seconds_per_logged_page = 1e-6;
+constexpr auto link_memory = 10s;
+/// How soon a thread that waits for the server notices that it should stop.
+constexpr auto stop_latency = 20ms;
+
+}  // namespace
+
+Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
+                                  std::span<const Value> arguments, std::span<Value> results) {
+  Call call{thread, *candidates_[function], arguments, results};
+  Candidate& candidate = call.candidate;
+  thread.use_call_gates(true);
+  if (!offloads()) {
+    candidate.gatekeeper.open_wide();
+    ++candidate.report.local_calls;
+    return thread.call_body(function, arguments, results);
+  }
+  const bool always = options_.mode == OffloadMode::always;
+  if (!always) {
+    call.size = CallSize::of(candidate.profile, candidate.type, arguments, thread.memory().bytes());
+    if (call.size.exact && call.size.operations < tiny_operations &&
+        !candidate.profile.prefers_server) {
+      if (candidate.gatekeeper.note_tiny(arguments)) {
+        courier_->shut_later(candidate.gatekeeper.gate());
+      }
+      ++candidate.report.local_calls;
+      return thread.call_body(function, arguments, results);
+    }
+  }
+  if (journal_->open()) {
+    ++courier_->inner_calls;
+    const Trap trap = run_here(call);
+    --courier_->inner_calls;
+    return trap;
+  }
+  collect_errands();
+  const Plan chosen = plan(call);
+  if (chosen.kind != Plan::Kind::local) return transact(call, chosen);
+  if (always) ++candidate.report.fallbacks;
+  return run_here(call);
+}
+
+void Offloader::Engine::before_effect(Thread& thread) {
+  if (!journal_ || !journal_->open() || journal_->settle_here()) return;
+  // The server has won, so the effect must not happen, on whichever thread of a team it comes.
+  const std::lock_guard lock(effect_mutex_);
+  thread.interrupt(Interrupt::race_lost);
+  stopped_threads_.push_back(&thread);
+}
+
+Plan Offloader::Engine::plan(Call& call) {
+  Candidate& candidate = call.candidate;
+  if (!can_offload(call)) return {};
+  const bool always = options_.mode == OffloadMode::always;
+  Situation situation;
+  if (!always) {
+    situation.forecast = candidate.history.forecast(call.size, costs_.device_pace);
+    if (situation.forecast.basis != Forecast::Basis::none && !candidate.profile.prefers_server &&
+        situation.forecast.longest_local < shortest_offload / 10) {
+      return {};
+    }
+    candidate.forecast = situation.forecast;
+  }
+  candidate.upload_bytes = situation.upload_bytes = expect_pages(call);
+  // Dirty pages are an upper bound, so a small upload may try even when little is left.
+  if (situation.upload_bytes > static_cast<double>(link_->upload_left()) + 65536) {
+    candidate.hindrance = "its memory would pass --max-upload";
+    return {};
+  }
+  if (always) return {Plan::Kind::offload, Plan::forever};
+
+  situation.link = link_->estimate();
+  situation.code_ready = link_->code(candidate.profile.index) == CodeState::ready;
+  situation.backing_off = candidate.backoff.skip();
+  if (candidate.profile.prefers_server && !situation.backing_off) {
+    return situation.code_ready ? Plan{Plan::Kind::offload, Plan::forever} : Plan{Plan::Kind::race};
+  }
+  situation.undo_time = candidate.undo_time;
+  situation.time_spent_locally = candidate.report.local_seconds;
+  situation.link_outdated = Clock::now() - link_->measured_at() > link_memory;
+  return decide(situation);
+}
+
+bool Offloader::Engine::can_offload(Call& call) {
+  if (instance_->tables_modified()) {
+    call.candidate.hindrance = "the program has changed a table or dropped a segment";
+    return false;
+  }
+  if (options_.mode == OffloadMode::always) {
+    while (courier_->state() == Courier::State::connecting && !call.thread.interrupted()) {
+      courier_->await_connection(Clock::now() + stop_latency);
+    }
+  }
+  return courier_->state() != Courier::State::down &&
+         link_->code(call.candidate.profile.index) != CodeState::failed;
+}
+
+/// Fills `call.expected`, and gives the bytes that would travel with the call, at most.
+double Offloader::Engine::expect_pages(Call& call) {
+  const std::span<const uint8_t> memory = call.thread.memory().bytes();
+  if (options_.sync == SyncMode::full) return static_cast<double>(memory.size());
+  const uint32_t stack_pointer = call.thread.stack_pointer();
+  for (const Range& range :
+       resolve_ranges(call.candidate.profile, call.arguments, memory, stack_pointer)) {
+    call.expected.insert(ByteSpan{range.offset, range.end()}.pages());
+  }
+  if (instance_->c_stack() && stack_pointer > 0 && stack_pointer <= memory.size()) {
+    call.expected.insert((stack_pointer - 1) / sync_page_size);
+  }
+  PageSet lacking = call.expected;
+  const auto lock = journal_->lock();
+  lacking |= call.candidate.working_set.pages;
+  lacking &= journal_->tracker().dirty();
+  // A few dirty pages mostly hold a few changed bytes, which experience accounts for.
+  const size_t pages = lacking.count();
+  return pages > 4 ? static_cast<double>(pages) * sync_page_size : 0;
+}
+
+Trap Offloader::Engine::run_body(Call& call) {
+  // One decision stands for a whole recursion.
+  const FunctionProfile& function = call.candidate.profile;
+  if (function.recursive) instance_->set_intercepted(function.index, false);
+  const Trap trap = call.thread.call_body(function.index, call.arguments, call.results);
+  if (function.recursive) instance_->set_intercepted(function.index, true);
+  return trap;
+}
+
+Trap Offloader::Engine::run_here(Call& call) {
+  const Time start = Clock::now();
+  const Trap trap = run_body(call);
+  if (!call.thread.interrupted(Interrupt::race_lost)) note_local(call, seconds_since(start));
+  return trap;
+}
+
+void Offloader::Engine::note_local(Call& call, double seconds) {
+  Candidate& candidate = call.candidate;
+  ++candidate.report.local_calls;
+  candidate.report.local_seconds += seconds;
+  if (options_.mode == OffloadMode::always) return;
+  candidate.history.ran_locally(call.size, seconds);
+  if (seconds >= shortest_offload) {
+    candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
+    const double pace = seconds / call.size.operations;
+    if (call.size.exact) costs_.device_pace = (costs_.device_pace * 3 + pace) / 4;
+  }
+  if (seconds >= long_seconds) {
+    candidate.gatekeeper.note_long(call.arguments);
+  } else if (seconds < tiny_seconds && !candidate.profile.prefers_server &&
+             candidate.gatekeeper.note_tiny(call.arguments)) {
+    courier_->shut_later(candidate.gatekeeper.gate());
+  }
+}
+
+Trap Offloader::Engine::transact(Call& call, Plan plan) {
+  Thread& thread = call.thread;
+  Candidate& candidate = call.candidate;
+  const auto errand =
+      std::make_shared<Errand>(*context_, candidate.working_set, begin(call), thread);
+  const Request& request = errand->exchange.request();
+
+  bool finished = false;
+  if (plan.kind == Plan::Kind::race) {
+    courier_->race(errand, request.start + from_seconds(plan.delay));
+  } else {
+    finished = lead(errand, plan.delay);
+  }
+
+  double raced_seconds = 0;
+  if (!finished) {
+    errand->raced = true;
+    const Time start = Clock::now();
+    const Trap trap = run_body(call);
+    raced_seconds = seconds_since(start);
+    candidate.undo_time = static_cast<double>(journal_->pages_logged()) * seconds_per_logged_page;
+    if (!journal_->open(request.ticket) || journal_->settle_here()) {
+      courier_->withdraw(*errand);
+      if (journal_->overflowed()) candidate.hindrance = "its undo log would pass --max-undo";
+      note_local(call, raced_seconds);
+      return trap;
+    }
+    clear_race_lost(thread);
+    journal_->roll_back();
+    set_globals(thread, request.globals);
+    while (!courier_->await(*errand, Clock::now() + stop_latency)) {
+      if (!thread.interrupted()) continue;
+      journal_->end();
+      clear_race_lost(thread);
+      return Trap::interrupted;
+    }
+  }
+  if (apply(call, *errand, raced_seconds)) return Trap::none;
+  journal_->end();
+  return run_here(call);
+}
+
+Request Offloader::Engine::begin(Call& call) {
+  const Thread& thread = call.thread;
+  Request request;
+  request.function = call.candidate.profile.index;
+  request.arguments.assign(call.arguments.begin(), call.arguments.end());
+  for (const uint32_t index : globals_.indices) request.globals.push_back(thread.global(index));
+  request.memory_pages = thread.memory().pages();
+  request.max_memory_pages = thread.memory().max_pages();
+  request.depth_left = thread.depth_left();
+  request.stack_pointer = thread.stack_pointer();
+  if (const std::optional<CStack>& stack = instance_->c_stack(); stack && stack->exact) {
+    const uint64_t from = ByteSpan::of_page(ByteSpan{0, stack->low}.pages().end).from;
+    const uint32_t pointer = request.stack_pointer;
+    const bool on_stack = pointer > from && pointer <= stack->top;
+    if (stack->top > from && stack->top <= thread.memory().size()) {
+      request.dead = {from, on_stack ? pointer : from};
+    }
+  }
+  request.expected = std::move(call.expected);
+  request.start = Clock::now();
+  request.ticket = journal_->begin(request.dead);
+  return request;
+}
+
+/// Runs the exchange on this thread, which saves two thread switches. False if it is not finished
+/// after `patience` seconds: the courier then carries it on.
+bool Offloader::Engine::lead(const std::shared_ptr<Errand>& errand, double patience) {
+  const Thread& thread = errand->thread;
+  const Time start = errand->exchange.request().start;
+  const Time limit = patience == Plan::forever ? Time::max() : start + from_seconds(patience);
+  const auto waiting = [&] { return Clock::now() < limit && !thread.interrupted(); };
+  const auto slice = [&] { return std::min(limit, Clock::now() + stop_latency); };
+
+  // Only a caller that will not run the call itself waits for a withdrawn one to drain.
+  while (!courier_->borrow(limit == Time::max() ? slice() : start)) {
+    if (limit != Time::max() || !waiting() || courier_->state() == Courier::State::down) {
+      courier_->race(errand, start);
+      return false;
+    }
+  }
+  bool finished = false;
+  do {
+    finished = errand->exchange.advance(slice(), thread.memory().bytes());
+  } while (!finished && waiting());
+  courier_->give_back(errand);
+  return finished;
+}
+
+void Offloader::Engine::clear_race_lost(Thread& thread) {
+  thread.clear_interrupt(Interrupt::race_lost);
+  const std::lock_guard lock(effect_mutex_);
+  for (Thread* other : std::exchange(stopped_threads_, {})) {
+    other->clear_interrupt(Interrupt::race_lost);
+  }
+}
+
+void Offloader::Engine::set_globals(Thread& thread, std::span<const Value> values) const {
+  for (size_t i = 0; i < values.size(); ++i) thread.set_global(globals_.indices[i], values[i]);
+}
+
+bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) {
+  Reply& reply = errand.exchange.reply();
+  if (reply.status != Status::done) return false;
+  if (!journal_->apply(reply.memory_pages, std::exchange(reply.patches, {}))) {
+    reply.status = Status::declined;
+    reply.reason = "the device's memory could not grow as the server's did";
+    return false;
+  }
+  link_->keep_previous = true;
+  set_globals(call.thread, reply.globals);
+  std::ranges::copy(reply.results, call.results.begin());
+
+  Candidate& candidate = call.candidate;
+  FunctionReport& report = candidate.report;
+  ++report.offloaded_calls;
+  ++(reply.loops.on_opencl > 0 ? report.ran_opencl : report.ran_native);
+  report.loops += reply.loops;
+  report.offloaded_seconds += seconds_since(errand.exchange.request().start);
+  report.server_seconds += reply.server_seconds;
+  if (options_.mode == OffloadMode::always) return true;
+  candidate.backoff.success();
+  candidate.bytes_in_vain = 0;
+  candidate.gatekeeper.note_long(call.arguments);
+  const RemoteCost cost{reply.server_seconds, static_cast<double>(reply.traffic.round_trips),
+                        static_cast<double>(reply.traffic.bytes_sent),
+                        static_cast<double>(reply.traffic.bytes_received)};
+  candidate.history.ran_remotely(call.size, cost, raced_seconds, costs_.device_pace);
+  candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
+  return true;
+}
+
+void Offloader::Engine::collect_errands() {
+  if (!courier_->has_ended_errands()) return;
+  for (const std::shared_ptr<Errand>& errand : courier_->collect()) {
+    candidates_[errand->exchange.request().function]->account(
+        errand->exchange.reply(), errand->raced, instance_->memory().size());
+  }
+}
+
+}  // namespace ferry

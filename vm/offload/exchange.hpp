@@ -1,0 +1,110 @@
+// One call's trip to the server, from asking for its code to holding its whole result. It changes
+// nothing in the device's memory. One thread advances it at a time.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "vm/offload/history.hpp"
+#include "vm/offload/link.hpp"
+#include "vm/offload/upload.hpp"
+
+namespace ferry {
+
+/// A call as it stood when its transaction began.
+struct Request {
+  uint32_t function = 0;
+  std::vector<Value> arguments;
+  std::vector<Value> globals;  ///< The mutable ones.
+  uint32_t memory_pages = 0;
+  uint32_t max_memory_pages = 0;
+  uint32_t depth_left = 0;
+  uint32_t stack_pointer = 0;
+  ByteSpan dead;
+  /// The pages that the profile expects the call to touch.
+  PageSet expected;
+  Journal::Ticket ticket = 0;
+  Time start;
+};
+
+struct Reply {
+  enum class Status : uint8_t {
+    pending,
+    done,
+    declined,   ///< The server cannot complete this call.
+    broken,     ///< The link failed, and is closed.
+    withdrawn,  ///< The transaction ended first.
+  };
+  Status status = Status::pending;
+  std::string reason;
+
+  // Checked against the function's type and the memory's bounds.
+  std::vector<Value> results;
+  std::vector<Value> globals;
+  uint32_t memory_pages = 0;
+  std::vector<std::string> patches;
+
+  bool reached_server = false;
+  Traffic traffic;
+  double server_seconds = 0;
+  LoopReport loops;
+};
+
+/// What all exchanges of one program share.
+struct ExchangeContext {
+  const Module& module;
+  const OffloadOptions& options;
+  const wire::MutableGlobals& globals;
+  Journal& journal;
+  Link& link;
+};
+
+class Exchange {
+ public:
+  Exchange(const ExchangeContext& context, WorkingSet& learned, Request request);
+
+  /// Works until the reply is complete, which gives true, or until the deadline. `memory` is the
+  /// device's if nothing is changing it, and otherwise empty.
+  bool advance(Time deadline, std::span<const uint8_t> memory = {});
+  /// Ends an exchange that will not be advanced again.
+  void give_up(Reply::Status status, std::string reason = {});
+
+  /// How long the server has been running the call without asking for anything.
+  double computing_seconds() const;
+
+  const Request& request() const { return request_; }
+  Reply& reply() { return reply_; }
+
+ private:
+  bool step(std::span<const uint8_t> memory);
+  void send_call(std::span<const uint8_t> memory);
+  void send_pages();
+  void put_chunk(PagesChunk chunk, wire::Pages& pages);
+  void cancel(Reply::Status status, std::string reason);
+  void handle(wire::ToDevice& message);
+  void serve_fetch(const wire::Fetch& fetch);
+  void stage(wire::Blob& patch);
+  void conclude(wire::Result& result);
+  void check_result(const wire::Result& result);
+  size_t chunk_bytes() const;
+
+  const ExchangeContext& context_;
+  Link& link_;
+  WorkingSet& learned_;
+  Request request_;
+  Reply reply_;
+
+  std::optional<Traffic> traffic_before_;
+  LinkEstimate estimate_;
+  std::optional<Upload> upload_;
+  bool more_pages_ = false;
+  bool refused_private_ = false;
+  /// How the exchange ends once the server has acknowledged the cancellation.
+  std::optional<Reply::Status> cancelled_;
+  Time called_at_;
+  Time last_sent_at_;
+};
+
+}  // namespace ferry

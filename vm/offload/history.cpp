@@ -1,0 +1,98 @@
+#include "vm/offload/history.hpp"
+
+#include <bit>
+#include <cmath>
+#include <utility>
+
+namespace ferry {
+namespace {
+
+/// How much faster than the interpreter the server is taken to be until both have been timed.
+constexpr double usual_speedup = 8;
+/// A call that the server ran this much faster than the device was expected to was a shorter call.
+constexpr double incredible_speedup = 2000;
+
+/// Small numbers stand for themselves, since a recursion's cost can double with each step.
+uint32_t magnitude(uint64_t number) { return number < 48 ? number : 48 + std::bit_width(number); }
+
+}  // namespace
+
+CallSize CallSize::of(const FunctionProfile& function, const FunctionType& type,
+                      std::span<const Value> arguments, std::span<const uint8_t> memory) {
+  const std::optional<double> cost = estimate_cost(function, arguments, memory);
+  CallSize size;
+  size.exact = cost.has_value();
+  size.operations =
+      std::clamp(cost ? *cost : foreseen_cost(function, arguments, memory), 1.0, 1e18);
+  size.kind = std::ilogb(size.operations);
+  if (size.exact) return size;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (type.parameters[i] == ValueType::i32 || type.parameters[i] == ValueType::i64) {
+      size.kind = size.kind * 131 + magnitude(arguments[i].low);
+    }
+  }
+  size.kind |= 1U << 31;
+  return size;
+}
+
+Forecast History::forecast(const CallSize& size, double device_pace) const {
+  Forecast call;
+  call.exact = size.exact;
+  const auto found = kinds.find(size.kind);
+  const Kind* kind = found == kinds.end() ? nullptr : &found->second;
+  if (kind != nullptr && kind->local.count > 0) {
+    call.basis = kind->experienced ? Forecast::Basis::experience : Forecast::Basis::guess;
+    call.local = kind->local.least() * size.operations;
+    call.longest_local = kind->local.most() * size.operations;
+  } else if (size.exact) {
+    call.basis = Forecast::Basis::guess;
+    call.local = call.longest_local = (pace > 0 ? pace : device_pace) * size.operations;
+  }
+  call.server = call.local / usual_speedup;
+  if (kind != nullptr && kind->server.count > 0) {
+    call.server = kind->server.least() * size.operations;
+    call.trips = kind->trips.least();
+    call.bytes = kind->bytes.least();
+  }
+  return call;
+}
+
+void History::ran_locally(const CallSize& size, double seconds) {
+  Kind& kind = kind_of(size);
+  if (!std::exchange(kind.experienced, true)) kind.local = {};
+  kind.local.add(seconds / size.operations);
+  if (size.exact) pace = seconds / size.operations;
+}
+
+void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double raced_seconds,
+                           double device_pace) {
+  const Forecast expected = forecast(size, device_pace);
+  Kind& kind = kind_of(size);
+  // The first call filled the mirror, which says little about the calls to come.
+  const bool first = kind.server.count == 0;
+  kind.server.add(cost.server_seconds / size.operations);
+  if (kind.server.count == 2) kind.trips = kind.bytes = {};
+  kind.trips.add(first ? 1 : cost.trips);
+  kind.bytes.add(cost.bytes_received + (first ? 0 : cost.bytes_sent));
+
+  const double scaled = cost.server_seconds * usual_speedup;
+  if (raced_seconds > 0) {
+    const double at_least = raced_seconds * 1.2;
+    if (!std::exchange(kind.experienced, true) || expected.local < at_least) {
+      kind.local = {};
+      kind.local.add(std::max({at_least, scaled, expected.local}) / size.operations);
+    }
+  } else if (!size.exact && cost.server_seconds * incredible_speedup < expected.local) {
+    kind.local.add(scaled / size.operations);
+  } else if (kind.local.count == 0) {
+    kind.local.add(std::min(expected.local, cost.server_seconds * incredible_speedup) /
+                   size.operations);
+  }
+}
+
+History::Kind& History::kind_of(const CallSize& size) {
+  if (kinds.size() >= max_kinds && !kinds.contains(size.kind)) kinds.clear();
+  return kinds[size.kind];
+}
+
+}  // namespace ferry

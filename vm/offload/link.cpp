@@ -1,0 +1,167 @@
+#include "vm/offload/link.hpp"
+
+#include "vm/support/file.hpp"
+#include "vm/support/sha256.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr std::chrono::milliseconds slice{2};
+constexpr size_t module_part_bytes = 256 << 10;
+
+}  // namespace
+
+Link::Link(const Module& module, const OffloadOptions& options)
+    : module_(module), options_(options), code_(module.functions.size()) {}
+
+std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop) {
+  Connection connection = dial(address, Clock::now() + options_.silence, stop);
+  loopback_ = connection.loopback;
+  channel_.emplace(std::move(connection.socket));
+  new_mirror_ = true;
+  if (sha256_.empty()) sha256_ = sha256(as_text(module_.bytes));
+
+  wire::ToServer hello;
+  hello.mutable_hello()->set_version(wire::version);
+  hello.mutable_hello()->set_module_sha256(sha256_);
+  hello.mutable_hello()->set_wants_profile(wants_profile);
+  const Time start = Clock::now();
+  send(hello);
+  wire::ToDevice answer = await_greeting(stop);
+  {
+    const double there = static_cast<double>(answer.server_nanoseconds()) * 1e-9;
+    const std::lock_guard lock(estimate_mutex_);
+    estimate_ = LinkEstimate::from_round_trip(seconds_since(start) - there);
+    measured_at_ = Clock::now();
+  }
+  if (answer.has_send_module()) {
+    send_module(stop);
+    answer = await_greeting(stop);
+  }
+  if (!answer.has_welcome()) fail("the server did not greet us");
+  if (answer.welcome().version() != wire::version) {
+    fail("the server speaks protocol version {}, and this device version {}",
+         answer.welcome().version(), wire::version);
+  }
+  for (const wire::Ready& ready : answer.welcome().ready()) note_ready(ready);
+  return wire::unpack(*answer.mutable_welcome()->mutable_profile());
+}
+
+void Link::close() {
+  if (channel_) received_earlier_ += channel_->bytes_received();
+  channel_.reset();
+  for (std::atomic<CodeState>& state : code_) state = CodeState::unknown;
+  answers_.clear();
+  requested_ = 0;
+}
+
+void Link::send(const wire::ToServer& message) {
+  const size_t size = Channel::header_bytes + message.ByteSizeLong();
+  if (size > upload_left()) {
+    capped_ = true;
+    fail("the run has sent all that --max-upload allows");
+  }
+  bytes_sent_ += size;
+  last_sign_of_life_ = Clock::now();
+  channel_->send(message);
+}
+
+bool Link::take(wire::ToDevice& message) {
+  while (channel_->take(message)) {
+    if (message.has_refusal()) fail("the server refused: {}", wire::shown(message.refusal()));
+    if (message.has_ready()) {
+      note_ready(message.ready());
+    } else if (!message.has_heartbeat() && message.kind_case() != wire::ToDevice::KIND_NOT_SET) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Link::transfer(Time deadline) {
+  const uint64_t received = channel_->bytes_received();
+  const bool moved = channel_->transfer(std::min(deadline, last_sign_of_life_ + options_.silence));
+  if (channel_->bytes_received() != received) {
+    last_sign_of_life_ = Clock::now();
+  } else if (Clock::now() >= last_sign_of_life_ + options_.silence) {
+    fail("the server was silent for {:g} s", in_seconds(options_.silence));
+  }
+  return moved;
+}
+
+void Link::prepare(uint32_t function) {
+  if (code_[function] != CodeState::unknown) return;
+  wire::ToServer message;
+  message.set_prepare(function);
+  send(message);
+  code_[function] = CodeState::requested;
+  ++requested_;
+  count_round_trip();
+}
+
+const ProvenFootprint* Link::proof(uint32_t function) {
+  Answer& answer = answers_.at(function);
+  if (!answer.proof_json.empty()) {
+    try {
+      answer.proof = parse_footprint(std::exchange(answer.proof_json, {}));
+    } catch (const Error&) {
+      // A proof only saves bytes, and a later server may write it in a form that we cannot read.
+    }
+  }
+  return answer.proof ? &*answer.proof : nullptr;
+}
+
+LinkEstimate Link::estimate() const {
+  const std::lock_guard lock(estimate_mutex_);
+  return estimate_;
+}
+
+Time Link::measured_at() const {
+  const std::lock_guard lock(estimate_mutex_);
+  return measured_at_;
+}
+
+void Link::observe(double seconds, uint64_t trips, uint64_t bytes) {
+  const std::lock_guard lock(estimate_mutex_);
+  estimate_.observe(seconds, static_cast<double>(trips), static_cast<double>(bytes));
+  measured_at_ = Clock::now();
+}
+
+Traffic Link::traffic() const {
+  return {bytes_sent_, received_earlier_ + (channel_ ? channel_->bytes_received() : 0),
+          round_trips_};
+}
+
+wire::ToDevice Link::await_greeting(const std::atomic<bool>& stop) {
+  count_round_trip();
+  wire::ToDevice message;
+  while (!take(message)) {
+    if (stop) fail("no answer in time");
+    transfer(Clock::now() + slice);
+  }
+  return message;
+}
+
+void Link::send_module(const std::atomic<bool>& stop) {
+  for (std::string_view rest = as_text(module_.bytes); !rest.empty();) {
+    const std::string_view part = rest.substr(0, module_part_bytes);
+    rest.remove_prefix(part.size());
+    wire::ToServer message;
+    wire::pack(std::string(part), true, *message.mutable_module_part()->mutable_bytes());
+    message.mutable_module_part()->set_more(!rest.empty());
+    send(message);
+    while (!flushed()) {
+      if (stop) fail("no answer in time");
+      transfer(Clock::now() + slice);
+    }
+  }
+}
+
+void Link::note_ready(const wire::Ready& ready) {
+  if (ready.function() >= code_.size()) fail("the server named a function that does not exist");
+  answers_[ready.function()] = {wire::shown(ready.error()), ready.proof(), std::nullopt};
+  const CodeState state = ready.error().empty() ? CodeState::ready : CodeState::failed;
+  if (code_[ready.function()].exchange(state) == CodeState::requested) --requested_;
+}
+
+}  // namespace ferry

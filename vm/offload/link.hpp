@@ -1,0 +1,102 @@
+// The device's connection to a server: the greeting, what the server has compiled, and how fast the
+// link is. One thread uses it at a time, but any may call the functions marked so.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "vm/offload/address.hpp"
+#include "vm/offload/channel.hpp"
+#include "vm/offload/decision.hpp"
+#include "vm/offload/options.hpp"
+#include "vm/offload/report.hpp"
+#include "vm/offload/wire.hpp"
+#include "vm/profile/proof.hpp"
+
+namespace ferry {
+
+enum class CodeState : uint8_t { unknown, requested, ready, failed };
+
+/// Failures throw Error, after which the link must be closed.
+class Link {
+ public:
+  /// Both must outlive the link.
+  Link(const Module& module, const OffloadOptions& options);
+
+  /// Connects and greets. Gives the profile's JSON, if that is wanted.
+  std::string open(const Address& address, bool wants_profile, const std::atomic<bool>& stop);
+  void close();
+  bool is_open() const { return channel_.has_value(); }
+  /// True once after each `open`: the server has a new mirror.
+  bool take_new_mirror() { return std::exchange(new_mirror_, false); }
+
+  /// Starts the wait for an answer anew.
+  void send(const wire::ToServer& message);
+  bool flushed() const { return channel_->flushed(); }
+  /// Gives the next message that has arrived and belongs to a call.
+  bool take(wire::ToDevice& message);
+  /// As Channel::transfer. Throws if the server has been silent for too long.
+  bool transfer(Time deadline);
+
+  /// Asks for the function's code, unless that is done.
+  void prepare(uint32_t function);
+  bool preparing() const { return requested_ > 0; }
+  /// From any thread.
+  CodeState code(uint32_t function) const { return code_[function]; }
+  /// Why the code failed.
+  const std::string& code_error(uint32_t function) const { return answers_.at(function).error; }
+  /// Null for a ready function without a proof.
+  const ProvenFootprint* proof(uint32_t function);
+
+  /// These from any thread.
+  LinkEstimate estimate() const;
+  Time measured_at() const;
+  bool loopback() const { return loopback_; }
+  /// Whether a message was refused for --max-upload.
+  bool capped() const { return capped_; }
+  uint64_t upload_left() const { return options_.max_upload - bytes_sent_; }
+
+  void observe(double seconds, uint64_t trips, uint64_t bytes);
+  void count_round_trip() { ++round_trips_; }
+  /// Of all connections so far.
+  Traffic traffic() const;
+
+  /// Whether the device applied the last result. The next call says so.
+  std::atomic<bool> keep_previous = false;
+
+ private:
+  struct Answer {
+    std::string error;
+    std::string proof_json;
+    std::optional<ProvenFootprint> proof;
+  };
+
+  wire::ToDevice await_greeting(const std::atomic<bool>& stop);
+  void send_module(const std::atomic<bool>& stop);
+  void note_ready(const wire::Ready& ready);
+
+  const Module& module_;
+  const OffloadOptions& options_;
+  std::string sha256_;
+  std::optional<Channel> channel_;
+  bool new_mirror_ = false;
+  Time last_sign_of_life_;
+
+  std::vector<std::atomic<CodeState>> code_;
+  std::unordered_map<uint32_t, Answer> answers_;
+  size_t requested_ = 0;
+
+  mutable std::mutex estimate_mutex_;
+  LinkEstimate estimate_;
+  Time measured_at_ = Clock::now();
+  std::atomic<bool> loopback_ = false;
+  std::atomic<bool> capped_ = false;
+  std::atomic<uint64_t> bytes_sent_ = 0;
+  uint64_t received_earlier_ = 0;
+  uint64_t round_trips_ = 0;
+};
+
+}  // namespace ferry

@@ -1,0 +1,95 @@
+// What the server's mirror holds, as far as the device needs to know it to send only differences.
+//
+// A page is clean while the mirror has its present bytes. For a dirty page the mirror's bytes are
+// known in one of three ways: they are still the module's initial ones; a twin holds a copy; or,
+// once the twins' budget is spent, a digest stands for each line of 128 bytes.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "vm/module/module.hpp"
+#include "vm/offload/page_set.hpp"
+#include "vm/offload/patch.hpp"
+
+namespace ferry {
+
+using PageBytes = std::array<uint8_t, sync_page_size>;
+
+class Tracker {
+ public:
+  /// Memory and mirror begin as the module's data segments leave them.
+  explicit Tracker(const Module& module);
+
+  /// The device is about to change `page`, or has done so and `before` is how it was.
+  void note_write(uint32_t page, const uint8_t* before);
+  /// Whether the page is known to hold zeroes alone.
+  bool blank(uint32_t page) const { return !touched_.contains(page) && !data_.contains(page); }
+  const PageSet& dirty() const { return dirty_; }
+
+  /// The pages of these bytes stay dirty for good, so the server can use none without asking.
+  void keep_private(ByteSpan bytes, const uint8_t* memory);
+  bool is_private(ByteSpan bytes) const;
+  const PageSet& private_pages() const { return private_pages_; }
+
+  /// The next call's dead stack; see wire::Call. `page_bytes` gives a page's present bytes.
+  template <typename PageBytesOf>
+  void set_dead(ByteSpan dead, PageBytesOf page_bytes) {
+    const ByteSpan revived{dead.to, dead_.to};
+    for (uint32_t page = revived.pages().first; page < revived.pages().end; ++page) {
+      revive(page, revived & ByteSpan::of_page(page), page_bytes(page));
+    }
+    dead_ = dead;
+  }
+
+  /// Dirty pages that the server believes fresh, but for those `coming`. It is taken to be told.
+  std::vector<uint32_t> announce(const PageSet& coming);
+
+  /// Writes what the mirror lacks of the page, whose bytes are `now`. The page becomes clean.
+  void send_page(uint32_t page, const uint8_t* now, PatchWriter& patch);
+  /// As `send_page`, but without regard to what the mirror has.
+  void send_whole_page(uint32_t page, const uint8_t* now, PatchWriter& patch);
+  /// Brings only `parts` up to date, so that the page is good for one call, and stays dirty.
+  void send_parts(uint32_t page, const uint8_t* now, std::span<const ByteSpan> parts,
+                  PatchWriter& patch);
+
+  /// Both sides now have these bytes, which lie in one page.
+  void note_agreed(const PatchRecord& record);
+
+  /// A new mirror takes the place of the old.
+  void reset();
+
+  /// Bytes held for twins and digests.
+  size_t held_bytes() const;
+
+ private:
+  static constexpr uint32_t line_size = 128;
+  /// Zero stands for a line whose bytes are not known.
+  using Digests = std::array<uint64_t, sync_page_size / line_size>;
+
+  void remember(uint32_t page, const uint8_t* bytes);
+  void forget(uint32_t page);
+  void mark_clean(uint32_t page);
+  void mark_touched(uint32_t page);
+  void revive(uint32_t page, ByteSpan bytes, const uint8_t* now);
+  void write_changes(uint32_t page, const uint8_t* now, ByteSpan part, PatchWriter& patch) const;
+  void read_initial(uint32_t page, PageBytes& bytes) const;
+
+  const Module& module_;
+  PageSet data_;       ///< Under a data segment.
+  PageSet touched_;    ///< May differ from the initial memory on the device.
+  PageSet synced_;     ///< May differ from it in the mirror.
+  PageSet dirty_;      ///< Those that are also synced have a twin or digests.
+  PageSet announced_;  ///< Dirty, and the server knows.
+  PageSet private_pages_;
+  std::vector<ByteSpan> private_bytes_;  ///< Ascending and apart.
+  size_t touched_count_ = 0;
+  ByteSpan dead_;
+  std::unordered_map<uint32_t, PageBytes> twins_;
+  std::unordered_map<uint32_t, Digests> digests_;
+};
+
+}  // namespace ferry
