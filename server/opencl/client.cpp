@@ -20,6 +20,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 using opencl::LoopPages;
+using opencl::pages_of;
+using opencl::PageSet;
 
 /// From this round on, a kernel that creeps through memory is given ever more than it asks for.
 constexpr uint32_t exact_rounds = 8;

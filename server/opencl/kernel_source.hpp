@@ -44,7 +44,7 @@ struct KernelSource {
   /// Each completes "not on OpenCL: ...".
   std::vector<std::string> obstacles;
   /// Pages that it reads without a check.
-  PageSet tables;
+  opencl::PageSet tables;
   /// Of the C stack, for each work-item.
   uint32_t stack_size = 0;
   uint32_t call_depth = 0;

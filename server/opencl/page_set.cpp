@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-namespace ferry {
+namespace ferry::opencl {
 
 void PageSet::add(PageRun run) {
   if (run.first >= run.end) return;
@@ -76,4 +76,4 @@ PageSet PageSet::operator-(const PageSet& other) const {
   return rest;
 }
 
-}  // namespace ferry
+}  // namespace ferry::opencl

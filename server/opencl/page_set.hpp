@@ -6,7 +6,7 @@
 
 #include "server/opencl/loop_memory.hpp"
 
-namespace ferry {
+namespace ferry::opencl {
 
 class PageSet {
  public:
@@ -51,4 +51,4 @@ constexpr PageRun pages_of(uint32_t address, uint32_t size) {
           static_cast<uint32_t>((uint64_t{address} + size - 1) / loop_page_size + 1)};
 }
 
-}  // namespace ferry
+}  // namespace ferry::opencl

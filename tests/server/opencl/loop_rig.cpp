@@ -7,6 +7,9 @@
 
 namespace ferry::test {
 
+using opencl::bytes_of;
+using opencl::page_address;
+
 ComparingMemory::ComparingMemory()
     : file_(::memfd_create("memory", MFD_CLOEXEC)), seen_(size), versions_(page_count(), 1) {
   if (::ftruncate(file_.get(), size) != 0) fail_errno("ftruncate");

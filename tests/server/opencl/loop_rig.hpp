@@ -11,6 +11,8 @@
 
 namespace ferry::test {
 
+using opencl::PageSet;
+
 /// Notices writes by comparing with a copy.
 class ComparingMemory final : public LoopMemory {
  public:

@@ -5,7 +5,7 @@
 #include <bit>
 #include <random>
 
-namespace ferry {
+namespace ferry::opencl {
 namespace {
 
 PageSet from_bits(uint32_t bits) {
@@ -38,4 +38,4 @@ TEST(PageSet, CoversBytesUpToTheEndOfMemory) {
 }
 
 }  // namespace
-}  // namespace ferry
+}  // namespace ferry::opencl
