@@ -1,6 +1,6 @@
 // The C dialect: accesses, calls and effects, and the functions and entries around the bodies.
 //
-// Generated names: fN is function N, eN its entry, kN its entry as an OpenMP callback, rN the
+// Generated names: fnN is function N, eN its entry, kN its entry as an OpenMP callback, rN the
 // results of type N where there are several, and iT_N a call_indirect of table T and type N.
 #include "server/translate/c_dialect.hpp"
 
@@ -39,6 +39,11 @@ std::string word_at(ValueType type, std::string_view array, size_t word) {
   return fmt::format("AT({}, {} + {})", c_type(type), array, word);
 }
 
+bool compares_unsigned(const Node& node) {
+  using enum Opcode;
+  return node.is(i32_lt_u) || node.is(i32_le_u) || node.is(i32_gt_u) || node.is(i32_ge_u);
+}
+
 /// What every part of one library's source needs to know.
 struct Library {
   const Module& module;
@@ -63,7 +68,7 @@ struct Library {
   }
 
   std::string signature(uint32_t function) {
-    return signature(fmt::format("f{}", function), module.functions[function].type_index);
+    return signature(fmt::format("fn{}", function), module.functions[function].type_index);
   }
 
   /// Statements that give the results of `call` to `targets`.
@@ -85,13 +90,22 @@ class CDialect final : public Dialect {
       for (const ir::NodeId id : ids) used_[id] = true;
     };
     for (const ir::Block& block : function.blocks) {
-      for (const ir::NodeId id : block.nodes) use(function[id].operands);
+      for (const ir::NodeId id : block.nodes) {
+        const std::vector<ir::NodeId>& operands = function[id].operands;
+        use(operands);
+        if (function[id].is(Opcode::select) && compares_unsigned(function[operands[2]])) {
+          unsigned_.insert({id, operands[0], operands[1]});
+        }
+      }
       for (const ir::Edge& edge : block.edges) use(edge.arguments);
       use(block.operands);
     }
   }
 
   bool makes_calls() const { return makes_calls_; }
+
+  /// gcc vectorises a reduction only if its variable has the sign of its operator.
+  bool is_signed(ir::NodeId id) const override { return !unsigned_.contains(id); }
 
   std::string read(const Access& access, std::string_view target) override {
     // Such a load is there for its trap alone.
@@ -120,7 +134,7 @@ class CDialect final : public Dialect {
     const std::string current = library_.reach.tables_change ? owned : "";
     switch (node.opcode) {
       case Opcode::call:
-        return call(fmt::format("f{}", node.index), module().functions[node.index].type_index,
+        return call(fmt::format("fn{}", node.index), module().functions[node.index].type_index,
                     operands, results);
       case Opcode::call_indirect:
         return call(fmt::format("i{}_{}", node.table, module().canonical_types[node.index]),
@@ -165,8 +179,15 @@ class CDialect final : public Dialect {
  private:
   const Module& module() const { return library_.module; }
 
-  static std::string place(const Access& access) {
-    return fmt::format("AT({}, m + {} + {}ul)", access.type, access.address, access.node.offset);
+  std::string place(const Access& access) const {
+    const Node& address = function_[access.node.operands[0]];
+    std::string pointer = "m + " + access.address;
+    if (address.type == ValueType::i64) {
+      const Node& now = function_[address.operands[0]];
+      pointer = fmt::format("STREAM(v{}) + (s64)v{} + {}l", now.operands[0], now.operands[1],
+                            function_[address.operands[1]].constant.low);
+    }
+    return fmt::format("AT({}, {} + {}ul)", access.type, pointer, access.node.offset);
   }
 
   std::string call(std::string_view name, uint32_t type, Operands operands, Operands results) {
@@ -203,6 +224,7 @@ class CDialect final : public Dialect {
   Library& library_;
   const ir::Function& function_;
   std::vector<bool> used_;
+  std::set<ir::NodeId> unsigned_;
   bool makes_calls_ = false;
 };
 
@@ -272,7 +294,7 @@ class LibraryWriter {
     const std::string arguments = more(parameter_names(module().types[type]));
     for (const auto& [key, function] : targets) {
       note_callee(function);
-      body += fmt::format("case {}: return f{}(c, m, depth{});\n", key, function, arguments);
+      body += fmt::format("case {}: return fn{}(c, m, depth{});\n", key, function, arguments);
     }
     body += fmt::format("}}\ngive_up(c, FERRY_BAD_CALL, element, {});\n", table);
     define(library_.signature(fmt::format("i{}_{}", table, type), type, ", u32 element"), body);
@@ -289,7 +311,7 @@ class LibraryWriter {
       results.push_back(word_at(result, "results", words * results.size()));
     }
     note_callee(function);
-    const std::string call = fmt::format("f{}(c, c->memory, depth{})", function, more(arguments));
+    const std::string call = fmt::format("fn{}(c, c->memory, depth{})", function, more(arguments));
     define(fmt::format("static void {}{}(FerryContext* c, u32 depth, const u64* arguments, "
                        "u64* results)",
                        name, function),

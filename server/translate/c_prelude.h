@@ -15,6 +15,12 @@ typedef __INT64_TYPE__ s64;
 typedef float f32;
 typedef double f64;
 
+// gcc finds dot products, minima and the like only in signed arithmetic, which -fwrapv makes exact.
+// That flag would keep clang from vectorising interleaved accesses.
+#ifndef __clang__
+#define WRAPPING(a) (s32)a
+#endif
+
 #define VECTOR(T, lanes) typedef T T##x##lanes __attribute__((vector_size(16)))
 VECTOR(u8, 16); VECTOR(u16, 8); VECTOR(u32, 4); VECTOR(u64, 2); VECTOR(f32, 4);
 VECTOR(s8, 16); VECTOR(s16, 8); VECTOR(s32, 4); VECTOR(s64, 2); VECTOR(f64, 2);
@@ -43,6 +49,9 @@ UNALIGNED(u8); UNALIGNED(u16); UNALIGNED(u32); UNALIGNED(u64);
 UNALIGNED(f32); UNALIGNED(f64); UNALIGNED(v128);
 #define AT(T, pointer) (*(any_##T*)(pointer))
 #define KEPT_AT(T, pointer) (*(volatile any_##T*)(pointer))
+// Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:
+// within one array, clang cannot check at run time for overlap between different strides.
+#define STREAM(first) ((u8*)((u64)m + first))
 
 #define EXPORTED __attribute__((visibility("default")))
 #define STOPS __attribute__((noreturn, cold, noinline, unused)) static void
@@ -76,3 +85,4 @@ STOPS give_up(FerryContext* c, int service, u64 first, u64 second) {
 
 // In a loop, this keeps the compiler from spending time on vectorising or unrolling it.
 #define SELDOM __asm__ volatile("")
+#define UNLIKELY(condition) __builtin_expect(condition, 0)

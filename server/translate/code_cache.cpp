@@ -44,16 +44,27 @@ std::string describe_processor() {
 }
 
 std::vector<std::string> compiler_command(const CompilerOptions& compiler, bool is_clang) {
-  std::vector<std::string> command = {
-      compiler.program, fmt::format("-O{}", compiler.optimization), "-march=native", "-std=gnu11",
-      "-w", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib", "-nostdinc",
-      // What WebAssembly promises: each rounding, any aliasing, loops that never end.
-      "-ffp-contract=off", "-fno-strict-aliasing", "-fno-finite-loops",
-      // What it cannot observe.
-      "-fno-math-errno", "-fno-trapping-math",
-      // A frame must not step over the guard page, and holds nothing that a guest can overrun.
-      "-fstack-clash-protection", "-fno-stack-protector", "-fcf-protection=none"};
-  if (!is_clang) command.emplace_back("--param=vect-max-version-for-alias-checks=40");
+  std::vector<std::string> command = {compiler.program, fmt::format("-O{}", compiler.optimization)};
+  const auto add = [&](std::initializer_list<const char*> flags) {
+    command.insert(command.end(), flags.begin(), flags.end());
+  };
+  add({"-march=native", "-std=gnu11", "-w", "-pipe", "-nostdinc"});
+  add({"-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib"});
+  // What WebAssembly promises: each rounding, any aliasing, loops that never end.
+  add({"-ffp-contract=off", "-fno-strict-aliasing", "-fno-finite-loops"});
+  // What it cannot observe.
+  add({"-fno-math-errno", "-fno-trapping-math"});
+  // A frame must not step over the guard page, and holds nothing that a guest can overrun.
+  add({"-fstack-clash-protection", "-fno-stack-protector", "-fcf-protection=none"});
+  // See c_prelude.h for the first. All arrays may overlap, which takes many checks. Loop nests that
+  // are inlined into one large function get too few registers.
+  if (!is_clang) {
+    add({"-fwrapv", "--param=vect-max-version-for-alias-checks=40",
+         "-fno-inline-functions-called-once"});
+  }
+#ifdef __x86_64__
+  if (is_clang) add({"-mno-gather"});
+#endif
   return command;
 }
 

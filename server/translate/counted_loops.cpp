@@ -1,54 +1,19 @@
+// Recognises a loop's counters, derives its length from its test, and groups its addresses.
 #include "server/translate/counted_loops.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 
+#include "server/translate/linear.hpp"
+
 namespace ferry::ir {
 namespace {
-
-// Past these an expression counts as opaque, which bounds the work on hostile code.
-constexpr int max_depth = 24;
-constexpr size_t max_terms = 8;
-
-/// A constant plus multiples of nodes, modulo 2^64 or, where an i32 is meant, 2^32.
-struct Linear {
-  std::map<NodeId, uint64_t> terms = {};
-  uint64_t constant = 0;
-
-  Linear& add(const Linear& other, uint64_t factor) {
-    constant += other.constant * factor;
-    for (const auto& [node, coefficient] : other.terms) {
-      if ((terms[node] += coefficient * factor) == 0) terms.erase(node);
-    }
-    return *this;
-  }
-
-  Linear& narrow() {
-    constant = static_cast<uint32_t>(constant);
-    for (auto& term : terms) term.second = static_cast<uint32_t>(term.second);
-    std::erase_if(terms, [](const auto& term) { return term.second == 0; });
-    return *this;
-  }
-
-  bool is_zero() const { return terms.empty() && constant == 0; }
-  auto operator<=>(const Linear&) const = default;
-};
 
 /// `start + k * stride` in iteration k. Both consist of nodes from before the loop.
 struct Affine {
   Linear start;
   Linear stride;
 };
-
-/// i32 and i64 operators come in the same order, so one offset leads from one to the other.
-Opcode of_type(ValueType type, Opcode narrow) {
-  if (type == ValueType::i32) return narrow;
-  const auto number = [](Opcode opcode) { return static_cast<int>(opcode); };
-  const int distance = narrow <= Opcode::i32_ge_u
-                           ? number(Opcode::i64_eq) - number(Opcode::i32_eq)
-                           : number(Opcode::i64_add) - number(Opcode::i32_add);
-  return static_cast<Opcode>(number(narrow) + distance);
-}
 
 struct Relation {
   Opcode opcode;
@@ -126,30 +91,6 @@ class LoopAnalysis {
     loop_.sole_exit = exits == 1;
   }
 
-  Linear linear(NodeId id, int depth = 0) {
-    if (const auto bits = function_.constant(id)) return {.constant = *bits};
-    if (const auto known = linear_.find(id); known != linear_.end()) return known->second;
-    std::optional<Linear> form =
-        depth < max_depth ? expand(function_[id], depth + 1) : std::nullopt;
-    if (!form || form->terms.size() > max_terms) form = {.terms = {{id, 1}}};
-    if (function_[id].type == ValueType::i32) form->narrow();
-    return linear_[id] = *form;
-  }
-
-  std::optional<Linear> expand(const Node& node, int depth) {
-    if (node.type != ValueType::i32 && node.type != ValueType::i64) return std::nullopt;
-    const auto is = [&](Opcode narrow) { return node.is(of_type(node.type, narrow)); };
-    const auto operand = [&](size_t index) { return linear(node.operands[index], depth); };
-    if (node.is(Opcode::i32_wrap_i64)) return operand(0);
-    if (is(Opcode::i32_add)) return operand(0).add(operand(1), 1);
-    if (is(Opcode::i32_sub)) return operand(0).add(operand(1), -1);
-    if (!is(Opcode::i32_mul) && !is(Opcode::i32_shl)) return std::nullopt;
-    const std::optional<uint64_t> right = function_.constant(node.operands[1]);
-    if (!right) return std::nullopt;
-    const uint64_t bits = node.type == ValueType::i32 ? 32 : 64;
-    return Linear{}.add(operand(0), is(Opcode::i32_mul) ? *right : uint64_t{1} << (*right % bits));
-  }
-
   void find_inductions() {
     const Edge& in = function_.blocks[loop_.entry].edges[0];
     const Edge& back =
@@ -158,19 +99,19 @@ class LoopAnalysis {
     for (size_t i = 0; i < phis.size(); ++i) {
       const ValueType type = function_[phis[i]].type;
       if (type != ValueType::i32 && type != ValueType::i64) continue;
-      Linear step = linear(back.arguments[i]).add(linear(phis[i]), -1);
+      Linear step = linear_(back.arguments[i]).add(linear_(phis[i]), -1);
       if (std::ranges::all_of(step.terms, [&](auto& term) { return is_invariant(term.first); })) {
-        inductions_[phis[i]] = {linear(in.arguments[i]), std::move(step)};
+        inductions_[phis[i]] = {linear_(in.arguments[i]), std::move(step)};
       }
     }
   }
 
   std::optional<Affine> affine(NodeId id) {
-    const Linear form = linear(id);
+    const Linear form = linear_(id);
     Affine result{{.constant = form.constant}, {}};
     for (const auto& [node, coefficient] : form.terms) {
       if (is_invariant(node)) {
-        result.start.add({.terms = {{node, 1}}}, coefficient);
+        result.start.add(Linear::of(node), coefficient);
       } else if (const auto induction = inductions_.find(node); induction != inductions_.end()) {
         result.start.add(induction->second.start, coefficient);
         result.stride.add(induction->second.stride, coefficient);
@@ -297,7 +238,7 @@ class LoopAnalysis {
   CountedLoop loop_;
   Emitter emit_;
   std::vector<bool> always_;  ///< For each block of the loop.
-  std::unordered_map<NodeId, Linear> linear_;
+  LinearForms linear_{function_};
   std::unordered_map<NodeId, Affine> inductions_;
 };
 

@@ -58,7 +58,7 @@ class BodyWriter {
     }
     for (ir::BlockId id = 0; id < function_.blocks.size(); ++id) {
       const ir::Block& block = function_.blocks[id];
-      line("b{}:;", id);
+      line("b{}:{};", id, block.seldom ? " SELDOM" : "");
       for (size_t i = 0; i < block.nodes.size(); ++i) statement(std::span(block.nodes).subspan(i));
       exit(block);
     }
@@ -72,9 +72,17 @@ class BodyWriter {
     text_ += '\n';
   }
 
+  bool is_signed(NodeId id) const {
+    return function_[id].type == ValueType::i32 && dialect_.is_signed(id);
+  }
+
+  static std::string variable(NodeId id) { return fmt::format("v{}", id); }
+
+  /// An expression for the node's value.
   std::string name(NodeId id) const {
     const Node& node = function_[id];
-    return node.kind == Kind::constant ? literal(node.type, node.constant) : fmt::format("v{}", id);
+    if (node.kind == Kind::constant) return literal(node.type, node.constant);
+    return is_signed(id) ? fmt::format("(u32)v{}", id) : variable(id);
   }
 
   std::vector<std::string> names(std::span<const NodeId> ids) const {
@@ -85,7 +93,8 @@ class BodyWriter {
 
   void declare(std::span<const NodeId> ids) {
     for (const NodeId id : ids) {
-      if (function_[id].type != ValueType::none) line("{} v{};", c_type(function_[id].type), id);
+      if (function_[id].type == ValueType::none) continue;
+      line("{} v{};", is_signed(id) ? "s32" : c_type(function_[id].type), id);
     }
   }
 
@@ -97,12 +106,12 @@ class BodyWriter {
     if (node.kind == Kind::result) return;
     if (node.kind == Kind::check) return line("TRAP_IF({}, TRAP_OUT_OF_BOUNDS);", operands[0]);
     if (node.is_access()) return access(id, std::move(operands));
-    if (!ir::is_effect(node)) return line("{};", apply(node, name(id), std::move(operands)));
+    if (!ir::is_effect(node)) return line("{};", apply(node, variable(id), std::move(operands)));
 
     std::vector<std::string> results;
-    if (node.type != ValueType::none) results.push_back(name(id));
+    if (node.type != ValueType::none) results.push_back(variable(id));
     for (size_t i = 1; i < rest.size() && function_[rest[i]].kind == Kind::result; ++i) {
-      results.push_back(name(rest[i]));
+      results.push_back(variable(rest[i]));
     }
     line("{}", dialect_.effect(node, operands, results));
   }
@@ -114,7 +123,7 @@ class BodyWriter {
     if (about.is_load()) {
       operands[0] = "raw";
       line("{{ {} raw; {} {}; }}", where.type, dialect_.read(where, "raw"),
-           apply(node, name(id), std::move(operands)));
+           apply(node, variable(id), std::move(operands)));
     } else {
       line("{{ {} raw; {}; {} }}", where.type, apply(node, "raw", {operands[1]}),
            dialect_.write(where, "raw"));
@@ -153,13 +162,18 @@ class BodyWriter {
     return fmt::format("{{ {}{}goto b{}; }}", reads, writes, edge.target);
   }
 
+  bool enters_seldom(const ir::Block& block) const {
+    const ir::Block& target = function_.blocks[block.edges[0].target];
+    return target.seldom && &target > &block;
+  }
+
   void exit(const ir::Block& block) {
     switch (block.exit) {
       case ir::Exit::jump:
         return line("{}", follow(block.edges[0]));
       case ir::Exit::branch:
-        return line("if ({}) {} else {}", name(block.operands[0]), follow(block.edges[0]),
-                    follow(block.edges[1]));
+        return line("if ({}({})) {} else {}", enters_seldom(block) ? "UNLIKELY" : "",
+                    name(block.operands[0]), follow(block.edges[0]), follow(block.edges[1]));
       case ir::Exit::table:
         return table(block);
       case ir::Exit::leave:

@@ -31,6 +31,9 @@ class Dialect {
 
   virtual ~Dialect() = default;
 
+  /// Whether an i32's variable is declared signed, and converted wherever it is read.
+  virtual bool is_signed(ir::NodeId /*id*/) const { return false; }
+
   /// Statements that set the variable `target`, which is of the access's type.
   virtual std::string read(const Access& access, std::string_view target) = 0;
   /// Statements that store the variable `source`, which is of the access's type.

@@ -69,6 +69,7 @@ struct Block {
   std::vector<NodeId> operands;
   std::vector<Edge> edges;
   std::vector<uint32_t> cases;
+  bool seldom = false;  ///< It heads a loop that is not worth optimising. Set by tune_loops.
 };
 
 struct Function {

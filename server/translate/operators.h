@@ -12,6 +12,11 @@
 //   TRAP_IF(condition, trap)    a statement that does not go on if the condition holds
 // clang-format off
 
+// An i32 in a type whose sums and products wrap around.
+#ifndef WRAPPING
+#define WRAPPING(a) a
+#endif
+
 #define SELECT(r, a, b, c) r = c ? a : b
 #define REF_IS_NULL(r, a) r = a == 0
 #define REF_FUNC(r, index) r = (u64)index + 1
@@ -60,9 +65,9 @@
 #define I32_CLZ(r, a) r = a ? CLZ32(a) : 32
 #define I32_CTZ(r, a) r = a ? CTZ32(a) : 32
 #define I32_POPCNT(r, a) r = POPCOUNT32(a)
-#define I32_ADD(r, a, b) r = a + b
-#define I32_SUB(r, a, b) r = a - b
-#define I32_MUL(r, a, b) r = a * b
+#define I32_ADD(r, a, b) r = WRAPPING(a) + WRAPPING(b)
+#define I32_SUB(r, a, b) r = WRAPPING(a) - WRAPPING(b)
+#define I32_MUL(r, a, b) r = WRAPPING(a) * WRAPPING(b)
 #define I32_AND(r, a, b) r = a & b
 #define I32_OR(r, a, b) r = a | b
 #define I32_XOR(r, a, b) r = a ^ b

@@ -10,7 +10,7 @@ namespace ferry {
 namespace {
 
 /// Nodes and table elements. A C compiler would need many minutes for this much.
-constexpr size_t size_limit = 4'000'000;
+constexpr size_t size_limit = 1'500'000;
 constexpr size_t scan_limit = 200'000'000;
 
 bool changes_tables(const Module& module) {
