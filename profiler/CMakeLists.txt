@@ -2,8 +2,11 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_library(ferry_profiler STATIC
-  call_graph.cpp effects.cpp embed.cpp evolution.cpp facts.cpp flow_graph.cpp formula_text.cpp
-  json_writer.cpp library.cpp profiler.cpp program.cpp symbol_table.cpp table.cpp)
+  arithmetic.cpp atoms.cpp call_graph.cpp comparison.cpp context.cpp context_class.cpp effects.cpp
+  embed.cpp evolution.cpp facts.cpp flow_graph.cpp formula_text.cpp json_writer.cpp library.cpp
+  memory_model.cpp operation_mix.cpp origins.cpp polynomial.cpp profiler.cpp program.cpp prover.cpp
+  relevance.cpp roots.cpp solver.cpp survey.cpp symbol_table.cpp table.cpp trip_count.cpp
+  walker.cpp)
 target_link_libraries(ferry_profiler PUBLIC ferry_profile PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(ferry-profile main.cpp)

@@ -142,7 +142,11 @@ class Effects::PathFollower {
 };
 
 Effects::Effects(const Program& program, const CallGraph& calls)
-    : program_(program), calls_(calls), streams_(find_streams(program)), summaries_(calls.size()) {
+    : program_(program),
+      calls_(calls),
+      streams_(find_streams(program)),
+      stream_methods_(find_stream_methods(program, streams_)),
+      summaries_(calls.size()) {
   const Module& module = program.module;
   for (uint32_t function = module.imported_functions(); calls.is_function(function); ++function) {
     summaries_[function].role = library_role(program, function);
@@ -233,7 +237,8 @@ void Effects::find_code_outside_streams() {
   while (!pending.empty()) {
     const uint32_t vertex = pending.back();
     pending.pop_back();
-    if (std::exchange(summaries_[vertex].outside_streams, true)) continue;
+    if (is_stream_method(vertex) || std::exchange(summaries_[vertex].outside_streams, true))
+      continue;
     const HostCall& host_call = summaries_[vertex].host_call;
     if (host_call.callee == vertex) continue;
     for (const uint32_t callee : calls_.callees(vertex)) {

@@ -20,6 +20,8 @@ class Effects {
   void describe(FunctionProfile& function) const;
 
   LibraryRole role(uint32_t function) const { return summaries_[function].role; }
+  /// Whether the C library calls it through a stream, which is all that its address is taken for.
+  bool is_stream_method(uint32_t function) const { return stream_methods_.contains(function); }
   bool returns(uint32_t function) const { return summaries_[function].returns; }
   /// Whether no call of it ends without the host. Streams count as the host.
   bool always_reaches_host(uint32_t function) const;
@@ -55,6 +57,7 @@ class Effects {
   const Program& program_;
   const CallGraph& calls_;
   std::unordered_map<uint32_t, LibraryRole> streams_;
+  std::unordered_map<uint32_t, LibraryRole> stream_methods_;
   std::vector<Summary> summaries_;
   /// Each as CallGraph::paths_to gives it.
   std::vector<uint32_t> to_host_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "profiler/evolution.hpp"
+#include "profiler/relevance.hpp"
 #include "vm/module/instruction_reader.hpp"
 
 namespace ferry::profiler {
@@ -24,13 +25,6 @@ constexpr size_t max_conditions = 8;
 
 bool is_integer(ValueType type) { return type == ValueType::i32 || type == ValueType::i64; }
 
-/// The conditions that hold at a point are a path in a tree of these, from a leaf to the root, 0.
-struct Guard {
-  Condition condition;
-  uint32_t parent = 0;
-  uint32_t depth = 0;
-};
-
 struct State {
   bool reachable = true;
   uint32_t guard = 0;
@@ -42,6 +36,7 @@ struct State {
 struct Arrivals {
   State first{.reachable = false, .guard = 0, .slots = {}};
   std::map<uint32_t, std::vector<NodeId>> other_values;  ///< By slot.
+  std::vector<uint32_t> guards;
 };
 
 /// Of the assignments in a function.
@@ -82,7 +77,7 @@ class Builder {
       if (!stack_.empty()) graph_.result = stack_.front();
       graph_.final_stack_pointer = stack_pointer();
     }
-    mark_needed();
+    mark_relevant_nodes(graph_);
     return std::move(graph_);
   }
 
@@ -92,7 +87,8 @@ class Builder {
   NodeId add(Kind kind, bool wide = false, int64_t number = 0, std::vector<NodeId> inputs = {},
              Opcode opcode = Opcode::nop) {
     nodes_.spend(1 + inputs.size() / 4);
-    graph_.nodes.push_back({kind, opcode, wide, false, number, std::move(inputs)});
+    graph_.nodes.push_back(
+        {kind, opcode, wide, false, false, state_.guard, number, std::move(inputs)});
     return static_cast<NodeId>(graph_.nodes.size() - 1);
   }
   NodeId unknown(ValueType type) {
@@ -158,21 +154,22 @@ class Builder {
 
   uint32_t assuming(NodeId value, bool nonzero) {
     nodes_.spend();
-    guards_.push_back({{value, nonzero}, state_.guard, guards_[state_.guard].depth + 1});
-    return static_cast<uint32_t>(guards_.size() - 1);
+    graph_.guards.push_back(
+        {{value, nonzero}, state_.guard, graph_.guards[state_.guard].depth + 1});
+    return static_cast<uint32_t>(graph_.guards.size() - 1);
   }
   uint32_t common_guard(uint32_t left, uint32_t right) {
     while (left != right) {
       steps_.spend();
-      uint32_t& deeper = guards_[left].depth > guards_[right].depth ? left : right;
-      deeper = guards_[deeper].parent;
+      uint32_t& deeper = graph_.guards[left].depth > graph_.guards[right].depth ? left : right;
+      deeper = graph_.guards[deeper].parent;
     }
     return left;
   }
   std::vector<Condition> conditions(uint32_t guard, uint32_t above) const {
     std::vector<Condition> list;
-    for (; guard != above && list.size() < max_conditions; guard = guards_[guard].parent) {
-      list.push_back(guards_[guard].condition);
+    for (; guard != above && list.size() < max_conditions; guard = graph_.guards[guard].parent) {
+      list.push_back(graph_.guards[guard].condition);
     }
     return list;
   }
@@ -194,6 +191,7 @@ class Builder {
   }
 
   void arrive(Arrivals& arrivals, State state) {
+    if (arrivals.guards.size() <= 2) arrivals.guards.push_back(state.guard);
     if (!arrivals.first.reachable) {
       arrivals.first = std::move(state);
       return;
@@ -247,7 +245,6 @@ class Builder {
     Loop& loop = graph_.loops.emplace_back();
     loop.begin = add(Kind::loop_begin, false, block.loop);
     loop.depth = static_cast<uint32_t>(open_loops_.size());
-    loop.entry = conditions(state_.guard, 0);
     steps_.spend(assigned.end - assigned.begin);
     for (size_t i = assigned.begin; i < assigned.end; ++i) {
       NodeId& value = state_.slots[assignments_[i]];
@@ -290,11 +287,15 @@ class Builder {
     } else {
       if (state_.reachable) branch(0, state_.guard);
       if (block.opcode == Opcode::if_) arrive(block.arrivals, std::move(block.untaken));
+      state_.guard = block.arrivals.first.guard;
       for (const auto& [slot, others] : block.arrivals.other_values) {
         std::vector<NodeId> values = values_at(block.arrivals, slot);
         const bool wide = graph_.nodes[values[0]].wide;
         block.arrivals.first.slots[slot] =
             values.size() == 1 ? values[0] : add(Kind::merge, wide, 0, std::move(values));
+        if (const std::vector<uint32_t>& guards = block.arrivals.guards; guards.size() == 2) {
+          graph_.path_guards[block.arrivals.first.slots[slot]] = {guards[0], guards[1]};
+        }
       }
       resume(std::move(block.arrivals.first), block.stack_height);
     }
@@ -302,8 +303,10 @@ class Builder {
   }
 
   void call(Kind kind, uint32_t index, const FunctionType& type) {
+    const NodeId element = kind == Kind::call_indirect ? pop() : untracked;
     std::vector<NodeId> inputs = pop(type.parameters.size());
     inputs.push_back(stack_pointer());
+    if (kind == Kind::call_indirect) inputs.push_back(element);
     steps_.spend(type.results.size());
     const bool wide = !type.results.empty() && type.results[0] == ValueType::i64;
     const NodeId node = add(kind, wide, index, std::move(inputs));
@@ -369,7 +372,8 @@ class Builder {
 
   void visit(const Instruction& instruction) {
     if (!state_.reachable) return skip_unreachable(instruction);
-    ++(open_loops_.empty() ? graph_.operations : graph_.loops[open_loops_.back()].operations);
+    (open_loops_.empty() ? graph_.operations : graph_.loops[open_loops_.back()].operations)
+        .count(instruction.opcode);
     if (has_fixed_type(instruction.opcode)) return compute(instruction);
     if (const uint32_t slot = assigned_slot(instruction); slot != no_slot) {
       state_.slots[slot] = stack_.back();
@@ -406,7 +410,6 @@ class Builder {
       case Opcode::call:
         return call(Kind::call, instruction.index, module_.type_of(instruction.index));
       case Opcode::call_indirect:
-        pop();
         return call(Kind::call_indirect, instruction.index, module_.types[instruction.index]);
       case Opcode::select:
       case Opcode::select_typed: {
@@ -448,23 +451,6 @@ class Builder {
     if (result != ValueType::none) stack_.push_back(unknown(result));
   }
 
-  void mark_needed() {
-    std::vector<NodeId> pending{graph_.result, graph_.final_stack_pointer.value_or(untracked)};
-    for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
-      if (graph_.nodes[id].kind >= Kind::load) pending.push_back(id);
-    }
-    for (const Loop& loop : graph_.loops) {
-      for (const Condition& condition : loop.entry) pending.push_back(condition.value);
-      for (const Condition& condition : loop.continuation) pending.push_back(condition.value);
-    }
-    while (!pending.empty()) {
-      Node& node = graph_.nodes[pending.back()];
-      pending.pop_back();
-      if (std::exchange(node.needed, true)) continue;
-      pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
-    }
-  }
-
   const Module& module_;
   uint32_t function_;
   std::optional<uint32_t> stack_pointer_global_;
@@ -481,7 +467,6 @@ class Builder {
   std::vector<NodeId> stack_;
   std::vector<Block> blocks_;
   std::vector<uint32_t> open_loops_;
-  std::vector<Guard> guards_{Guard()};
   size_t unreachable_blocks_ = 0;
 };
 

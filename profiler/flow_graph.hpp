@@ -2,6 +2,7 @@
 // Locals, the operand stack and the C stack pointer are gone: each use names the node that made it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "profiler/budget.hpp"
+#include "profiler/operation_mix.hpp"
 #include "vm/module/module.hpp"
 #include "vm/module/opcode.hpp"
 
@@ -33,14 +35,16 @@ struct Node {
     bulk,           ///< memory.copy, memory.fill or memory.init.
     grow,
     call,           ///< Of function `number`. Inputs: the arguments, then the stack pointer.
-    call_indirect,  ///< Of type `number`, with the same inputs. Either is its first result.
+    call_indirect,  ///< Of type `number`; the table index comes last. Either is its first result.
     loop_begin,     ///< Of loop `number`. Its `carried` nodes follow.
     loop_end,
   };
   Kind kind = Kind::unknown;
   Opcode opcode = Opcode::nop;
-  bool wide = false;    ///< Whether the value is an i64.
-  bool needed = false;  ///< Whether an access, a call, a loop or the result depends on it.
+  bool wide = false;        ///< Whether the value is an i64.
+  bool needed = false;      ///< Whether an access, a call, a branch or the result depends on it.
+  bool addressing = false;  ///< Whether an address, an argument or the result does.
+  uint32_t guard = 0;
   int64_t number = 0;
   std::vector<NodeId> inputs;
 };
@@ -50,13 +54,18 @@ struct Condition {
   bool nonzero = true;
 };
 
+/// The conditions that hold at a point are a path in a tree of these, from a leaf to the root, 0.
+struct Guard {
+  Condition condition;
+  uint32_t parent = 0;
+  uint32_t depth = 0;
+};
+
 struct Loop {
   NodeId begin = untracked;
   uint32_t depth = 1;
-  uint32_t operations = 0;  ///< Instructions in it, but not in its inner loops.
+  OperationMix operations;  ///< Instructions in it, but not in its inner loops.
   bool repeats = false;     ///< Whether anything branches back.
-  /// Some of what holds whenever it is entered, the latest first.
-  std::vector<Condition> entry;
   /// Some of what holds in every iteration that goes on to another, the latest first.
   std::vector<Condition> continuation;
 };
@@ -80,7 +89,10 @@ struct FlowGraph {
   std::vector<Node> nodes;
   std::vector<Loop> loops;  ///< In the order in which they start.
   std::unordered_map<NodeId, Evolution> evolutions;
-  uint32_t operations = 0;  ///< Instructions outside all loops.
+  std::vector<Guard> guards{Guard()};
+  /// For a `merge` of just two paths, the guard of each.
+  std::unordered_map<NodeId, std::array<uint32_t, 2>> path_guards;
+  OperationMix operations;  ///< Instructions outside all loops.
   NodeId result = untracked;
   /// The stack pointer on return. Nothing if the function never returns.
   std::optional<NodeId> final_stack_pointer;

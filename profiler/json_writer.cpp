@@ -89,6 +89,11 @@ Json function_json(const FunctionProfile& function, const Module& module, Detail
   for (const LoopProfile& loop : function.loops) {
     loops.push_back({{"depth", loop.depth}, {"iterations", formula_json(loop.iterations)}});
   }
+  Json& features = json["features"];
+  for (size_t i = 0; i < std::size(feature_names); ++i) {
+    features[feature_names[i]] = number_json(function.features.counts[i]);
+  }
+  features["loop_depth"] = function.features.loop_depth;
   return json;
 }
 

@@ -7,12 +7,26 @@
 namespace ferry::profiler {
 namespace {
 
+/// Offsets in wasi-libc's FILE.
+constexpr uint32_t close_field = 12;
+constexpr uint32_t read_field = 28;
+constexpr uint32_t write_field = 32;
+constexpr uint32_t seek_field = 36;
+constexpr uint32_t descriptor_field = 56;
+
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
 }
 
 bool has_one_of(std::string_view name, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
+}
+
+bool is_mathematical(std::string_view name) {
+  return is_one_of(name,
+                   {"sin",  "cos",  "tan",   "sincos", "asin",  "acos", "atan",   "atan2", "sinh",
+                    "cosh", "tanh", "exp",   "exp2",   "expm1", "log",  "log2",   "log10", "log1p",
+                    "pow",  "cbrt", "hypot", "fmod",   "erf",   "erfc", "lgamma", "tgamma"});
 }
 
 bool has_type(const Program& program, std::optional<uint32_t> function, const FunctionType& type) {
@@ -26,12 +40,12 @@ LibraryRole stream_at(const Program& program, uint32_t address) {
   const auto function_at = [&](uint32_t offset) {
     return program.table_function(program.initial_word(address + offset));
   };
-  const uint32_t descriptor = program.initial_word(address + 56);
-  if (descriptor > 2 || !function_at(12)) return LibraryRole::none;
-  const bool is_stream =
-      has_type(program, function_at(12), {{i32}, {i32}}) &&
-      has_type(program, function_at(36), {{i32, i64, i32}, {i64}}) &&
-      has_type(program, function_at(descriptor ? 32 : 28), {{i32, i32, i32}, {i32}});
+  const uint32_t descriptor = program.initial_word(address + descriptor_field);
+  if (descriptor > 2 || !function_at(close_field)) return LibraryRole::none;
+  const bool is_stream = has_type(program, function_at(close_field), {{i32}, {i32}}) &&
+                         has_type(program, function_at(seek_field), {{i32, i64, i32}, {i64}}) &&
+                         has_type(program, function_at(descriptor ? write_field : read_field),
+                                  {{i32, i32, i32}, {i32}});
   return !is_stream ? LibraryRole::none : descriptor ? LibraryRole::output : LibraryRole::input;
 }
 
@@ -80,6 +94,10 @@ LibraryRole library_role(const Program& program, uint32_t function) {
       has_one_of(name, {"__rust_dealloc"})) {
     return LibraryRole::frees;
   }
+  if (is_mathematical(name) ||
+      (name.ends_with('f') && is_mathematical(name.substr(0, name.size() - 1)))) {
+    return LibraryRole::computes;
+  }
   using enum ValueType;
   if (!is_one_of(name, {"memcpy", "memmove", "memset"}) ||
       !has_type(program, function, {{i32, i32, i32}, {i32}})) {
@@ -114,6 +132,20 @@ std::unordered_map<uint32_t, LibraryRole> find_streams(const Program& program) {
     }
   }
   return streams;
+}
+
+std::unordered_map<uint32_t, LibraryRole> find_stream_methods(
+    const Program& program, const std::unordered_map<uint32_t, LibraryRole>& streams) {
+  std::unordered_map<uint32_t, LibraryRole> methods;
+  for (const auto& [address, role] : streams) {
+    if (stream_at(program, address) == LibraryRole::none) continue;
+    for (const uint32_t field : {close_field, read_field, write_field, seek_field}) {
+      if (const auto method = program.table_function(program.initial_word(address + field))) {
+        methods[*method] = field == read_field ? LibraryRole::input : LibraryRole::output;
+      }
+    }
+  }
+  return methods;
 }
 
 }  // namespace ferry::profiler

@@ -17,8 +17,9 @@ enum class LibraryRole : uint8_t {
   input,      ///< Reads from one.
   allocates,  ///< Returns new heap memory.
   frees,
-  copies,  ///< As memcpy.
-  fills,   ///< As memset.
+  copies,    ///< As memcpy.
+  fills,     ///< As memset.
+  computes,  ///< Of libm: its time hardly depends on its arguments, whatever loops it has.
 };
 
 /// By the function's name.
@@ -30,5 +31,9 @@ std::string_view stream_import(LibraryRole role);
 /// The addresses of the standard streams, and of the variables that point to them, each with its
 /// direction. C's are found even in a module with no names.
 std::unordered_map<uint32_t, LibraryRole> find_streams(const Program& program);
+
+/// The functions through which those streams read, write, seek and close, each with its direction.
+std::unordered_map<uint32_t, LibraryRole> find_stream_methods(
+    const Program& program, const std::unordered_map<uint32_t, LibraryRole>& streams);
 
 }  // namespace ferry::profiler

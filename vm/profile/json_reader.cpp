@@ -91,6 +91,15 @@ void read_context(const JsonFields& context, FunctionProfile& function) {
   }
 }
 
+CodeFeatures read_features(const JsonFields& fields) {
+  CodeFeatures features;
+  for (size_t i = 0; i < features.counts.size(); ++i) {
+    features.counts[i] = read_formula(fields, feature_names[i]).as_constant().value_or(0);
+  }
+  features.loop_depth = fields.number("loop_depth").value_or(0);
+  return features;
+}
+
 FunctionProfile read_function(const JsonFields& fields, const Module& module) {
   FunctionProfile function;
   function.index = fields.number("index").value_or(UINT32_MAX);
@@ -120,6 +129,9 @@ FunctionProfile read_function(const JsonFields& fields, const Module& module) {
   }
   function.cost = read_formula(fields, "cost");
   function.cost_known = fields.flag("cost_known");
+  if (const json* features = fields.find("features")) {
+    function.features = read_features(JsonFields(*features));
+  }
   return function;
 }
 

@@ -2,6 +2,7 @@
 // A profile is advice: it may be wrong or hostile, and no result may rest on it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -72,6 +73,47 @@ struct LoopProfile {
   Expression iterations;  ///< On average for each entry; empty if not known.
 };
 
+/// What a classifier of devices may learn from. The last four say how the address of a load or
+/// store moves in its innermost loop: not at all, to the next element, by a larger step, or by the
+/// data.
+enum class Feature : uint8_t {
+  integer,
+  f32,
+  f64,
+  divisions,
+  loads,
+  stores,
+  branches,
+  calls,
+  invariant_accesses,
+  sequential_accesses,
+  strided_accesses,
+  irregular_accesses,
+};
+inline constexpr std::string_view feature_names[] = {"integer",
+                                                     "f32",
+                                                     "f64",
+                                                     "divisions",
+                                                     "loads",
+                                                     "stores",
+                                                     "branches",
+                                                     "calls",
+                                                     "invariant_accesses",
+                                                     "sequential_accesses",
+                                                     "strided_accesses",
+                                                     "irregular_accesses"};
+
+/// Of a function and its callees.
+struct CodeFeatures {
+  /// An instruction counts this many times more for each loop around it.
+  static constexpr double loop_weight = 10;
+  std::array<double, std::size(feature_names)> counts{};
+  uint32_t loop_depth = 0;
+
+  double& operator[](Feature feature) { return counts[static_cast<size_t>(feature)]; }
+  double operator[](Feature feature) const { return counts[static_cast<size_t>(feature)]; }
+};
+
 struct FunctionProfile {
   uint32_t index = 0;
   std::string name;       ///< The source name; `function:line` for a parallel region.
@@ -99,6 +141,7 @@ struct FunctionProfile {
   /// unknown length and each recursion is counted once.
   Expression cost;
   bool cost_known = false;
+  CodeFeatures features;
 
   /// The name that `--only` matches.
   const std::string& source_function() const { return enclosing.empty() ? name : enclosing; }
