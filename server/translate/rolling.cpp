@@ -1,8 +1,8 @@
 // Guesses the shorter body, runs it symbolically, and compares the outcome with the original's.
 //
 // Values are sums of atoms, and equal operations on equal values are the same atom. An access also
-// counts the stores before it, so two loops with the same set of stores, loads and possible traps
-// leave memory the same.
+// depends on the stores before it that it may overlap, so two loops with the same set of stores,
+// loads and possible traps leave memory the same.
 #include "server/translate/rolling.hpp"
 
 #include <algorithm>
@@ -16,7 +16,10 @@ namespace {
 constexpr uint32_t largest_factor = 8;
 /// Compilers unroll only small loops. With the next, this bounds the work on hostile code.
 constexpr size_t largest_loop = 300;
-constexpr size_t steps_per_node = 100;
+constexpr size_t steps_per_node = 200;
+
+/// In place of a round of the shorter loop.
+constexpr uint32_t original = UINT32_MAX;
 
 bool commutes(Opcode opcode) {
   const std::string_view text = info(opcode).text;
@@ -40,8 +43,8 @@ class Roller {
   }
 
  private:
-  /// An operator, its immediates, the stores before it, and its operands.
-  using Operation = std::pair<std::array<uint64_t, 6>, std::vector<Linear>>;
+  /// An operator, its immediates, and what it depends on.
+  using Operation = std::pair<std::array<uint64_t, 5>, std::vector<Linear>>;
 
   bool inside(NodeId id) const {
     const Node& node = function_[id];
@@ -57,7 +60,6 @@ class Roller {
       if (id != loop_.header && !block.phis.empty()) return false;
       for (const NodeId node : block.nodes) {
         nodes_.push_back(node);
-        stores_before_[node] = stores_.size();
         if (is_store(function_[node])) stores_.push_back(node);
       }
     }
@@ -109,6 +111,7 @@ class Roller {
     rolled_.factor = factor;
     rolled_.carried.clear();
     values_.clear();
+    choose_stores();
     // One phi may depend on another, which has to be found first.
     for (bool found = true; found;) {
       found = false;
@@ -132,16 +135,40 @@ class Roller {
     return false;
   }
 
-  size_t stores_per_round() const { return stores_.size() / rolled_.factor; }
+  /// The first share of each stream's stores by address, since the compiler may have reordered
+  /// them, and the first share of the others.
+  void choose_stores() {
+    kept_stores_.clear();
+    const auto keep_share = [&](const std::vector<std::pair<int64_t, NodeId>>& stores) {
+      for (size_t i = 0; i < stores.size() / rolled_.factor; ++i) {
+        kept_stores_.push_back(stores[i].second);
+      }
+    };
+    std::vector<std::pair<int64_t, NodeId>> stores;
+    for (const NodeId id : stores_) {
+      if (!in_stream_.contains(id)) stores.emplace_back(0, id);
+    }
+    keep_share(stores);
+    for (const Stream& stream : loop_.streams) {
+      stores.clear();
+      const int64_t stride = static_cast<int32_t>(*function_.constant(stream.stride));
+      for (const Stream::Member& member : stream.members) {
+        const int64_t place = int64_t{member.distance} + function_[member.access].offset;
+        if (!is_store(function_[member.access])) continue;
+        stores.emplace_back(place * std::clamp<int64_t>(stride, -1, 1), member.access);
+      }
+      std::ranges::sort(stores);
+      keep_share(stores);
+    }
+  }
 
   bool choose_body() {
-    std::set<NodeId> kept(stores_.data(), stores_.data() + stores_per_round());
+    std::set<NodeId> kept(kept_stores_.begin(), kept_stores_.end());
     for (const auto& [phi, next] : rolled_.carried) kept.insert(next);
     rolled_.body.clear();
     for (auto id = nodes_.rbegin(); id != nodes_.rend(); ++id) {
       if (!kept.contains(*id)) continue;
       const Node& node = function_[*id];
-      if (node.is_access() && stores_before_[*id] > stores_per_round()) return false;
       kept.insert(node.operands.begin(), node.operands.end());
       rolled_.body.push_back(*id);
     }
@@ -168,8 +195,8 @@ class Roller {
     Effects all;
     for (const NodeId id : nodes_) {
       if (is_pure(function_, function_[id])) continue;
-      all.insert(value(id, 0));
-      if (function_[id].block <= loop_.test) before_test.insert(value(id, 0));
+      all.insert(value(id, original));
+      if (function_[id].block <= loop_.test) before_test.insert(value(id, original));
     }
     Effects rolled;
     rolled_.before_test = 0;
@@ -199,14 +226,13 @@ class Roller {
     return true;
   }
 
-  /// Whether a node's value in a round of the shorter loop is that of `original` in the longer.
-  bool same(NodeId id, uint32_t round, NodeId original) {
-    if (function_[id].type != function_[original].type) return false;
+  /// Whether a node's value in a round of the shorter loop is that of `model` in the original.
+  bool same(NodeId id, uint32_t round, NodeId model) {
+    if (function_[id].type != function_[model].type) return false;
     const std::optional<Linear> found = value(id, round);
-    return found && found == value(original, 0);
+    return found && found == value(model, original);
   }
 
-  /// The value in that round of the shorter loop. Round zero is also the original's.
   std::optional<Linear> value(NodeId id, uint32_t round) {
     const Linear form = linear_(id);
     Linear sum{.constant = form.constant};
@@ -220,8 +246,7 @@ class Roller {
 
   std::optional<Linear> atom(NodeId id, uint32_t round) {
     if (const auto known = values_.find({id, round}); known != values_.end()) return known->second;
-    if (steps_left_ == 0) return std::nullopt;
-    --steps_left_;
+    if (!spend()) return std::nullopt;
     std::optional<Linear> found =
         function_[id].kind == Kind::phi ? phi_value(id, round) : operation_value(id, round);
     if (found) values_[{id, round}] = *found;
@@ -229,7 +254,7 @@ class Roller {
   }
 
   std::optional<Linear> phi_value(NodeId phi, uint32_t round) {
-    if (round == 0) return Linear::of(phi);
+    if (round == 0 || round == original) return Linear::of(phi);
     if (const auto counter = rolled_.counters.find(phi); counter != rolled_.counters.end()) {
       if (counter->second % rolled_.factor != 0) return std::nullopt;
       return Linear::of(phi).add({.constant = round}, counter->second / rolled_.factor);
@@ -251,13 +276,44 @@ class Roller {
     if (in_stream_.contains(id)) {
       operands[0].add({.constant = std::exchange(offset, UINT64_MAX)}, 1).narrow();
     }
-    const uint64_t stores = node.is_access() ? stores_before_[id] + round * stores_per_round() : 0;
+    if (node.is_access() && !add_earlier_stores(id, round, operands.emplace_back())) {
+      return std::nullopt;
+    }
     const uint64_t kind = uint64_t{static_cast<uint16_t>(node.opcode)} << 8 | node.lane;
     const auto fresh = static_cast<NodeId>(function_.nodes.size() + atoms_.size());
-    Operation operation{{kind, node.index, offset, node.constant.low, node.constant.high, stores},
+    Operation operation{{kind, node.index, offset, node.constant.low, node.constant.high},
                         std::move(operands)};
     return Linear::of(atoms_.try_emplace(std::move(operation), fresh).first->second);
   }
+
+  /// Among the original's accesses, the ids are in program order.
+  bool add_earlier_stores(NodeId access, uint32_t round, Linear& sum) {
+    for (uint32_t back = 0; back <= (round == original ? 0 : round); ++back) {
+      for (const NodeId store : round == original ? stores_ : kept_stores_) {
+        if (back == 0 && store >= access) continue;
+        if (!spend()) return false;
+        if (apart(store, round - back, access, round)) continue;
+        const std::optional<Linear> found = atom(store, round - back);
+        if (!found) return false;
+        sum.add(*found, 1);
+      }
+    }
+    return true;
+  }
+
+  bool apart(NodeId one, uint32_t one_round, NodeId other, uint32_t other_round) {
+    if (!in_stream_.contains(one) || !in_stream_.contains(other)) return false;
+    const Node& first = function_[one];
+    const Node& second = function_[other];
+    const std::optional<Linear> from = value(first.operands[0], one_round);
+    const std::optional<Linear> to = value(second.operands[0], other_round);
+    if (!from || !to || from->terms != to->terms) return false;
+    const auto gap =
+        static_cast<uint32_t>(to->constant + second.offset - from->constant - first.offset);
+    return gap >= info(first.opcode).access_size && -gap >= info(second.opcode).access_size;
+  }
+
+  bool spend() { return steps_left_ != 0 && --steps_left_ != 0; }
 
   const Function& function_;
   const CountedLoop& loop_;
@@ -266,13 +322,13 @@ class Roller {
 
   std::vector<NodeId> nodes_;
   std::vector<NodeId> stores_;
-  std::map<NodeId, size_t> stores_before_;
   std::set<NodeId> in_stream_;
   std::set<NodeId> counted_;  ///< The counters, and what comes from them alone.
   std::map<NodeId, NodeId>
       after_all_;  ///< Each other phi's value in the original's next iteration.
 
   Rolled rolled_;
+  std::vector<NodeId> kept_stores_;
   size_t steps_left_ = 0;
   std::map<Operation, NodeId> atoms_;
   std::map<std::pair<NodeId, uint32_t>, Linear> values_;

@@ -11,6 +11,16 @@ LOOP(saxpy, float, float, float) {
   return 0;
 }
 
+LOOP(scale, double, void, void) {
+  for (int i = 0; i < n; i++) a[i] *= 1.5;
+  return 0;
+}
+
+LOOP(shift_along, unsigned, void, void) {
+  for (int i = 0; i < n; i++) a[i + 3] = a[i] + 1;
+  return 0;
+}
+
 LOOP(stencil, double, double, double) {
   int i = 1;
   for (; i < n - 1; i++) a[i] = (b[i - 1] + b[i] + b[i + 1]) * c[i];
