@@ -46,7 +46,7 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
   }
   if (timeout_) watchdog_.emplace([this] { interrupt(); });
   if (openmp_) openmp_->attach(thread_);
-  if (link_) link_->attach(instance_, [this] { return openmp_ && openmp_->in_region(); });
+  if (link_) link_->attach(instance_);
 }
 
 Machine::~Machine() {

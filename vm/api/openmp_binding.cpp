@@ -26,12 +26,17 @@ OpenMpBinding::OpenMpBinding(omp::Options options, std::function<void(bool)> set
 
 HostFunction OpenMpBinding::bind(omp::Import import) {
   const omp::ImportInfo& info = omp::info(import);
-  return {
-      .type = {spelled_types(info.parameters), spelled_types(info.result)},
-      .call = [this, import](
-                  Thread& thread, std::span<const Value> arguments,
-                  std::span<Value> results) { return invoke(thread, import, arguments, results); },
-      .pure = true};
+  using enum omp::Import;
+  const bool crosses = import == parallel || import == parallel_for || import == serial_begin ||
+                       import == serial_end;
+  return {.type = {spelled_types(info.parameters), spelled_types(info.result)},
+          .call =
+              [this, import, crosses](Thread& thread, std::span<const Value> arguments,
+                                      std::span<Value> results) {
+                return crosses ? cross_region(thread, import, arguments)
+                               : invoke(thread, import, arguments, results);
+              },
+          .pure = true};
 }
 
 Trap OpenMpBinding::invoke(Thread& thread, omp::Import import, std::span<const Value> arguments,
@@ -57,6 +62,18 @@ Trap OpenMpBinding::invoke(Thread& thread, omp::Import import, std::span<const V
   return failure.trap == Trap::none ? Trap::interrupted : failure.trap;
 }
 
+Trap OpenMpBinding::cross_region(Thread& thread, omp::Import import,
+                                 std::span<const Value> arguments) {
+  if (import == omp::Import::serial_begin && !runtime_.in_region()) {
+    // Only the guest can end this region, so the call must not be rolled back in the middle of it.
+    if (const Trap trap = thread.begin_effect(); trap != Trap::none) return trap;
+  }
+  thread.set_intercepts(false);
+  const Trap trap = invoke(thread, import, arguments, {});
+  thread.set_intercepts(!runtime_.in_region());
+  return trap;
+}
+
 void OpenMpBinding::note_trap(unsigned worker, Trap trap) {
   // An interruption is the effect of another cause, and the default.
   if (trap == Trap::interrupted) return;
@@ -68,6 +85,7 @@ void OpenMpBinding::note_trap(unsigned worker, Trap trap) {
 
 Backtrace OpenMpBinding::recover() {
   runtime_.reset();
+  threads_[0]->set_intercepts(true);
   failure_ = {};
   return std::exchange(helper_backtrace_, {});
 }

@@ -26,7 +26,6 @@ class OpenMpBinding final : omp::Guest {
   /// Before any import is called.
   void attach(Thread& main) { threads_[0] = &main; }
 
-  bool in_region() const { return runtime_.in_region(); }
   /// Forgets a trap that has unwound the whole guest. If it began on a thread other than the main
   /// one, gives that thread's calls.
   Backtrace recover();
@@ -44,12 +43,16 @@ class OpenMpBinding final : omp::Guest {
 
   Trap invoke(Thread& thread, omp::Import import, std::span<const Value> arguments,
               std::span<Value> results);
+  /// For an import that enters or leaves a region, inside which no call may be offloaded.
+  Trap cross_region(Thread& thread, omp::Import import, std::span<const Value> arguments);
   void note_trap(unsigned worker, Trap trap);
 
   /// A worker's Thread, which knows its number.
   struct Helper : Thread {
     Helper(Thread& main, unsigned worker)
-        : Thread(main.instance(), main.options()), number(worker) {}
+        : Thread(main.instance(), main.options()), number(worker) {
+      set_intercepts(false);
+    }
     unsigned number;
   };
 

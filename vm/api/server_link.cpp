@@ -13,9 +13,7 @@ class OffloaderLink final : public api::ServerLink {
       : offloader_(std::move(module), std::move(options)) {}
 
   void prepare(InstanceOptions& options) const override { offloader_.prepare(options); }
-  void attach(Instance& instance, std::function<bool()> /*in_region*/) override {
-    offloader_.attach(instance);
-  }
+  void attach(Instance& instance) override { offloader_.attach(instance); }
   void keep_private(uint32_t address, uint32_t size) override {
     offloader_.keep_private(address, size);
   }

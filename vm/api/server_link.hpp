@@ -1,8 +1,6 @@
 // What a program needs of the offloader, behind an interface so that it links without one.
 #pragma once
 
-#include <functional>
-
 #include "vm/interpreter/instance.hpp"
 #include "vm/offload/report.hpp"
 
@@ -13,7 +11,7 @@ class ServerLink {
  public:
   virtual ~ServerLink() = default;
   virtual void prepare(InstanceOptions& options) const = 0;
-  virtual void attach(Instance& instance, std::function<bool()> in_region) = 0;
+  virtual void attach(Instance& instance) = 0;
   virtual void keep_private(uint32_t address, uint32_t size) = 0;
   virtual Report finish() = 0;
 };

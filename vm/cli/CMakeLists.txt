@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-add_executable(ferry connect.cpp main.cpp run.cpp run_flags.cpp static_fmt.cpp value_text.cpp)
+add_executable(ferry main.cpp run.cpp run_flags.cpp static_fmt.cpp value_text.cpp)
 target_link_libraries(ferry PRIVATE ferry_api CLI11::CLI11)
 target_compile_options(ferry PRIVATE ${FERRY_SMALL})
 # Plugins call the C API in the program that loads them.

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <cstdio>
 
-#include "vm/cli/connect.hpp"
 #include "vm/cli/run_flags.hpp"
 #include "vm/cli/value_text.hpp"
 #include "vm/module/module.hpp"
@@ -136,6 +135,12 @@ int execute(Program& program, const std::optional<Invocation>& call, const std::
   return status;
 }
 
+Descriptor connect_to(const Address& address) try {
+  return dial(address, Clock::now() + std::chrono::seconds(10), std::atomic(false)).socket;
+} catch (const Error& error) {
+  fail("--connect {}: {}", printable(address.text()), error.what());
+}
+
 std::unique_ptr<Program> instantiate(const Bytecode& bytecode, const RunFlags& flags) {
   if (bytecode.initial_memory() > flags.options.max_memory) {
     fail("{}: starts with {} KiB of memory, more than --max-memory allows", flags.module,
@@ -148,7 +153,7 @@ std::unique_ptr<Program> instantiate(const Bytecode& bytecode, const RunFlags& f
   if (!flags.invoke) options.wasi.arguments = flags.arguments;
   options.wasi.arguments.insert(options.wasi.arguments.begin(), flags.module);
   std::vector<Descriptor> sockets;
-  for (const std::string& address : flags.connections) {
+  for (const Address& address : flags.connections) {
     options.wasi.sockets.push_back(sockets.emplace_back(connect_to(address)).get());
   }
   try {

@@ -50,6 +50,21 @@ SharedFolder parse_folder(const std::string& text) {
   return {text.substr(0, split), text.substr(split + 2)};
 }
 
+Address parse_address(const char* flag, const std::string& text) try {
+  return Address::parse(text);
+} catch (const Error& error) {
+  throw CLI::ValidationError(flag, error.what());
+}
+
+/// The offloader would refuse these too, but not as wrong usage.
+void check_server(const OffloadOptions& options) {
+  if (options.server.empty() && options.mode == OffloadMode::always) {
+    throw CLI::ValidationError("--offload always needs --server HOST:PORT or --server local");
+  }
+  if (!options.server.empty() && options.server != "local")
+    parse_address("--server", options.server);
+}
+
 void set_variable(std::vector<std::string>& environment, const std::string& text) {
   const std::string name = text.substr(0, text.find('='));
   if (name.empty()) throw CLI::ValidationError("--env", "expected NAME=VALUE or NAME");
@@ -67,9 +82,9 @@ void add_program_flags(CLI::App& app, RunFlags& flags) {
                       [&](auto& text) { wasi.folders.push_back(parse_folder(text)); }));
   repeatable(add_flag(app, "--env", "NAME[=VALUE]", "Set a variable, or pass on one of yours",
                       [&](auto& text) { set_variable(wasi.environment, text); }));
-  repeatable(add_flag(app, "--connect", "HOST:PORT",
-                      "Open a TCP connection for the program; see its FERRY_SOCKETS",
-                      [&](auto& text) { flags.connections.push_back(text); }));
+  repeatable(add_flag(
+      app, "--connect", "HOST:PORT", "Open a TCP connection for the program; see its FERRY_SOCKETS",
+      [&](auto& text) { flags.connections.push_back(parse_address("--connect", text)); }));
   repeatable(add_flag(app, "--plugin", "LIB.so", "Load host functions",
                       [&](auto& text) { flags.plugins.push_back(text); }));
   add_flag(app, "--invoke", "EXPORT", "Call this function with ARGS, and print its results",
@@ -127,6 +142,7 @@ std::optional<RunFlags> parse_run_flags(std::vector<std::string> arguments) {
   try {
     std::ranges::reverse(arguments);
     app.parse(std::move(arguments));
+    check_server(offload->options());
   } catch (const CLI::Success& help) {
     app.exit(help);
     return std::nullopt;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ferry/embed.hpp"
+#include "vm/offload/address.hpp"
 
 namespace ferry::cli {
 
@@ -16,8 +17,7 @@ struct RunFlags {
   std::vector<std::string> arguments;
   std::optional<std::string> invoke;
   std::vector<std::string> plugins;
-  /// "HOST:PORT" of each socket that the program gets.
-  std::vector<std::string> connections;
+  std::vector<Address> connections;
   /// Lacks the program's arguments and sockets.
   ProgramOptions options;
   /// Writes and prints the report, as far as that was asked for.

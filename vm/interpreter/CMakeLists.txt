@@ -13,6 +13,10 @@ set(catalog_options -O2 -fno-math-errno -fno-stack-protector -fomit-frame-pointe
                     -fno-asynchronous-unwind-tables -fno-unwind-tables)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   list(APPEND catalog_options -fconstexpr-steps=100000000)
+  if(FERRY_SANITIZE MATCHES address)
+    # The handlers' calling convention leaves no register for the frames that ASan would give them.
+    list(APPEND catalog_options -mllvm=-asan-stack=0)
+  endif()
 else()
   list(APPEND catalog_options -fconstexpr-ops-limit=1000000000)
 endif()

@@ -78,19 +78,12 @@ TEST(Run, WrongUsageIsStatus2) {
               Fails(2, "no _start; --invoke can call:\n  numbers ("));
   EXPECT_THAT(invoke("absent"), Fails(2, "no function named absent"));
   EXPECT_THAT(invoke("exit"), Fails(2, "takes 1 argument"));
-  const std::vector<std::string> wrong[] = {{"--max-memory", "lots"},
-                                            {"--max-memory", "-1"},
-                                            {"--max-memory", "99999999999999G"},
-                                            {"--max-depth", "0"},
-                                            {"--max-stack", "1"},
-                                            {"--timeout", "0"},
-                                            {"--timeout", "nan"},
-                                            {"--threads", "1000"},
-                                            {"--tasks", "random"},
-                                            {"--offload", "maybe"},
-                                            {"--env", "=x"},
-                                            {"--connect", "127.0.0.1"},
-                                            {"--connect", "127.0.0.1:99999"}};
+  const std::vector<std::string> wrong[] = {
+      {"--max-memory", "lots"}, {"--max-memory", "-1"},     {"--max-memory", "99999999999999G"},
+      {"--max-depth", "0"},     {"--max-stack", "1"},       {"--timeout", "0"},
+      {"--timeout", "nan"},     {"--threads", "1000"},      {"--tasks", "random"},
+      {"--offload", "maybe"},   {"--offload", "always"},    {"--server", "nowhere"},
+      {"--env", "=x"},          {"--connect", "127.0.0.1"}, {"--connect", "127.0.0.1:99999"}};
   for (const auto& flag : wrong)
     EXPECT_THAT(invoke("exit", {"0"}, flag), Fails(2, flag[0])) << flag[1];
 }
