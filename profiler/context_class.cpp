@@ -37,6 +37,8 @@ ContextClass classify(std::span<const ContextPart> parts, const FunctionType& ty
     };
     if (part.route == Route::direct && !part.is_array && std::ranges::any_of(parts, is_pointed_to))
       continue;
+    // The launcher of a parallel region reads a variable of the OpenMP runtime.
+    if (part.object.symbol.starts_with("__ferry_")) continue;
     classes.insert(class_of(part, passes_values));
   }
   // An array's class covers scalars that are reached in the same way.

@@ -326,8 +326,11 @@ void Effects::describe(FunctionProfile& function) const {
 
   const FunctionFacts* facts = program_.facts.function(index);
   const bool is_region = facts && facts->role == FunctionFacts::Role::region;
-  const bool wanted = facts ? works || is_region || facts->prefers_server
-                            : works && summary.outside_streams && summary.role == LibraryRole::none;
+  // C keeps such names for its library.
+  const bool is_reserved = function.name.starts_with("__");
+  const bool wanted =
+      facts ? works || is_region || facts->prefers_server
+            : works && !is_reserved && summary.outside_streams && summary.role == LibraryRole::none;
   function.candidate = function.offloadable && wanted;
 }
 

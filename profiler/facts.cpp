@@ -55,7 +55,7 @@ class FactsReader {
       std::string name = printable(symbol.name);
       variables_[name] = facts_.variables.size();
       if (name.starts_with(".L")) name = "(literal)";
-      facts_.variables.push_back({name, symbol.address, symbol.size, symbol.read_only, {}});
+      facts_.variables.push_back({name, symbol.address, symbol.size, symbol.read_only, false, {}});
     }
   }
 
@@ -92,6 +92,7 @@ class FactsReader {
     if (const auto found = variables_.find(fields.text("variable")); found != variables_.end()) {
       Variable& variable = facts_.variables[found->second];
       if (fields.find("name")) variable.name = fields.text("name");
+      variable.is_private = fields.flag("private");
       variable.shape = read_shape(fields);
     }
   }

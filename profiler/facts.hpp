@@ -57,6 +57,7 @@ struct Variable {
   uint32_t address = 0;
   uint32_t size = 0;
   bool read_only = false;
+  bool is_private = false;  ///< "private": it must never leave the device.
   Shape shape;
 };
 

@@ -65,8 +65,14 @@ void for_each_data_word(const Module& module, Visit visit) {
 
 }  // namespace
 
+std::string_view library_name(const Module& module, uint32_t function) {
+  constexpr std::string_view wrapper = "__wrap_";
+  const std::string_view name = module.functions[function].name;
+  return name.starts_with(wrapper) ? name.substr(wrapper.size()) : name;
+}
+
 LibraryRole library_role(const Program& program, uint32_t function) {
-  const std::string_view name = program.module.functions[function].name;
+  const std::string_view name = library_name(program.module, function);
   if (is_one_of(name, {"main", "_start", "_initialize", "__main_void", "__main_argc_argv",
                        "__original_main", "__wasm_call_ctors", "_start.command_export"}) ||
       has_one_of(name, {"lang_start"})) {

@@ -22,7 +22,10 @@ enum class LibraryRole : uint8_t {
   computes,  ///< Of libm: its time hardly depends on its arguments, whatever loops it has.
 };
 
-/// By the function's name.
+/// Without the prefix of the wrappers that make library functions safe in a parallel region.
+std::string_view library_name(const Module& module, uint32_t function);
+
+/// By that name.
 LibraryRole library_role(const Program& program, uint32_t function);
 
 /// The import behind a function whose role is input or output.

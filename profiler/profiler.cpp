@@ -39,6 +39,16 @@ FunctionProfile identify(const Program& program, uint32_t index) {
   return function;
 }
 
+/// This only explains, and saves a trip. The device keeps private bytes whatever a profile says.
+void pin_if_private(FunctionProfile& function, const Facts& facts) {
+  for (const ContextObject& object : function.objects) {
+    const Variable* variable = object.offset ? facts.variable_at(*object.offset) : nullptr;
+    if (!function.offloadable || !variable || !variable->is_private) continue;
+    function.offloadable = function.candidate = false;
+    function.reason = "it uses the private variable " + variable->name;
+  }
+}
+
 class Surveyor {
  public:
   Surveyor(Program& program, const CallGraph& calls, const Effects& effects)
@@ -94,6 +104,7 @@ Profile profile_module(const Module& module) {
   }
   for (FunctionProfile& function : profile.functions) {
     if (!function.candidate) surveyor.describe(function, other_effort);
+    pin_if_private(function, program.facts);
   }
   return profile;
 }

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "profiler/source_name.hpp"
+
 namespace ferry::profiler {
 namespace {
 
@@ -71,7 +73,7 @@ std::string Program::name(uint32_t function) const {
   const FunctionFacts* known = facts.function(function);
   if (known) return known->name;
   if (module.functions[function].imported()) return printable(module.import_of(function).name);
-  return module.function_name(function);
+  return source_name(module.function_name(function));
 }
 
 std::optional<omp::Import> Program::openmp_import(uint32_t function) const {

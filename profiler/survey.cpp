@@ -31,7 +31,7 @@ Polynomial rounded(const Polynomial& estimate) {
 }  // namespace
 
 Polynomial allocation_by(const Program& program, Atoms& atoms, const Call& call) {
-  const std::string_view name = program.module.functions[*call.function].name;
+  const std::string_view name = library_name(program.module, *call.function);
   Polynomial size;
   if (name == "calloc" && call.arguments.size() == 2) {
     size = call.arguments[0] * call.arguments[1];

@@ -53,6 +53,15 @@ std::string formula_text(const Expression& formula, const FunctionProfile& funct
   return text;
 }
 
+/// Without a source file to go by, names tell the C and Rust libraries from the program.
+bool is_internal(const FunctionProfile& function) {
+  constexpr std::string_view prefixes[] = {
+      "_", "std::", "core::", "alloc::", "<", "wasi::", "func["};
+  return function.file.empty() && std::ranges::any_of(prefixes, [&](std::string_view prefix) {
+           return function.name.starts_with(prefix);
+         });
+}
+
 std::string source_text(const FunctionProfile& function) {
   if (function.file.empty()) return {};
   return fmt::format("{}:{}", std::filesystem::path(function.file).filename().string(),
@@ -132,7 +141,9 @@ std::string to_table(const Profile& profile, const Module& module, bool all) {
   std::string contexts;
   size_t unlisted = 0;
   for (const FunctionProfile& function : profile.functions) {
-    if (!function.offloadable) {
+    if (!all && !function.candidate && is_internal(function)) {
+      ++unlisted;
+    } else if (!function.offloadable) {
       pinned.push_back({function.name, source_text(function), function.reason});
     } else if (function.candidate || all) {
       offloadable.push_back({function.name + (function.candidate ? "" : " (no candidate)"),
@@ -152,9 +163,8 @@ std::string to_table(const Profile& profile, const Module& module, bool all) {
   }
   if (!pinned.empty()) contexts += "\nThese stay on the device:\n" + aligned(pinned, "  ");
   if (unlisted > 0) {
-    contexts += fmt::format(
-        "\nOffloadable, but with no loop or only of a library: {} more. --all lists them.\n",
-        unlisted);
+    contexts +=
+        fmt::format("\nWith no loop, or of a library: {} more. --all lists them.\n", unlisted);
   }
   return contexts;
 }
