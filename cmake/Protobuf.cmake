@@ -5,7 +5,9 @@
 find_library(FERRY_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)
 find_program(FERRY_PROTOC protoc REQUIRED)
 add_library(ferry_protobuf INTERFACE)
-target_link_libraries(ferry_protobuf INTERFACE ${FERRY_PROTOBUF_LITE} Threads::Threads)
+# Debian's archive is not position-independent, so libferry.so takes the shared library.
+target_link_libraries(ferry_protobuf INTERFACE Threads::Threads
+  $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,protobuf-lite,${FERRY_PROTOBUF_LITE}>)
 
 function(ferry_proto target file)
   cmake_path(ABSOLUTE_PATH file)

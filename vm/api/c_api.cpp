@@ -4,50 +4,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ferry/embed.h"
-#include "ferry/embed.hpp"
+#include "vm/api/c_handles.hpp"
 #include "vm/api/type_text.hpp"
 #include "vm/module/module.hpp"
 #include "vm/support/error.hpp"
 
-struct ferry_error {
-  explicit ferry_error(ferry::Trapped what)
-      : trapped(std::move(what)), backtrace(trapped.backtrace_text()) {}
-
-  ferry::Trapped trapped;  ///< Its cause is Trap::none if no guest code is to blame.
-  std::string backtrace;
-};
-
-struct ferry_bytecode : ferry::Bytecode {};
-struct ferry_options : ferry::ProgramOptions {};
-struct ferry_guest : ferry::Guest {};
-
-struct ferry_imports {
-  ferry::Imports owned;
-  ferry::Imports& imports = owned;  ///< A plugin is lent its loader's.
-};
-
-struct ferry_program {
-  ferry::Program program;
-  ferry_guest guest{program};
-  std::string report = {};
-};
-
 namespace ferry {
 namespace {
-
-/// Lets no exception reach C.
-template <typename Body>
-ferry_error* guarded(Body body) noexcept {
-  try {
-    body();
-    return nullptr;
-  } catch (const Trapped& trapped) {
-    return new ferry_error(trapped);
-  } catch (const std::exception& error) {
-    return ferry_error_new(error.what());
-  }
-}
 
 /// Takes over an error that C code returned.
 void throw_if_set(ferry_error* error) {
@@ -128,8 +91,8 @@ void Imports::load_plugin(const std::filesystem::path& path) {
 
 }  // namespace ferry
 
-using ferry::guarded;
 using ferry::Trap;
+using ferry::api::guarded;
 
 uint32_t ferry_api_version() { return FERRY_API_VERSION; }
 
@@ -228,16 +191,6 @@ void ferry_options_set_threads(ferry_options* options, uint32_t threads) {
   options->threads = threads;
 }
 
-void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode,
-                                 const char* only) {
-  ferry::OffloadOptions offload;
-  offload.server = server;
-  if (mode == FERRY_OFFLOAD_ALWAYS) offload.mode = ferry::OffloadMode::always;
-  if (mode == FERRY_OFFLOAD_NEVER) offload.mode = ferry::OffloadMode::never;
-  if (only != nullptr) offload.only.emplace_back(only);
-  options->attach_server(std::move(offload));
-}
-
 void ferry_options_free(ferry_options* options) { delete options; }
 
 ferry_error* ferry_program_new(const ferry_bytecode* bytecode, const ferry_imports* imports,
@@ -257,13 +210,6 @@ ferry_error* ferry_program_run(ferry_program* program, int* exit_status) {
 ferry_guest* ferry_program_guest(ferry_program* program) { return &program->guest; }
 void ferry_program_stop(ferry_program* program) { program->program.stop(); }
 void ferry_program_resume(ferry_program* program) { program->program.resume(); }
-
-ferry_error* ferry_program_detach_server(ferry_program* program, const char** report) {
-  return guarded([&] {
-    program->report = to_json(program->program.detach_server());
-    *report = program->report.c_str();
-  });
-}
 
 void ferry_program_free(ferry_program* program) { delete program; }
 

@@ -1,7 +1,8 @@
-// The API's only references to the offload client, which the linker drops when nothing calls them.
+// The only parts of both APIs that refer to the offload client, so that a host which uses none of
+// them links none of it.
 #include "vm/api/server_link.hpp"
 
-#include "ferry/embed.hpp"
+#include "vm/api/c_handles.hpp"
 #include "vm/offload/offloader.hpp"
 
 namespace ferry {
@@ -32,3 +33,20 @@ void ProgramOptions::attach_server(OffloadOptions options) {
 }
 
 }  // namespace ferry
+
+void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode,
+                                 const char* only) {
+  ferry::OffloadOptions offload;
+  offload.server = server;
+  if (mode == FERRY_OFFLOAD_ALWAYS) offload.mode = ferry::OffloadMode::always;
+  if (mode == FERRY_OFFLOAD_NEVER) offload.mode = ferry::OffloadMode::never;
+  if (only != nullptr) offload.only.emplace_back(only);
+  options->attach_server(std::move(offload));
+}
+
+ferry_error* ferry_program_detach_server(ferry_program* program, const char** report) {
+  return ferry::api::guarded([&] {
+    program->report = to_json(program->program.detach_server());
+    *report = program->report.c_str();
+  });
+}
