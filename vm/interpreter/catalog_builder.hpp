@@ -21,9 +21,9 @@ struct List {
   constexpr const Key* end() const { return items + size; }
 };
 
-template <Row row, size_t... i>
+template <Row shapes, size_t... i>
 constexpr Handler handler_of_row(std::index_sequence<i...>) {
-  return handler<step<row[i]>...>;
+  return handler<row<shapes[i]...>>;
 }
 
 /// `list` is a function that gives a List, in any order and perhaps with repeats.
@@ -40,7 +40,7 @@ class CatalogOf {
   template <Key key>
   static constexpr Handler instantiate() {
     if constexpr (std::is_same_v<Key, Shape>) {
-      return handler<step<key>>;
+      return handler<row<key>>;
     } else {
       constexpr size_t length = std::find(key.begin(), key.end(), Shape()) - key.begin();
       return handler_of_row<key>(std::make_index_sequence<length>());

@@ -79,12 +79,12 @@ FERRY_INLINE Flow bulk_step(Registers& registers, Opcode opcode) {
 }
 
 template <Shape shape>
-FERRY_INLINE Flow step(Registers& registers) {
+FERRY_INLINE Flow step(Registers& registers, uint32_t target) {
   constexpr Opcode opcode = shape.opcode();
   if constexpr (opcode == Opcode::unreachable) {
     return stop(registers, Trap::unreachable);
   } else if constexpr (opcode == Opcode::br) {
-    return jump_by(registers, Cursor(registers).take<int32_t>());
+    return jump_by(registers, static_cast<int32_t>(target));
   } else if constexpr (opcode == Opcode::br_table) {
     return br_table_step<shape.operand(0)>(registers);
   } else if constexpr (opcode == Opcode::return_) {
@@ -96,8 +96,29 @@ FERRY_INLINE Flow step(Registers& registers) {
   } else if constexpr (is_bulk(opcode)) {
     return bulk_step(registers, opcode);
   } else {
-    return data_step<shape>(registers);
+    return data_step<shape>(registers, target);
   }
+}
+
+/// Reads the step's target, and moves `pc` to the step that follows.
+template <Shape shape>
+FERRY_INLINE uint32_t take_target(const std::byte*& pc) {
+  constexpr size_t offset = result_offset(shape);
+  constexpr size_t size = result_size(shape.result());
+  pc += offset + size;
+  return size == 0 ? 0 : read<uint32_t>(__builtin_assume_aligned(pc - size, alignof(uint32_t)));
+}
+
+/// All targets are read before anything is written. On a processor that holds each load until the
+/// addresses of earlier stores are known, the steps would otherwise wait for one another.
+template <Shape... shapes>
+FERRY_INLINE Flow row(Registers& registers) {
+  const std::byte* ahead = registers.pc;
+  const uint32_t targets[] = {take_target<shapes>(ahead)...};
+  const uint32_t* target = targets;
+  Flow flow = Flow::next;
+  static_cast<void>((((flow = step<shapes>(registers, *target++)) == Flow::next) && ...));
+  return flow;
 }
 
 }  // namespace ferry::interpreter

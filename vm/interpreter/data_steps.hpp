@@ -48,17 +48,51 @@ FERRY_INLINE T& accumulator_of(Registers& registers) {
   if constexpr (std::is_same_v<T, double>) return registers.f64;
 }
 
-FERRY_INLINE void* take_slot(Registers& registers, Cursor& cursor) {
-  return __builtin_assume_aligned(registers.frame + cursor.take<uint32_t>(), sizeof(uint64_t));
+constexpr size_t encoded_size(Place place, Datum datum) {
+  switch (place) {
+    case Place::constant:
+      return size_of(
+          static_cast<ValueType>(static_cast<int>(ValueType::i32) - static_cast<int>(datum)));
+    case Place::at_slot:
+      return 3 * sizeof(uint32_t);
+    case Place::at_accumulator:
+      return 2 * sizeof(uint32_t);
+    case Place::global:
+    case Place::pointer:
+      return sizeof(void*);
+    case Place::none:
+    case Place::accumulator:
+    case Place::stack_pointer:
+      return 0;
+    default:
+      return sizeof(uint32_t);
+  }
 }
 
-/// The address of the access's last byte, which may be past 4 GiB.
+/// Where the result's encoding begins in a step.
+constexpr size_t result_offset(Shape shape) {
+  size_t offset = sizeof(Handler);
+  for (size_t i = 0; i < max_operands; ++i)
+    offset += encoded_size(shape.operand(i), data_of(shape)[i]);
+  return offset;
+}
+
+constexpr size_t result_size(Place place) {
+  return encoded_size(place == Place::accumulator ? Place::both : place, Datum::i32);
+}
+
+FERRY_INLINE void* slot_at(Registers& registers, uint32_t offset) {
+  return __builtin_assume_aligned(registers.frame + offset, sizeof(uint64_t));
+}
+
+/// The address of the access's last byte, which may be past 4 GiB. `first` is the first number of
+/// its encoding, which the cursor has passed.
 template <Place place>
-FERRY_INLINE uint64_t take_address(Registers& registers, Cursor& cursor) {
-  uint32_t base = 0;
-  if constexpr (place == Place::at_slot) base = read<uint32_t>(take_slot(registers, cursor));
-  if constexpr (place == Place::at_accumulator) base = registers.i32;
-  if constexpr (place != Place::at_constant) base += cursor.take<uint32_t>();
+FERRY_INLINE uint64_t take_address(Registers& registers, Cursor& cursor, uint32_t first) {
+  if constexpr (place == Place::at_constant) return first;
+  const uint32_t base = place == Place::at_slot
+                            ? read<uint32_t>(slot_at(registers, first)) + cursor.take<uint32_t>()
+                            : registers.i32 + first;
   return uint64_t{base} + cursor.take<uint32_t>();
 }
 
@@ -66,14 +100,14 @@ FERRY_INLINE uint64_t take_address(Registers& registers, Cursor& cursor) {
 template <Place place, typename T>
 FERRY_INLINE bool fetch(Registers& registers, Cursor& cursor, T& value) {
   if constexpr (is_memory(place)) {
-    const uint64_t last = take_address<place>(registers, cursor);
+    const uint64_t last = take_address<place>(registers, cursor, cursor.take<uint32_t>());
     if (last >= registers.memory_size) [[unlikely]] {
       registers.state->miss.last = last;
       return false;
     }
     value = read<T>(registers.memory + last - (sizeof(T) - 1));
   } else if constexpr (place == Place::slot) {
-    value = read<T>(take_slot(registers, cursor));
+    value = read<T>(slot_at(registers, cursor.take<uint32_t>()));
   } else if constexpr (place == Place::accumulator) {
     value = accumulator_of<T>(registers);
   } else if constexpr (place == Place::constant) {
@@ -104,12 +138,13 @@ FERRY_INLINE bool store(Registers& registers, uint64_t last, T value) {
 }
 
 template <Place place, typename T>
-FERRY_INLINE Flow deliver(Registers& registers, Cursor& cursor, T value) {
+FERRY_INLINE Flow deliver(Registers& registers, Cursor& cursor, uint32_t target, T value) {
+  if constexpr (place != Place::global && place != Place::stack_pointer) cursor.skip(sizeof target);
   if constexpr (is_memory(place)) {
-    if (!store(registers, take_address<place>(registers, cursor), value)) return Flow::miss;
+    if (!store(registers, take_address<place>(registers, cursor, target), value)) return Flow::miss;
   } else if constexpr (is_branch(place)) {
-    const auto distance = cursor.take<int32_t>();
-    if ((value != 0) == (place == Place::branch_if)) return jump_by(registers, distance);
+    if ((value != 0) == (place == Place::branch_if))
+      return jump_by(registers, static_cast<int32_t>(target));
   } else if constexpr (place == Place::global) {
     write(cursor.take<void*>(), value);
   } else if constexpr (place == Place::stack_pointer) {
@@ -122,16 +157,16 @@ FERRY_INLINE Flow deliver(Registers& registers, Cursor& cursor, T value) {
     }
     state.stack_pointer = value;
   } else {
-    [[maybe_unused]] void* const slot = take_slot(registers, cursor);
-    if constexpr (place != Place::accumulator) write(slot, value);
+    if constexpr (place != Place::accumulator) write(slot_at(registers, target), value);
     if constexpr (place != Place::slot) accumulator_of<T>(registers) = value;
   }
   registers.pc = cursor.position();
   return Flow::next;
 }
 
+/// `target` is the first number in the result's encoding.
 template <Shape shape>
-FERRY_INLINE Flow data_step(Registers& registers) {
+FERRY_INLINE Flow data_step(Registers& registers, uint32_t target) {
   using Meaning = Operator<shape.opcode()>;
   constexpr auto data = data_of(shape);
   Cursor cursor(registers);
@@ -148,7 +183,7 @@ FERRY_INLINE Flow data_step(Registers& registers) {
       return stop(registers, trap);
     }
   }
-  return deliver<shape.result()>(registers, cursor,
+  return deliver<shape.result()>(registers, cursor, target,
                                  static_cast<TypeOf<data[3]>>(Meaning::apply(a, b, c)));
 }
 

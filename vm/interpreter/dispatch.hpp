@@ -100,6 +100,7 @@ class Cursor {
     position_ += sizeof(T);
     return read<T>(__builtin_assume_aligned(position_ - sizeof(T), alignof(uint32_t)));
   }
+  FERRY_INLINE void skip(size_t bytes) { position_ += bytes; }
   FERRY_INLINE const std::byte* position() const { return position_; }
 
  private:
@@ -128,11 +129,10 @@ FERRY_CONVENTION bool recover(FERRY_PARAMETERS);
 FERRY_CONVENTION bool interrupt(FERRY_PARAMETERS);
 
 /// Gives false when execution has stopped. With tail calls it gives nothing else.
-template <auto... steps>
+template <Flow step(Registers&)>
 FERRY_CONVENTION bool handler(FERRY_PARAMETERS) {
   Registers registers{FERRY_REGISTERS};
-  Flow flow = Flow::next;
-  static_cast<void>((((flow = steps(registers)) == Flow::next) && ...));
+  const Flow flow = step(registers);
   if (flow == Flow::stop) {
     state->pc = pc;
     return false;
