@@ -18,7 +18,7 @@ file(MAKE_DIRECTORY ${FERRY_PRIVATE_DIR})
 # A fused multiply-add would round differently on the device and on the server.
 add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections
                     -Wall -Wextra -Wshadow -Werror)
-add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,pack-relative-relocs)
 if(FERRY_SANITIZE)
   add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${FERRY_SANITIZE})

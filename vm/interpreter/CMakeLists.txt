@@ -6,7 +6,7 @@ add_library(ferry_interpreter STATIC
 target_link_libraries(ferry_interpreter PUBLIC ferry_module)
 
 # Each function is compiled once, so the compiler's size matters more than its speed.
-set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS ${FERRY_SMALL})
 
 # A handler is a few instructions long. Nothing unwinds through it, and it keeps no frame to guard.
 set(catalog_options -O2 -fno-math-errno -fno-stack-protector -fomit-frame-pointer -fno-exceptions
