@@ -42,10 +42,11 @@ TEST(Disassembly, ACountedLoopIsOneDispatch) {
 }
 
 TEST(Disassembly, AnIfTestsTheOpposite) {
-  EXPECT_EQ(listing("(param i32 i32) (if (i32.lt_s (local.get 0) (local.get 1)) (then unreachable))"),
-            "0: i32.ge_s s0 s1 -> @2\n"
-            "1: unreachable\n"
-            "2: return\n");
+  EXPECT_EQ(
+      listing("(param i32 i32) (if (i32.lt_s (local.get 0) (local.get 1)) (then unreachable))"),
+      "0: i32.ge_s s0 s1 -> @2\n"
+      "1: unreachable\n"
+      "2: return\n");
 }
 
 TEST(Disassembly, AnAdditionFoldsIntoTheAddressAndALoadIntoItsUser) {

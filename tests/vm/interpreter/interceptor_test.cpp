@@ -17,8 +17,8 @@ constexpr auto program = R"(
     (if (result i32) (local.get 0)
       (then (call $down (i32.sub (local.get 0) (i32.const 1)))) (else (i32.const 0))))
   (func $prints (call $print))
-  (func $harmless (call $pure) (drop (memory.grow (i32.const 1))) (drop (table.size)))
-  (func $sets (table.set (i32.const 1) (ref.func $heavy)))
+  (func $harmless (call $pure) (drop (memory.grow (i32.const 1))) (drop (table.size 0)))
+  (func $sets (table.set 0 (i32.const 1) (ref.func $heavy)))
   (func $drops (data.drop $passive)))";
 
 /// Adds 1000 to the result of each call that it sees.

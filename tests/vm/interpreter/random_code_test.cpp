@@ -53,10 +53,9 @@ class Generator {
   Opcode any_opcode(auto suits) {
     for (;;) {
       // Arithmetic is favoured, since it has the most shapes.
-      constexpr Opcode favourites[] = {Opcode::i32_add, Opcode::i32_add, Opcode::i32_and,
-                                       Opcode::i32_load, Opcode::f32_add, Opcode::f32_mul,
-                                       Opcode::f32_load, Opcode::f64_add, Opcode::f64_mul,
-                                       Opcode::f64_load};
+      constexpr Opcode favourites[] = {
+          Opcode::i32_add, Opcode::i32_add,  Opcode::i32_and, Opcode::i32_load, Opcode::f32_add,
+          Opcode::f32_mul, Opcode::f32_load, Opcode::f64_add, Opcode::f64_mul,  Opcode::f64_load};
       const Opcode opcode = below(16) == 0 ? favourites[below(std::size(favourites))]
                                            : static_cast<Opcode>(below(opcode_count));
       const std::string_view text = info(opcode).text;
@@ -101,7 +100,8 @@ class Generator {
     if (name.substr(4).starts_with("trunc_f")) {
       return text + fmt::format("{}sat_{} ", name.substr(0, 10), name.substr(10));
     }
-    return text + about.text + (about.access_size != 0 ? fmt::format(" offset={} ", below(9)) : " ");
+    return text + about.text +
+           (about.access_size != 0 ? fmt::format(" offset={} ", below(9)) : " ");
   }
 
   std::string bare_expression(ValueType type, int depth) {
@@ -153,7 +153,8 @@ class Generator {
     switch (kind) {
       case 0:
       case 1:
-        return operation(any_opcode([](const OpcodeInfo& about) { return about.is_store(); }), depth);
+        return operation(any_opcode([](const OpcodeInfo& about) { return about.is_store(); }),
+                         depth);
       case 2:
         return expression(type, depth) + fmt::format("global.set ${}", to_string(type));
       case 6:
@@ -161,7 +162,8 @@ class Generator {
       case 7:
         return fmt::format("block {} br_if 0 {} end", condition, body);
       case 8:
-        return fmt::format("block block {} i32.const 3 i32.and br_table 0 1 0 end {} end", condition, body);
+        return fmt::format("block block {} i32.const 3 i32.and br_table 0 1 0 end {} end",
+                           condition, body);
       case 9:
         return "i32.const 0 local.set $turns loop " + statements(3, 0) +
                "local.get $q i32.const 1 i32.add local.set $q local.get $turns i32.const 1 i32.add "

@@ -69,7 +69,8 @@ TEST(Thread, HasACStackPointerOfItsOwn) {
 }
 
 TEST(Thread, AnotherThreadInterruptsEveryKindOfLoop) {
-  for (const std::string loop : {"br 0", "(br_if 0 (i32.const 1))", "(br_table 0 0 (i32.const 1))"}) {
+  for (const std::string loop :
+       {"br 0", "(br_if 0 (i32.const 1))", "(br_table 0 0 (i32.const 1))"}) {
     std::atomic<bool> started = false;
     const auto start = host_action([&](Thread&) {
       started = true;
@@ -77,7 +78,8 @@ TEST(Thread, AnotherThreadInterruptsEveryKindOfLoop) {
       return Trap::none;
     });
     Guest guest(R"((import "host" "start" (func $start)) (func $idle)
-                   (func $spin (call $start) (loop )" + loop + "))",
+                   (func $spin (call $start) (loop )" +
+                    loop + "))",
                 {{"start", start}});
     const std::jthread stopper([&] {
       started.wait(false);
