@@ -52,12 +52,13 @@ class Sample:
     loops_on_threads: int
 
 
-def offload(program: Program, *flags: str) -> Sample:
-    done, report = harness.run_reported(flags, program.module, program.arguments)
-    report.require_offloaded()
+def offload(program: Program, server: str, mode: str, *flags: str) -> Sample:
+    done, report = harness.run_reported(["--server", server, "--offload", mode, *flags],
+                                        program.module, program.arguments)
+    report.require_offloaded(calls=1 if mode == "always" else 0)
     if done.out != program.output:
         raise SystemExit(f"{program.name} printed\n{done.out}and the interpreter\n{program.output}")
-    loops = [entry["opencl"] for entry in report.functions.values() if "opencl" in entry]
+    loops = [entry["opencl"] for entry in report.functions.values()]
     return Sample(1e3 * sum(entry["kernel_seconds"] for entry in loops),
                   1e3 * report.total("server_seconds"), 1e3 * report.total("offloaded_seconds"),
                   1e3 * done.seconds, sum(entry["loops"] for entry in loops),
@@ -67,8 +68,7 @@ def offload(program: Program, *flags: str) -> Sample:
 def warm_samples(program: Program, server: str, repeats: int) -> list[Sample]:
     """Each is of a new run, which sends all its data. The server has only its code and timings."""
     only = WORKLOADS[program.name].function
-    return [offload(program, "--server", server, "--offload", "always", "--only", only)
-            for _ in range(1 + repeats)][1:]
+    return [offload(program, server, "always", "--only", only) for _ in range(1 + repeats)][1:]
 
 
 def median(samples: list[Sample], field: str) -> float:
@@ -116,23 +116,23 @@ def compare(programs: list[Program], server_flags: list[str], repeats: int) -> N
 
 
 def headline(program: Program, server_flags: list[str], repeats: int) -> None:
-    """Whole runs, from the start of the process to its end, with no flag but --server."""
-    alone = harness.run([harness.FERRY, "run", "--offload", "never", "--threads", 1,
-                         program.module, *program.arguments])
+    """Whole runs, from the start of the process to its end, on a server that places by itself."""
+    alone = 1e3 * harness.run([harness.FERRY, "run", "--offload", "never", "--threads", 1,
+                               program.module, *program.arguments]).seconds
     with harness.serve(*server_flags) as server:
-        attempt = functools.partial(offload, program, "--server", server)
-        offload(program, "--server", server, "--offload", "always")
-        warm_at = time.monotonic() + 5
-        while time.monotonic() < warm_at:
-            attempt()
-        samples = [attempt() for _ in range(3 * repeats)]
-    warm = median(samples, "whole_run")
-    on_opencl = sum(sample.loops_on_opencl for sample in samples)
-    print(f"{program.name}: {1e3 * alone.seconds:.0f} ms on one interpreter thread, {warm:.1f} ms "
-          f"with a warm server ({median(samples, 'whole_call'):.1f} in calls, "
-          f"{median(samples, 'on_server'):.1f} on the server): {1e3 * alone.seconds / warm:.0f} "
-          f"times faster. {on_opencl} loops ran on OpenCL and "
-          f"{sum(sample.loops_on_threads for sample in samples)} on threads.")
+        runs = {mode: functools.partial(offload, program, server, mode)
+                for mode in ("always", "auto")}
+        for _ in range(4):
+            runs["always"]()
+            time.sleep(1)  # Kernels are built in the background.
+        samples = harness.interleave(runs, 3 * repeats)
+    print(f"{program.name} takes {alone:.0f} ms on one interpreter thread. With a warm server:\n")
+    print(harness.table(
+        ["--offload", "Whole run, ms", "in calls", "on the server", "Times faster",
+         "Loops on OpenCL", "on threads"],
+        [[mode, *(median(some, field) for field in ("whole_run", "whole_call", "on_server")),
+          alone / median(some, "whole_run"), sum(sample.loops_on_opencl for sample in some),
+          sum(sample.loops_on_threads for sample in some)] for mode, some in samples.items()]))
 
 
 def prepare(name: str, folder: Path, small: bool) -> Program:
