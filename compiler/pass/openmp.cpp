@@ -68,6 +68,9 @@ void lower_openmp(Module& module) {
   // These are copied and cut below, which their debug information would not survive.
   for (Function& function : module) {
     if (!is_outlined(function)) continue;
+    for (Instruction& instruction : instructions(function)) {
+      if (LoopStart::matches(instruction)) LoopStart(cast<CallInst>(instruction)).note_scope();
+    }
     stripDebugInfo(function);
     promote_parameters(function);
     // A task or a region may well lead to itself.

@@ -11,6 +11,8 @@ using namespace llvm;
 
 namespace {
 
+constexpr StringLiteral whole_region_attribute = "ferry.whole_region";
+
 /// Of libomp's `sched_type`, after `LoopStart::kind` has removed the modifiers.
 enum LoopKind : uint32_t {
   static_chunked = 33,
@@ -169,7 +171,7 @@ Directive::Directive(const CallInst& call) {
     return field;
   };
   text = text.trim(';');
-  take_last().getAsInteger(10, column);
+  take_last();
   take_last().getAsInteger(10, line);
   function = json::fixUTF8(take_last());
   file = json::fixUTF8(text);
@@ -188,6 +190,16 @@ bool LoopStart::is_static() const { return callee_name(*call_).contains("static"
 
 bool LoopStart::is_ordered() const {
   return written_kind(*call_) >= static_chunked + ordered_offset;
+}
+
+bool LoopStart::is_whole_region() const { return call_->hasFnAttr(whole_region_attribute); }
+
+void LoopStart::note_scope() const {
+  // Any other statement would need braces, and those open a scope.
+  const DebugLoc& place = call_->getDebugLoc();
+  if (place && isa<DISubprogram>(place->getScope()->getNonLexicalBlockFileScope())) {
+    call_->addFnAttr(Attribute::get(call_->getContext(), whole_region_attribute));
+  }
 }
 
 uint32_t LoopStart::kind() const {

@@ -17,7 +17,6 @@ llvm::Value* load_setting(Builder& builder, llvm::StringRef name);
 
 /// The `ident_t` that is the first argument of every call.
 struct Directive {
-  static constexpr uint32_t ends_loop = 0x40;
   static constexpr uint32_t sections = 0x400;
 
   explicit Directive(const llvm::CallInst& call);
@@ -27,7 +26,6 @@ struct Directive {
   /// The source function that the directive is in.
   std::string function;
   uint32_t line = 0;
-  uint32_t column = 0;
 
   /// `function:line`
   std::string name() const;
@@ -43,6 +41,12 @@ class LoopStart {
   /// Whether the call itself gives the thread its share. Otherwise `__kmpc_dispatch_next` does.
   bool is_static() const;
   bool is_ordered() const;
+
+  /// Whether the loop is its region's only statement, as in `parallel for`. It can be told only
+  /// from debug information, so `note_scope` must be called while that is there.
+  bool is_whole_region() const;
+  void note_scope() const;
+
   /// Whether each thread gets one range at most.
   bool is_one_block_each() const;
 

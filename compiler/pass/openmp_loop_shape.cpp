@@ -2,8 +2,8 @@
 #include "compiler/pass/openmp_loop_shape.hpp"
 
 #include <llvm/ADT/DepthFirstIterator.h>
-#include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 
 namespace ferry::pass {
@@ -18,6 +18,11 @@ constexpr uint64_t largest_chunked_partial = 256;
 bool is_numbers(const Type* type) {
   while (type->isArrayTy()) type = type->getArrayElementType();
   return type->isIntegerTy() || type->isFloatingPointTy();
+}
+
+/// The loop's start is last in its block and its end is first, so for those two this is exact.
+bool leads_to(const Instruction& from, const Instruction& to) {
+  return is_contained(depth_first(from.getParent()), to.getParent());
 }
 
 /// Clang lists the addresses of the private copies in an array, in order, just before the call.
@@ -48,7 +53,7 @@ bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
     if (isa<LoadInst>(instruction) || instruction.isLifetimeStartOrEnd()) continue;
     if (shape.blocks.contains(instruction.getParent())) {
       inside = true;
-    } else if (isPotentiallyReachable(&instruction, &shape.start.call())) {
+    } else if (leads_to(instruction, shape.start.call())) {
       outside = true;
     }
   }
@@ -56,7 +61,7 @@ bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
 }
 
 bool is_seen_outside_frame(const Instruction& instruction) {
-  if (!instruction.mayWriteToMemory() || instruction.isLifetimeStartOrEnd() ||
+  if (!instruction.mayWriteToMemory() || isAssumeLikeIntrinsic(&instruction) ||
       callee_name(instruction).starts_with("__kmpc_")) {
     return false;
   }
@@ -64,21 +69,22 @@ bool is_seen_outside_frame(const Instruction& instruction) {
   return store == nullptr || !isa<AllocaInst>(getUnderlyingObject(store->getPointerOperand()));
 }
 
-/// Whether a statement of the user's, outside the loop, has an effect. Whatever lies between the
-/// loop and the barrier that ends it is clang's.
-bool has_other_statements(const LoopShape& shape, const CallInst* barrier) {
-  return any_of(instructions(shape.end->getFunction()), [&](const Instruction& instruction) {
-    if (shape.blocks.contains(instruction.getParent()) || !is_seen_outside_frame(instruction)) {
-      return false;
+/// Whether the region has an effect outside the loop, other than the results of its clauses.
+bool has_other_statements(const LoopShape& shape) {
+  Function& region = *shape.end->getFunction();
+  const DominatorTree dominators(region);
+  SmallPtrSet<const BasicBlock*, 32> allowed = shape.blocks;
+  for (BasicBlock& block : region) {
+    const auto is_named = [&](StringRef name) { return block.getName().starts_with(name); };
+    if (is_named(".omp.reduction.case1") || is_named(".omp.lastprivate.then")) {
+      SmallVector<BasicBlock*> clause;
+      dominators.getDescendants(&block, clause);
+      allowed.insert(clause.begin(), clause.end());
     }
-    return barrier == nullptr || !isPotentiallyReachable(shape.end, &instruction) ||
-           !isPotentiallyReachable(&instruction, barrier);
+  }
+  return any_of(instructions(region), [&](const Instruction& instruction) {
+    return !allowed.contains(instruction.getParent()) && is_seen_outside_frame(instruction);
   });
-}
-
-/// Whether the two are one `parallel for`, which leaves no room for other statements.
-bool is_combined(const Directive& parallel, const Directive& loop) {
-  return parallel.line == loop.line && parallel.column == loop.column;
 }
 
 }  // namespace
@@ -121,23 +127,18 @@ std::optional<LoopShape> LoopShape::find(Function& region) {
   return shape;
 }
 
-bool LoopShape::is_divisible(const Directive& parallel) const {
-  const Directive loop(start.call());
-  if (start.is_ordered() || (loop.flags & Directive::sections) != 0 ||
-      isPotentiallyReachable(end, &start.call())) {
+bool LoopShape::is_divisible() const {
+  if (start.is_ordered() || (Directive(start.call()).flags & Directive::sections) != 0 ||
+      leads_to(*end, start.call())) {
     return false;
   }
-  const CallInst* barrier = nullptr;
-  for (const CallInst* call : other_calls) {
-    if (callee_name(*call).starts_with("__kmpc_end_reduce")) continue;
-    if (callee_name(*call) != "__kmpc_barrier" || barrier != nullptr ||
-        (Directive(*call).flags & Directive::ends_loop) == 0 ||
-        !isPotentiallyReachable(end, call)) {
-      return false;
-    }
-    barrier = call;
-  }
-  if (!is_combined(parallel, loop) && has_other_statements(*this, barrier)) return false;
+  // A barrier after the loop adds nothing to the end of the region.
+  const bool only_ends = all_of(other_calls, [this](const CallInst* call) {
+    const StringRef name = callee_name(*call);
+    return name.starts_with("__kmpc_end_reduce") ||
+           (name == "__kmpc_barrier" && leads_to(*end, *call));
+  });
+  if (!only_ends || (!start.is_whole_region() && has_other_statements(*this))) return false;
   if (start.is_one_block_each()) return true;
 
   if (reduce != nullptr &&

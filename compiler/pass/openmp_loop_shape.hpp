@@ -18,8 +18,8 @@ struct LoopShape {
   static std::optional<LoopShape> find(llvm::Function& region);
 
   /// Whether running the prologue and epilogue once for each range, on any thread, is the same as
-  /// running them once for each thread. `parallel` is the region's directive.
-  bool is_divisible(const Directive& parallel) const;
+  /// running them once for each thread.
+  bool is_divisible() const;
 
   /// A field for each of `reduced`, or null without reductions.
   llvm::StructType* partial_type() const;

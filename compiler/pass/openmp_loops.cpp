@@ -156,9 +156,9 @@ Function* add_merge(const RegionContext& context, const LoopShape& shape) {
 
 }  // namespace
 
-std::optional<ParallelLoop> ParallelLoop::find(Function& region, const Directive& parallel) {
+std::optional<ParallelLoop> ParallelLoop::find(Function& region) {
   std::optional<LoopShape> shape = LoopShape::find(region);
-  if (!shape || !shape->is_divisible(parallel)) return std::nullopt;
+  if (!shape || !shape->is_divisible()) return std::nullopt;
   return ParallelLoop(std::move(*shape));
 }
 

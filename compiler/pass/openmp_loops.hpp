@@ -12,7 +12,7 @@ namespace ferry::pass {
 class ParallelLoop {
  public:
   /// Nothing if the region needs a team whose threads each run all of it.
-  static std::optional<ParallelLoop> find(llvm::Function& region, const Directive& parallel);
+  static std::optional<ParallelLoop> find(llvm::Function& region);
 
   /// Null without reductions. Otherwise the context must end with a field of this type, which gets
   /// the value that each partial starts from.

@@ -103,7 +103,7 @@ class RegionLowering {
       context.by_value.push_back(scalar != nullptr);
       values.push_back(scalar != nullptr ? builder.CreateLoad(scalar, operand) : operand);
     }
-    const std::optional<ParallelLoop> loop = ParallelLoop::find(*context.region, directive);
+    const std::optional<ParallelLoop> loop = ParallelLoop::find(*context.region);
     SmallVector<Type*> fields = types_of(values);
     if (loop && loop->partial_type() != nullptr) fields.push_back(loop->partial_type());
     context.type = StructType::get(builder.getContext(), fields);
@@ -165,6 +165,7 @@ class RegionLowering {
       parameters.push_back(parameter_facts(variable, shared && !context.by_value[capture]));
     }
     if (thread_counts_.contains(&fork)) parameters.push_back(json::Object{{"name", "num_threads"}});
+    if (parameters.size() != launcher.arg_size()) parameters.clear();
     const json::Object enclosing = facts_of(*fork.getFunction());
     add_facts(launcher, json::Object{{"name", context.name},
                                      {"file", directive.file},
