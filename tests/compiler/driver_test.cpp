@@ -1,0 +1,131 @@
+// `ferry cc` as Makefiles and people use a C compiler.
+#include "tests/compiler/compiled.hpp"
+
+namespace ferry::test {
+namespace {
+
+using testing::IsEmpty;
+
+constexpr std::string_view hello = "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n";
+
+TEST(Driver, LinksObjectsAndStaticLibrariesOfBothLanguages) {
+  // Both files have a static `work` and an unnamed critical section, and share a threadprivate.
+  const auto library_source = scratch_file("library.cpp", R"(
+    extern "C" { int scale = 3; }
+    #pragma omp threadprivate(scale)
+    static int work(int n) { int sum = 0; for (int i = 0; i < n; i++) sum ^= i * scale; return sum; }
+    extern "C" void add(int* total, int n) {
+      #pragma omp critical
+      *total += work(n);
+    })");
+  const auto main_source = scratch_file("main.c", R"(
+    #include <stdio.h>
+    extern int scale;
+    #pragma omp threadprivate(scale)
+    void add(int* total, int n);
+    static int work(int n) { int sum = 0; while (n > 1) n = n % 2 ? 3 * n + 1 : n / 2, sum++; return sum; }
+    int main(int argc, char** argv) {
+      int total = 0;
+      #pragma omp parallel num_threads(2)
+      {
+        scale = 5;
+        add(&total, 3);
+        #pragma omp critical
+        total += work(argc + 26);
+      }
+      printf("%d\n", total);
+    })");
+  const auto object = scratch_path("library.o");
+  const auto folder = object.parent_path();
+  ASSERT_EQ(run_cc({"-c", library_source, "-o", object}).status, 0);
+  output_of({"ar", "rcs", folder / "libwork.a", object});
+  const auto module = compile(main_source, {"-L", folder, "-lwork", "-lm", "-pthread", "-s"});
+  EXPECT_EQ(output_of_module(module), "252\n");
+
+  std::set<std::string> files;
+  for (const FunctionProfile& function : profile_of(module).functions) {
+    if (function.name == "work") files.insert(std::filesystem::path(function.file).filename());
+  }
+  EXPECT_EQ(files, (std::set<std::string>{"library.cpp", "main.c"}));
+}
+
+TEST(Driver, GivesEachLanguageItsOwnStandard) {
+  const auto helper = scratch_file("helper.cc", "static_assert(__cplusplus == 202002);\n");
+  EXPECT_EQ(output_of_module(build("hello.c", hello, {helper, "-std=c++20", "-std=c11"})),
+            "hello\n");
+}
+
+TEST(Driver, ReadsStandardInputAndPreprocesses) {
+  const Finished finished = run_process({{command_path("ferry-cc"), "-E", "-P", "-x", "c", "-"}},
+                                        std::chrono::minutes(1), "__FERRY__ _OPENMP");
+  EXPECT_EQ(finished.out, "1 201107\n");
+}
+
+TEST(Driver, KeepsDebugSectionsOnlyOnRequest) {
+  const auto has_lines = [](const std::vector<std::string>& flags) {
+    const auto module = load_module(read_file(build("hello.c", hello, flags)));
+    return module->find_custom_section(".debug_line") != nullptr;
+  };
+  EXPECT_FALSE(has_lines({}));
+  EXPECT_TRUE(has_lines({"-g"}));
+}
+
+TEST(Driver, DoesNotFallThroughToTheHostsHeaders) {
+  EXPECT_THAT(try_compiling("a.c", "#include <execinfo.h>\n").err, HasSubstr("file not found"));
+}
+
+TEST(Driver, ExplainsWrongUsage) {
+  const auto source = scratch_file("hello.c", hello);
+  const std::pair<std::vector<std::string>, std::string> cases[] = {
+      {{}, "no input files"},
+      {{source, "-o"}, "-o needs a value"},
+      {{source, "-shared"}, "-shared is not supported"},
+      {{source, "-o", source}, "would overwrite the source"},
+      {{"-c", source, source, "-o", scratch_path("a.o")}, "-o names one file"},
+      {{scratch_path("missing.c")}, "no such file"},
+  };
+  for (const auto& [arguments, message] : cases) {
+    const Finished finished = run_cc(arguments);
+    EXPECT_NE(finished.status, 0);
+    EXPECT_THAT(finished.err, HasSubstr(message));
+  }
+  EXPECT_EQ(read_text(source), hello);
+}
+
+TEST(Driver, AFailedLinkNamesTheSymbolAndKeepsTheOldModule) {
+  const auto module = scratch_file("app.wasm", "old");
+  const Finished finished = run_cc(
+      {scratch_file("a.c", "int lost(void); int main(void) { return lost(); }"), "-o", module});
+  EXPECT_THAT(finished.err, HasSubstr("undefined symbol: lost"));
+  EXPECT_EQ(read_text(module), "old");
+}
+
+TEST(Driver, BuildsAReactor) {
+  const auto module = build("twice.c", R"(
+    #include <ferry.h>
+    FERRY_EXPORT("twice") int double_it(int n) { return 2 * n; })",
+                            {"-mexec-model=reactor"});
+  EXPECT_EQ(run_ferry({"run", "--invoke", "twice", module, "21"}).out, "42\n");
+}
+
+TEST(Driver, AProgramWithoutRegionsIsPlainWasi) {
+  const auto module = build("plain.c", R"(
+    #include <errno.h>
+    #include <stdatomic.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    _Thread_local int own = 4;
+    atomic_short shared = 5;
+    int main(int argc, char** argv) {
+      own += argc, shared *= 3, shared += own;
+      strtol("99999999999", NULL, 10);
+      printf("%d %d %d\n", own, shared, errno == ERANGE);
+    })");
+  EXPECT_THAT(imports_of(module, "ferry"), IsEmpty());
+  EXPECT_EQ(output_of_module(module), "5 20 1\n");
+  EXPECT_THAT(imports_of(compile(source_path("tests/programs/nbody.c"), {"-fno-openmp"}), "ferry"),
+              IsEmpty());
+}
+
+}  // namespace
+}  // namespace ferry::test

@@ -1,0 +1,76 @@
+// What C and C++ programs can count on, and how they hear of what they cannot.
+#include "tests/compiler/compiled.hpp"
+
+namespace ferry::test {
+namespace {
+
+constexpr int trap_status = 134;
+
+TEST(Language, HasClocksSignalsMappingsLongDoublesAndALargeStack) {
+  EXPECT_EQ(output_of_module(build("posix.c", R"(
+    #include <signal.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <sys/mman.h>
+    #include <time.h>
+    static void handle(int number) { printf("signal %d\n", number == SIGINT); }
+    int main(void) {
+      volatile char large[6 << 20];
+      large[0] = 1;
+      signal(SIGINT, handle);
+      raise(SIGINT);
+      char* page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      printf("%d %d %d %.2Lf\n", large[0], page[9], clock() != -1, strtold("2.5", NULL) * 3);
+    })")),
+            "signal 1\n1 0 1 7.50\n");
+}
+
+TEST(Language, OverflowingTheStackIsATrapThatSaysSo) {
+  const Finished finished = run_ferry({"run", build("deep.c", R"(
+    void descend(volatile char* above) { volatile char frame[100000]; descend(frame); *above = 1; }
+    int main(void) { char top; descend(&top); })")});
+  EXPECT_EQ(finished.status, trap_status);
+  EXPECT_THAT(finished.err, testing::AllOf(HasSubstr("C stack"), HasSubstr("descend")));
+}
+
+TEST(Language, CatchWarnsAndThrowTrapsWithItsMessage) {
+  const auto module = scratch_path("throw.wasm");
+  const Finished compiled = run_cc({"-o", module, scratch_file("throw.cpp", R"(#include <cstdio>
+    #include <stdexcept>
+    struct Overheat : std::runtime_error { using runtime_error::runtime_error; };
+    int main(int argc, char**) {
+      std::printf("before");
+      try { if (argc > 1) throw 7; throw Overheat("90 degrees"); }
+      catch (const std::exception&) { std::puts("caught"); }
+    })")});
+  ASSERT_EQ(compiled.status, 0) << compiled.err;
+  EXPECT_THAT(compiled.err, testing::ContainsRegex("throw.cpp:[67]:.*warning: this 'catch' never"));
+
+  const Finished finished = run_ferry({"run", module});
+  EXPECT_EQ(finished.status, trap_status);
+  EXPECT_EQ(finished.out, "before");
+  EXPECT_THAT(finished.err, HasSubstr("cannot catch: Overheat: 90 degrees\n"));
+  EXPECT_THAT(run_ferry({"run", module, "x"}).err, HasSubstr("cannot catch: int\n"));
+}
+
+TEST(Language, RefusesSetjmpAndThreadsByName) {
+  const std::array<std::string, 3> cases[] = {
+      {"a.c", "#include <setjmp.h>\njmp_buf b; int f(void) { return setjmp(b); }",
+       "'setjmp' is unavailable"},
+      {"a.c", "void longjmp(void*, int); void f(void) { longjmp(0, 1); }",
+       "'longjmp' is not supported"},
+      {"a.c", "#include <pthread.h>", "pthreads are not supported"},
+      {"a.c", "int pthread_join(long, void**); void f(void) { pthread_join(0, 0); }",
+       "'pthread_join' is not supported"},
+      {"a.cpp", "#include <thread>\nstd::thread t;", "Ferry has no pthreads"},
+  };
+  for (const auto& [name, text, message] : cases) {
+    const Finished finished = try_compiling(name, text);
+    EXPECT_NE(finished.status, 0) << text;
+    EXPECT_THAT(finished.err, HasSubstr(message));
+  }
+  EXPECT_EQ(try_compiling("a.c", "#include <setjmp.h>\n").status, 0);
+}
+
+}  // namespace
+}  // namespace ferry::test

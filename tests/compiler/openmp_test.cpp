@@ -1,0 +1,125 @@
+// OpenMP programs against gcc's builds of them, and the lowering that each kind of region gets.
+#include "tests/compiler/compiled.hpp"
+
+namespace ferry::test {
+namespace {
+
+class MatchesGcc : public testing::TestWithParam<std::string> {};
+
+TEST_P(MatchesGcc, WithAnyNumberOfThreads) {
+  const auto source = source_path("tests/compiler/programs/" + GetParam());
+  const std::string expected = native_output(source);
+  const auto module = compile(source, {"-fverify-intermediate-code"});
+  for (const char* threads : {"OMP_NUM_THREADS=1", "OMP_NUM_THREADS=3"}) {
+    EXPECT_EQ(output_of_module(module, {"--env", threads}), expected) << threads;
+  }
+  EXPECT_EQ(output_of_module(compile(source, {"-O0", "-g"})), expected);
+}
+
+INSTANTIATE_TEST_SUITE_P(OpenMp, MatchesGcc,
+                         testing::Values("loops.c", "teams.c", "tasks.c", "classes.cpp"),
+                         [](const auto& each) {
+                           return each.param.substr(0, each.param.find('.'));
+                         });
+
+/// Only `parallel_for` can run on a GPU.
+bool becomes_range_function(const std::string& region) {
+  const auto source = scratch_file("region.cpp", R"(
+    #define LOOP for (int i = 0; i < n; i++) cells[i] = s++;
+    #define IN_MACRO(before) _Pragma("omp parallel") { before; _Pragma("omp for nowait") LOOP }
+    int size(); int cells[900];
+    void f(int n, int s) {
+)" + region + "\n}");
+  const Finished finished = run_cc({"-S", source, "-o", "-"});
+  EXPECT_EQ(finished.err, "");
+  return finished.out.find("omp_parallel_for") != std::string::npos;
+}
+
+TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
+  for (const char* region : {
+           "#pragma omp parallel for reduction(+ : s) schedule(guided)\nLOOP",
+           "#pragma omp parallel for\nfor (int i = 0; i < size(); i++) cells[i] = n;",
+           "#pragma omp parallel for schedule(dynamic)\nfor (int i = 0; i < size(); i++) s = n;",
+           "#pragma omp parallel\n#pragma omp for reduction(+ : s) lastprivate(n)\nLOOP",
+           "IN_MACRO()",
+       }) {
+    EXPECT_TRUE(becomes_range_function(region)) << region;
+  }
+  for (const char* region : {
+           "#pragma omp parallel for firstprivate(s) schedule(dynamic)\nLOOP",
+           "#pragma omp parallel\n{\n#pragma omp for\nLOOP cells[0]++; }",
+           "#pragma omp parallel\nfor (int t = 0; t < n; t++) {\n#pragma omp for\nLOOP }",
+           "IN_MACRO(cells[0]++)",
+       }) {
+    EXPECT_FALSE(becomes_range_function(region)) << region;
+  }
+}
+
+TEST(OpenMp, ARegionCapturesAnyNumberOfVariables) {
+  std::string declarations;
+  std::string sum = "0";
+  for (int i = 0; i < 1200; ++i) {
+    declarations += fmt::format("int v{0} = argc + {0};\n", i);
+    sum += fmt::format(" + v{}", i);
+  }
+  EXPECT_EQ(output_of_module(build("many.c",
+                                   fmt::format(R"(
+    #include <stdio.h>
+    int main(int argc, char** argv) {{
+      {} int total = 0;
+      #pragma omp parallel for reduction(+ : total) num_threads(2)
+      for (int i = 0; i < 2; i++) total += {};
+      printf("%d\n", total);
+    }})",
+                                               declarations, sum),
+                                   {"-O1"})),
+            std::to_string(1200 * 1201) + "\n");
+}
+
+TEST(OpenMp, TheEnvironmentSetsTeamAndSchedule) {
+  EXPECT_EQ(output_of_module(build("environment.c", R"(
+    #include <omp.h>
+    #include <stdio.h>
+    int main(void) {
+      char owners[11] = "";
+      #pragma omp parallel for schedule(runtime)
+      for (int i = 0; i < 10; i++) owners[i] = '0' + omp_get_thread_num();
+      puts(owners);
+    })"),
+                             {"--env", "OMP_NUM_THREADS=3", "--env", "OMP_SCHEDULE=Static, 2"}),
+            "0011220011\n");
+}
+
+TEST(OpenMp, ATrapInOneMemberEndsTheProgramAndNamesTheRegion) {
+  const Finished finished = run_ferry({"run", build("trap.c", R"(int main(int argc, char** argv) {
+      #pragma omp parallel for num_threads(3)
+      for (int i = 0; i < 30; i++) if (i == 28 + argc) __builtin_trap();
+    })")});
+  EXPECT_EQ(finished.status, 134);
+  EXPECT_THAT(finished.err, HasSubstr("main:2"));
+}
+
+TEST(OpenMp, LaterConstructsAreRefusedByNameAndLine) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"target", "target"},
+      {"teams", "teams"},
+      {"taskloop", "taskloop"},
+      {"taskgroup", "taskgroup"},
+      {"masked", "masked"},
+      {"task depend(out : n)", "depend"},
+      {"for ordered(1)", "ordered(n)"},
+      {"parallel private(n) allocate(n)", "allocate"},
+      {"parallel\n{\n#pragma omp cancel parallel\n}", "cancel"},
+  };
+  for (const auto& [directive, name] : cases) {
+    const Finished finished =
+        try_compiling("later.c", "void f(int n, int* a) {\n#pragma omp " + directive +
+                                     "\nfor (int i = 0; i < 9; i++) a[i] = n; }");
+    EXPECT_NE(finished.status, 0) << directive;
+    EXPECT_THAT(finished.err, testing::ContainsRegex("later.c:[2-4]:"));
+    EXPECT_THAT(finished.err, HasSubstr("OpenMP's '" + name + "' is not supported"));
+  }
+}
+
+}  // namespace
+}  // namespace ferry::test
