@@ -87,10 +87,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 @contextlib.contextmanager
-def serve(*flags: str | int | Path) -> Iterator[str]:
-    """Runs `ferry serve` on loopback with an empty state folder, and gives its HOST:PORT."""
-    with tempfile.TemporaryDirectory() as state:
-        command = [FERRY, "serve", "--listen", "127.0.0.1:0", "--state", state, *flags]
+def serve(*flags: str | int | Path, state: Path | None = None) -> Iterator[str]:
+    """Runs `ferry serve` on loopback, by default with an empty state, and gives its HOST:PORT."""
+    with tempfile.TemporaryDirectory() as empty:
+        command = [FERRY, "serve", "--listen", "127.0.0.1:0", "--state", state or empty, *flags]
         with subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL,
                               stdout=subprocess.PIPE, text=True) as server:
             try:

@@ -18,7 +18,7 @@ constexpr auto profile_wait = 130ms;
 
 bool matches(const std::string& glob, const FunctionProfile& function) {
   return ::fnmatch(glob.c_str(), function.source_function().c_str(), 0) == 0 ||
-         glob == function.name;
+         ::fnmatch(glob.c_str(), function.name.c_str(), 0) == 0;
 }
 
 }  // namespace

@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+"""Speed-ups of the Barcelona OpenMP Tasks Suite, offloaded under each task policy and with libgomp.
+
+FOLDER holds NAME.wasm from `ferry cc`, NAME from `gcc -fopenmp`, and the input files named below.
+fib, floorplan, health and nqueens are built with -DMANUAL_CUTOFF, the others with no option.
+
+A speed-up is a runtime's own time with one worker over its time with several. Ferry's time is what
+the server spent in the parallel regions; libgomp's is the kernel time that the program prints.
+These programs call omp_get_max_threads, so no team is larger than this machine has cores.
+"""
+
+import argparse
+import contextlib
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness import Finished, Report, geometric_mean, interleave, run, run_reported, serve, table
+
+POLICIES = ("hybrid", "work-first", "breadth-first")
+LIBGOMP = "libgomp"
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    timed: str
+    checked: str  # Smaller, because the check may run the whole program again in the interpreter.
+
+
+PROGRAMS = (
+    Program("alignment", "-f prot.20.aa", "-f prot.20.aa"),
+    Program("fft", "-n 8388608", "-n 65536"),
+    Program("fib", "-n 45", "-n 30"),
+    Program("floorplan", "-f input.15", "-f input.5"),
+    Program("health", "-f health-small.input", "-f health-test.input"),
+    Program("nqueens", "-n 12", "-n 10"),
+    Program("sort", "-n 4194304", "-n 262144"),
+    Program("sparselu", "-n 50 -m 50", "-n 20 -m 20"),
+    Program("uts", "-f uts-test.input", "-f uts-test.input"),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Program
+    runtime: str
+    workers: int
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    kernel: float
+    whole_call: float
+
+
+def offload(program: Program, arguments: str, folder: Path, server: str) -> tuple[Finished, Report]:
+    # The functions around the regions print, so only the regions, named `function:line`, can go.
+    finished, report = run_reported(
+        ["--server", server, "--offload", "always", "--only", "*:*", "--dir",
+         f"{folder}::."], folder / f"{program.name}.wasm", arguments.split())
+    report.require_offloaded()
+    return finished, report
+
+
+def verify(program: Program, folder: Path, server: str) -> None:
+    finished, _ = offload(program, program.checked + " -c", folder, server)
+    if not re.search(r"^Verification += successful$", finished.out, re.MULTILINE):
+        raise SystemExit(f"{program.name} does not verify when offloaded:\n{finished.out}")
+
+
+def time_offloaded(program: Program, arguments: str, folder: Path, server: str) -> Timing:
+    functions = offload(program, arguments, folder, server)[1].functions.values()
+    return Timing(sum(function["server_seconds"] for function in functions),
+                  sum(function["offloaded_seconds"] for function in functions))
+
+
+def time_libgomp(program: Program, arguments: str, folder: Path, workers: int) -> Timing:
+    words = [folder / word if (folder / word).is_file() else word for word in arguments.split()]
+    out = run([folder / program.name, *words], {"OMP_NUM_THREADS": str(workers)}).out
+    seconds = float(re.findall(r"^Time Program += (\S+)", out, re.MULTILINE)[0])
+    return Timing(seconds, seconds)
+
+
+def measure(programs: Sequence[Program], options: argparse.Namespace) -> dict[Case, Timing]:
+    """The best of each case's repeats. One worker queues no task, so it needs only one policy."""
+    folder = options.folder.resolve()
+    teams = [(POLICIES[0], 1)] + [(policy, n) for policy in POLICIES for n in options.workers]
+    with contextlib.ExitStack() as stack:
+        # The servers share their compiled code.
+        state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        servers = {
+            (policy, workers): stack.enter_context(
+                serve("--place", "cpu", "--cc", options.cc, "--tasks", policy, "--workers", workers,
+                      state=state))
+            for policy, workers in teams}
+        for policy in POLICIES:
+            server = servers[policy, max(options.workers)]
+            with ThreadPoolExecutor(options.jobs) as pool:
+                list(pool.map(partial(verify, folder=folder, server=server), programs))
+        print(f"{len(programs)} programs verify when offloaded, under each policy.\n", flush=True)
+
+        cases: dict[Case, Callable[[], Timing]] = {}
+        for program in programs:
+            job = (program, program.checked if options.small else program.timed, folder)
+            for (policy, workers), server in servers.items():
+                cases[Case(program, policy, workers)] = partial(time_offloaded, *job, server)
+            for workers in (1, *options.workers):
+                cases[Case(program, LIBGOMP, workers)] = partial(time_libgomp, *job, workers)
+        return {case: min(samples) for case, samples in interleave(cases, options.repeats).items()}
+
+
+def print_tables(programs: Sequence[Program], counts: Sequence[int],
+                 timings: dict[Case, Timing]) -> None:
+    def alone(program: Program, runtime: str) -> Timing:
+        return timings[Case(program, runtime if runtime == LIBGOMP else POLICIES[0], 1)]
+
+    def speed_up(program: Program, runtime: str, workers: int) -> float:
+        return alone(program, runtime).kernel / timings[Case(program, runtime, workers)].kernel
+
+    runtimes = (*POLICIES, LIBGOMP)
+    for workers in counts:
+        rows = [[program.name, *(speed_up(program, runtime, workers) for runtime in runtimes)]
+                for program in programs]
+        rows.append(["geometric mean", *(
+            geometric_mean(speed_up(program, runtime, workers) for program in programs)
+            for runtime in runtimes)])
+        print(table([f"Speed-up at {workers} workers", *runtimes], rows), end="\n\n")
+
+    most = max(counts)
+    print(table(
+        ["Milliseconds", "Ferry, 1", "libgomp, 1", f"hybrid, {most}", f"libgomp, {most}",
+         f"hybrid, {most}, with transfers"],
+        [[program.name, *(1000 * seconds for seconds in (
+            alone(program, POLICIES[0]).kernel, alone(program, LIBGOMP).kernel,
+            timings[Case(program, POLICIES[0], most)].kernel,
+            timings[Case(program, LIBGOMP, most)].kernel,
+            timings[Case(program, POLICIES[0], most)].whole_call))] for program in programs]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--workers", type=int, nargs="+", default=[2, 6, 16],
+                        help="team sizes to compare with one worker")
+    parser.add_argument("--only", nargs="+", choices=[program.name for program in PROGRAMS])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=1, help="programs to verify at once")
+    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
+    parser.add_argument("--small", action="store_true", help="time the sizes that are verified")
+    options = parser.parse_args()
+    programs = [each for each in PROGRAMS if options.only is None or each.name in options.only]
+    print_tables(programs, options.workers, measure(programs, options))
+
+
+if __name__ == "__main__":
+    main()
