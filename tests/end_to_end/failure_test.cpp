@@ -1,0 +1,309 @@
+// Whatever goes wrong with the server, the link or the call, the program's output is the same.
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "tests/end_to_end/harness.hpp"
+#include "tests/end_to_end/relay.hpp"
+#include "vm/support/paths.hpp"
+
+namespace ferry::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+/// A short call and a line of output, then a call of the length given, and so on in turn.
+constexpr std::string_view churner = R"(
+uint32_t cells[3000];
+uint32_t churn(uint32_t x, int rounds) {
+  for (int i = 0; i < rounds; i++) x = (cells[i % 3000] += x * 2654435761u + 1) ^ x >> 7;
+  return x;
+}
+int main(int argc, char** argv) {
+  uint32_t x = 1;
+  for (int i = 1; i < argc; i++) {
+    if (argv[i][0] == '@') {
+      while (access(argv[i] + 1, F_OK) != 0) usleep(1000);
+      continue;
+    }
+    x = churn(x, atoi(argv[i]));
+    printf("%u %u\n", x, cells[17]);
+    fflush(stdout);
+  }
+})";
+
+std::string local_output(const std::filesystem::path& module, const Words& arguments) {
+  return run_reported({}, module, arguments).out;
+}
+
+/// Does `harm` while the second of three calls is on the server.
+void expect_survival(const std::function<void(TestServer&, pid_t worker)>& harm, const Words& flags,
+                     const std::string& reason) {
+  const auto module = compile_text(churner);
+  const Words arguments{"5000", "30000000", "5000"};
+  TestServer server;
+  run_always(server.address(), module, {"1"});
+  while (!server.workers().empty()) std::this_thread::sleep_for(1ms);
+
+  // The relay holds the second result back, so the call is in flight however fast the server is.
+  std::atomic<int> results = 0;
+  std::atomic<bool> called = false;
+  std::atomic<bool> harmed = false;
+  const Relay relay(server.address(),
+                    {.tamper =
+                         [&](wire::ToDevice& message) {
+                           if (message.has_result() && ++results == 2 && !harmed)
+                             message.mutable_heartbeat();
+                         },
+                     .overhear = [&](std::string_view) { called = results > 0; }});
+  const auto report = scratch_path("report.json");
+  Words command{command_path("ferry"), "run",    "--server", relay.address(),
+                "--offload",           "always", "--report", report};
+  command.insert(command.end(), flags.begin(), flags.end());
+  command.push_back(module);
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  Talker device(command);
+  std::string output = device.line();
+  while (!called) std::this_thread::sleep_for(1ms);
+  std::this_thread::sleep_for(10ms);
+  harm(server, server.workers().at(0));
+  harmed = true;
+  output += device.rest();
+
+  EXPECT_EQ(device.process().wait(), 0);
+  EXPECT_EQ(output, local_output(module, arguments));
+  const Report outcome = read_report(report);
+  EXPECT_GE(outcome.functions.at(0).offloaded_calls, 1);
+  EXPECT_GE(outcome.functions.at(0).fallbacks, 1);
+  EXPECT_THAT(outcome.functions.at(0).reason, HasSubstr(reason));
+}
+
+TEST(Failure, KillingTheServerInTheMiddleOfACallChangesNothing) {
+  expect_survival([](TestServer& server, pid_t) { server.process().signal(SIGKILL); },
+                  {"--server-timeout", "60"}, "connection");
+}
+
+TEST(Failure, KillingTheWorkerInTheMiddleOfACallChangesNothing) {
+  expect_survival([](TestServer&, pid_t worker) { ::kill(worker, SIGKILL); },
+                  {"--server-timeout", "60"}, "connection");
+}
+
+TEST(Failure, ASilentServerIsGivenUp) {
+  expect_survival([](TestServer&, pid_t worker) { ::kill(worker, SIGSTOP); }, {},
+                  "silent for 2.5 s");
+}
+
+TEST(Failure, AnUnreachableServerLeavesCallsOnTheDeviceAndSaysSoOnce) {
+  const std::string address = Listener().address;
+  const auto module = compile_text(churner);
+  const Ran ran = run_always(address, module, {"1000", "1000"});
+  EXPECT_EQ(ran.out, local_output(module, {"1000", "1000"}));
+  EXPECT_EQ(ran["churn"].offloaded_calls, 0);
+  EXPECT_EQ(ran["churn"].fallbacks, 2);
+  EXPECT_EQ(ran.err, "ferry: " + address + ": Connection refused; calls stay on the device\n");
+}
+
+TEST(Failure, TheDeviceReturnsToAServerThatComesBack) {
+  const auto module = compile_text(churner);
+  std::optional<TestServer> server(std::in_place);
+  const std::string address = server->address();
+  const TemporaryFolder signals;
+  const auto report = scratch_path("report.json");
+  Talker device({command_path("ferry"), "run", "--server", address, "--server-timeout", "60",
+                 "--offload", "always", "--report", report, "--dir",
+                 signals.path().string() + "::/s", module, "5000", "@/s/down", "6000", "@/s/up",
+                 "7000"});
+  std::string output = device.line();
+  server.reset();
+  write_file(signals / "down", "");
+  output += device.line();
+
+  server.emplace(Words{"--place", "cpu"}, address);
+  while (server->workers().empty()) std::this_thread::sleep_for(5ms);
+  std::this_thread::sleep_for(300ms);
+  write_file(signals / "up", "");
+  output += device.rest();
+  EXPECT_EQ(device.process().wait(), 0);
+  EXPECT_EQ(output, local_output(module, {"5000", "6000", "7000"}));
+  EXPECT_EQ(read_report(report).functions.at(0).offloaded_calls, 2);
+  EXPECT_EQ(read_report(report).functions.at(0).fallbacks, 1);
+}
+
+TEST(Failure, TheDeviceChecksEveryReply) {
+  const auto module = compile_text(churner);
+  const std::string expected = local_output(module, {"5000"});
+  const std::vector<std::pair<std::string, std::function<void(wire::Result&)>>> lies = {
+      {"does not fit the memory",
+       [](wire::Result& result) {
+         result.mutable_patch()->Clear();
+         result.mutable_patch()->set_data("\xff\xff\xff\xff\x0f\x09");
+       }},
+      {"cut short",
+       [](wire::Result& result) {
+         result.mutable_patch()->Clear();
+         result.mutable_patch()->set_data("\x10\x20zz");
+       }},
+      {"corrupt", [](wire::Result& result) { result.mutable_patch()->set_raw_size(7); }},
+      {"the limit is", [](wire::Result& result) { result.mutable_patch()->set_raw_size(-1); }},
+      {"do not make values", [](wire::Result& result) { result.add_results(1); }},
+      {"do not make values", [](wire::Result& result) { result.add_globals(1); }},
+      {"size that it cannot have", [](wire::Result& result) { result.set_memory_pages(1); }},
+      {"size that it cannot have", [](wire::Result& result) { result.set_memory_pages(70000); }},
+  };
+  TestServer server;
+  for (const auto& lie : lies) {
+    const Relay relay(server.address(), {.tamper = [&](wire::ToDevice& message) {
+                        if (message.has_result()) lie.second(*message.mutable_result());
+                      }});
+    const Ran ran = run_always(relay.address(), module, {"5000"});
+    EXPECT_EQ(ran.out, expected);
+    EXPECT_EQ(ran["churn"].offloaded_calls, 0);
+    EXPECT_EQ(ran["churn"].fallbacks, 1);
+    EXPECT_THAT(ran["churn"].reason, HasSubstr(lie.first));
+  }
+}
+
+TEST(Failure, ATrapOnTheServerIsTheDevicesOwnTrap) {
+  const auto module = compile_text(R"(
+    int sum(volatile int* from, int count, int step) {
+      int total = 0;
+      for (int i = 0; i < count; i++) total += from[i * step];
+      return total;
+    }
+    int main(int argc, char** argv) { return sum((int*)argv, 1000, argc << 20); })");
+  TestServer server;
+  const Ran ran = run_always(server.address(), module);
+  EXPECT_EQ(ran.status, 134);
+  EXPECT_EQ(ran.err, run_reported({}, module).err);
+  EXPECT_EQ(ran["sum"].offloaded_calls, 0);
+  EXPECT_EQ(ran["sum"].fallbacks, 1);
+}
+
+TEST(Failure, ATimeoutEndsAnEndlessCallOnBothSides) {
+  const auto module = compile_text(R"(
+    void spin(volatile int* flag) { while (*flag) {} }
+    int main(int argc, char** argv) { int off = 0; spin(&off); spin(&argc); })");
+  TestServer server;
+  run_always(server.address(), module, {}, {"--timeout", "3"});
+  const Ran ran = run_always(server.address(), module, {}, {"--timeout", "1"});
+  EXPECT_EQ(ran.status, 134);
+  EXPECT_THAT(ran.err, HasSubstr("--timeout"));
+  EXPECT_EQ(ran.fallbacks(), 0);
+  while (!server.workers().empty()) std::this_thread::sleep_for(5ms);
+}
+
+TEST(Limits, MaxUploadIsNeverPassed) {
+  const auto module = compile(source_path("tests/programs/matcher.c"));
+  TestServer server;
+  const std::string expected = run_always(server.address(), module, {"3"}).out;
+  const Ran large = run_always(server.address(), module, {"3"}, {"--max-upload", "1M"});
+  EXPECT_EQ(large.out, expected);
+  EXPECT_EQ(large["nearest"].offloaded_calls, 0);
+  EXPECT_EQ(large["nearest"].fallbacks, 3);
+  EXPECT_THAT(large["nearest"].reason, HasSubstr("--max-upload"));
+
+  const auto small = compile_text(churner);
+  const Words calls(20, "100");
+  run_always(server.address(), small, {"1"});
+  const Ran ran = run_always(server.address(), small, calls, {"--max-upload", "600"});
+  EXPECT_EQ(ran.out, local_output(small, calls));
+  EXPECT_GT(ran["churn"].offloaded_calls, 0);
+  EXPECT_GT(ran["churn"].fallbacks, 0);
+  EXPECT_LE(ran.report.traffic.bytes_sent, 600);
+}
+
+TEST(Limits, AResultPastMaxUndoStaysLocal) {
+  const auto module = compile_text(churner);
+  const Words calls{"100", "5000", "100"};
+  TestServer server;
+  const Ran ran = run_always(server.address(), module, calls, {"--max-undo", "8K"});
+  EXPECT_EQ(ran.out, local_output(module, calls));
+  EXPECT_EQ(ran["churn"].offloaded_calls, 2);
+  EXPECT_EQ(ran["churn"].fallbacks, 1);
+  EXPECT_THAT(ran["churn"].reason, HasSubstr("--max-undo"));
+}
+
+TEST(Limits, MaxMemoryHoldsOnTheServerToo) {
+  const auto module = compile_text(R"(
+    int hoard(int most) {
+      int count = 0;
+      for (char* volatile block; count < most && (block = malloc(1 << 20)); count++) *block = 1;
+      return count;
+    }
+    int main(int argc, char** argv) { printf("%d\n", hoard(argc * 1000)); })");
+  TestServer server;
+  const Ran ran = run_always(server.address(), module, {}, {"--max-memory", "20M"});
+  EXPECT_EQ(ran.out, run_reported({"--max-memory", "20M"}, module).out);
+  EXPECT_EQ(ran["hoard"].offloaded_calls, 1);
+  EXPECT_EQ(ran.fallbacks(), 0);
+}
+
+TEST(PrivateMemory, NeverLeavesTheDevice) {
+  const auto module = compile_text(R"(
+    uint32_t mix(const char* bytes, int count) {
+      uint32_t hash = 0;
+      for (int i = 0; i < count; i++) hash = hash * 31 + bytes[i];
+      return hash;
+    }
+    int main(int argc, char** argv) {
+      char* block = calloc(1, 20000);
+      char* secret = block + 100;
+      ferry_keep_private(secret, 16);
+      for (int i = 0; i < 16; i++) secret[i] = 'A' + i * argc;
+      memset(block + 10000, argc, 50);
+      printf("%u %u\n", mix(block + 10000, 50 * argc), mix(secret, 16 * argc));
+    })");
+  TestServer server;
+  run_always(server.address(), module);
+  for (const char* sync : {"minimal", "full"}) {
+    std::string heard;
+    std::optional<Relay> relay(
+        std::in_place, server.address(),
+        Mischief{.overhear = [&](std::string_view bytes) { heard += bytes; }});
+    const Ran ran = run_always(relay->address(), module, {}, {"--sync", sync});
+    relay.reset();
+    EXPECT_EQ(ran.out, local_output(module, {}));
+    EXPECT_EQ(ran["mix"].offloaded_calls, 1);
+    EXPECT_EQ(ran["mix"].fallbacks, 1);
+    EXPECT_THAT(ran["mix"].reason, HasSubstr("private"));
+    EXPECT_EQ(heard.find("ABCDEFGH"), std::string::npos);
+  }
+}
+
+TEST(Options, OnlyNarrowsTheCandidates) {
+  const auto module = compile(source_path("tests/programs/contexts.c"));
+  TestServer server;
+  const Ran ran = run_always(server.address(), module, {}, {"--only", "local_*", "--only", "typo"});
+  EXPECT_EQ(ran.offloaded_calls(), 3);
+  EXPECT_EQ(ran.fallbacks(), 0);
+  EXPECT_THAT(ran.err, HasSubstr("--only typo matches no candidate"));
+}
+
+TEST(Options, LearnedCostsAreKeptAndAForeignFileIsLeftAlone) {
+  const auto module = compile_text(churner);
+  TestServer server;
+  const auto costs = scratch_path("costs.json");
+  const Words flags{"--server", server.address(), "--costs", costs};
+  for (const char* rounds : {"100000", "900000"}) run_reported(flags, module, {rounds});
+  const std::string kept = read_text(costs);
+  EXPECT_NE(kept.find("\"kind\""), kept.rfind("\"kind\"")) << kept;
+
+  write_file(costs, "my notes");
+  const Finished refused =
+      run_ferry({"run", "--server", server.address(), "--costs", costs, module});
+  EXPECT_NE(refused.status, 0);
+  EXPECT_THAT(refused.err, HasSubstr("not a file of learned costs"));
+  EXPECT_EQ(read_text(costs), "my notes");
+}
+
+TEST(Options, ABrokenProfileIsReplacedByTheServers) {
+  TestServer server;
+  const Ran ran = run_always(server.address(), with_profile(compile_text(churner), "{"), {"100"});
+  EXPECT_THAT(ran.err, HasSubstr("ignoring the module's profile"));
+  EXPECT_EQ(ran["churn"].offloaded_calls, 1);
+  EXPECT_EQ(ran["churn"].fallbacks, 0);
+}
+
+}  // namespace
+}  // namespace ferry::test

@@ -1,0 +1,74 @@
+// A real server, and runs of `ferry` whose reports say where each call ran.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/support/tools.hpp"
+#include "vm/offload/report.hpp"
+#include "vm/support/descriptor.hpp"
+
+namespace ferry::test {
+
+using Words = std::vector<std::string>;
+
+/// A running child whose standard output is read line by line.
+class Talker {
+ public:
+  explicit Talker(Words arguments);
+  /// Empty at the end.
+  std::string line();
+  std::string rest();
+  Process& process() { return *process_; }
+
+ private:
+  Descriptor output_;
+  std::optional<Process> process_;
+};
+
+/// `ferry serve` on loopback. All servers share one cache unless given --state.
+class TestServer {
+ public:
+  explicit TestServer(const Words& flags = {"--place", "cpu"},
+                      const std::string& listen = "127.0.0.1:0");
+
+  const std::string& address() const { return address_; }
+  Process& process() { return talker_.process(); }
+  /// The ids of its worker processes.
+  std::vector<pid_t> workers();
+
+ private:
+  Talker talker_;
+  std::string address_;
+};
+
+struct Ran : Finished {
+  Report report;
+
+  /// Throws Error if the report has no such function.
+  const FunctionReport& operator[](std::string_view name) const;
+  uint64_t offloaded_calls() const;
+  uint64_t fallbacks() const;
+};
+
+Report read_report(const std::filesystem::path& path);
+
+/// `ferry run FLAGS MODULE ARGUMENTS`, with a report.
+Ran run_reported(const Words& flags, const std::filesystem::path& module,
+                 const Words& arguments = {});
+
+/// The same on `server`, under --offload always.
+Ran run_always(const std::string& server, const std::filesystem::path& module,
+               const Words& arguments = {}, Words flags = {});
+
+/// A module from C source text.
+std::filesystem::path compile_text(std::string_view source, const Words& flags = {});
+
+/// `module` with another profile, or with none if `json` is empty.
+std::filesystem::path with_profile(const std::filesystem::path& module, std::string_view json);
+
+/// The module's profile, with every object said to be one byte long.
+std::string shrunken_profile(const std::filesystem::path& module);
+
+}  // namespace ferry::test

@@ -1,0 +1,160 @@
+// Generated programs mix local and offloaded calls over aliased globals, stack and heap. However
+// the link is cut, and whatever the profile says, all live memory matches that of a purely local
+// run.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "ferry/embed.hpp"
+#include "tests/end_to_end/harness.hpp"
+#include "tests/end_to_end/relay.hpp"
+
+namespace ferry::test {
+namespace {
+
+/// Each is the body of `u32 kernel(T* a, T* b, int n, u32 x)`, where both arrays hold n elements
+/// and may overlap. K is a small constant, and G and H are global arrays.
+constexpr std::string_view kernel_bodies[] = {
+    "for (int i = 0; i < n; i++) a[i] += b[i] * K + x;",
+    "for (int i = 0; i < n; i += K) x += b[i], a[i] = x;",
+    // Writes of 0 and 1 often equal the mirror's stale bytes.
+    "for (int i = 0; i < n; i++) a[i] = (x >> i % 29) & 1;",
+    "for (int i = 0; i < n; i++) x = mix(x + b[x % n]), a[x % n] ^= K;",
+    "for (int i = 0; i < 100; i++) G[i] += H[i + K] + x;",
+    // This one runs past the end of G.
+    "for (int i = 0; i < 256 + n % 64; i++) x = mix(x), ((volatile u32*)G)[i] ^= x & K;",
+    "volatile u32 t[700]; for (int i = 0; i < 700; i++) t[i] = x = mix(x + i);"
+    "for (int i = 0; i < n; i++) a[i] = t[i % 700];",
+    "for (int i = 0; i < n % 50; i++) { Node* p = malloc(sizeof *p + x % 3000);"
+    "  *p = (Node){list, x = mix(x)}; list = p; }"
+    "for (Node* p = list; p; p = p->next) x += p->value++;"
+    "if (list && x % 2) { Node* p = list; list = p->next; free(p); }",
+    "int page = __builtin_wasm_memory_grow(0, 1);"
+    "for (int i = 0; i < n && i < 2000; i++) ((T*)(page << 16))[i * 3] = b[i] + x;",
+    "for (int i = 0; i < n; i++) { a[i] -= K; if (i == n / 2 && x % 3 == 0) note(x); }",
+};
+
+std::string generate(std::mt19937& random) {
+  constexpr std::string_view types[] = {"uint8_t", "uint16_t", "uint32_t", "uint64_t"};
+  std::vector<std::string_view> bodies(std::begin(kernel_bodies), std::end(kernel_bodies));
+  std::ranges::shuffle(bodies, random);
+  bodies.resize(5);
+  std::string kernels;
+  std::string cases;
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    kernels += fmt::format(
+        "#define T {}\n#define K {}\n#define G g{}\n#define H g{}\n"
+        "u32 kernel{}(T* a, T* b, int n, u32 x, int idle) {{\n"
+        "  {}\n  for (int i = 0; i < idle; i++) x = mix(x);\n  return x;\n}}\n"
+        "#undef T\n#undef K\n#undef G\n#undef H\n",
+        types[random() % 4], 1 + random() % 40, 1 + random() % 2, random() % 4, i, bodies[i]);
+    cases += fmt::format("case {0}: return kernel{0}(a, b, n, x, idle); ", i);
+  }
+  std::string source = read_text(source_path("tests/end_to_end/property_driver.c.in"));
+  source.replace(source.find("@KERNELS@"), 9, kernels);
+  source.replace(source.find("@CASES@"), 7, cases);
+  return source;
+}
+
+struct Trace {
+  /// Host calls and digests of memory, in order.
+  std::vector<uint64_t> events;
+  uint64_t offloaded_calls = 0;
+  uint64_t fallbacks = 0;
+  uint64_t notes = 0;
+};
+
+Trace play(const std::filesystem::path& module, uint32_t seed,
+           std::optional<OffloadOptions> offload = {}) {
+  Trace trace;
+  const auto digest = [&](Guest& guest, uint32_t from, uint32_t size) {
+    trace.events.push_back(std::hash<std::string_view>()(guest.string(from, size)));
+  };
+  Imports imports;
+  imports.define("test", "note", [&](Guest&, uint32_t value) {
+    trace.events.push_back(value);
+    ++trace.notes;
+  });
+  imports.define("test", "check", digest);
+  imports.define("test", "check_from", [&](Guest& guest, uint32_t from) {
+    digest(guest, from, static_cast<uint32_t>(guest.memory_size() - from));
+    // Leaves the device time to connect again.
+    if (offload) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  });
+  ProgramOptions options;
+  if (offload) {
+    offload->only = {"kernel*"};
+    offload->silence = std::chrono::minutes(1);
+    options.attach_server(*offload);
+  }
+  Program program(Bytecode::from_file(module), imports, options);
+  trace.events.push_back(program.call<uint32_t>("play", seed));
+  if (!offload) return trace;
+  for (const FunctionReport& function : program.detach_server().functions) {
+    trace.offloaded_calls += function.offloaded_calls;
+    trace.fallbacks += function.fallbacks;
+  }
+  return trace;
+}
+
+OffloadOptions on(const std::string& server, OffloadMode mode, SyncMode sync = SyncMode::minimal) {
+  OffloadOptions options;
+  options.server = server;
+  options.mode = mode;
+  options.sync = sync;
+  return options;
+}
+
+/// FERRY_PROPERTY_SEEDS asks for a longer search.
+uint32_t seed_count() {
+  const char* count = std::getenv("FERRY_PROPERTY_SEEDS");
+  return count != nullptr ? std::stoul(count) : 4;
+}
+
+class Transaction : public testing::TestWithParam<uint32_t> {};
+
+TEST_P(Transaction, LeavesMemoryAsALocalRunDoes) {
+  std::mt19937 random(GetParam());
+  const auto module = compile_text(generate(random), {"-mexec-model=reactor"});
+  const auto too_small = with_profile(module, shrunken_profile(module));
+  TestServer server;
+  std::mt19937 cut_random(GetParam());
+  const Relay cutter(server.address(),
+                     {.budget = [&] { return 100 + cut_random() % (200U << cut_random() % 14); }});
+
+  uint64_t offloaded_between_cuts = 0;
+  for (int round = 0; round < 3; ++round) {
+    const uint32_t seed = random();
+    SCOPED_TRACE(fmt::format("round {}", round));
+    const Trace local = play(module, seed);
+    const auto expect_all_offloaded = [&](const Trace& trace) {
+      EXPECT_EQ(trace.events, local.events);
+      EXPECT_GT(trace.offloaded_calls, 10);
+      EXPECT_EQ(trace.fallbacks, local.notes);
+    };
+    expect_all_offloaded(play(module, seed, on(server.address(), OffloadMode::always)));
+    expect_all_offloaded(play(too_small, seed, on(server.address(), OffloadMode::always)));
+    if (round == 0) {
+      expect_all_offloaded(
+          play(module, seed, on(server.address(), OffloadMode::always, SyncMode::full)));
+    }
+
+    OffloadOptions racing = on(server.address(), OffloadMode::automatic);
+    if (round == 2) racing.max_undo = 64 << 10;
+    EXPECT_EQ(play(round == 1 ? too_small : module, seed, racing).events, local.events);
+
+    for (const OffloadMode mode : {OffloadMode::always, OffloadMode::automatic}) {
+      const Trace cut = play(module, seed, on(cutter.address(), mode));
+      EXPECT_EQ(cut.events, local.events);
+      offloaded_between_cuts += cut.offloaded_calls;
+    }
+  }
+  EXPECT_GT(cutter.cuts(), 0);
+  EXPECT_GT(offloaded_between_cuts, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Transaction, testing::Range(0U, seed_count()));
+
+}  // namespace
+}  // namespace ferry::test

@@ -1,0 +1,160 @@
+// The choice between device and server, and what it learns from.
+#include "vm/offload/decision.hpp"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/tools.hpp"
+#include "vm/offload/costs_file.hpp"
+#include "vm/offload/gatekeeper.hpp"
+
+namespace ferry {
+namespace {
+
+using Kind = Plan::Kind;
+using Basis = Forecast::Basis;
+
+constexpr LinkEstimate wifi{0.005, 6.25e6};
+constexpr LinkEstimate cellular{0.05, 1.25e6};
+
+Situation known(double local, LinkEstimate link) {
+  return {{Basis::experience, local, local, true, local / 20}, link, true};
+}
+
+TEST(Decide, TheLinkSetsTheBreakEven) {
+  EXPECT_EQ(decide(known(0.02, wifi)).kind, Kind::offload);
+  EXPECT_EQ(decide(known(0.02, cellular)).kind, Kind::local);
+  EXPECT_EQ(decide(known(0.2, cellular)).kind, Kind::offload);
+}
+
+TEST(Decide, BytesAndTripsThatRecurCount) {
+  Situation situation = known(0.05, wifi);
+  situation.forecast.bytes = 1e6;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+  situation.forecast.bytes = 0;
+  situation.forecast.trips = 12;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+}
+
+TEST(Decide, AnUnknownCallRacesAfterARoundTrip) {
+  const Plan plan = decide({{}, cellular, true});
+  EXPECT_EQ(plan.kind, Kind::race);
+  EXPECT_NEAR(plan.delay, 0.05, 0.002);
+}
+
+TEST(Decide, TheDeviceNeverIdlesForACompileOrALargeFirstUpload) {
+  Situation situation = known(0.02, wifi);
+  situation.code_ready = false;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.code_ready = true;
+  situation.upload_bytes = 4e6;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  EXPECT_GT(decide(situation).delay, 0.02);
+  situation.time_spent_locally = 0.1;
+  EXPECT_EQ(decide(situation).delay, 0);
+}
+
+TEST(Decide, NoOffloadIsAwaitedForLongerThanTheCallWouldTake) {
+  for (const double local : {0.007, 0.02, 1.0, 100.0}) {
+    const Plan plan = decide(known(local, wifi));
+    EXPECT_EQ(plan.kind, Kind::offload);
+    EXPECT_LE(plan.delay, local);
+  }
+}
+
+TEST(Decide, ACallThatMayRunLongIsInsuredIfThatIsCheap) {
+  Situation situation = known(0.01, cellular);
+  situation.forecast.exact = false;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  EXPECT_GE(decide(situation).delay, 0.02);
+  situation.undo_time = 0.001;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+}
+
+TEST(Decide, BacksOffAndTriesAgain) {
+  Situation situation = known(1, wifi);
+  situation.backing_off = true;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+  situation = known(0.02, cellular);
+  situation.link_outdated = true;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+}
+
+TEST(LinkEstimate, FindsRoundTripAndBandwidth) {
+  LinkEstimate link = LinkEstimate::from_round_trip(0.008);
+  for (int i = 0; i < 10; ++i) {
+    link.observe(0.005, 1, 100);
+    link.observe(0.165, 1, 1e6);
+  }
+  EXPECT_NEAR(link.round_trip, wifi.round_trip, 1e-4);
+  EXPECT_NEAR(link.bandwidth, wifi.bandwidth, 1e5);
+  EXPECT_TRUE(link.wants_compression());
+  EXPECT_FALSE(LinkEstimate::from_round_trip(1e-4).wants_compression());
+}
+
+TEST(History, ScalesExactSizesAndKeepsOtherKindsApart) {
+  History history;
+  history.ran_locally({1e6, true, 19}, 0.002);
+  EXPECT_DOUBLE_EQ(history.forecast({1e9, true, 29}, 1e-9).local, 2);
+  EXPECT_EQ(history.forecast({1e9, true, 29}, 1e-9).basis, Basis::guess);
+  history.ran_locally({10, false, 1000}, 0.5);
+  EXPECT_DOUBLE_EQ(history.forecast({10, false, 1000}, 1e-9).local, 0.5);
+  EXPECT_EQ(history.forecast({10, false, 1001}, 1e-9).basis, Basis::none);
+}
+
+TEST(History, TheFirstUploadIsNotHeldAgainstLaterCalls) {
+  History history;
+  const CallSize size{1e7, true, 23};
+  history.ran_remotely(size, {0.001, 9, 4e6, 50}, 0, 1e-9);
+  EXPECT_EQ(history.forecast(size, 1e-9).bytes, 50);
+  EXPECT_EQ(history.forecast(size, 1e-9).trips, 1);
+  history.ran_remotely(size, {0.001, 3, 4e6, 0}, 0, 1e-9);
+  EXPECT_EQ(history.forecast(size, 1e-9).bytes, 4e6);
+  EXPECT_EQ(history.forecast(size, 1e-9).trips, 3);
+}
+
+TEST(Gatekeeper, OpensForArgumentsLikeThoseOfTinyCalls) {
+  CallGate gate;
+  const FunctionType type{{ValueType::f32, ValueType::i32}, {}};
+  Gatekeeper keeper(gate, type);
+  const auto with = [](int32_t count) { return std::vector{Value{}, Value::of(count)}; };
+  for (int call = 0; call < 64; ++call) EXPECT_EQ(keeper.note_tiny(with(call - 3)), call == 63);
+  ASSERT_EQ(gate.box().size(), 1);
+  EXPECT_EQ(gate.box()[0].low, -3);
+  EXPECT_EQ(gate.box()[0].high, 60);
+  keeper.note_long(with(1000));
+  EXPECT_FALSE(gate.shut);
+  keeper.note_long(with(10));
+  EXPECT_TRUE(gate.shut);
+}
+
+/// As version 1 was released.
+constexpr std::string_view costs_v1 = R"({"version": 1, "modules": [
+  {"sha256": "aa", "device_pace": 2e-9, "functions": [{"index": 4, "pace": 3e-9, "kinds": [
+    {"kind": 20, "experienced": true, "local": [3e-9], "server": [1e-10], "trips": [1],
+     "bytes": [300]}]}]}]})";
+
+TEST(CostsFile, KeepsEachModulesCosts) {
+  for (const char* prefix : {"", "\xef\xbb\xbf\r\n"}) {
+    const auto path = test::scratch_file("costs.json", prefix + std::string(costs_v1));
+    write_costs(path, "bb", read_costs(path, "bb"));
+    EXPECT_TRUE(read_costs(path, "bb").functions.empty());
+    write_costs(path, "aa", read_costs(path, "aa"));
+    const Forecast call = read_costs(path, "aa").functions.at(4).forecast({1e6, true, 20}, 1);
+    EXPECT_DOUBLE_EQ(call.local, 0.003);
+    EXPECT_DOUBLE_EQ(call.server, 0.0001);
+    EXPECT_EQ(call.bytes, 300);
+  }
+}
+
+TEST(CostsFile, RefusesAnyOtherFile) {
+  for (const std::string& text : {std::string("notes"), std::string("{\"version\": 2}"),
+                                  std::string("[]"), std::string(100'000, '[')}) {
+    const auto path = test::scratch_file("costs.json", text);
+    EXPECT_THROW(read_costs(path, "aa"), Error);
+    EXPECT_THROW(write_costs(path, "aa", {}), Error);
+    EXPECT_EQ(read_text(path), text);
+  }
+}
+
+}  // namespace
+}  // namespace ferry

@@ -1,0 +1,140 @@
+// Tracking changes, and rolling a call back.
+#include "vm/offload/journal.hpp"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/tools.hpp"
+#include "vm/offload/upload.hpp"
+
+namespace ferry {
+namespace {
+
+using testing::ElementsAre;
+
+class Tracking : public testing::Test {
+ protected:
+  static constexpr uint32_t page_count = 256 * sync_pages_per_page;
+
+  Tracking() {
+    EXPECT_EQ(instance.initialize(), Trap::none);
+    journal.attach(memory);
+  }
+
+  void fill(uint32_t address, uint32_t size, uint8_t value) {
+    std::memset(memory.writable(address, size), value, size);
+  }
+
+  /// The size of the patch that brings the expected pages up to date.
+  size_t send(PageSpan span, const std::optional<std::vector<Range>>& proven = {}) {
+    journal.begin({});
+    Upload upload(journal, learned, page_count, {}, {}, proven);
+    PageSet expected;
+    expected.insert(span);
+    stale = upload.begin(expected);
+    size_t size = 0;
+    for (PagesChunk chunk{{}, {}, true}; chunk.more; size += chunk.patch.size()) {
+      chunk = upload.next_chunk(1 << 20);
+    }
+    journal.end();
+    return size;
+  }
+
+  std::shared_ptr<const Module> module =
+      load_module(test::assemble(R"((module (memory 256) (data (i32.const 4100) "hello")))"));
+  Instance instance{module, {}, {.watch_writes = true}};
+  Memory& memory = instance.memory();
+  Journal journal{*module, 4 * sync_page_size};
+  WorkingSet learned;
+  std::vector<uint32_t> stale;
+};
+
+TEST_F(Tracking, NothingThatTheServerKnowsTravels) {
+  fill(4100, 1, 'h');
+  fill(8192, 8192, 0);
+  EXPECT_EQ(send({0, page_count}), 0);
+  fill(4101, 1, 'a');
+  EXPECT_EQ(send({0, page_count}), 4);
+  fill(4101, 1, 'a');
+  EXPECT_EQ(send({0, page_count}), 0);
+}
+
+TEST_F(Tracking, APageIsAnnouncedStaleOnce) {
+  fill(40960, 1, 1);
+  send({});
+  EXPECT_THAT(stale, ElementsAre(10));
+  fill(40960, 1, 2);
+  send({});
+  EXPECT_THAT(stale, ElementsAre());
+}
+
+TEST_F(Tracking, UnderAProofOnlyItsRangesTravelAndThePageStaysDirty) {
+  fill(0, 4096, 1);
+  EXPECT_EQ(send({0, 1}, {{{100, 8, true, false}}}), 10);
+  EXPECT_EQ(send({0, 1}, {{{100, 8, true, false}}}), 0);
+  send({});
+  EXPECT_THAT(stale, ElementsAre(0));
+  EXPECT_GT(send({0, 1}), 4080);
+}
+
+TEST_F(Tracking, ALargeMemoryCostsATenthOfItsSizeAndStillTravelsByLines) {
+  constexpr uint32_t size = page_count * sync_page_size;
+  fill(0, size, 1);
+  send({0, page_count});
+  for (uint32_t page = 0; page < page_count; ++page) fill(page * sync_page_size + 9, 1, 2);
+  EXPECT_LE(journal.tracker().held_bytes(), size * 0.11 + (512 << 10));
+  EXPECT_LE(send({0, page_count}), page_count * 133);
+  EXPECT_EQ(journal.tracker().held_bytes(), 0);
+}
+
+TEST_F(Tracking, ATransactionShowsOldBytesAndRollsBack) {
+  fill(0, 1, 5);
+  journal.begin({});
+  fill(0, 9000, 7);
+  ASSERT_TRUE(memory.grow(1));
+  fill(256 * page_size, 1, 7);
+  EXPECT_EQ(journal.snapshot(0)[0], 5);
+  EXPECT_EQ(journal.snapshot(1)[4], 'h');
+  journal.roll_back();
+  journal.end();
+  EXPECT_EQ(memory.pages(), 256);
+  EXPECT_EQ(memory.data()[0], 5);
+  EXPECT_EQ(memory.data()[4100], 'h');
+  EXPECT_EQ(memory.data()[8999], 0);
+  EXPECT_THAT(journal.tracker().dirty().members(), ElementsAre(0));
+}
+
+TEST_F(Tracking, AnUndoLogPastItsLimitSettlesTheCallOnTheDevice) {
+  fill(0, 6 * sync_page_size, 1);
+  send({0, 6});
+  const Journal::Ticket ticket = journal.begin({});
+  fill(0, 4 * sync_page_size, 2);
+  EXPECT_TRUE(journal.open(ticket));
+  fill(0, 6 * sync_page_size, 2);
+  EXPECT_FALSE(journal.open(ticket));
+  EXPECT_TRUE(journal.overflowed());
+  EXPECT_EQ(journal.tracker().dirty().count(), 6);
+}
+
+TEST_F(Tracking, OnlyOneSideWinsARace) {
+  Thread thread(instance);
+  const Journal::Ticket first = journal.begin({});
+  EXPECT_TRUE(journal.settle_here());
+  EXPECT_FALSE(journal.stop(first, thread));
+  EXPECT_FALSE(thread.interrupted());
+  EXPECT_TRUE(journal.stop(journal.begin({}), thread));
+  EXPECT_FALSE(journal.settle_here());
+  EXPECT_TRUE(thread.interrupted(Interrupt::race_lost));
+}
+
+TEST_F(Tracking, APageWithPrivateBytesTravelsOnlyUnderAProofThatAvoidsThem) {
+  fill(0, 4096, 1);
+  journal.keep_private({1000, 1016});
+  journal.keep_private({1010, 1020});
+  EXPECT_EQ(send({0, 1}), 0);
+  EXPECT_EQ(send({0, 1}, {{{1019, 8, true, false}}}), 0);
+  EXPECT_EQ(send({0, 1}, {{{990, 10, true, false}, {1014, 1, true, false}}}), 0);
+  EXPECT_EQ(send({0, 1}, {{{1020, 8, true, false}}}), 11);
+}
+
+}  // namespace
+}  // namespace ferry
