@@ -80,7 +80,7 @@ def time_offloaded(program: Program, arguments: str, folder: Path, server: str) 
 
 
 def time_libgomp(program: Program, arguments: str, folder: Path, workers: int) -> Timing:
-    words = [folder / word if (folder / word).is_file() else word for word in arguments.split()]
+    words = [str(folder / word) if (folder / word).is_file() else word for word in arguments.split()]
     out = run([folder / program.name, *words], {"OMP_NUM_THREADS": str(workers)}).out
     seconds = float(re.findall(r"^Time Program += (\S+)", out, re.MULTILINE)[0])
     return Timing(seconds, seconds)
@@ -111,7 +111,8 @@ def measure(programs: Sequence[Program], options: argparse.Namespace) -> dict[Ca
                 cases[Case(program, policy, workers)] = partial(time_offloaded, *job, server)
             for workers in (1, *options.workers):
                 cases[Case(program, LIBGOMP, workers)] = partial(time_libgomp, *job, workers)
-        return {case: min(samples) for case, samples in interleave(cases, options.repeats).items()}
+        samples = interleave(cases, options.repeats)
+    return {case: min(timings) for case, timings in samples.items()}
 
 
 def print_tables(programs: Sequence[Program], counts: Sequence[int],

@@ -26,7 +26,7 @@ bool has_suffix(const std::string& path, Names suffixes) {
 }
 
 bool is_cpp_file(const std::string& path) {
-  return has_suffix(path, {".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP", ".ii"});
+  return has_suffix(path, {".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP", ".ii", ".hpp"});
 }
 
 bool takes_separate_value(std::string_view flag) {
@@ -63,10 +63,12 @@ bool is_for_linker(std::string_view flag) {
                    {"-Xlinker", "-u", "-z", "-e", "-nostartfiles", "-nostdlib", "-nodefaultlibs"});
 }
 
-/// Flags that Makefiles pass for what Ferry links anyway, or that would undo its work: the profile
-/// needs symbols, and the pass needs to see the code before it is inlined.
+/// Flags that Makefiles pass for another processor or for what Ferry links anyway, or that would
+/// undo its work: the profile needs symbols, and the pass needs to see the code before it is
+/// inlined.
 bool is_ignored(std::string_view flag) {
-  return starts_with_one_of(flag, {"-flto", "-fopenmp=", "--target=wasm32"}) ||
+  return starts_with_one_of(flag,
+                            {"-march=", "-mtune=", "-flto", "-fopenmp=", "--target=wasm32"}) ||
          is_one_of(flag, {"-pthread", "-lgomp", "-lomp", "-latomic", "-lstdc++", "-static", "-s",
                           "-Wl,-s", "-Wl,--strip-all", "-fPIC", "-fpic", "-fPIE", "-fpie"});
 }
@@ -90,7 +92,7 @@ class Parser {
  public:
   void add_file(const std::string& path) {
     line_.has_inputs = true;
-    if (!language_.empty() || is_cpp_file(path) || has_suffix(path, {".c", ".i", ".s", ".S"})) {
+    if (!language_.empty() || is_cpp_file(path) || has_suffix(path, {".c", ".i", ".h"})) {
       line_.sources.push_back({path, language_, line_.link.size()});
     }
     line_.link.push_back(path);

@@ -26,9 +26,10 @@ See docs/compiling.md.
 
 void compile_only(const CommandLine& line) {
   if (line.sources.empty()) {
-    // Such as --version. Clang says what is wrong with anything else.
+    // Such as --version, or assembly. Clang says what is wrong with anything else.
     Arguments arguments = line.compile;
     arguments.insert(arguments.end(), line.link.begin(), line.link.end());
+    if (!line.output.empty()) arguments.insert(arguments.end(), {"-o", line.output});
     return run_clang(arguments);
   }
   if (line.sources.size() > 1 && !line.output.empty()) {

@@ -39,6 +39,8 @@ Arguments pass_flags(const CommandLine& line) {
   // their names. Loading it as a clang plugin too registers its options in time.
   Arguments flags{"-g", "-fno-discard-value-names", "-fplugin=" + plugin,
                   "-fpass-plugin=" + plugin};
+  // Assignment tracking would replace the declarations of parameters before the pass has seen them.
+  append(flags, {"-Xclang", "-fexperimental-assignment-tracking=disabled"});
   if (line.debug) append(flags, {"-mllvm", "-ferry-keep-debug"});
   Arguments folders{"/usr/include", "/usr/lib", private_path("guest")};
   append(folders, line.system_folders);

@@ -1,4 +1,6 @@
 // Which functions keep their boundaries, and what the embedded profile knows of the source.
+#include <algorithm>
+
 #include "tests/compiler/compiled.hpp"
 
 namespace ferry::test {
@@ -83,6 +85,16 @@ TEST(Facts, GiveArraysTheirShapes) {
   EXPECT_EQ(grid.symbol, "grid");
   EXPECT_EQ(grid.element_size, 8U);
   EXPECT_THAT(grid.dimensions, ElementsAre(64, 32));
+}
+
+TEST(Facts, GivePointersTheSizeOfTheirTargets) {
+  const Profile profile = profile_of(compile(source_path("tests/programs/nbody.c")));
+  for (const char* name : {"step", "step:27"}) {
+    const auto& objects = profile.find(name)->objects;
+    const auto position = std::ranges::find(objects, "position", &ContextObject::via);
+    ASSERT_NE(position, objects.end()) << name;
+    EXPECT_EQ(position->element_size, 12U);
+  }
 }
 
 TEST(Hints, PinPreferAndKeepPrivate) {
