@@ -1,3 +1,12 @@
 add_executable(ferry-watch-writes watch_writes.cpp)
 target_link_libraries(ferry-watch-writes PRIVATE ferry_wasi ferry_interpreter)
 set_target_properties(ferry-watch-writes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
+
+if(NOT FERRY_DEVICE_ONLY)
+  add_executable(ferry-shape-link shape_link.cpp)
+  add_executable(ferry-ping-pong ping_pong.cpp)
+  foreach(tool ferry-shape-link ferry-ping-pong)
+    target_link_libraries(${tool} PRIVATE ferry_support)
+    set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
+  endforeach()
+endif()

@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""Offloaded calls on loopback: matcher's speed-up, the cost of an empty call, and bytes moved."""
+
+import argparse
+
+from harness import FERRY, medians, run, run_reported, serve, table
+from offloading import TOOLS, module, offloaded, wire_bytes
+
+
+def speedup(server: str, repeats: int) -> None:
+    expected = offloaded(server, "matcher", [1000])[0].out
+
+    def timed(mode: str) -> float:
+        if mode == "never":
+            done = run([FERRY, "run", "--offload", "never", module("matcher"), 1000])
+        else:
+            done, report = run_reported(["--server", server, "--offload", mode],
+                                        module("matcher"), [1000])
+            report.require_offloaded(990)
+        if done.out != expected:
+            raise SystemExit(f"matcher prints something else under --offload {mode}")
+        return done.seconds
+
+    times = medians({"never": lambda: timed("never"), "auto": lambda: timed("auto"),
+                     "always": lambda: timed("always")}, repeats)
+    print(table(["matcher 1000", "seconds", "speed-up"],
+                [[mode, time, times["never"] / time] for mode, time in times.items()]))
+
+
+def latency(server: str, repeats: int) -> None:
+    calls = 20000
+
+    def empty_call() -> float:
+        report = offloaded(server, "empty_calls", [calls])[1]
+        return float(report.functions["idle"]["offloaded_seconds"]) / calls
+
+    offloaded(server, "empty_calls", [1])
+    times = medians({"TCP ping-pong": lambda: float(run([TOOLS / "ferry-ping-pong", calls]).out),
+                     "empty call": empty_call}, 2 * repeats + 1)
+    print(table(["round trip", "microseconds", "ratio"],
+                [[name, time * 1e6, time / times["TCP ping-pong"]] for name, time in times.items()]))
+
+
+def traffic(server: str) -> None:
+    rows = []
+    for name, arguments, sync in [("contexts", [], "minimal"), ("contexts", [], "full"),
+                                  ("matcher", [1], "minimal"), ("matcher", [101], "minimal"),
+                                  ("tree", [], "minimal")]:
+        offloaded(server, name, arguments)
+        report = offloaded(server, name, arguments, ["--sync", sync])[1]
+        rows.append([" ".join([name, *map(str, arguments)]), sync, report.total("offloaded_calls"),
+                     report.content["round_trips"], wire_bytes(report)])
+    print(table(["program", "sync", "calls", "round trips", "bytes"], rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    with serve("--cc", options.cc, "--place", "cpu", "--log", "error") as server:
+        traffic(server)
+        print()
+        latency(server, options.repeats)
+        print()
+        speedup(server, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
