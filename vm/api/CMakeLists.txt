@@ -2,8 +2,7 @@ add_library(ferry_api STATIC
   c_api.cpp embed.cpp machine.cpp openmp_binding.cpp server_link.cpp type_text.cpp watchdog.cpp)
 target_include_directories(ferry_api PUBLIC ${PROJECT_SOURCE_DIR}/vm/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(ferry_api PUBLIC ferry_wasi ferry_openmp ferry_offload ${CMAKE_DL_LIBS})
-set_source_files_properties(c_api.cpp embed.cpp machine.cpp type_text.cpp watchdog.cpp
-                            PROPERTIES COMPILE_OPTIONS ${FERRY_SMALL})
+target_compile_options(ferry_api PRIVATE ${FERRY_SMALL})
 
 # libferry.so is the same code for hosts that are built elsewhere.
 add_library(ferry_shared SHARED server_link.cpp)

@@ -37,9 +37,10 @@ CLI::Option* repeatable(CLI::Option* option) {
 CLI::Validator size_between(uint64_t low, uint64_t high) {
   return CLI::Validator(
       [=](std::string& text) {
-        if (text.starts_with('-')) return std::string("a size cannot be negative");
-        const std::string problem = CLI::AsSizeValue(false)(text);
-        return problem.empty() ? CLI::Range(low, high)(text) : problem;
+        if (text.starts_with('-') || !CLI::AsSizeValue(false)(text).empty()) {
+          return std::string("expected a whole number of bytes, such as 65536, 512K or 64M");
+        }
+        return CLI::Range(low, high)(text);
       },
       "");
 }

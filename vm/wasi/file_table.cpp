@@ -48,6 +48,7 @@ OpenFile::OpenFile(Descriptor owned, Rights wanted) : descriptor(std::move(owned
   checked(::fstat(descriptor.get(), &status));
   type = file_type(status.st_mode);
   if (is_socket() && is_datagram_socket(descriptor.get())) type = FileType::datagram_socket;
+  writes_at_once = is_stream() && !is_socket();
   rights = wanted & rights_that_suit(*this);
 }
 

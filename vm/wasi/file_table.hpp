@@ -32,6 +32,8 @@ struct OpenFile {
   Rights inherited_rights = 0;
   /// As the guest sees them. Waiting is done by polling, whatever the host's O_NONBLOCK says.
   uint16_t flags = 0;
+  /// Whether to try a write that fails when it would wait.
+  bool writes_at_once = false;
   /// Set for a folder that was given to the guest.
   std::string preopen_name;
   /// The folder's entries in the guest's format, as of the last read from its start.

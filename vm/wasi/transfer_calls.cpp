@@ -78,12 +78,24 @@ msghdr message_of(std::vector<iovec>& pieces) {
 
 int count_of(const std::vector<iovec>& pieces) { return static_cast<int>(pieces.size()); }
 
+/// Writes what a stream has room for, which saves the poll. Kernels can do this only for some kinds
+/// of stream. Any error is left for the ordinary write to meet again.
+size_t write_at_once(OpenFile& file, const std::vector<iovec>& pieces) {
+  if (!file.writes_at_once) return 0;
+  const ssize_t written =
+      ::pwritev2(file.descriptor.get(), pieces.data(), count_of(pieces), -1, RWF_NOWAIT);
+  if (written < 0 && errno != EAGAIN) file.writes_at_once = false;
+  return static_cast<size_t>(std::max<ssize_t>(written, 0));
+}
+
 /// Like a blocking write, sends everything, and reports an error only if nothing was sent.
-uint32_t write_all(Call& call, const OpenFile& file, Buffers buffers) {
+uint32_t write_all(Call& call, OpenFile& file, Buffers buffers) {
   // A standard stream may be in blocking mode, and readiness promises room for only so much.
   const size_t limit = file.is_stream() && !file.is_socket() ? PIPE_BUF : INT32_MAX;
   try {
     while (!buffers.done()) {
+      buffers.advance(write_at_once(file, buffers.next()));
+      if (buffers.done()) break;
       std::vector<iovec> pieces = buffers.next(limit);
       const size_t written = when_ready(call, file, POLLOUT, [&](int fd) {
         const msghdr message = message_of(pieces);

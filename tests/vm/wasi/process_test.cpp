@@ -153,6 +153,30 @@ TEST_F(Streams, ALongWriteArrivesWhole) {
   EXPECT_TRUE(received == text);
 }
 
+TEST(Pipes, AWriteWaitsForRoomAndCanBeStopped) {
+  int ends[2];
+  ASSERT_EQ(::pipe(ends), 0);
+  const Descriptor output(ends[0]);
+  WasiOptions options;
+  options.standard_streams[1] = ends[1];
+  WasiGuest guest(options);
+  ::close(ends[1]);
+
+  std::string text;
+  for (int i = 0; text.size() < 300'000; ++i) text += std::to_string(i);
+  std::string received(text.size(), '\0');
+  std::jthread reader([&] {
+    for (size_t done = 0; done < text.size();) {
+      done += ::read(output.get(), &received[done], std::min<size_t>(5000, text.size() - done));
+    }
+    std::this_thread::sleep_for(20ms);
+    guest.program.stop();
+  });
+  EXPECT_EQ(trap_of([&] { guest.write(1, text + text); }).cause, Trap::interrupted);
+  reader.join();
+  EXPECT_TRUE(received == text);
+}
+
 TEST(Sockets, AListenerAccepts) {
   const Listener listener;
   WasiOptions options;
