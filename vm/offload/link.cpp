@@ -8,13 +8,15 @@ namespace {
 
 constexpr std::chrono::milliseconds slice{2};
 constexpr size_t module_part_bytes = 256 << 10;
+constexpr size_t max_nodes = 64;
 
 }  // namespace
 
 Link::Link(const Module& module, const OffloadOptions& options)
     : module_(module), options_(options), code_(module.functions.size()) {}
 
-std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop) {
+std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
+                       bool placed) {
   Connection connection = dial(address, Clock::now() + options_.silence, stop);
   loopback_ = connection.loopback;
   channel_.emplace(std::move(connection.socket));
@@ -25,6 +27,7 @@ std::string Link::open(const Address& address, bool wants_profile, const std::at
   hello.mutable_hello()->set_version(wire::version);
   hello.mutable_hello()->set_module_sha256(sha256_);
   hello.mutable_hello()->set_wants_profile(wants_profile);
+  hello.mutable_hello()->set_placed(placed);
   const Time start = Clock::now();
   send(hello);
   wire::ToDevice answer = await_greeting(stop);
@@ -44,6 +47,8 @@ std::string Link::open(const Address& address, bool wants_profile, const std::at
          answer.welcome().version(), wire::version);
   }
   for (const wire::Ready& ready : answer.welcome().ready()) note_ready(ready);
+  clustered_ = !answer.welcome().nodes().empty();
+  note_nodes(answer.welcome().nodes());
   return wire::unpack(*answer.mutable_welcome()->mutable_profile());
 }
 
@@ -69,6 +74,11 @@ void Link::send(const wire::ToServer& message) {
 bool Link::take(wire::ToDevice& message) {
   while (channel_->take(message)) {
     if (message.has_refusal()) fail("the server refused: {}", wire::shown(message.refusal()));
+    if (message.has_go_to()) {
+      go_to_ = wire::shown(message.go_to());
+      fail("the server sent the device to {}", *go_to_);
+    }
+    if (message.has_result()) note_nodes(message.result().nodes());
     if (message.has_ready()) {
       note_ready(message.ready());
     } else if (!message.has_heartbeat() && message.kind_case() != wire::ToDevice::KIND_NOT_SET) {
@@ -162,6 +172,14 @@ void Link::note_ready(const wire::Ready& ready) {
   answers_[ready.function()] = {wire::shown(ready.error()), ready.proof(), std::nullopt};
   const CodeState state = ready.error().empty() ? CodeState::ready : CodeState::failed;
   if (code_[ready.function()].exchange(state) == CodeState::requested) --requested_;
+}
+
+void Link::note_nodes(const google::protobuf::RepeatedPtrField<std::string>& nodes) {
+  if (nodes.empty()) return;
+  nodes_.clear();
+  for (const std::string& node : nodes) {
+    if (nodes_.size() < max_nodes) nodes_.push_back(wire::shown(node));
+  }
 }
 
 }  // namespace ferry

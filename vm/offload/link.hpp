@@ -26,12 +26,21 @@ class Link {
   /// Both must outlive the link.
   Link(const Module& module, const OffloadOptions& options);
 
-  /// Connects and greets. Gives the profile's JSON, if that is wanted.
-  std::string open(const Address& address, bool wants_profile, const std::atomic<bool>& stop);
+  /// Connects and greets. Gives the profile's JSON, if that is wanted. `placed` says that another
+  /// node of a cluster named this address.
+  std::string open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
+                   bool placed = false);
   void close();
   bool is_open() const { return channel_.has_value(); }
   /// True once after each `open`: the server has a new mirror.
   bool take_new_mirror() { return std::exchange(new_mirror_, false); }
+
+  /// After a failure: the node that the server sent the device to, if that was the cause.
+  std::optional<std::string> take_go_to() { return std::exchange(go_to_, std::nullopt); }
+  /// Whether the last server to welcome the device belongs to a cluster.
+  bool clustered() const { return clustered_; }
+  /// The nodes of the cluster as they were last heard of, on any connection.
+  const std::vector<std::string>& nodes() const { return nodes_; }
 
   /// Starts the wait for an answer anew.
   void send(const wire::ToServer& message);
@@ -77,6 +86,7 @@ class Link {
   wire::ToDevice await_greeting(const std::atomic<bool>& stop);
   void send_module(const std::atomic<bool>& stop);
   void note_ready(const wire::Ready& ready);
+  void note_nodes(const google::protobuf::RepeatedPtrField<std::string>& nodes);
 
   const Module& module_;
   const OffloadOptions& options_;
@@ -84,6 +94,10 @@ class Link {
   std::optional<Channel> channel_;
   bool new_mirror_ = false;
   Time last_sign_of_life_;
+
+  std::optional<std::string> go_to_;
+  std::atomic<bool> clustered_ = false;
+  std::vector<std::string> nodes_;
 
   std::vector<std::atomic<CodeState>> code_;
   std::unordered_map<uint32_t, Answer> answers_;
