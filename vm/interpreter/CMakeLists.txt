@@ -10,7 +10,7 @@ set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS ${FERRY_SMALL
 
 # A handler is a few instructions long. Nothing unwinds through it, and it keeps no frame to guard.
 set(catalog_options -O2 -fno-math-errno -fno-stack-protector -fomit-frame-pointer -fno-exceptions
-                    -fno-asynchronous-unwind-tables -fno-unwind-tables)
+                    -fno-unwind-tables)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   list(APPEND catalog_options -fconstexpr-steps=100000000)
   if(FERRY_SANITIZE MATCHES address)
