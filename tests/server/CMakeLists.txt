@@ -1,4 +1,3 @@
-add_subdirectory(translate)
 add_subdirectory(native)
 add_subdirectory(opencl)
 add_subdirectory(worker)

@@ -1,4 +1,3 @@
-add_subdirectory(support)
 add_subdirectory(module)
 add_subdirectory(interpreter)
 add_subdirectory(wasi)

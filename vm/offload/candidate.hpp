@@ -41,7 +41,8 @@ struct Candidate {
   Backoff backoff;
   /// Sent in lost races since the server last won.
   uint64_t bytes_in_vain = 0;
-  double undo_time = 0;
+  /// By the last call that ran on the device with an undo log.
+  size_t pages_logged = 0;
 
   FunctionReport report;
   /// Of the last call that was worth one.

@@ -175,8 +175,10 @@ void Courier::drive(Lock& lock) {
   Exchange& exchange = errand->exchange;
   lock.unlock();
   const bool finished = exchange.advance(Clock::now() + slice);
-  // Threads that race a server on the same machine only take its cores away.
-  if (!finished && parallel_ && context_.link.loopback() && exchange.computing_seconds() > 0.005) {
+  // Threads that race a server on the same machine only take its cores away. A tunnel has a
+  // loopback address too, but longer round trips.
+  if (!finished && parallel_ && context_.link.loopback() && exchange.computing_seconds() > 0.005 &&
+      context_.link.estimate().round_trip < 0.0008) {
     context_.journal.stop(exchange.request().ticket, errand->thread);
   }
   lock.lock();

@@ -36,7 +36,8 @@ double Forecast::remote(const LinkEstimate& link, double upload_bytes) const {
 Plan decide(const Situation& situation) {
   const Forecast& call = situation.forecast;
   const double steady = call.remote(situation.link);
-  const double now = call.remote(situation.link, situation.upload_bytes);
+  const double now = call.remote(situation.link, situation.upload_bytes) +
+                     situation.unmeasured_result_bytes / situation.link.bandwidth;
   // A race fills the mirror while the device works on, so it wastes bytes but no time. It starts
   // once the function has run for a tenth of the time that those bytes take.
   const double upload_delay = std::max(
@@ -45,6 +46,8 @@ Plan decide(const Situation& situation) {
   if (call.basis == Forecast::Basis::none) return wait_and_race;
 
   const bool experienced = call.basis == Forecast::Basis::experience;
+  const bool cheap_to_race = situation.undo_time <= call.longest_local / 50;
+  if (!situation.connected && !cheap_to_race) return {};
   if (!situation.backing_off) {
     if (gains(call.local, steady)) {
       if (!situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
@@ -58,10 +61,7 @@ Plan decide(const Situation& situation) {
 
   // The call should stay. If it may run far longer than expected, a cheap race insures it.
   const bool certain = experienced && call.exact;
-  if (certain || call.longest_local < shortest_offload ||
-      situation.undo_time > call.longest_local / 50) {
-    return {};
-  }
+  if (certain || call.longest_local < shortest_offload || !cheap_to_race) return {};
   return {Plan::Kind::race, std::max(2 * call.longest_local, wait_and_race.delay)};
 }
 

@@ -43,9 +43,12 @@ struct Forecast {
 struct Situation {
   Forecast forecast;
   LinkEstimate link;
-  bool code_ready = false;
+  bool connected = true;
+  bool code_ready = true;
   /// What the mirror lacks now of the memory that the call is expected to touch.
   double upload_bytes = 0;
+  /// What the call may send back, while no result has shown that.
+  double unmeasured_result_bytes = 0;
   /// What an undo log cost the last time.
   double undo_time = 0;
   /// In all of this function's calls so far.

@@ -12,7 +12,7 @@ constexpr double tiny_operations = 4000;
 constexpr double tiny_seconds = 10e-6;
 /// A call of this length should not have passed a gate.
 constexpr double long_seconds = 500e-6;
-constexpr double seconds_per_logged_page = 1e-6;
+constexpr double seconds_per_logged_page = 2e-6;
 constexpr auto link_memory = 10s;
 /// How soon a thread that waits for the server notices that it should stop.
 constexpr auto stop_latency = 20ms;
@@ -89,7 +89,12 @@ Plan Offloader::Engine::plan(Call& call) {
   if (candidate.profile.prefers_server && !situation.backing_off) {
     return situation.code_ready ? Plan{Plan::Kind::offload, Plan::forever} : Plan{Plan::Kind::race};
   }
-  situation.undo_time = candidate.undo_time;
+  situation.connected = courier_->state() == Courier::State::up;
+  situation.undo_time = static_cast<double>(candidate.pages_logged) * seconds_per_logged_page;
+  if (candidate.report.offloaded_calls == 0) {
+    situation.unmeasured_result_bytes =
+        static_cast<double>(candidate.pages_logged) * sync_page_size;
+  }
   situation.time_spent_locally = candidate.report.local_seconds;
   situation.link_outdated = Clock::now() - link_->measured_at() > link_memory;
   return decide(situation);
@@ -185,7 +190,7 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     const Time start = Clock::now();
     const Trap trap = run_body(call);
     raced_seconds = seconds_since(start);
-    candidate.undo_time = static_cast<double>(journal_->pages_logged()) * seconds_per_logged_page;
+    candidate.pages_logged = journal_->pages_logged();
     if (!journal_->open(request.ticket) || journal_->settle_here()) {
       courier_->withdraw(*errand);
       if (journal_->overflowed()) candidate.hindrance = "its undo log would pass --max-undo";

@@ -129,7 +129,7 @@ void Journal::before_write(uint32_t page) {
     overflowed_ = true;
     close();
   }
-  tracker_.note_write(page, bytes_of(page));
+  tracker_.note_coming_write(page, memory_->data());
 }
 
 void Journal::rewatch() {

@@ -12,6 +12,8 @@ constexpr size_t base_twins = 128;
 constexpr size_t pages_per_twin = 25;
 /// Beyond the budget, for the top of the C stack: it changes a little before nearly every call.
 constexpr size_t stack_twins = 4;
+/// One page in so many of a sweep keeps its digests, to show whether the sweep goes on.
+constexpr uint32_t sweep_probe = 16;
 
 ByteSpan span_of(const DataSegment& segment) {
   if (segment.mode != SegmentMode::active) return {};
@@ -32,6 +34,15 @@ void Tracker::note_write(uint32_t page, const uint8_t* before) {
   if (synced_.contains(page)) remember(page, before);
   dirty_.insert(page);
   mark_touched(page);
+}
+
+void Tracker::note_coming_write(uint32_t page, const uint8_t* memory) {
+  if (synced_.contains(page) && continues_sweep(page, memory)) {
+    dirty_.insert(page);
+    mark_touched(page);
+  } else {
+    note_write(page, memory + ByteSpan::of_page(page).from);
+  }
 }
 
 void Tracker::keep_private(ByteSpan bytes, const uint8_t* memory) {
@@ -95,7 +106,7 @@ void Tracker::note_agreed(const PatchRecord& record) {
     if (const auto twin = twins_.find(page); twin != twins_.end()) {
       record.write(twin->second.data() + from);
     } else {
-      Digests& digests = digests_.at(page);
+      Digests& digests = digests_[page];
       for (size_t at = from - from % line_size; at < to; at += line_size) {
         const bool whole = at >= from && at + line_size <= to && record.bytes != nullptr;
         digests[at / line_size] = whole ? digest(record.bytes + (at - from), line_size) : 0;
@@ -116,6 +127,18 @@ void Tracker::reset() {
 
 size_t Tracker::held_bytes() const {
   return twins_.size() * sizeof(PageBytes) + digests_.size() * sizeof(Digests);
+}
+
+bool Tracker::continues_sweep(uint32_t page, const uint8_t* memory) const {
+  const uint32_t below = page - 1;
+  if (page % sweep_probe == 0 || !dirty_.contains(below) || !synced_.contains(below)) return false;
+  const auto digests = digests_.find(below);
+  if (digests == digests_.end()) return !twins_.contains(below);
+  const uint8_t* now = memory + ByteSpan::of_page(below).from;
+  for (const size_t line : {0, 7, 13, 22, 30}) {
+    if (digests->second[line] == digest(now + line * line_size, line_size)) return false;
+  }
+  return true;
 }
 
 void Tracker::remember(uint32_t page, const uint8_t* bytes) {
@@ -174,9 +197,10 @@ void Tracker::write_changes(uint32_t page, const uint8_t* now, ByteSpan part,
   if (const auto twin = twins_.find(page); twin != twins_.end()) {
     return patch.changes(part, now + offset, twin->second.data() + offset);
   }
-  const Digests& digests = digests_.at(page);
+  const auto digests = digests_.find(page);
+  if (digests == digests_.end()) return patch.changes(part, now + offset, nullptr);
   const auto changed = [&](size_t at) {
-    return digests[at / line_size] != digest(now + at, line_size);
+    return digests->second[at / line_size] != digest(now + at, line_size);
   };
   for (size_t at = offset - offset % line_size; base + at < part.to; at += line_size) {
     const size_t first = at;

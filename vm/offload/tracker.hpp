@@ -2,7 +2,8 @@
 //
 // A page is clean while the mirror has its present bytes. For a dirty page the mirror's bytes are
 // known in one of three ways: they are still the module's initial ones; a twin holds a copy; or,
-// once the twins' budget is spent, a digest stands for each line of 128 bytes.
+// once the twins' budget is spent, a digest stands for each line of 128 bytes. They are not known
+// at all inside a sweep that changes every line, where digests would cost time and save nothing.
 #pragma once
 
 #include <array>
@@ -26,6 +27,8 @@ class Tracker {
 
   /// The device is about to change `page`, or has done so and `before` is how it was.
   void note_write(uint32_t page, const uint8_t* before);
+  /// As `note_write`, before the change, when the pages below show the program's latest writes.
+  void note_coming_write(uint32_t page, const uint8_t* memory);
   /// Whether the page is known to hold zeroes alone.
   bool blank(uint32_t page) const { return !touched_.contains(page) && !data_.contains(page); }
   const PageSet& dirty() const { return dirty_; }
@@ -70,6 +73,7 @@ class Tracker {
   /// Zero stands for a line whose bytes are not known.
   using Digests = std::array<uint64_t, sync_page_size / line_size>;
 
+  bool continues_sweep(uint32_t page, const uint8_t* memory) const;
   void remember(uint32_t page, const uint8_t* bytes);
   void forget(uint32_t page);
   void mark_clean(uint32_t page);
@@ -82,7 +86,7 @@ class Tracker {
   PageSet data_;       ///< Under a data segment.
   PageSet touched_;    ///< May differ from the initial memory on the device.
   PageSet synced_;     ///< May differ from it in the mirror.
-  PageSet dirty_;      ///< Those that are also synced have a twin or digests.
+  PageSet dirty_;      ///< Those that are also synced may have a twin or digests.
   PageSet announced_;  ///< Dirty, and the server knows.
   PageSet private_pages_;
   std::vector<ByteSpan> private_bytes_;  ///< Ascending and apart.

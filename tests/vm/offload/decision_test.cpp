@@ -17,7 +17,7 @@ constexpr LinkEstimate wifi{0.005, 6.25e6};
 constexpr LinkEstimate cellular{0.05, 1.25e6};
 
 Situation known(double local, LinkEstimate link) {
-  return {{Basis::experience, local, local, true, local / 20}, link, true};
+  return {{Basis::experience, local, local, true, local / 20}, link};
 }
 
 TEST(Decide, TheLinkSetsTheBreakEven) {
@@ -36,7 +36,7 @@ TEST(Decide, BytesAndTripsThatRecurCount) {
 }
 
 TEST(Decide, AnUnknownCallRacesAfterARoundTrip) {
-  const Plan plan = decide({{}, cellular, true});
+  const Plan plan = decide({{}, cellular});
   EXPECT_EQ(plan.kind, Kind::race);
   EXPECT_NEAR(plan.delay, 0.05, 0.002);
 }
@@ -51,6 +51,21 @@ TEST(Decide, TheDeviceNeverIdlesForACompileOrALargeFirstUpload) {
   EXPECT_GT(decide(situation).delay, 0.02);
   situation.time_spent_locally = 0.1;
   EXPECT_EQ(decide(situation).delay, 0);
+}
+
+TEST(Decide, AResultThatMayBeLargeIsRacedBeforeItIsAwaited) {
+  Situation situation = known(0.11, cellular);
+  EXPECT_EQ(decide(situation).kind, Kind::offload);
+  situation.unmeasured_result_bytes = 100e3;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+}
+
+TEST(Decide, AServerThatHasNotAnsweredIsWorthOnlyACheapUndoLog) {
+  Situation situation = known(0.2, wifi);
+  situation.connected = situation.code_ready = false;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.undo_time = 0.01;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
 }
 
 TEST(Decide, NoOffloadIsAwaitedForLongerThanTheCallWouldTake) {
