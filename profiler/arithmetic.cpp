@@ -13,12 +13,19 @@ constexpr size_t max_value_terms = 12;
 /// Larger factors, and longer shifts, are those of hashes and not of sizes.
 constexpr double max_size_factor = 0x1p22;
 constexpr double max_size_divisor = 0x1p15;
+constexpr double max_size = 0x1p28;
 constexpr int max_exact_bits = 50;
 constexpr double frame_alignment = 16;
 
 std::optional<int64_t> as_integer(const Polynomial& value) {
   const std::optional<double> constant = value.as_constant();
   return constant ? std::optional(static_cast<int64_t>(*constant)) : std::nullopt;
+}
+
+bool has_modest_terms(const Polynomial& value) {
+  return std::ranges::all_of(value.terms(), [](const Term& term) {
+    return std::fabs(term.coefficient) <= (term.is_constant() ? max_size : max_size_factor);
+  });
 }
 
 double power_of_two(int exponent) { return std::ldexp(1, exponent); }
@@ -37,15 +44,19 @@ Interval Arithmetic::type_range(bool is_signed) const {
 
 /// Whether advice may take it that the value does not wrap.
 bool Arithmetic::is_trusted(const Polynomial& value) const {
-  return !solver_.rigorous() && std::ranges::all_of(value.terms(), [](const Term& term) {
-    return std::fabs(term.coefficient) <= (term.is_constant() ? 0x1p28 : max_size_factor);
-  });
+  return !solver_.rigorous() && has_modest_terms(value);
 }
 
 std::optional<Polynomial> Arithmetic::number(const Polynomial& value, bool is_signed) {
   const Interval range = type_range(is_signed);
   if (is_trusted(value) && atoms_.range(value).high >= range.low) return value;
   if (solver_.proves_within(value, range, premises_)) return value;
+  // A product of arguments is a size, which it is safe to expect in range.
+  const bool is_size = solver_.rigorous() && Atoms::is_closed(value) && has_modest_terms(value) &&
+                       !value.terms().empty() && value.terms()[0].atoms().size() > 1;
+  if (is_size && solver_.ensure(value - range.low, premises_) &&
+      solver_.ensure(range.high - value, premises_))
+    return value;
   if (!wide_ && !is_signed && solver_.proves_within(value + word_count, range, premises_)) {
     return value + word_count;
   }
@@ -290,6 +301,8 @@ Polynomial Arithmetic::choose(std::vector<Alternative> alternatives,
       const std::optional<Polynomial> left = number(first, test->is_signed);
       const std::optional<Polynomial> right = number(second, test->is_signed);
       if (left && right && Atoms::is_closed(*left) && Atoms::is_closed(*right)) {
+        if (solver_.proves(*left - *right, premises_)) return is_min ? second : first;
+        if (solver_.proves(*right - *left, premises_)) return is_min ? first : second;
         return normal(atoms_.formula(is_min ? Operation::min : Operation::max, {*left, *right}));
       }
       // As at the edge of a tile or an image, the fixed one is the exception.

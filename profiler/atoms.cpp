@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace ferry::profiler {
 namespace {
@@ -13,6 +14,9 @@ constexpr size_t max_premises = 48;
 constexpr uint32_t max_paths = 16;
 /// A range that is wider says nothing useful about an index or a count.
 constexpr double max_tame_span = 0x1p20;
+
+/// Data that counts something is mostly small, however wide its type.
+constexpr double usual_span = 32;
 
 /// Widens an end that may have been rounded.
 Interval safe(double low, double high) {
@@ -157,7 +161,9 @@ Polynomial Atoms::between(const Polynomial& low, const Polynomial& high) {
   if (span.exact() && span.as_constant().value_or(0) <= max_tame_span) {
     atom.low = {low};
     atom.high = {high};
-    if (!is_wild(low) && !is_wild(high)) atom.typical = (low + high) * 0.5;
+    if (!is_wild(low) && !is_wild(high)) {
+      atom.typical = span.as_constant() > 2 * usual_span ? low + usual_span : (low + high) * 0.5;
+    }
   }
   return add(std::move(atom));
 }
@@ -200,8 +206,8 @@ Polynomial Atoms::remainder(const Polynomial& dividend, double divisor) {
   Polynomial simple = dividend.reduced(divisor, 0);
   const auto inner = [&](const Term& term) {
     const Atom& atom = (*this)[term.single()];
-    return atom.kind == Kind::remainder &&
-           std::fmod(atom.operands[1].constant_part(), divisor) == 0;
+    return atom.kind == Kind::remainder && divisor <= max_tame_span &&
+           std::fmod(atom.operands[1].constant_part() * term.coefficient, divisor) == 0;
   };
   for (;;) {
     spend();
@@ -212,6 +218,12 @@ Polynomial Atoms::remainder(const Polynomial& dividend, double divisor) {
   }
   if (simple.as_constant()) return simple;
   if (!simple.exact() || divisor > max_tame_span) return between(0, divisor - 1);
+  auto common = static_cast<int64_t>(divisor);
+  for (const Term& term : simple.terms())
+    common = std::gcd(common, static_cast<int64_t>(term.coefficient));
+  if (const auto factor = static_cast<double>(common); factor > 1) {
+    return remainder(*simple.divided_by(factor), divisor / factor) * factor;
+  }
   Atom atom;
   atom.kind = Kind::remainder;
   atom.operands = {simple, divisor};

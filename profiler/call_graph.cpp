@@ -39,7 +39,22 @@ CallGraph::CallGraph(Program& program)
     list.shrink_to_fit();
     for (const uint32_t callee : list) callers_[callee].push_back(vertex);
   }
-  find_components();
+  components_ = find_components(nullptr);
+  for (const std::vector<uint32_t>& component : components_) {
+    for (const uint32_t member : component) traits_[member].recursive = is_cycle(component);
+  }
+}
+
+bool CallGraph::is_cycle(const std::vector<uint32_t>& component) const {
+  return component.size() > 1 || std::ranges::binary_search(callees_[component[0]], component[0]);
+}
+
+std::vector<bool> CallGraph::on_cycles(const Filter& blocked) const {
+  std::vector<bool> found(size());
+  for (const std::vector<uint32_t>& component : find_components(blocked)) {
+    for (const uint32_t member : component) found[member] = is_cycle(component);
+  }
+  return found;
 }
 
 uint32_t CallGraph::type_vertex(uint32_t type_index) const {
@@ -107,7 +122,7 @@ void CallGraph::add_openmp_bodies(Program& program, uint32_t function) {
 }
 
 // Tarjan's algorithm.
-void CallGraph::find_components() {
+std::vector<std::vector<uint32_t>> CallGraph::find_components(const Filter& blocked) const {
   struct Visit {
     uint32_t vertex;
     uint32_t place;  // In `open`.
@@ -115,6 +130,10 @@ void CallGraph::find_components() {
   };
   constexpr uint32_t finished = none - 1;
   std::vector<uint32_t> lowest(size(), none);
+  for (uint32_t vertex = 0; blocked && vertex < size(); ++vertex) {
+    if (blocked(vertex)) lowest[vertex] = finished;
+  }
+  std::vector<std::vector<uint32_t>> components;
   std::vector<uint32_t> open;
   std::vector<Visit> path;
   const auto enter = [&](uint32_t vertex) {
@@ -134,21 +153,18 @@ void CallGraph::find_components() {
           continue;
         }
         lowest[vertex] = std::min(lowest[vertex], lowest[callee]);
-        traits_[vertex].recursive |= callee == vertex;
         ++visit.next_callee;
         continue;
       }
       if (lowest[vertex] == visit.place) {
-        const auto& component = components_.emplace_back(open.begin() + visit.place, open.end());
+        const auto& component = components.emplace_back(open.begin() + visit.place, open.end());
         open.resize(visit.place);
-        for (const uint32_t member : component) {
-          lowest[member] = finished;
-          traits_[member].recursive |= component.size() > 1;
-        }
+        for (const uint32_t member : component) lowest[member] = finished;
       }
       path.pop_back();
     }
   }
+  return components;
 }
 
 std::vector<uint32_t> CallGraph::paths_to(const Filter& goal, const Filter& blocked) const {

@@ -37,6 +37,9 @@ class CallGraph {
   /// avoid indirect calls if they can, and vertices that are `blocked` always.
   std::vector<uint32_t> paths_to(const Filter& goal, const Filter& blocked = nullptr) const;
 
+  /// For each vertex, whether it lies on a cycle that has no `blocked` vertex.
+  std::vector<bool> on_cycles(const Filter& blocked) const;
+
  private:
   struct Traits {
     bool loops = false;
@@ -48,7 +51,8 @@ class CallGraph {
   void scan(Program& program, uint32_t function);
   void add_openmp_bodies(Program& program, uint32_t function);
   void take_address(uint32_t function);
-  void find_components();
+  std::vector<std::vector<uint32_t>> find_components(const Filter& blocked) const;
+  bool is_cycle(const std::vector<uint32_t>& component) const;
 
   const Module& module_;
   std::vector<std::vector<uint32_t>> callees_;

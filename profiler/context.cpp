@@ -82,8 +82,11 @@ class ContextBuilder {
 
   Uses& uses_of(Root root) {
     if (root.kind == Root::Kind::allocation) root.atom = no_atom;
-    if (const Variable* variable = program_.facts.variable_at(root.address))
+    if (const Variable* variable = program_.facts.variable_at(root.address)) {
       root.address = variable->address;
+    } else if (root.kind == Root::Kind::unknown) {
+      root.address = 0;
+    }
     Uses& uses = objects_[{root.kind, root.atom, root.address}];
     uses.root = root;
     return uses;
@@ -137,6 +140,7 @@ class ContextBuilder {
       Uses& uses = entry->second;
       const bool touches = open && uses.root.address < end;
       if (!touches) end = 0;
+      if (uses.unbounded) end = std::max(end, uses.root.address + least_array_size);
       for (const Polynomial& last : uses.ends) {
         end = std::max(end, last.as_constant().value_or(uses.root.address + least_array_size));
       }

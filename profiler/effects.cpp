@@ -161,10 +161,15 @@ Effects::Effects(const Program& program, const CallGraph& calls)
   to_reference_global_ =
       calls.paths_to([&](uint32_t vertex) { return calls.uses_reference_global(vertex); });
   for (const std::vector<uint32_t>& component : calls.components()) summarise(component);
-  // The loops inside printf, or behind a failed assertion, are no reason to offload their caller.
+  // The loops inside printf or malloc, or behind a failed assertion, are no reason to offload.
+  const auto is_no_work = [&](uint32_t vertex) {
+    const LibraryRole kind = role(vertex);
+    return always_reaches_host(vertex) || !returns(vertex) || is_stream_method(vertex) ||
+           (kind != LibraryRole::none && kind != LibraryRole::entry);
+  };
+  recursive_ = calls.on_cycles([&](uint32_t vertex) { return !returns(vertex); });
   to_loop_ = calls.paths_to(
-      [&](uint32_t vertex) { return calls.has_loop(vertex) || calls.is_recursive(vertex); },
-      [&](uint32_t vertex) { return always_reaches_host(vertex); });
+      [&](uint32_t vertex) { return calls.has_loop(vertex) || recursive_[vertex]; }, is_no_work);
   find_entries();
   find_code_outside_streams();
 }
@@ -269,6 +274,11 @@ std::vector<std::string> Effects::chain_names(const std::vector<uint32_t>& path)
     names.erase(names.begin() + profile_limits::chain - 2, names.end() - 1);
     names.end()[-2] = "...";
   }
+  // Such a path was not followed to its end.
+  if (path.size() == max_path) {
+    names.pop_back();
+    if (names.empty() || names.back() != "...") names.emplace_back("...");
+  }
   return names;
 }
 
@@ -322,15 +332,14 @@ void Effects::describe(FunctionProfile& function) const {
     function.reason = fmt::format("it {}: {}", when, joined(function.host_chain));
   }
   function.offloadable = function.reason.empty();
-  function.recursive = calls_.is_recursive(index);
+  function.recursive = recursive_[index];
 
   const FunctionFacts* facts = program_.facts.function(index);
   const bool is_region = facts && facts->role == FunctionFacts::Role::region;
-  // C keeps such names for its library.
-  const bool is_reserved = function.name.starts_with("__");
-  const bool wanted =
-      facts ? works || is_region || facts->prefers_server
-            : works && !is_reserved && summary.outside_streams && summary.role == LibraryRole::none;
+
+  const bool wanted = facts ? works || is_region || facts->prefers_server
+                            : works && !is_runtime_support(function.name) &&
+                                  summary.outside_streams && summary.role == LibraryRole::none;
   function.candidate = function.offloadable && wanted;
 }
 

@@ -64,6 +64,7 @@ class Effects {
   std::vector<uint32_t> to_pin_;
   std::vector<uint32_t> to_reference_global_;
   std::vector<uint32_t> to_loop_;
+  std::vector<bool> recursive_;  ///< Leaving out failures, such as a panic while panicking.
 };
 
 }  // namespace ferry::profiler

@@ -66,6 +66,7 @@ struct Loop {
   uint32_t depth = 1;
   OperationMix operations;  ///< Instructions in it, but not in its inner loops.
   bool repeats = false;     ///< Whether anything branches back.
+  bool addressing = false;  ///< Whether one of its variables is.
   /// Some of what holds in every iteration that goes on to another, the latest first.
   std::vector<Condition> continuation;
 };

@@ -30,8 +30,8 @@ struct LaunchEstimate {
 class KernelProfile {
  public:
   /// `body` is the function behind omp::Loop::body. This reads the whole module, which takes
-  /// milliseconds, so keep the result; it does not refer to `module`. Needs no names or profile, and
-  /// opens no file. Throws Error if `body` is not a defined function of a loop body's type.
+  /// milliseconds, so keep the result; it does not refer to `module`. Needs no names or profile,
+  /// and opens no file. Throws Error if `body` is not a defined function of a loop body's type.
   KernelProfile(const Module& module, uint32_t body);
 
   /// Of the body and its callees: the same that `ferry profile` shows for the loop.

@@ -89,13 +89,13 @@ LibraryRole library_role(const Program& program, uint32_t function) {
                        "getdelim"})) {
     return LibraryRole::input;
   }
-  if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "dlmalloc",
-                       "strdup", "_Znwm", "_Znam", "operator new(unsigned long)",
-                       "operator new[](unsigned long)"}) ||
+  if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign",
+                       "internal_memalign", "dlmalloc", "strdup", "_Znwm", "_Znam",
+                       "operator new(unsigned long)", "operator new[](unsigned long)"}) ||
       has_one_of(name, {"__rust_alloc", "__rust_realloc"})) {
     return LibraryRole::allocates;
   }
-  if (is_one_of(name, {"free", "dlfree"}) || name.starts_with("operator delete") ||
+  if (is_one_of(name, {"free", "dlfree", "dispose_chunk"}) || name.starts_with("operator delete") ||
       name.starts_with("_Zdl") || name.starts_with("_Zda") ||
       has_one_of(name, {"__rust_dealloc"})) {
     return LibraryRole::frees;
@@ -110,6 +110,14 @@ LibraryRole library_role(const Program& program, uint32_t function) {
     return LibraryRole::none;
   }
   return name == "memset" ? LibraryRole::fills : LibraryRole::copies;
+}
+
+bool is_runtime_support(std::string_view name) {
+  return name.starts_with("__") ||
+         has_one_of(name,
+                    {"core::fmt", "alloc::fmt", "core::num::", "core::unicode", "drop_in_place",
+                     "::drop::", "drop_slow", "raw_vec", "std::io::", "std::sys",
+                     "std::rt::", "std::env::", "std::sync::once", "std::thread::", "panic"});
 }
 
 std::string_view stream_import(LibraryRole role) {

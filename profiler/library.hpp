@@ -28,6 +28,9 @@ std::string_view library_name(const Module& module, uint32_t function);
 /// By that name.
 LibraryRole library_role(const Program& program, uint32_t function);
 
+/// Whether a source name is that of a language's own plumbing, which is never worth a trip.
+bool is_runtime_support(std::string_view name);
+
 /// The import behind a function whose role is input or output.
 std::string_view stream_import(LibraryRole role);
 

@@ -19,10 +19,16 @@ struct Options {
   bool analyse = false;
 };
 
+std::optional<ferry::Profile> profile_in(const ferry::Module& module) try {
+  return ferry::embedded_profile(module);
+} catch (const ferry::Error& error) {
+  ferry::fail("{}; --analyse ignores it and reads the bytecode", error.what());
+}
+
 std::string describe(const Options& options, std::vector<uint8_t> bytes) try {
   const auto module = ferry::load_module(std::move(bytes));
   std::optional<ferry::Profile> profile;
-  if (!options.analyse) profile = ferry::embedded_profile(*module);
+  if (!options.analyse) profile = profile_in(*module);
   if (!profile) profile = ferry::profile_module(*module);
   return options.json ? ferry::to_json(*profile, *module) + "\n"
                       : ferry::to_table(*profile, *module, options.all);

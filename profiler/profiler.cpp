@@ -1,22 +1,12 @@
 // Runs the analyses in order and gathers a profile.
 #include "profiler/profiler.hpp"
 
-#include "profiler/context.hpp"
+#include "profiler/surveyor.hpp"
 
 namespace ferry {
 namespace {
 
 using namespace profiler;
-
-constexpr uint64_t steps_in_surveys = 24'000'000;
-constexpr uint64_t steps_in_callers = 6'000'000;
-
-struct Effort {
-  uint64_t steps;
-  size_t callee_nodes;
-};
-constexpr Effort candidate_effort{1'500'000, 20'000};
-constexpr Effort other_effort{150'000, 1'500};
 
 bool is_listed(const Program& program, uint32_t function) {
   const FunctionFacts* facts = program.facts.function(function);
@@ -48,43 +38,6 @@ void pin_if_private(FunctionProfile& function, const Facts& facts) {
     function.reason = "it uses the private variable " + variable->name;
   }
 }
-
-class Surveyor {
- public:
-  Surveyor(Program& program, const CallGraph& calls, const Effects& effects)
-      : program_(program),
-        calls_(calls),
-        effects_(effects),
-        origins_(program, calls, effects, callers_budget_) {}
-
-  /// Leaves the function as it is if that takes too long even without its callees.
-  void describe(FunctionProfile& function, Effort effort) {
-    if (!try_to_describe(function, effort)) try_to_describe(function, {effort.steps / 2, 0});
-  }
-
- private:
-  bool try_to_describe(FunctionProfile& function, Effort effort) try {
-    const FlowGraph* graph = budget_.left() > 0 ? program_.graphs.of(function.index) : nullptr;
-    if (!graph) return false;
-    Budget budget(budget_, effort.steps);
-    Atoms atoms(budget);
-    Solver solver(atoms, Rigour::advice);
-    Survey survey(program_, calls_, effects_, solver, effort.callee_nodes);
-    survey.run(function.index, *graph);
-    survey.describe_work(function);
-    describe_context(function, survey, solver, program_, origins_);
-    return true;
-  } catch (const OverBudget&) {
-    return false;
-  }
-
-  Program& program_;
-  const CallGraph& calls_;
-  const Effects& effects_;
-  Budget budget_{steps_in_surveys};
-  Budget callers_budget_{steps_in_callers};
-  Origins origins_;
-};
 
 }  // namespace
 

@@ -13,11 +13,14 @@ using namespace profiler;
 
 constexpr uint64_t max_steps = 2'000'000;
 constexpr int max_call_depth = 24;
+/// The device evaluates every step for every call.
+constexpr size_t max_exact_steps = 400;
 constexpr size_t conditions_in_range = 8;
 /// Ranges that start this close are joined even if the first has no fixed end.
 constexpr double near_start = 64;
 
 struct NoProof {};
+struct TooLong : NoProof {};
 
 class ProofWalker : public Walker {
  public:
@@ -91,7 +94,7 @@ class RangeBuilder {
  private:
   Expression formula(const Polynomial& value) const {
     Expression expression = solver_.atoms.expression(value);
-    if (expression.empty() || !value.exact()) throw NoProof();
+    if (expression.empty() || !value.exact()) throw TooLong();
     return expression;
   }
 
@@ -111,12 +114,30 @@ ProvenFootprint footprint_of(const MemoryModel& memory, Solver& solver) {
   }
   // With no access, no condition can matter.
   if (memory.accesses().empty()) return {};
+  const size_t conditions = solver.conditions.size();
   for (const double gap : {0, 64, 4096}) {
-    ProvenFootprint footprint{builder.checks()};
-    std::ranges::move(builder.ranges(gap), std::back_inserter(footprint.ranges));
+    ProvenFootprint footprint{builder.ranges(gap)};
+    std::ranges::move(builder.checks(), std::back_inserter(footprint.ranges));
     if (footprint.ranges.size() <= ProvenFootprint::max_ranges) return footprint;
+    solver.conditions.resize(conditions);
   }
-  throw NoProof();
+  throw TooLong();
+}
+
+/// Exactly if that is short enough, and else for all but tiny sizes.
+ProvenFootprint shortest_footprint(const MemoryModel& memory, Solver& solver) {
+  const size_t conditions = solver.conditions.size();
+  try {
+    ProvenFootprint exact = footprint_of(memory, solver);
+    size_t steps = 0;
+    for (const ProvenRange& range : exact.ranges)
+      steps += range.address.steps().size() + range.size.steps().size();
+    if (steps <= max_exact_steps) return exact;
+  } catch (const TooLong&) {
+  }
+  solver.conditions.resize(conditions);
+  solver.presumes_sizes = true;
+  return footprint_of(memory, solver);
 }
 
 }  // namespace
@@ -131,7 +152,7 @@ std::optional<ProvenFootprint> proven_footprint(const Module& module, uint32_t f
   Solver solver(atoms, Rigour::proof);
   ProofWalker walker(module, graphs, solver);
   walker.run(function, *graph);
-  return footprint_of(walker.memory(), solver);
+  return shortest_footprint(walker.memory(), solver);
 } catch (const NoProof&) {
   return std::nullopt;
 } catch (const OverBudget&) {

@@ -32,6 +32,14 @@ void mark_relevant_nodes(FlowGraph& graph) {
   others.insert(others.end(), roots.begin(), roots.end());
   mark(graph, std::move(roots), &Node::addressing);
   mark(graph, std::move(others), &Node::needed);
+  // How far such a loop goes may depend on the loops around it, or before it.
+  for (auto loop = graph.loops.rbegin(); loop != graph.loops.rend(); ++loop) {
+    for (NodeId id = loop->begin + 1; graph.nodes[id].kind == Node::Kind::carried; ++id) {
+      loop->addressing |= graph.nodes[id].addressing;
+    }
+    if (!loop->addressing) continue;
+    for (const Condition& test : loop->continuation) mark(graph, {test.value}, &Node::addressing);
+  }
 }
 
 }  // namespace ferry::profiler

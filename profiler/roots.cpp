@@ -9,6 +9,8 @@ namespace {
 constexpr size_t max_cases = 16;
 constexpr int max_hops = 8;
 
+bool is_multiplied(const Polynomial& address, AtomId id) { return address.split(id).factor != 1; }
+
 enum Likelihood : uint8_t { never, data, argument, stored, constant_base, certain };
 
 }  // namespace
@@ -55,7 +57,9 @@ int RootFinder::likelihood(AtomId id) const {
   if (atom.kind == Atom::Kind::allocation || atom.operation == Operation::stack_pointer)
     return certain;
   if (const ParameterFacts* known = parameter_facts(id)) {
-    return known->shape.element_size != 0 ? certain : never;
+    if (known->shape.element_size != 0) return certain;
+    // What a region captures may come without a type.
+    if (facts_->role != FunctionFacts::Role::region) return never;
   }
   if (atom.operation == Operation::argument) return argument;
   if (atom.operation == Operation::load32) return stored;
@@ -82,7 +86,7 @@ Root RootFinder::direct_root(const Polynomial& address, double size) const {
   for (const Term& term : address.terms()) {
     const AtomId id = term.single();
     if (id != no_atom && term.coefficient == 1 && likelihood(id) > never &&
-        likelihood(id) >= likelihood(best)) {
+        likelihood(id) >= likelihood(best) && !is_multiplied(address, id)) {
       best = id;
     }
   }

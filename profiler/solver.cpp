@@ -56,6 +56,19 @@ std::vector<Limit> Solver::limits(AtomId id, bool upwards, Premises premises) co
   return found;
 }
 
+/// A premise or condition on a product gives no limit for either factor, but may be the very thing.
+bool Solver::follows_directly(const Polynomial& value, Premises premises) const {
+  const auto implies = [&](const Polynomial& known) {
+    if (known.leading() != value.leading()) return false;
+    atoms.spend();
+    return (value - known).as_constant() >= 0.0;
+  };
+  atoms.spend(conditions.size() / 8);
+  return std::ranges::any_of(conditions, implies) ||
+         std::ranges::any_of(atoms.list(premises),
+                             [&](const auto* known) { return implies(*known); });
+}
+
 bool Solver::search(const Polynomial& value, Premises premises, int& fuel) {
   atoms.spend(1 + value.terms().size());
   const Interval range = atoms.range(value);
@@ -63,6 +76,7 @@ bool Solver::search(const Polynomial& value, Premises premises, int& fuel) {
   if (range.high < 0 || !value.exact() || --fuel < 0) return false;
 
   const AtomId id = value.leading();
+  if (value.terms()[0].single() == no_atom && follows_directly(value, premises)) return true;
   const Atom& atom = atoms[id];
   if (!atom.alternatives.empty()) {
     return std::ranges::all_of(atom.alternatives, [&](const Alternative& alternative) {
@@ -101,13 +115,13 @@ bool Solver::ensure(const Polynomial& value, Premises premises) {
   if (proves(value, premises)) return true;
   const std::optional<Polynomial> least = lower(value, premises);
   if (!least || proves(-*least - 1, Premises::none)) return false;
-  atoms.spend(conditions.size());
-  if (std::ranges::count(conditions, *least) == 0) conditions.push_back(*least);
+  if (!follows_directly(*least, Premises::none)) conditions.push_back(*least);
   return true;
 }
 
 bool Solver::ensure_multiple(const Polynomial& value, double divisor, Premises premises) {
   if (!rigorous() || proves(-atoms.remainder(value, divisor), premises)) return true;
+  if (!value.exact()) return false;
   if (Atoms::is_closed(value)) {
     return !value.as_constant() &&
            ensure(-atoms.formula(Operation::modulo, {value, divisor}), Premises::none);
@@ -119,6 +133,14 @@ bool Solver::ensure_multiple(const Polynomial& value, double divisor, Premises p
       return ensure_multiple(value.substituted(id, alternative.value), divisor,
                              atoms.choosing(premises, id, alternative));
     });
+  }
+  // A loop that has ended has left its counter at one value.
+  const AtomId id = value.leading();
+  for (const Limit& low : limits(id, false, premises)) {
+    for (const Limit& high : limits(id, true, premises)) {
+      if (low.scale != 1 || high.scale != 1 || low.value != high.value) continue;
+      return ensure_multiple(value.substituted(id, low.value), divisor, premises);
+    }
   }
   return false;
 }
@@ -189,7 +211,9 @@ std::optional<Polynomial> Solver::lower(const Polynomial& value, Premises premis
 
 bool Solver::covers(const Polynomial& larger, const Polynomial& smaller) {
   const Polynomial lead = larger - smaller;
-  return proves(lead, Premises::none) || (!rigorous() && is_plausibly_positive(lead));
+  if (proves(lead, Premises::none)) return true;
+  return (!rigorous() || presumes_sizes) && is_plausibly_positive(lead) &&
+         ensure(lead, Premises::none);
 }
 
 Polynomial Solver::maximum(const std::vector<Polynomial>& values) {

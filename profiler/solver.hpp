@@ -38,9 +38,12 @@ class Solver {
   Atoms& atoms;
   /// Closed. Every result holds for the calls in which none of these is negative.
   std::vector<Polynomial> conditions;
+  /// Whether a proof keeps its bounds short, by conditions that calls with tiny sizes may fail.
+  bool presumes_sizes = false;
 
  private:
   std::vector<Limit> limits(AtomId id, bool upwards, Premises premises) const;
+  bool follows_directly(const Polynomial& value, Premises premises) const;
   bool search(const Polynomial& value, Premises premises, int& fuel);
   std::optional<bool> is_rising(const Polynomial& factor, Premises premises);
   std::optional<Limit> tightest(AtomId id, bool upwards, Premises premises);

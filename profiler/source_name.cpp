@@ -9,6 +9,7 @@
 namespace ferry::profiler {
 namespace {
 
+constexpr size_t max_linked_length = 4096;
 constexpr size_t max_length = 400;
 /// "::h" and sixteen hexadecimal digits.
 constexpr size_t hash_length = 19;
@@ -65,15 +66,41 @@ std::string_view without_signature(std::string_view name) {
   return end == 0 ? name : name.substr(0, end);
 }
 
+/// Without libc++'s version namespace and tags, and with no template arguments after its names.
+std::string without_library_noise(std::string_view name) {
+  constexpr std::string_view versioned = "std::__2::";
+  const bool is_library = name.starts_with(versioned);
+  std::string plain;
+  int depth = 0;
+  while (!name.empty()) {
+    if (name.starts_with("[abi:")) {
+      name.remove_prefix(std::min(name.find(']'), name.size() - 1) + 1);
+      continue;
+    }
+    const bool is_operator = depth == 0 && name.starts_with("operator");
+    const size_t length = is_operator                   ? name.size()
+                          : name.starts_with(versioned) ? versioned.size()
+                                                        : 1;
+    depth += is_library && name[0] == '<';
+    if (depth <= 0)
+      plain += name.starts_with(versioned) ? "std::"
+                                           : name.substr(0, is_operator ? name.find("[abi:") : 1);
+    depth -= is_library && name[0] == '>';
+    name.remove_prefix(length);
+  }
+  return plain;
+}
+
 }  // namespace
 
 std::string source_name(std::string_view linked) {
+  linked = linked.substr(0, max_linked_length);
   std::string name = nested_name(linked).value_or(std::string(linked));
   const size_t hash = name.rfind("::h");
   const bool is_rust = hash != name.npos && hash + hash_length <= name.size() &&
                        name.find_first_not_of("0123456789abcdef", hash + 3) >= hash + hash_length;
-  name =
-      is_rust ? without_rust_escapes(name.substr(0, hash)) : std::string(without_signature(name));
+  name = is_rust ? without_rust_escapes(name.substr(0, hash))
+                 : without_library_noise(without_signature(name));
   if (name.size() <= max_length) return name;
   size_t cut = max_length;
   while ((name[cut] & 0xc0) == 0x80) --cut;  // Not inside a character.

@@ -13,6 +13,8 @@ constexpr size_t max_weighted_depth = 8;
 /// In operations, of library functions whose code would only mislead.
 constexpr double allocation_cost = 100;
 constexpr double mathematics_cost = 100;
+/// How many of those are f64 arithmetic, in which libm computes its float functions too.
+constexpr double mathematics_f64 = 25;
 constexpr double cost_of_moved_byte = 0.125;
 /// A task's data is taken to lie this far below the stack pointer.
 constexpr double task_data_depth = 0x1p16;
@@ -209,17 +211,18 @@ std::optional<Polynomial> Survey::call_indirectly(Call call) {
   return std::nullopt;
 }
 
-void Survey::call_body(const Call& launch, std::vector<Polynomial> arguments) {
+std::optional<uint32_t> Survey::call_body(const Call& launch, std::vector<Polynomial> arguments) {
   Call call = launch;
   const double element = launch.arguments[0].as_constant().value_or(-1);
   call.function = program_.table_function(static_cast<int64_t>(element));
   call.arguments = std::move(arguments);
   if (call.function && module_.type_of(*call.function).parameters.size() == call.arguments.size()) {
     on_call(call);
-  } else {
-    state_.cost_known = false;
-    skip(call);
+    return call.function;
   }
+  state_.cost_known = false;
+  skip(call);
+  return std::nullopt;
 }
 
 /// As a team of one would see it.
@@ -238,9 +241,11 @@ std::optional<Polynomial> Survey::call_openmp(omp::Import import, const Call& ca
       memory_.drop_frames_below(call.stack_pointer);
       break;
     }
-    case parallel_for:
-      call_body(call, {arguments[1], 0, arguments[2], arguments[5]});
+    case parallel_for: {
+      const auto body = call_body(call, {arguments[1], 0, arguments[2], arguments[5]});
+      if (state_.active.size() == 1) state_.loop_body = body;
       break;
+    }
     case loop_begin:
       state_.shared_count = arguments[1];
       break;
@@ -295,6 +300,7 @@ std::optional<Polynomial> Survey::on_call(const Call& call) {
       return call.arguments[0];
     case LibraryRole::computes: {
       charge(mathematics_cost);
+      state_.features[Feature::f64] += state_.weights.back().by_depth * mathematics_f64;
       const bool takes_pointers =
           std::ranges::count(module_.type_of(function).parameters, ValueType::i32) > 0;
       if (takes_pointers || state_.seen_without_context.insert(function).second)

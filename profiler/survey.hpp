@@ -28,6 +28,8 @@ class Survey : public Walker {
   /// Whether it went into every function that can be called.
   bool saw_everything() const { return state_.saw_everything; }
   bool allocates() const { return state_.allocates; }
+  /// The body of the parallel loop that the function itself launches, if any.
+  std::optional<uint32_t> loop_body() const { return state_.loop_body; }
 
  private:
   /// How often the present instruction runs.
@@ -48,6 +50,7 @@ class Survey : public Walker {
     CodeFeatures features;
     bool saw_everything = true;
     bool allocates = false;
+    std::optional<uint32_t> loop_body;
   };
 
   void on_start(const Call& call) override;
@@ -67,7 +70,7 @@ class Survey : public Walker {
   void recurse(Call call, const Call& earlier);
   std::optional<Polynomial> call_indirectly(Call call);
   std::optional<Polynomial> call_openmp(omp::Import import, const Call& call);
-  void call_body(const Call& launch, std::vector<Polynomial> arguments);
+  std::optional<uint32_t> call_body(const Call& launch, std::vector<Polynomial> arguments);
 
   Program& program_;
   const CallGraph& calls_;

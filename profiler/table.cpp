@@ -56,7 +56,7 @@ std::string formula_text(const Expression& formula, const FunctionProfile& funct
 /// Without a source file to go by, names tell the C and Rust libraries from the program.
 bool is_internal(const FunctionProfile& function) {
   constexpr std::string_view prefixes[] = {
-      "_", "std::", "core::", "alloc::", "<", "wasi::", "func["};
+      "_", "std::", "core::", "alloc::", "<", "wasi::", "hashbrown::"};
   return function.file.empty() && std::ranges::any_of(prefixes, [&](std::string_view prefix) {
            return function.name.starts_with(prefix);
          });
@@ -115,6 +115,33 @@ Row object_row(const ContextObject& object, const FunctionProfile& function) {
                   : "extent unknown"};
 }
 
+/// Such as "60% f32, 40% loads", of the features from `first` to `last`, the largest first.
+std::string shares_text(const CodeFeatures& features, Feature first, Feature last) {
+  std::vector<std::pair<double, std::string_view>> parts;
+  double total = 0;
+  for (auto i = static_cast<size_t>(first); i <= static_cast<size_t>(last); ++i) {
+    parts.emplace_back(features.counts[i], feature_names[i].substr(0, feature_names[i].find('_')));
+    total += features.counts[i];
+  }
+  std::ranges::sort(parts, std::greater());
+  std::vector<std::string> texts;
+  for (const auto& [count, name] : parts) {
+    if (count * 100 > total) texts.push_back(fmt::format("{:.0f}% {}", 100 * count / total, name));
+  }
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+std::string features_text(const CodeFeatures& features) {
+  using enum Feature;
+  std::string text;
+  if (const std::string mix = shares_text(features, integer, calls); !mix.empty()) {
+    text += fmt::format("  Operations, in loops {} deep: {}\n", features.loop_depth, mix);
+  }
+  const std::string accesses = shares_text(features, invariant_accesses, irregular_accesses);
+  if (!accesses.empty()) text += fmt::format("  Accesses: {}\n", accesses);
+  return text;
+}
+
 std::string details(const FunctionProfile& function, const Module& module) {
   std::string text =
       fmt::format("\n{} {}\n", function.name, to_string(module.type_of(function.index)));
@@ -126,6 +153,7 @@ std::string details(const FunctionProfile& function, const Module& module) {
   } else if (rows.empty()) {
     text += "  It carries no memory.\n";
   }
+  text += features_text(function.features);
   if (!function.host_chain.empty()) {
     text += fmt::format("  It might call the host: {}\n", fmt::join(function.host_chain, " -> "));
   }
@@ -141,7 +169,8 @@ std::string to_table(const Profile& profile, const Module& module, bool all) {
   std::string contexts;
   size_t unlisted = 0;
   for (const FunctionProfile& function : profile.functions) {
-    if (!all && !function.candidate && is_internal(function)) {
+    const bool is_unnamed = function.name.starts_with("func[");
+    if (!all && (is_internal(function) || (is_unnamed && !function.candidate))) {
       ++unlisted;
     } else if (!function.offloadable) {
       pinned.push_back({function.name, source_text(function), function.reason});

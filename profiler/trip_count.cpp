@@ -7,6 +7,8 @@
 namespace ferry::profiler {
 namespace {
 
+constexpr double max_overshoot = 0x1p16;
+
 Polynomial counter_up_to(Atoms& atoms, Limit last) {
   const std::optional<double> value = last.value.as_constant();
   const std::optional<double> scale = last.scale.as_constant();
@@ -22,7 +24,11 @@ std::optional<Polynomial> until_equal(Solver& solver, const Comparison<Polynomia
   const double step = factor.as_constant().value_or(0);
   if (step == 0 || solver.atoms.varies_since(start, probe)) return std::nullopt;
   Polynomial distance = arithmetic.normal(step > 0 ? -start : start);
-  if (distance.as_constant() && !test.wide) distance = arithmetic.word(distance, false);
+  if (const std::optional<double> fixed = distance.as_constant(); fixed && !test.wide) {
+    // One that seems just to have passed its end is, in a sane program, never entered.
+    const bool is_skipped = !solver.rigorous() && *fixed < 0 && *fixed > -max_overshoot;
+    distance = is_skipped ? Polynomial() : arithmetic.word(distance, false);
+  }
   const double size = std::fabs(step);
   if (!solver.ensure_multiple(distance, size, entry) ||
       !solver.ensure(distance + (size - 1), entry)) {

@@ -12,6 +12,7 @@ namespace {
 using Kind = Node::Kind;
 
 constexpr int max_lookahead = 12;
+constexpr int max_reload_depth = 4;
 constexpr size_t max_sources = 8;
 /// Of a loop that halves or doubles what it tests.
 constexpr double scaling_iterations = 16;
@@ -153,7 +154,26 @@ class Walker::Activation {
     return solver_.rigorous() ? later : here.choose({{input(node, 0)}, {later}});
   }
 
-  /// What a loop's variable can be, if it is only ever swapped, reset or masked.
+  /// The value of a node that is the same in every iteration of the loop that starts at `begin`.
+  /// Compilers load a field again after every store that might have changed it.
+  std::optional<Polynomial> invariant(NodeId id, NodeId begin, int depth) {
+    const Node& node = graph_.nodes[id];
+    if (id < begin) return values_[id];
+    if (node.kind == Kind::constant) return constant(node);
+    if ((node.kind != Kind::load && node.opcode != Opcode::i32_add) || depth >= max_reload_depth)
+      return std::nullopt;
+    const std::optional<Polynomial> first = invariant(node.inputs[0], begin, depth + 1);
+    if (!first) return std::nullopt;
+    if (node.kind == Kind::load) {
+      const Polynomial loaded = walker_.memory_.load(address(node, *first), node.opcode);
+      return Atoms::is_closed(loaded) ? std::optional(loaded) : std::nullopt;
+    }
+    const std::optional<Polynomial> second = invariant(node.inputs[1], begin, depth + 1);
+    if (!second) return std::nullopt;
+    return Arithmetic(solver_, false, Premises::none).normal(*first + *second);
+  }
+
+  /// What a loop's variable can be, if it is only ever swapped, reset, loaded again or masked.
   std::optional<std::vector<Alternative>> sources_of(NodeId variable) {
     const NodeId begin = graph_.loops[graph_.nodes[variable].number].begin;
     std::vector<Alternative> sources;
@@ -162,10 +182,8 @@ class Walker::Activation {
       if (seen.size() > 4 * max_sources || sources.size() > max_sources) return std::nullopt;
       const Node& node = graph_.nodes[seen[next]];
       const Node& mask = graph_.nodes[node.inputs.empty() ? untracked : node.inputs.back()];
-      if (seen[next] < begin) {
-        sources.push_back({values_[seen[next]]});
-      } else if (node.kind == Kind::constant) {
-        sources.push_back({constant(node)});
+      if (const std::optional<Polynomial> same = invariant(seen[next], begin, 0)) {
+        sources.push_back({*same});
       } else if (node.opcode == Opcode::i32_and && mask.kind == Kind::constant &&
                  mask.number >= 0) {
         sources.push_back({atoms_.between(0, static_cast<double>(mask.number))});
@@ -210,13 +228,16 @@ class Walker::Activation {
       const Node& node = graph.nodes[id];
       if (node.kind == Kind::constant) return outer_.constant(node);
       if (node.kind == Kind::carried && graph.loops[node.number].begin == begin_) {
-        const Evolution::Kind kind = graph.evolutions.at(id).kind;
-        saw_scaling_ |= kind == Evolution::Kind::scales;
-        if (kind == Evolution::Kind::steps) return outer_.carried(id, probe_);
+        saw_scaling_ |= graph.evolutions.at(id).kind == Evolution::Kind::scales;
+        return outer_.carried(id, probe_);
       } else if (node.kind == Kind::operation && depth < max_lookahead) {
         const Polynomial left = value(node.inputs[0], depth);
         return Arithmetic(outer_.solver_, node.wide, entry_)
             .apply(node.opcode, left, value(node.inputs.back(), depth));
+      } else if (node.kind == Kind::merge && depth < max_lookahead) {
+        const Polynomial first = value(node.inputs[0], depth);
+        const auto is_same = [&](NodeId other) { return value(other, depth) == first; };
+        if (std::ranges::all_of(node.inputs, is_same)) return first;
       } else if (node.kind == Kind::load && depth < max_lookahead) {
         const Polynomial address = outer_.address(node, value(node.inputs[0], depth));
         return outer_.walker_.memory_.load(address, node.opcode);
@@ -232,18 +253,11 @@ class Walker::Activation {
     bool saw_scaling_ = false;
   };
 
-  bool moves_addresses(const Loop& loop) const {
-    for (NodeId id = loop.begin + 1; graph_.nodes[id].kind == Kind::carried; ++id) {
-      if (graph_.nodes[id].addressing) return true;
-    }
-    return false;
-  }
-
   OpenLoop count(const Loop& loop) {
     if (!loop.repeats) return {atoms_.counter(Limit()).leading(), std::nullopt};
     OpenLoop open;
     // Each limit may bring conditions, and a proof should have none that it does not need.
-    if (!solver_.rigorous() || moves_addresses(loop)) {
+    if (!solver_.rigorous() || loop.addressing) {
       Lookahead lookahead(*this, loop);
       for (const Condition& condition : loop.continuation) {
         for (const Comparison<NodeId>& test : comparisons_in(graph_, condition)) {
