@@ -3,6 +3,11 @@ add_library(ferry_api STATIC
 target_include_directories(ferry_api PUBLIC ${PROJECT_SOURCE_DIR}/vm/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(ferry_api PUBLIC ferry_wasi ferry_openmp ferry_offload ${CMAKE_DL_LIBS})
 target_compile_options(ferry_api PRIVATE ${FERRY_SMALL})
+# Templates leave many functions with the same code, which lld can merge.
+if(CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld=lld")
+  target_link_options(ferry_api INTERFACE
+                      $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:--icf=safe>)
+endif()
 
 # libferry.so is the same code for hosts that are built elsewhere.
 add_library(ferry_shared SHARED server_link.cpp)

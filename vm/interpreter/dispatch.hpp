@@ -21,11 +21,12 @@
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define FERRY_TAIL_CALLS 1
 #define FERRY_CONVENTION __attribute__((preserve_none))
-#define FERRY_PARAMETERS                                                      \
-  const std::byte *pc, std::byte *frame, ThreadState *state, uint8_t *memory, \
-      uint64_t memory_size, uint32_t i32, uint64_t i64, float f32, double f64
-#define FERRY_ARGUMENTS pc, frame, state, memory, memory_size, i32, i64, f32, f64
-#define FERRY_REGISTERS FERRY_ARGUMENTS
+// On x86-64 this order gives `pc` and `frame` the registers whose addressing is shortest.
+#define FERRY_PARAMETERS                                                       \
+  ThreadState *state, uint64_t memory_size, std::byte *frame, uint8_t *memory, \
+      const std::byte *pc, uint32_t i32, uint64_t i64, float f32, double f64
+#define FERRY_ARGUMENTS state, memory_size, frame, memory, pc, i32, i64, f32, f64
+#define FERRY_REGISTERS pc, frame, state, memory, memory_size, i32, i64, f32, f64
 #else
 #if defined(__clang__) && defined(__ARM_PCS_VFP)
 #define FERRY_TAIL_CALLS 1

@@ -80,6 +80,19 @@ constexpr void add_control(Rows& rows) {
   fuse(rows, {advance, {constant_test, range_test, slot_test}});
   fuse(rows, {{advance, sum}, advance, loop_test});
   fuse(rows, {advance, advance, advance, loop_test});
+  fuse(rows, {{add_more, move, store_held}, advance, loop_test});
+  fuse(rows, {sum, sum, advance, loop_test});
+  fuse(rows, {advance,
+              advance,
+              {test(i32_gt_u, held, constant), test(i32_lt_u, held, slot),
+               test(i32_lt_s, held, slot), test(i32_eqz, held)}});
+  fuse(rows, {scale, add_more, {test(i32_lt_u, held, slot), test(i32_ge_u, held, slot)}});
+  fuse(rows, {{advance, load_byte}, Shape{br_table, {held, constant}, none}});
+  fuse(rows, {{advance, move, test(i32_eq, held, slot)}, {load, load_byte}, zero_test});
+  fuse(rows, {store_slot, move, not_zero});
+  fuse(rows, {{test(i32_eqz, slot), Shape{i32_eqz, {slot}, branch_unless}}, {advance, load, set}});
+  fuse(rows, {{move, set}, move, jump});
+  fuse(rows, {{set, advance}, advance, invoke});
   fuse(rows, {{load, follow}, {constant_test, slot_test}});
   fuse(rows, {{load_byte, follow_byte}, {constant_test, test(i32_eq, held, slot)}});
   fuse(rows, {{mask, value(i32_and, slot, constant)}, {constant_test, range_test}});
@@ -116,6 +129,15 @@ constexpr void add_integers(Rows& rows) {
 
   // Copies and counters in memory.
   fuse(rows, {value(i64_load, at_slot), Shape{i64_store, {held}, at_slot}});
+  const Shape read_wide = passing(i64_load, at_slot);
+  const Shape write_wide{i64_store, {held}, at_slot};
+  const Shape fill_wide{i64_store, {slot}, at_slot};
+  fuse(rows, {read_wide, write_wide, read_wide, write_wide});
+  fuse(rows, {fill_wide, fill_wide});
+  fuse(rows, {fill_wide, fill_wide, fill_wide, fill_wide});
+  fuse(rows, {store_slot, store_slot});
+  fuse(rows, {{add_more, mask},
+              {Shape{i32_store8, {held}, at_slot}, Shape{i32_store16, {held}, at_slot}}});
   fuse(rows, {load_byte, Shape{i32_store8, {held}, at_slot}});
   fuse(rows, {{value(i32_add, constant, at_slot), value(i32_add, constant, at_accumulator), sum,
                add_more, choose, follow},
@@ -141,9 +163,25 @@ constexpr void add_integers(Rows& rows) {
     fuse(rows, {{passing(comparison, held, slot), passing(comparison, slot, slot)}, choose});
   }
   fuse(rows, {passing(i32_and, held, constant), choose});
+  fuse(rows, {{passing(i32_lt_s, held, slot), passing(i32_gt_s, held, slot)}, choose, store_held});
+  fuse(rows, {{passing(i32_gt_s, held, slot), passing(i32_eq, held, slot)},
+              Shape{Opcode::select, {constant, slot, held}, both}});
+  fuse(rows, {{sum, value(i32_mul, slot, constant), value(i32_mul, held, constant)},
+              value(i32_add, held, constant)});
+  fuse(rows, {{load_byte, follow_byte}, value(i32_sub, slot, held), multiply});
+  fuse(rows, {{combine, value(i32_or, slot, slot), value(i32_xor, held, constant)}, combine});
+  fuse(rows, {passing(i32_shr_u, slot, constant), value(i32_xor, held, slot), mask});
+  fuse(rows, {passing(i32_shr_u, held, constant), mask, value(i32_xor, held, constant)});
+  fuse(rows,
+       {{value(i64_rotl, slot, constant), value(i64_add, slot, slot)}, value(i64_xor, held, slot)});
+  fuse(rows, {value(i64_shr_u, held, constant), value(i32_wrap_i64, held)});
+  // A quotient and its remainder.
+  fuse(rows, {value(i32_div_u, slot, constant), passing(i32_mul, held, constant),
+              value(i32_sub, slot, held)});
 }
 
 struct Floats {
+  ValueType type;
   Opcode load, store, add, sub, mul, div;
 };
 
@@ -179,6 +217,25 @@ constexpr void add_floats(Rows& rows, Floats is) {
   fuse(rows, {put, {advance, sum, fetch}});
   fuse(rows, {{put, put_there}, advance, loop_test});
 
+  const Shape shift{copy, {slot}, slot, is.type};
+  fuse(rows, {shift, {shift, Shape{copy, {held}, slot, is.type}, advance, sum}});
+
+  // Stencils, filters and distances.
+  const Shape weigh = value(is.mul, slot, constant);
+  const Shape gather = passing(is.add, held, at_accumulator);
+  const Shape weigh_memory = value(is.mul, constant, at_slot);
+  fuse(rows, {gather, gather, gather});
+  fuse(rows, {passing(is.add, held, slot), passing(is.add, held, slot), plus});
+  fuse(rows, {weigh, {weigh, plus, value(is.add, held, constant)}});
+  fuse(rows, {weigh_memory, {weigh_memory, plus}});
+  fuse(rows, {passing(is.load, at_slot), minus, square});
+
+  // Updates in place.
+  const Shape add_here = passing(is.add, held, at_slot);
+  fuse(rows, {{gather, value(is.mul, constant, at_accumulator)}, put_there});
+  fuse(rows, {{times_constant, passing(is.mul, held, at_accumulator)}, add_here, put});
+  fuse(rows, {times_constant, gather, put_there});
+
   // Multiply and accumulate.
   fuse(rows, {fetch, times_memory, accumulate});
   fuse(rows, {times_memory, accumulate, put});
@@ -192,15 +249,30 @@ constexpr void add_double_loops(Rows& rows) {
   fuse(rows, {fetch, times_memory, accumulate, put});
   fuse(rows, {sum, passing(f64_load, at_accumulator), sum, passing(f64_mul, held, at_accumulator)});
   fuse(rows, {sum, sum, value(f64_load, at_accumulator)});
-  fuse(rows, {value(f64_mul, constant, at_slot), times_memory});
+
+  const Shape weigh = passing(f64_mul, constant, at_slot);
+  const Shape times_here = passing(f64_mul, held, at_slot);
+  const Shape times_there = passing(f64_mul, held, at_accumulator);
+  const Shape add_here = passing(f64_add, held, at_slot);
+  const Shape add_there = passing(f64_add, held, at_accumulator);
+  fuse(rows, {weigh, times_memory});
+  fuse(rows, {{fetch, weigh}, sum, times_there});
+  fuse(rows, {sum,
+              {passing(f64_load, at_accumulator), passing(f64_mul, constant, at_accumulator)},
+              times_here});
+  fuse(rows, {{fetch, weigh}, times_here, add_here, put});
+  fuse(rows, {{fetch, weigh}, times_here, add_there, Shape{f64_store, {held}, at_accumulator}});
+  fuse(rows, {{add_here, value(f64_add, held, slot)}, put, advance});
+  fuse(rows, {value(f64_add, slot, at_accumulator), add_there});
+  fuse(rows, {add_there, passing(f64_mul, held, constant)});
 }
 
 constexpr Rows list_rows() {
   Rows rows;
   add_control(rows);
   add_integers(rows);
-  add_floats(rows, {f32_load, f32_store, f32_add, f32_sub, f32_mul, f32_div});
-  add_floats(rows, {f64_load, f64_store, f64_add, f64_sub, f64_mul, f64_div});
+  add_floats(rows, {ValueType::f32, f32_load, f32_store, f32_add, f32_sub, f32_mul, f32_div});
+  add_floats(rows, {ValueType::f64, f64_load, f64_store, f64_add, f64_sub, f64_mul, f64_div});
   add_double_loops(rows);
   return rows;
 }

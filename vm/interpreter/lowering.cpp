@@ -335,11 +335,18 @@ class Lowering {
 
   void set_local(uint32_t index) {
     const Entry value = pop();
+    // The old value is saved ahead of the step that makes the new one, which then writes the local.
+    std::optional<Step> producer;
+    if (const Step* latest = producer_of(value.value)) {
+      producer = *latest;
+      routine_.steps.pop_back();
+    }
     for (Entry& entry : top(lazy_depth)) {
       if (entry.value.place == Place::slot && entry.value.slot == locals_[index].slot) {
         bring_home(entry);
       }
     }
+    if (producer) emit(*producer);
     move(value, locals_[index].slot);
     if (index < written_.size()) written_.set(index);
   }

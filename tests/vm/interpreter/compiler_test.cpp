@@ -63,10 +63,18 @@ TEST(Disassembly, OnlyLocalsThatMayBeReadUnwrittenAreZeroed) {
                        (if (local.get 0) (then (local.set 2 (i32.const 6))))
                        (i32.xor (local.get 1) (local.get 2)))"),
             "0: copy 0 -> s2; copy 5 -> s1\n"
-            "2: i32.eqz s0 -> @4\n"
-            "3: copy 6 -> s2\n"
+            "2: i32.eqz s0 -> @4; copy 6 -> s2\n"
             "4: i32.xor s1 s2 -> s0\n"
             "5: return\n");
+}
+
+TEST(Disassembly, ALocalOnTheStackIsSavedBeforeItsNewValueIsComputed) {
+  EXPECT_EQ(listing(R"((param i32 i32) (result i32) local.get 0
+                       (local.tee 0 (i32.rem_u (local.get 0) (local.get 1))) i32.div_s)"),
+            "0: copy s0 -> s2\n"
+            "1: i32.rem_u s0 s1 -> s0\n"
+            "2: i32.div_s s2 acc -> s0\n"
+            "3: return\n");
 }
 
 TEST(Catalog, EveryStepOfARowAlsoRunsAlone) {
