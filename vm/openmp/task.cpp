@@ -1,19 +1,52 @@
 // Recycles task records, so that creating a task touches nothing that other workers share.
 #include "vm/openmp/task.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
 namespace ferry::omp {
 
-void TaskStore::reset(uint32_t begin, uint32_t end) {
+void Task::set_parent(Task& task) {
+  parent = &task;
+  recorded_ancestors = task.recorded_ancestors + 1;
+  const Task* first = task.shortcut;
+  const Task* second = first != nullptr ? first->shortcut : nullptr;
+  const bool equally_long =
+      second != nullptr && task.recorded_ancestors - first->recorded_ancestors ==
+                               first->recorded_ancestors - second->recorded_ancestors;
+  shortcut = equally_long ? second : &task;
+}
+
+bool Task::descends_from(const Task& ancestor) const {
+  const uint32_t goal = ancestor.recorded_ancestors;
+  const Task* task = this;
+  while (task->parent != &ancestor && task->recorded_ancestors > goal) {
+    task = task->shortcut->recorded_ancestors > goal ? task->shortcut : task->parent;
+  }
+  return task->parent == &ancestor;
+}
+
+void TaskArena::reset(uint32_t begin, uint32_t end) {
+  next_.store(begin, std::memory_order_relaxed);
+  end_ = end;
+}
+
+uint32_t TaskArena::claim(uint64_t size) {
+  uint32_t address = next_.load(std::memory_order_relaxed);
+  while (size <= end_ - address) {
+    if (next_.compare_exchange_weak(address, static_cast<uint32_t>(address + size))) return address;
+  }
+  return 0;
+}
+
+void TaskStore::reset() {
   if (!records_.empty()) {
     records_.clear();
     free_.fill(nullptr);
     returned_.store(nullptr, std::memory_order_relaxed);
   }
-  next_block_ = begin;
-  end_ = end;
+  next_block_ = end_ = 0;
 }
 
 Task* TaskStore::take(uint32_t size) {
@@ -40,7 +73,14 @@ void TaskStore::give_back(Task& task) {
 
 Task* TaskStore::create(uint8_t size_class) {
   const uint64_t size = size_class == 0 ? 0 : uint64_t{smallest_block} << (size_class - 1);
-  if (size > end_ - next_block_ || records_.size() == max_records) return nullptr;
+  if (records_.size() == max_records) return nullptr;
+  if (size > end_ - next_block_) {
+    const uint64_t claimed = std::max<uint64_t>(size, smallest_claim);
+    const uint32_t address = arena_.claim(claimed);
+    if (address == 0) return nullptr;
+    next_block_ = address;
+    end_ = static_cast<uint32_t>(address + claimed);
+  }
   Task& task = records_.emplace_back();
   task.store = this;
   task.size_class = size_class;

@@ -34,14 +34,15 @@ struct alignas(cache_line) Task {
   bool has_running_children() const { return pending.load(std::memory_order_acquire) >= child; }
   bool has_descendants() const { return pending.load(std::memory_order_acquire) != reference; }
 
-  bool descends_from(const Task& ancestor) const {
-    const Task* task = this;
-    while (task->depth > ancestor.depth) task = task->parent;
-    return task == &ancestor;
-  }
+  void set_parent(Task& task);
+  /// Takes time logarithmic in the distance.
+  bool descends_from(const Task& ancestor) const;
 
   std::atomic<uint64_t> pending = reference;
   Task* parent = nullptr;
+  /// An ancestor 2^k - 1 records up, as in a skew-binary list. Null for an implicit task.
+  const Task* shortcut = nullptr;
+  uint32_t recorded_ancestors = 0;
   /// Zero for an implicit task. It also counts the ancestors that have no record.
   uint32_t depth = 0;
   uint32_t entry = 0;
@@ -63,11 +64,27 @@ struct alignas(cache_line) Task {
   Task* next = nullptr;
 };
 
+/// The guest memory for a team's task data. It is shared because one member often makes all tasks.
+class TaskArena {
+ public:
+  /// Both are aligned to a cache line.
+  void reset(uint32_t begin, uint32_t end);
+
+  /// The address of `size` bytes, or zero if they are not left.
+  uint32_t claim(uint64_t size);
+
+ private:
+  std::atomic<uint32_t> next_ = 0;
+  uint32_t end_ = 0;
+};
+
 /// Records, with blocks of guest memory for the tasks' data. One worker takes; any may give back.
 class TaskStore {
  public:
-  /// Forgets every record. Blocks will come from [begin, end), aligned to a cache line.
-  void reset(uint32_t begin, uint32_t end);
+  explicit TaskStore(TaskArena& arena) : arena_(arena) {}
+
+  /// Forgets every record and block.
+  void reset();
 
   /// A record with a block of `size` bytes, or with none if that is zero. Null when used up.
   Task* take(uint32_t size);
@@ -77,13 +94,16 @@ class TaskStore {
 
  private:
   static constexpr uint32_t smallest_block = 64;
+  static constexpr uint32_t smallest_claim = 2048;
   static constexpr size_t max_records = 1 << 18;
 
   Task* create(uint8_t size_class);
   void keep(Task& task);
 
+  TaskArena& arena_;
   std::deque<Task> records_;
   std::array<Task*, 32> free_{};
+  // What is left of the latest claim.
   uint32_t next_block_ = 0;
   uint32_t end_ = 0;
   alignas(cache_line) std::atomic<Task*> returned_ = nullptr;

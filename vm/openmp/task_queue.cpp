@@ -6,6 +6,9 @@
 namespace ferry::omp {
 namespace {
 
+/// Queueing this many tasks in vain costs some microseconds.
+constexpr uint32_t demand_after_theft = 256;
+
 void append(TaskList& list, TaskLinks Task::* links, Task& task) {
   task.*links = {list.newest, nullptr};
   (list.newest != nullptr ? (list.newest->*links).newer : list.oldest) = &task;
@@ -36,13 +39,16 @@ void TaskQueue::push(Task& task) {
 Task* TaskQueue::take_newest(const Task* waiter) {
   if (size() == 0) return nullptr;
   const std::lock_guard guard(lock_);
+  if (demand() != 0) adjust(demand_, -1);
   return take_if_allowed(tasks_.newest, waiter);
 }
 
 Task* TaskQueue::steal_oldest(const Task* waiter) {
   if (size() == 0) return nullptr;
   const std::unique_lock guard(lock_, std::try_to_lock);
-  return guard ? take_if_allowed(tasks_.oldest, waiter) : nullptr;
+  Task* task = guard ? take_if_allowed(tasks_.oldest, waiter) : nullptr;
+  if (task != nullptr) demand_.store(demand_after_theft, std::memory_order_relaxed);
+  return task;
 }
 
 Task* TaskQueue::take_oldest_child(Task& parent) {

@@ -17,6 +17,8 @@ namespace ferry::omp {
 class TaskQueue {
  public:
   uint32_t size() const { return size_.load(std::memory_order_relaxed); }
+  /// High after a theft, and one less for each task that the owner has had to take back since.
+  uint32_t demand() const { return demand_.load(std::memory_order_relaxed); }
 
   void push(Task& task);
   Task* take_newest(const Task* waiter);
@@ -32,6 +34,7 @@ class TaskQueue {
 
   // The owner reads the size for every task, so thieves that only look must not take its line.
   alignas(cache_line) std::atomic<uint32_t> size_ = 0;
+  std::atomic<uint32_t> demand_ = 0;
   alignas(cache_line) SpinLock lock_;
   TaskList tasks_;
 };

@@ -13,8 +13,8 @@ constexpr const char* unbalanced = "the OpenMP task imports were called out of o
 
 }  // namespace
 
-void TaskScheduler::open_implicit_task(uint32_t data_begin, uint32_t data_end) {
-  store_.reset(data_begin, data_end);
+void TaskScheduler::open_implicit_task() {
+  store_.reset();
   implicit_.pending.store(Task::reference, std::memory_order_relaxed);
   implicit_.queued_children = {};
   implicit_.queued_child_count.store(0, std::memory_order_relaxed);
@@ -63,7 +63,7 @@ Task* TaskScheduler::take_reserved(uint32_t data) {
 }
 
 void TaskScheduler::adopt(Task& task, uint32_t depth) {
-  task.parent = at_.recorded;
+  task.set_parent(*at_.recorded);
   task.depth = depth;
   task.pending.store(Task::reference, std::memory_order_relaxed);
   task.parent->pending.fetch_add(Task::child + Task::reference, std::memory_order_relaxed);

@@ -27,14 +27,15 @@ class TaskScheduler {
     uint32_t final = 0;
   };
 
-  TaskScheduler(Team& team, uint32_t worker) : team_(team), worker_(worker), random_(worker + 1) {}
+  TaskScheduler(Team& team, uint32_t worker)
+      : team_(team), worker_(worker), random_(worker + 1), store_(team.shared().task_data) {}
 
   TaskQueue& queue() { return queue_; }
   Position position() const { return at_; }
   void move_to(Position position) { at_ = position; }
 
-  /// Opens the implicit task of a team of several. Task data will lie in [data_begin, data_end).
-  void open_implicit_task(uint32_t data_begin, uint32_t data_end);
+  /// Opens the implicit task of a team of several.
+  void open_implicit_task();
   bool in_implicit_task() const { return at_.recorded == &implicit_ && at_.unrecorded == 0; }
 
   /// The open task's depth in the tree, which no other task that this worker has open shares.
@@ -67,7 +68,7 @@ class TaskScheduler {
     constexpr auto relaxed = std::memory_order_relaxed;
     return {team_.size(), home_->size(),
             at_.unrecorded == 0 ? at_.recorded->queued_child_count.load(relaxed) : 0,
-            counts_idlers() ? team_.shared().idle_workers.load(relaxed) : 0};
+            home_->demand(), counts_idlers() ? team_.shared().idle_workers.load(relaxed) : 0};
   }
   bool counts_idlers() const { return team_.policy() == TaskPolicy::work_first; }
 

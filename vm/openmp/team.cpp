@@ -12,7 +12,7 @@ namespace ferry::omp {
 namespace {
 
 constexpr uint32_t smallest_slice = 16 << 10;
-constexpr uint32_t most_task_data = 1 << 20;
+constexpr uint32_t most_task_data = 16 << 20;
 /// A leaf function uses up to 128 bytes below the stack pointer without moving it.
 constexpr uint32_t red_zone = 256;
 
@@ -59,8 +59,11 @@ uint32_t Team::choose_size(uint32_t threads, uint32_t scratch) const {
 bool Team::run(uint32_t size, uint32_t scratch, const Job& job) {
   if (!start_helpers(size)) return refuse("the system cannot start another OpenMP thread");
   const Stack whole = guest_.stack(0);
-  layout_ = {round_down(whole.pointer), round_down(room_in(whole) / size),
+  const uint32_t task_data = round_down(std::min(room_in(whole) / 8, most_task_data));
+  layout_ = {round_down(whole.pointer), round_down((room_in(whole) - task_data) / size),
              round_down(scratch + cache_line - 1)};
+  // No block may lie at address zero.
+  shared_.task_data.reset(scratch_of(size - 1) - task_data + cache_line, scratch_of(size - 1));
   size_ = size;
   job_ = &job;
   failed_.store(false, std::memory_order_relaxed);
@@ -127,16 +130,12 @@ void Team::serve(uint32_t member) {
 }
 
 Stack Team::stack_of(uint32_t member) const {
-  const uint32_t task_data = round_down(std::min(layout_.slice / 8, most_task_data));
-  return {scratch_of(member) + layout_.scratch + task_data + red_zone,
-          scratch_of(member) + layout_.slice};
+  return {scratch_of(member) + layout_.scratch + red_zone, scratch_of(member) + layout_.slice};
 }
 
 void Team::take_part(uint32_t member) {
-  const Stack stack = stack_of(member);
-  guest_.set_stack(member, stack);
-  const uint32_t task_data = scratch_of(member) + layout_.scratch;
-  if (!workers_[member]->take_part(*job_, task_data, stack.low - red_zone)) fail_all();
+  guest_.set_stack(member, stack_of(member));
+  if (!workers_[member]->take_part(*job_)) fail_all();
 }
 
 void Team::fail_all() {

@@ -30,6 +30,7 @@ class Team {
     alignas(cache_line) std::atomic<uint32_t> singles_taken = 0;
     std::atomic<uint32_t> broadcast = 0;
     alignas(cache_line) std::atomic<uint32_t> idle_workers = 0;
+    alignas(cache_line) TaskArena task_data;
     std::array<LoopProgress, 8> loops;
     TaskQueue pool;  ///< Used by breadth-first only.
   };
@@ -70,8 +71,8 @@ class Team {
   void forget_misuse() { misuse_.store(nullptr); }
 
  private:
-  /// The dead part of the C stack is cut into one slice a member, worker 0's on top. From its low
-  /// end a slice holds scratch bytes, task data, a gap and the member's stack.
+  /// The dead part of the C stack is cut into one slice a member, worker 0's on top, and task data
+  /// beneath them. From its low end a slice holds scratch bytes, a gap and the member's stack.
   struct Layout {
     uint32_t top = 0;
     uint32_t slice = 0;

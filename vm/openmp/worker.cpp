@@ -25,10 +25,10 @@ void Worker::reset() {
   tasks_.move_to({});
 }
 
-bool Worker::take_part(const Team::Job& job, uint32_t task_data_begin, uint32_t task_data_end) {
+bool Worker::take_part(const Team::Job& job) {
   const size_t outer = levels_.size();
   enter(index_, team_.size());
-  tasks_.open_implicit_task(task_data_begin, task_data_end);
+  tasks_.open_implicit_task();
   const bool done =
       job(*this) &&
       (levels_.size() == outer + 1 || team_.refuse("an OpenMP region ended inside another")) &&

@@ -22,7 +22,7 @@ class Worker {
   bool in_region() const { return in_region_.load(std::memory_order_relaxed); }
 
   /// Runs `job` as a member of the team, and then the barrier that ends the region.
-  bool take_part(const Team::Job& job, uint32_t task_data_begin, uint32_t task_data_end);
+  bool take_part(const Team::Job& job);
 
   /// Leaves every region and task.
   void reset();

@@ -8,6 +8,7 @@
 
 #include "tests/vm/openmp/native_guest.hpp"
 #include "vm/openmp/task_policy.hpp"
+#include "vm/openmp/task_queue.hpp"
 
 namespace ferry::omp::test {
 namespace {
@@ -107,7 +108,7 @@ TEST_P(Tasks, AWaitingTaskRunsOnlyItsOwnDescendants) {
 }
 
 TEST_P(Tasks, RunAtOnceWhenTheirDataDoesNotFit) {
-  using Large = std::array<uint32_t, 12'000>;
+  using Large = std::array<uint32_t, 24'000>;
   std::vector<uint32_t> seen(60);
   const uint32_t entry = guest.define_task<Large>(
       [&](Member, const Large& data) { seen[data.front()] = data.back(); });
@@ -172,9 +173,56 @@ INSTANTIATE_TEST_SUITE_P(EachPolicy, Tasks,
                                          TaskPolicy::breadth_first),
                          [](const auto& each) { return policy_names[each.index]; });
 
+TEST(TaskRecords, KnowTheirAncestorsInADeepTree) {
+  std::vector<Task> tasks(400);
+  for (uint32_t i = 2; i < tasks.size(); ++i) {
+    tasks[i].set_parent(tasks[i - 1 - child_seed(i, 0) % 2]);
+  }
+  for (const Task& task : tasks) {
+    std::vector<bool> is_above(tasks.size());
+    for (const Task* above = task.parent; above != nullptr; above = above->parent) {
+      is_above[above - tasks.data()] = true;
+    }
+    for (size_t i = 0; i < tasks.size(); ++i) ASSERT_EQ(task.descends_from(tasks[i]), is_above[i]);
+  }
+}
+
+TEST(TaskRecords, OneMemberCanQueueLargeTasksForAllTheOthers) {
+  constexpr int members = 16;
+  NativeGuest guest({.workers = members});
+  const uint32_t entry = guest.define([](Member, NativeGuest::Arguments) {});
+  ASSERT_TRUE(guest.parallel([&](Member self) {
+    if (self.worker != 0) return;
+    std::array<uint64_t, members> blocks{};
+    for (uint64_t& block : blocks) block = self(task_reserve, 10'000, 0);
+    ASSERT_EQ(std::ranges::count(blocks, 0), 0);
+    std::ranges::reverse(blocks);
+    for (const uint64_t block : blocks) self(task_spawn, entry, block);
+  }));
+}
+
 TEST(TaskPolicy, HybridQueuesSiblingsButNotWhileOlderTasksWait) {
   EXPECT_TRUE(should_defer(TaskPolicy::hybrid, {.team_size = 4, .queued = 50, .siblings = 50}));
   EXPECT_FALSE(should_defer(TaskPolicy::hybrid, {.team_size = 4, .queued = 50, .siblings = 0}));
+}
+
+TEST(TaskPolicy, HybridQueuesMoreAfterATheftUntilThievesStayAway) {
+  TaskQueue queue;
+  Task parent;
+  Task child;
+  child.set_parent(parent);
+  const auto defers = [&] {
+    return should_defer(TaskPolicy::hybrid,
+                        {.team_size = 4, .queued = 50, .demand = queue.demand()});
+  };
+  queue.push(child);
+  ASSERT_EQ(queue.steal_oldest(nullptr), &child);
+  EXPECT_TRUE(defers());
+  for (int i = 0; i < 1000; ++i) {
+    queue.push(child);
+    queue.take_newest(&parent);
+  }
+  EXPECT_FALSE(defers());
 }
 
 TEST(TaskPolicy, WorkFirstQueuesOnlyForAnIdleWorker) {
