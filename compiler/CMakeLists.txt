@@ -6,8 +6,9 @@ find_path(FERRY_LLVM_HEADERS llvm/Passes/PassPlugin.h PATHS /usr/lib/llvm-19/inc
 
 add_library(ferry-pass MODULE
   pass/annotations.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp pass/openmp.cpp
-  pass/openmp_calls.cpp pass/openmp_context.cpp pass/openmp_loop_shape.cpp pass/openmp_loops.cpp
-  pass/openmp_regions.cpp pass/openmp_tasks.cpp pass/plugin.cpp pass/refusals.cpp
+  pass/openmp_calls.cpp pass/openmp_collapse.cpp pass/openmp_context.cpp
+  pass/openmp_loop_shape.cpp pass/openmp_loops.cpp pass/openmp_regions.cpp pass/openmp_tasks.cpp
+  pass/openmp_untied.cpp pass/plugin.cpp pass/refusals.cpp
   pass/source_facts.cpp pass/thread_state.cpp)
 target_include_directories(ferry-pass SYSTEM PRIVATE ${FERRY_LLVM_HEADERS})
 target_compile_definitions(ferry-pass PRIVATE FERRY_VERSION="${PROJECT_VERSION}")

@@ -24,7 +24,9 @@ constexpr std::string_view locked_functions[] = {
 #include "compiler/guest/locked_functions.def"
 #undef FERRY_LOCKED
 #undef FERRY_LOCKED_VOID
-    "__cxa_guard_acquire", "__cxa_guard_release"};
+    "__cxa_guard_acquire", "__cxa_guard_release",
+    // See weak_pointers.c.
+    "_ZNSt3__219__shared_weak_count4lockEv", "_ZNSt3__219__shared_weak_count14__release_weakEv"};
 
 struct Needs {
   bool threads = false;

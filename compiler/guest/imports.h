@@ -30,3 +30,6 @@ void FERRY_OMP(lock)(uint32_t* word);
 int FERRY_OMP(try_lock)(uint32_t* word);
 void FERRY_OMP(unlock)(uint32_t* word);
 uint64_t FERRY_OMP(atomic_exchange)(void* address, uint32_t size, uint64_t value);
+uint64_t FERRY_OMP(atomic_add)(void* address, uint32_t size, uint64_t value);
+uint64_t FERRY_OMP(atomic_compare_exchange)(void* address, uint32_t size, uint64_t expected,
+                                            uint64_t value);

@@ -8,6 +8,12 @@ void __ferry_omp_fence(void) {}
 void __ferry_omp_lock(uint32_t* word) { *word = 1; }
 void __ferry_omp_unlock(uint32_t* word) { *word = 0; }
 
+int __ferry_omp_try_lock(uint32_t* word) {
+  const uint32_t was_held = *word;
+  *word = 1;
+  return was_held == 0;
+}
+
 uint64_t __ferry_omp_atomic_load(const void* address, uint32_t size) {
   if (size == 1) return *(const uint8_t*)address;
   if (size == 2) return *(const uint16_t*)address;

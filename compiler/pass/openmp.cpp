@@ -8,6 +8,7 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include "compiler/pass/openmp_calls.hpp"
+#include "compiler/pass/openmp_collapse.hpp"
 #include "compiler/pass/openmp_regions.hpp"
 #include "compiler/pass/openmp_tasks.hpp"
 
@@ -76,6 +77,7 @@ void lower_openmp(Module& module) {
     // A task or a region may well lead to itself.
     function.removeFnAttr(Attribute::NoRecurse);
   }
+  restore_inner_loops(module);
   for (const auto& [region, unused] : captures) {
     if (CallInst* call = call_of_typed_twin(*region)) {
       Function* twin = call->getCalledFunction();

@@ -2,12 +2,11 @@
 #include "compiler/pass/openmp_tasks.hpp"
 
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
-#include <llvm/Transforms/Utils/Local.h>
 
 #include "compiler/pass/openmp_calls.hpp"
+#include "compiler/pass/openmp_untied.hpp"
 #include "compiler/pass/source_facts.hpp"
 
 namespace ferry::pass {
@@ -16,36 +15,9 @@ using namespace llvm;
 
 namespace {
 
-constexpr StringLiteral allocate_call = "__kmpc_omp_task_alloc";
-constexpr StringLiteral submit_call = "__kmpc_omp_task";
-
 // Of libomp's `kmp_task_t`, whose first field points to the addresses of the shared variables.
 constexpr unsigned destructor_offset = 12;
 constexpr unsigned has_destructor_bit = 3;
-
-/// Clang cuts an untied task into parts at each point where it could move. A part stores the number
-/// of the next and submits its own task again; a switch at the top then picks that part.
-void join_parts(Function& body, ArrayRef<CallInst*> resubmissions) {
-  auto& parts = cast<SwitchInst>(*find_if(instructions(body), IsaPred<SwitchInst>));
-  for (CallInst* call : resubmissions) {
-    Instruction* store = call;
-    while (!isa<StoreInst>(store)) store = store->getPrevNode();
-    auto* next = cast<ConstantInt>(cast<StoreInst>(store)->getValueOperand());
-    jump_before(*store, *parts.findCaseValue(next)->getCaseSuccessor());
-  }
-  jump_before(parts, *parts.case_begin()->getCaseSuccessor());
-  removeUnreachableBlocks(body);
-}
-
-void tie_untied_tasks(Module& module) {
-  MapVector<Function*, std::vector<CallInst*>> resubmissions;
-  for (CallInst* call : calls_of(module, submit_call)) {
-    if (callee_name(*call->getArgOperand(2)) != allocate_call) {
-      resubmissions[call->getFunction()].push_back(call);
-    }
-  }
-  for (const auto& [body, calls] : resubmissions) join_parts(*body, calls);
-}
 
 /// The function that runs a task, given its data.
 Function* add_entry(CallInst& allocation) {

@@ -5,6 +5,9 @@
 
 namespace ferry::pass {
 
+inline constexpr llvm::StringLiteral allocate_call = "__kmpc_omp_task_alloc";
+inline constexpr llvm::StringLiteral submit_call = "__kmpc_omp_task";
+
 /// A task that the scheduler does not queue has its data in the creator's frame, and is a direct
 /// call. Untied tasks become tied ones, as OpenMP allows.
 void lower_tasks(llvm::Module& module);

@@ -47,6 +47,12 @@ constexpr Construct later_openmp[] = {
     {"__kmpc_error", "error"},
 };
 
+std::string objection_to_openmp(StringRef construct) {
+  return ("OpenMP's '" + construct +
+          "' is not supported: Ferry implements OpenMP 3.1; see docs/openmp.md")
+      .str();
+}
+
 /// Empty if a call of `callee` is fine.
 std::string objection_to(const Function& callee) {
   const StringRef name = callee.getName();
@@ -54,9 +60,7 @@ std::string objection_to(const Function& callee) {
   const auto* construct = find_if(
       later_openmp, [&](const Construct& entry) { return name.starts_with(entry.callee_prefix); });
   if (construct != std::end(later_openmp) || name.starts_with("__kmpc_")) {
-    return ("OpenMP's '" + (construct != std::end(later_openmp) ? construct->name : name) +
-            "' is not supported: Ferry implements OpenMP 3.1; see docs/openmp.md")
-        .str();
+    return objection_to_openmp(construct != std::end(later_openmp) ? construct->name : name);
   }
   if (!callee.isDeclaration()) return "";
   if (is_contained({"setjmp", "_setjmp", "sigsetjmp", "longjmp", "_longjmp", "siglongjmp"}, name)) {
@@ -68,6 +72,20 @@ std::string objection_to(const Function& callee) {
   return "";
 }
 
+std::string objection_to(const Instruction& instruction) {
+  // Clang misses some assignments to such a variable. The spelling of its type is clang's.
+  const auto* field = dyn_cast<GetElementPtrInst>(&instruction);
+  const auto* type =
+      field != nullptr ? dyn_cast<StructType>(field->getSourceElementType()) : nullptr;
+  if (type != nullptr && type->hasName() &&
+      type->getName().starts_with("struct.lasprivate.conditional")) {
+    return objection_to_openmp("lastprivate(conditional)");
+  }
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  const auto* callee = call != nullptr ? dyn_cast<Function>(call->getCalledOperand()) : nullptr;
+  return callee != nullptr ? objection_to(*callee) : "";
+}
+
 }  // namespace
 
 bool refuse_unsupported(Module& module) {
@@ -76,10 +94,7 @@ bool refuse_unsupported(Module& module) {
     // One construct makes several calls.
     std::set<std::string> said;
     for (const Instruction& instruction : instructions(function)) {
-      const auto* call = dyn_cast<CallBase>(&instruction);
-      const auto* callee = call != nullptr ? dyn_cast<Function>(call->getCalledOperand()) : nullptr;
-      if (callee == nullptr) continue;
-      const std::string objection = objection_to(*callee);
+      const std::string objection = objection_to(instruction);
       if (objection.empty() || !said.insert(objection).second) continue;
       report(instruction, objection, DS_Error);
       refused = true;

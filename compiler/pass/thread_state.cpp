@@ -168,6 +168,23 @@ Value* lower_atomic(Instruction& instruction) {
   return call_import(builder, omp::Import::fence);
 }
 
+/// The C++ library's headers take it that there is one thread, and count a shared_ptr's owners so.
+void make_reference_counts_atomic(Module& module) {
+  for (Function& function : module) {
+    const StringRef name = function.getName();
+    if (function.isDeclaration() || !name.starts_with("_ZNSt3__234__libcpp_atomic_refcount_")) {
+      continue;
+    }
+    function.dropAllReferences();
+    Builder builder(BasicBlock::Create(module.getContext(), "", &function));
+    Value* step =
+        ConstantInt::getSigned(function.getReturnType(), name.contains("increment") ? 1 : -1);
+    Value* old = builder.CreateAtomicRMW(AtomicRMWInst::Add, function.getArg(0), step, MaybeAlign(),
+                                         AtomicOrdering::SequentiallyConsistent);
+    builder.CreateRet(builder.CreateAdd(old, step));
+  }
+}
+
 }  // namespace
 
 void lower_thread_locals(Module& module) {
@@ -182,6 +199,7 @@ void lower_thread_locals(Module& module) {
 }
 
 void lower_atomics(Module& module) {
+  make_reference_counts_atomic(module);
   std::vector<Instruction*> atomics;
   for (Function& function : module) {
     for (Instruction& instruction : instructions(function)) {

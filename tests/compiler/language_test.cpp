@@ -25,6 +25,19 @@ TEST(Language, HasClocksSignalsMappingsLongDoublesAndALargeStack) {
             "signal 1\n1 0 1 7.50\n");
 }
 
+TEST(Language, HasFileStreams) {
+  const auto file = scratch_file("in.txt", "20 22");
+  const auto module = build("files.cpp", R"(
+    #include <fstream>
+    int main() {
+      int first = 0, second = 0;
+      std::ifstream("in.txt") >> first >> second;
+      std::ofstream("out.txt") << first + second;
+    })");
+  output_of_module(module, {"--dir", file.parent_path().native() + "::."});
+  EXPECT_EQ(read_text(file.parent_path() / "out.txt"), "42");
+}
+
 TEST(Language, OverflowingTheStackIsATrapThatSaysSo) {
   const Finished finished = run_ferry({"run", build("deep.c", R"(
     void descend(volatile char* above) { volatile char frame[100000]; descend(frame); *above = 1; }

@@ -4,6 +4,9 @@
 namespace ferry::test {
 namespace {
 
+using testing::ContainsRegex;
+using testing::Not;
+
 class MatchesGcc : public testing::TestWithParam<std::string> {};
 
 TEST_P(MatchesGcc, WithAnyNumberOfThreads) {
@@ -21,6 +24,20 @@ INSTANTIATE_TEST_SUITE_P(OpenMp, MatchesGcc,
                          [](const auto& each) {
                            return each.param.substr(0, each.param.find('.'));
                          });
+
+TEST(OpenMp, EverydayCodeMatchesGccHereAndOnAServer) {
+  const auto source = source_path("tests/compiler/programs/everyday.c");
+  const std::string expected = native_output(source);
+  const auto module = compile(source, {"-fverify-intermediate-code"});
+  EXPECT_EQ(output_of_module(module, {"--threads", "3"}), expected);
+
+  const auto report = scratch_path("report.json");
+  EXPECT_EQ(output_of_module(module, {"--server", "local", "--offload", "always", "--only", "*:*",
+                                      "--env", "OMP_NUM_THREADS=3", "--report", report}),
+            expected);
+  EXPECT_THAT(read_text(report), ContainsRegex(R"("offloaded_calls": ?1)"));
+  EXPECT_THAT(read_text(report), Not(ContainsRegex("(local_calls|fallbacks)\": ?[1-9]")));
+}
 
 /// Only `parallel_for` can run on a GPU.
 bool becomes_range_function(const std::string& region) {
@@ -53,6 +70,17 @@ TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
        }) {
     EXPECT_FALSE(becomes_range_function(region)) << region;
   }
+}
+
+TEST(OpenMp, TheLocalsOfAnUntiedTaskTakeNoRoomWhileItIsQueued) {
+  const auto source = scratch_file("untied.c", R"(
+    void use(int*, int);
+    void f(int n) {
+      #pragma omp task untied
+      { int cells[10000]; use(cells, n); }
+    })");
+  EXPECT_THAT(run_cc({"-S", "-emit-llvm", source, "-o", "-"}).out,
+              ContainsRegex(R"(task_reserve\(i32 [0-9]{2},)"));
 }
 
 TEST(OpenMp, ARegionCapturesAnyNumberOfVariables) {
@@ -107,6 +135,7 @@ TEST(OpenMp, LaterConstructsAreRefusedByNameAndLine) {
       {"taskgroup", "taskgroup"},
       {"masked", "masked"},
       {"task depend(out : n)", "depend"},
+      {"parallel for lastprivate(conditional : n)", "lastprivate(conditional)"},
       {"for ordered(1)", "ordered(n)"},
       {"parallel private(n) allocate(n)", "allocate"},
       {"parallel\n{\n#pragma omp cancel parallel\n}", "cancel"},
@@ -116,7 +145,7 @@ TEST(OpenMp, LaterConstructsAreRefusedByNameAndLine) {
         try_compiling("later.c", "void f(int n, int* a) {\n#pragma omp " + directive +
                                      "\nfor (int i = 0; i < 9; i++) a[i] = n; }");
     EXPECT_NE(finished.status, 0) << directive;
-    EXPECT_THAT(finished.err, testing::ContainsRegex("later.c:[2-4]:"));
+    EXPECT_THAT(finished.err, ContainsRegex("later.c:[2-4]:"));
     EXPECT_THAT(finished.err, HasSubstr("OpenMP's '" + name + "' is not supported"));
   }
 }

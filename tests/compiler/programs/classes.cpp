@@ -5,6 +5,7 @@
 #include <iostream>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -71,9 +72,39 @@ void in_regions() {
   for (int i = 0; i < 200; ++i) {
 #pragma omp task firstprivate(counted, name) shared(letters) if (i % 3 != 0)
     letters += name.size();
+#pragma omp task untied firstprivate(counted, name) shared(letters)
+    {
+      const Counted one, several[3];
+      const std::string longer = name + name;
+#pragma omp taskyield
+      letters += longer.size();
+    }
   }
   std::cout << total(values) << ' ' << total(odd) << ' ' << total(std::vector<double>(9, 0.5))
             << ' ' << letters << ' ' << alive << '\n';
+}
+
+void shares_ownership() {
+  const auto owner = std::make_shared<Counted>();
+  const std::weak_ptr<Counted> watcher = owner;
+  std::vector<std::shared_ptr<Counted>> copies(20000);
+  std::mutex mutex;
+  std::vector<size_t> visited;
+#pragma omp parallel for
+  for (size_t i = 0; i < copies.size(); ++i) {
+    copies[i] = i % 2 == 0 ? owner : std::weak_ptr(watcher).lock();
+    if (i % 10 == 0) {
+      const std::lock_guard guard(mutex);
+      visited.push_back(i);
+    } else if (i % 10 == 1) {
+      const std::unique_lock guard(mutex);
+      visited.push_back(i);
+    }
+  }
+  std::cout << owner.use_count() << ' ' << visited.size() << ' ';
+  const std::scoped_lock guard(mutex);
+  const std::weak_ptr<Counted> expired = std::make_shared<Counted>();
+  std::cout << (expired.lock() == nullptr) << ' ' << alive << '\n';
 }
 
 }  // namespace
@@ -90,4 +121,5 @@ int main() {
   }
   for (const auto& [name, area] : named) std::cout << name << ": " << area() << '\n';
   in_regions();
+  shares_ownership();
 }

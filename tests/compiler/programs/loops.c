@@ -76,6 +76,28 @@ static void collapsed(int rows, int columns) {
     }
   }
   printf("collapse(3) %lld\n", sum);
+#pragma omp parallel
+  {
+#pragma omp for collapse(2) schedule(static, 7) reduction(+ : sum)
+    for (size_t row = 0; row < (size_t)rows; row++) {
+      for (unsigned column = 0; column < (unsigned)columns; column++) {
+        if (++visits[row * columns + column] && column % 4 == 1) continue;
+        sum += row * column;
+      }
+    }
+#pragma omp for collapse(2) reduction(+ : sum)
+    for (int a = 0; a < 9; a++) {
+      for (int b = a; b < 11; b++) sum += a * 100 + b;
+    }
+#pragma omp for collapse(2) ordered schedule(dynamic, 4)
+    for (int a = 0; a < 5; a++) {
+      for (int b = 0; b < 3; b++) {
+#pragma omp ordered
+        sum = sum * 3 % 1000003 + a * b;
+      }
+    }
+  }
+  report("shared collapse", rows * columns, 0, sum);
 }
 
 static void reductions(int n) {

@@ -18,7 +18,7 @@ static int untied_parts(int n) {
   int result = 0;
 #pragma omp task untied shared(result) if (n % 2)
   {
-    int parts[4], scale = n;
+    int parts[41], scale = n;
     for (int i = 0; i < 4; i++) {
 #pragma omp task untied shared(parts)
       parts[i] = i * scale;
