@@ -181,6 +181,9 @@ class Runner::State final : public GuestProcess, private omp::Guest {
       case FERRY_HOST_CALL:
         first_stop.note({.kind = Kind::host_call, .import = static_cast<uint32_t>(arguments[0])});
         return false;
+      case FERRY_DEAD_END:
+        first_stop.note({Kind::host_call, Trap::none, "exit, abort or a failed assertion"});
+        return false;
       case FERRY_NEED_TABLES:
         // Only one thread may use tables that change.
         if (options_.owns_tables && !openmp_.in_region()) return true;

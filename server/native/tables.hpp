@@ -17,7 +17,7 @@ class Tables {
   /// As just after instantiation. Throws Error if a segment does not fit.
   explicit Tables(const Module& module);
 
-  /// Performs any of the services from FERRY_BAD_CALL on, but for those of memory.
+  /// Performs any of the services for tables and for dropping segments.
   Trap perform(FerryService service, const uint64_t* arguments, uint64_t& result);
 
   /// What memory.init may still copy.

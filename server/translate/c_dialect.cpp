@@ -93,6 +93,7 @@ class CDialect final : public Dialect {
       for (const ir::NodeId id : block.nodes) {
         const std::vector<ir::NodeId>& operands = function[id].operands;
         use(operands);
+        if (function[id].is_access()) unsigned_.insert(operands[0]);
         if (function[id].is(Opcode::select) && compares_unsigned(function[operands[2]])) {
           unsigned_.insert({id, operands[0], operands[1]});
         }
@@ -104,7 +105,8 @@ class CDialect final : public Dialect {
 
   bool makes_calls() const { return makes_calls_; }
 
-  /// gcc vectorises a reduction only if its variable has the sign of its operator.
+  /// gcc vectorises a reduction only if its variable has the sign of its operator, and spends an
+  /// instruction on each signed address.
   bool is_signed(ir::NodeId id) const override { return !unsigned_.contains(id); }
 
   std::string read(const Access& access, std::string_view target) override {
@@ -134,6 +136,7 @@ class CDialect final : public Dialect {
     const std::string current = library_.reach.tables_change ? owned : "";
     switch (node.opcode) {
       case Opcode::call:
+        if (node.index == dead_end) return "give_up(c, FERRY_DEAD_END, 0, 0);";
         return call(fmt::format("fn{}", node.index), module().functions[node.index].type_index,
                     operands, results);
       case Opcode::call_indirect:

@@ -28,6 +28,11 @@ typedef u64x2 v128;
 #define V128(low, high) ((v128){low, high})
 #define VIEW(T, vector) ((T)(vector))
 #define SHUFFLE __builtin_shufflevector
+#ifdef __clang__
+#define PERMUTE __builtin_shufflevector
+#else
+#define PERMUTE __builtin_shuffle
+#endif
 
 #define REINTERPRET(From, To, value) (((union { From from; To to; }){value}).to)
 #define AS_U32(value) REINTERPRET(f32, u32, value)

@@ -101,6 +101,10 @@ class LoopAnalysis {
       if (type != ValueType::i32 && type != ValueType::i64) continue;
       Linear step = linear_(back.arguments[i]).add(linear_(phis[i]), -1);
       if (std::ranges::all_of(step.terms, [&](auto& term) { return is_invariant(term.first); })) {
+        if (step.terms.empty()) {
+          linear_.note_counter(phis[i], function_.constant(in.arguments[i]).value_or(1),
+                               step.constant);
+        }
         inductions_[phis[i]] = {linear_(in.arguments[i]), std::move(step)};
       }
     }

@@ -104,7 +104,6 @@ class BodyWriter {
     const Node& node = function_[id];
     std::vector<std::string> operands = names(node.operands);
     if (node.kind == Kind::result) return;
-    if (node.kind == Kind::check) return line("TRAP_IF({}, TRAP_OUT_OF_BOUNDS);", operands[0]);
     if (node.is_access()) return access(id, std::move(operands));
     if (!ir::is_effect(node)) return line("{};", apply(node, variable(id), std::move(operands)));
 

@@ -26,7 +26,6 @@ enum class Kind : uint8_t {
   /// a constant. A call has no type of its own, and is followed by one `result` for each it has.
   operation,
   result,  ///< Of the call that precedes it.
-  check,   ///< Traps as an access out of bounds unless its operand is zero. Added by passes.
 };
 
 /// `index`, `table`, `offset`, `lane` and `alignment` are those of the Instruction.

@@ -1,6 +1,8 @@
 // Expands nodes into sums.
 #include "server/translate/linear.hpp"
 
+#include <algorithm>
+
 namespace ferry::ir {
 namespace {
 
@@ -41,7 +43,9 @@ std::optional<Linear> LinearForms::expand(const Node& node, int depth) {
   if (node.is(Opcode::i32_wrap_i64)) return operand(0);
   if (is(Opcode::i32_add)) return operand(0).add(operand(1), 1);
   if (is(Opcode::i32_sub)) return operand(0).add(operand(1), -1);
-  if (!is(Opcode::i32_mul) && !is(Opcode::i32_shl) && !is(Opcode::i32_or)) return std::nullopt;
+  constexpr Opcode with_constant[] = {Opcode::i32_mul, Opcode::i32_shl, Opcode::i32_or,
+                                      Opcode::i32_xor};
+  if (std::ranges::none_of(with_constant, is)) return std::nullopt;
   const std::optional<uint64_t> right = function_.constant(node.operands[1]);
   if (!right) return std::nullopt;
   if (is(Opcode::i32_or)) {
@@ -49,7 +53,23 @@ std::optional<Linear> LinearForms::expand(const Node& node, int depth) {
     return operand(0).add({.constant = *right}, 1);
   }
   const uint64_t bits = node.type == ValueType::i32 ? 32 : 64;
-  return Linear{}.add(operand(0), is(Opcode::i32_mul) ? *right : uint64_t{1} << (*right % bits));
+  const uint64_t all = UINT64_MAX >> (64 - bits);
+  if (is(Opcode::i32_xor)) return flipped(node, all, depth);
+  if (is(Opcode::i32_mul)) return Linear{}.add(operand(0), *right);
+  // Compilers leave out of an xor the bits that are then shifted away.
+  const Node& shifted = function_[node.operands[0]];
+  std::optional<Linear> form;
+  if (shifted.is(of_type(node.type, Opcode::i32_xor))) {
+    form = flipped(shifted, all >> (*right % bits), depth);
+  }
+  return Linear{}.add(form ? *form : operand(0), uint64_t{1} << (*right % bits));
+}
+
+std::optional<Linear> LinearForms::flipped(const Node& node, uint64_t wanted_bits, int depth) {
+  const std::optional<uint64_t> mask = function_.constant(node.operands[1]);
+  const Linear form = (*this)(node.operands[0], depth);
+  if (!mask || !lacks_bits(form, ~*mask & wanted_bits)) return std::nullopt;
+  return Linear{.constant = *mask}.add(form, -1);
 }
 
 bool LinearForms::lacks_bits(const Linear& form, uint64_t bits) const {

@@ -30,11 +30,13 @@ class LinearForms {
   Linear operator()(NodeId id, int depth = 0);
 
   /// Says that the node's value is always some sum of `first` and `step`. An `or` into the low bits
-  /// that both lack is then an addition.
+  /// that both lack is then an addition, and an `xor` of all the others a subtraction.
   void note_counter(NodeId id, uint64_t first, uint64_t step) { may_be_set_[id] = first | step; }
 
  private:
   std::optional<Linear> expand(const Node& node, int depth);
+  /// An xor as a difference, which is right in the low `wanted_bits`.
+  std::optional<Linear> flipped(const Node& node, uint64_t wanted_bits, int depth);
   bool lacks_bits(const Linear& form, uint64_t bits) const;
 
   const Function& function_;

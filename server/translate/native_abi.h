@@ -26,6 +26,7 @@ enum FerryService {
   FERRY_TABLE_COPY,   ///< to, from, count, table, source table
   FERRY_TABLE_INIT,   ///< to, from, count, table, segment
   FERRY_ELEM_DROP,    ///< segment
+  FERRY_DEAD_END,     ///< Does not return: the call is about to fail or to end the program.
 };
 
 /// One thread's view of the instance.

@@ -24,6 +24,25 @@ bool changes_tables(const Module& module) {
   return false;
 }
 
+bool has_host(const Module& module) {
+  for (uint32_t index = 0; index < module.imported_functions(); ++index) {
+    if (!openmp_import(module, index)) return true;
+  }
+  return false;
+}
+
+void cut_dead_ends(ir::Function& function) {
+  for (ir::Block& block : function.blocks) {
+    if (block.exit != ir::Exit::unreachable) continue;
+    const auto call =
+        std::ranges::find_if(block.nodes, [&](ir::NodeId id) { return function[id].is_call(); });
+    if (call == block.nodes.end()) continue;
+    ir::Node& node = function.nodes[*call];
+    node = {.opcode = Opcode::call, .block = node.block, .index = dead_end};
+    block.nodes.erase(call + 1, block.nodes.end());
+  }
+}
+
 class Search {
  public:
   explicit Search(const Module& module) : module_(module), seen_(module.functions.size()) {}
@@ -35,10 +54,12 @@ class Search {
       }
       add(root);
     }
+    const bool hosted = has_host(module_);
     while (!pending_.empty()) {
       ir::Function function = ir::build(module_, pending_.back());
       pending_.pop_back();
       spend(function.nodes.size());
+      if (hosted) cut_dead_ends(function);
       for (const ir::Block& block : function.blocks) {
         for (const ir::NodeId id : block.nodes) visit(function, function[id]);
       }
@@ -73,7 +94,7 @@ class Search {
   void visit(const ir::Function& function, const ir::Node& node) {
     if (node.is(Opcode::table_get) || node.is(Opcode::table_size)) read_tables();
     if (node.is(Opcode::call_indirect)) add_indirect(node.table, node.index);
-    if (!node.is(Opcode::call)) return;
+    if (!node.is(Opcode::call) || node.index == dead_end) return;
     const auto import = openmp_import(module_, node.index);
     if (!import) return add(node.index);
     Arguments arguments;

@@ -13,6 +13,11 @@
 
 namespace ferry {
 
+/// In a module that has a host, a call that can only lead to `unreachable` is an assertion's or an
+/// exit's. It is given this callee, and what follows it is dropped: the device has to run it
+/// anyway, and printf takes longer to compile than most kernels.
+inline constexpr uint32_t dead_end = UINT32_MAX;
+
 struct Reach {
   /// What selects a callee, and the function that it selects.
   using Targets = std::map<uint64_t, uint32_t>;

@@ -5,7 +5,8 @@
 //   v128                  u64x2
 //   V128(low, high)       a literal
 //   VIEW(T, vector)       the same bits as the vector type T
-//   SHUFFLE(a, b, ...)    the u8x16 that sixteen constant lanes of two others make
+//   SHUFFLE(a, b, ...)    the vector that constant lanes of two others of its type make
+//   PERMUTE(a, lanes)     the u8x16 that the lanes of another make, chosen at run time
 // clang-format off
 
 // Sets `r` to a vector T whose lanes are zero until `statement` sets `out[i]`, for i below `count`.
@@ -22,8 +23,6 @@
 #define PICK(r, T, count, a, op, b) \
   LANES(r, T, count, LANE(T, b) op LANE(T, a) ? LANE(T, b) : LANE(T, a))
 #define EACH(r, T, count, SCALAR, A, a) BUILD(r, T, count, SCALAR(out[i], LANE(A, a)))
-#define EACH_PAIR(r, T, count, SCALAR, a, b) \
-  BUILD(r, T, count, SCALAR(out[i], LANE(T, a), LANE(T, b)))
 #define SATURATED(r, T, count, a, op, b, least, most) \
   LANES(r, T, count, CLAMP(LANE(T, a) op LANE(T, b), least, most))
 #define AVERAGE(r, T, count, a, b) LANES(r, T, count, (LANE(T, a) + LANE(T, b) + 1) >> 1)
@@ -36,11 +35,29 @@
 #define NARROW(r, T, half, S, a, b, least, most) \
   BUILD(r, T, half, out[i] = CLAMP(LANE(S, a), least, most); \
                     out[i + half] = CLAMP(LANE(S, b), least, most))
-#define EXTEND(r, T, count, A, a, first) LANES(r, T, count, VIEW(A, a)[first + i])
+// Each lane of A from `first` on is followed by its upper half.
+#define ZIP2(first, total) first, first + total, first + 1, first + 1 + total
+#define ZIP4(first, total) ZIP2(first, total), ZIP2(first + 2, total)
+#define ZIP8(first, total) ZIP4(first, total), ZIP4(first + 4, total)
+#define EXTEND(r, count, A, a, first) \
+  r = VIEW(v128, SHUFFLE(VIEW(A, a), VIEW(A, VIEW(A, a) < 0), ZIP##count(first, 2 * count)))
 #define EXTEND_MULTIPLY(r, T, count, A, a, b, first) \
-  { v128 x; v128 y; EXTEND(x, T, count, A, a, first); EXTEND(y, T, count, A, b, first); \
+  { v128 x; v128 y; EXTEND(x, count, A, a, first); EXTEND(y, count, A, b, first); \
     INFIX(r, T, x, *, y); }
-#define ADD_PAIRS(r, T, count, A, a) LANES(r, T, count, VIEW(A, a)[2 * i] + VIEW(A, a)[2 * i + 1])
+#define LOW_HALVES(T, count, a) (VIEW(T, a) << (64 / count) >> (64 / count))
+#define HIGH_HALVES(T, count, a) (VIEW(T, a) >> (64 / count))
+#define ADD_PAIRS(r, T, count, a) r = VIEW(v128, LOW_HALVES(T, count, a) + HIGH_HALVES(T, count, a))
+#define WHERE(T, a, op, b) VIEW(v128, VIEW(T, a) op VIEW(T, b))
+#define ADD_UNSIGNED(r, T, a, b) { v128 sum; INFIX(sum, T, a, +, b); r = sum | WHERE(T, sum, <, a); }
+#define SUBTRACT_UNSIGNED(r, T, a, b) INFIX(r, T, a, -, b); r &= WHERE(T, a, >, b)
+// As EXTREME does, these merge two zeroes and add where either is a NaN.
+#define UNLESS_NAN(r, T, a, b, value) \
+  { v128 numbers = WHERE(T, a, ==, a) & WHERE(T, b, ==, b); v128 sum; INFIX(sum, T, a, +, b); \
+    V128_BITSELECT(r, (value), sum, numbers); }
+#define SMALLER(r, T, a, b) \
+  UNLESS_NAN(r, T, a, b, (a & WHERE(T, a, <=, b)) | (b & WHERE(T, b, <=, a)))
+#define LARGER(r, T, a, b) \
+  UNLESS_NAN(r, T, a, b, (a | WHERE(T, a, <, b)) & (b | WHERE(T, b, <, a)))
 
 // Whole vectors.
 #define V128_LOAD(r, a) r = a
@@ -78,7 +95,8 @@
 #define I8X16_NEG(r, a) PREFIX(r, u8x16, -, a)
 #define I8X16_ABS(r, a) ABSOLUTE(r, u8x16, 16, s8x16, a)
 #define I8X16_ALL_TRUE(r, a) ALL_TRUE(r, u8x16, a)
-#define I8X16_BITMASK(r, a) BITMASK(r, s8x16, 16, a)
+#define TOP_BITS(word) ((word & 0x8080808080808080ul) * 0x0002040810204081ul >> 56)
+#define I8X16_BITMASK(r, a) r = TOP_BITS(a[0]) | TOP_BITS(a[1]) << 8
 #define I8X16_SHL(r, a, b) SHIFT(r, u8x16, a, <<, b & 7)
 #define I8X16_SHR_S(r, a, b) SHIFT(r, s8x16, a, >>, b & 7)
 #define I8X16_MIN_S(r, a, b) PICK(r, s8x16, 16, a, <, b)
@@ -89,15 +107,15 @@
 #define I8X16_SHR_U(r, a, b) SHIFT(r, u8x16, a, >>, b & 7)
 #define I8X16_MIN_U(r, a, b) PICK(r, u8x16, 16, a, <, b)
 #define I8X16_MAX_U(r, a, b) PICK(r, u8x16, 16, a, >, b)
-#define I8X16_ADD_SAT_U(r, a, b) SATURATED(r, u8x16, 16, a, +, b, 0, 255)
-#define I8X16_SUB_SAT_U(r, a, b) SATURATED(r, u8x16, 16, a, -, b, 0, 255)
+#define I8X16_ADD_SAT_U(r, a, b) ADD_UNSIGNED(r, u8x16, a, b)
+#define I8X16_SUB_SAT_U(r, a, b) SUBTRACT_UNSIGNED(r, u8x16, a, b)
 #define I8X16_NARROW_I16X8_U(r, a, b) NARROW(r, u8x16, 8, s16x8, a, b, 0, 255)
 #define I8X16_AVGR_U(r, a, b) AVERAGE(r, u8x16, 16, a, b)
 #define I8X16_POPCNT(r, a) EACH(r, u8x16, 16, I32_POPCNT, u8x16, a)
 #define I8X16_SHUFFLE(r, a, b, ...) \
   r = VIEW(v128, SHUFFLE(VIEW(u8x16, a), VIEW(u8x16, b), __VA_ARGS__))
 #define I8X16_SWIZZLE(r, a, b) \
-  LANES(r, u8x16, 16, LANE(u8x16, b) < 16 ? VIEW(u8x16, a)[LANE(u8x16, b)] : 0)
+  r = VIEW(v128, PERMUTE(VIEW(u8x16, a), VIEW(u8x16, b) & 15)) & VIEW(v128, VIEW(u8x16, b) < 16)
 
 // 8 lanes of 16 bits.
 #define I16X8_SPLAT(r, a) LANES(r, u16x8, 8, a)
@@ -131,24 +149,24 @@
 #define I16X8_ADD_SAT_S(r, a, b) SATURATED(r, s16x8, 8, a, +, b, -32768, 32767)
 #define I16X8_SUB_SAT_S(r, a, b) SATURATED(r, s16x8, 8, a, -, b, -32768, 32767)
 #define I16X8_NARROW_I32X4_S(r, a, b) NARROW(r, s16x8, 4, s32x4, a, b, -32768, 32767)
-#define V128_LOAD8X8_S(r, a) EXTEND(r, s16x8, 8, s8x16, V128(a, 0), 0)
-#define I16X8_EXTEND_LOW_I8X16_S(r, a) EXTEND(r, s16x8, 8, s8x16, a, 0)
+#define V128_LOAD8X8_S(r, a) EXTEND(r, 8, s8x16, V128(a, 0), 0)
+#define I16X8_EXTEND_LOW_I8X16_S(r, a) EXTEND(r, 8, s8x16, a, 0)
 #define I16X8_EXTMUL_LOW_I8X16_S(r, a, b) EXTEND_MULTIPLY(r, s16x8, 8, s8x16, a, b, 0)
-#define I16X8_EXTEND_HIGH_I8X16_S(r, a) EXTEND(r, s16x8, 8, s8x16, a, 8)
+#define I16X8_EXTEND_HIGH_I8X16_S(r, a) EXTEND(r, 8, s8x16, a, 8)
 #define I16X8_EXTMUL_HIGH_I8X16_S(r, a, b) EXTEND_MULTIPLY(r, s16x8, 8, s8x16, a, b, 8)
-#define I16X8_EXTADD_PAIRWISE_I8X16_S(r, a) ADD_PAIRS(r, s16x8, 8, s8x16, a)
+#define I16X8_EXTADD_PAIRWISE_I8X16_S(r, a) ADD_PAIRS(r, s16x8, 8, a)
 #define I16X8_SHR_U(r, a, b) SHIFT(r, u16x8, a, >>, b & 15)
 #define I16X8_MIN_U(r, a, b) PICK(r, u16x8, 8, a, <, b)
 #define I16X8_MAX_U(r, a, b) PICK(r, u16x8, 8, a, >, b)
-#define I16X8_ADD_SAT_U(r, a, b) SATURATED(r, u16x8, 8, a, +, b, 0, 65535)
-#define I16X8_SUB_SAT_U(r, a, b) SATURATED(r, u16x8, 8, a, -, b, 0, 65535)
+#define I16X8_ADD_SAT_U(r, a, b) ADD_UNSIGNED(r, u16x8, a, b)
+#define I16X8_SUB_SAT_U(r, a, b) SUBTRACT_UNSIGNED(r, u16x8, a, b)
 #define I16X8_NARROW_I32X4_U(r, a, b) NARROW(r, u16x8, 4, s32x4, a, b, 0, 65535)
-#define V128_LOAD8X8_U(r, a) EXTEND(r, u16x8, 8, u8x16, V128(a, 0), 0)
-#define I16X8_EXTEND_LOW_I8X16_U(r, a) EXTEND(r, u16x8, 8, u8x16, a, 0)
+#define V128_LOAD8X8_U(r, a) EXTEND(r, 8, u8x16, V128(a, 0), 0)
+#define I16X8_EXTEND_LOW_I8X16_U(r, a) EXTEND(r, 8, u8x16, a, 0)
 #define I16X8_EXTMUL_LOW_I8X16_U(r, a, b) EXTEND_MULTIPLY(r, u16x8, 8, u8x16, a, b, 0)
-#define I16X8_EXTEND_HIGH_I8X16_U(r, a) EXTEND(r, u16x8, 8, u8x16, a, 8)
+#define I16X8_EXTEND_HIGH_I8X16_U(r, a) EXTEND(r, 8, u8x16, a, 8)
 #define I16X8_EXTMUL_HIGH_I8X16_U(r, a, b) EXTEND_MULTIPLY(r, u16x8, 8, u8x16, a, b, 8)
-#define I16X8_EXTADD_PAIRWISE_I8X16_U(r, a) ADD_PAIRS(r, u16x8, 8, u8x16, a)
+#define I16X8_EXTADD_PAIRWISE_I8X16_U(r, a) ADD_PAIRS(r, u16x8, 8, a)
 #define I16X8_AVGR_U(r, a, b) AVERAGE(r, u16x8, 8, a, b)
 #define I16X8_Q15MULR_SAT_S(r, a, b) \
   LANES(r, s16x8, 8, CLAMP((LANE(s16x8, a) * LANE(s16x8, b) + 0x4000) >> 15, -32768, 32767))
@@ -181,24 +199,24 @@
 #define I32X4_SHR_S(r, a, b) SHIFT(r, s32x4, a, >>, b & 31)
 #define I32X4_MIN_S(r, a, b) PICK(r, s32x4, 4, a, <, b)
 #define I32X4_MAX_S(r, a, b) PICK(r, s32x4, 4, a, >, b)
-#define V128_LOAD16X4_S(r, a) EXTEND(r, s32x4, 4, s16x8, V128(a, 0), 0)
-#define I32X4_EXTEND_LOW_I16X8_S(r, a) EXTEND(r, s32x4, 4, s16x8, a, 0)
+#define V128_LOAD16X4_S(r, a) EXTEND(r, 4, s16x8, V128(a, 0), 0)
+#define I32X4_EXTEND_LOW_I16X8_S(r, a) EXTEND(r, 4, s16x8, a, 0)
 #define I32X4_EXTMUL_LOW_I16X8_S(r, a, b) EXTEND_MULTIPLY(r, s32x4, 4, s16x8, a, b, 0)
-#define I32X4_EXTEND_HIGH_I16X8_S(r, a) EXTEND(r, s32x4, 4, s16x8, a, 4)
+#define I32X4_EXTEND_HIGH_I16X8_S(r, a) EXTEND(r, 4, s16x8, a, 4)
 #define I32X4_EXTMUL_HIGH_I16X8_S(r, a, b) EXTEND_MULTIPLY(r, s32x4, 4, s16x8, a, b, 4)
-#define I32X4_EXTADD_PAIRWISE_I16X8_S(r, a) ADD_PAIRS(r, s32x4, 4, s16x8, a)
+#define I32X4_EXTADD_PAIRWISE_I16X8_S(r, a) ADD_PAIRS(r, s32x4, 4, a)
 #define I32X4_SHR_U(r, a, b) SHIFT(r, u32x4, a, >>, b & 31)
 #define I32X4_MIN_U(r, a, b) PICK(r, u32x4, 4, a, <, b)
 #define I32X4_MAX_U(r, a, b) PICK(r, u32x4, 4, a, >, b)
-#define V128_LOAD16X4_U(r, a) EXTEND(r, u32x4, 4, u16x8, V128(a, 0), 0)
-#define I32X4_EXTEND_LOW_I16X8_U(r, a) EXTEND(r, u32x4, 4, u16x8, a, 0)
+#define V128_LOAD16X4_U(r, a) EXTEND(r, 4, u16x8, V128(a, 0), 0)
+#define I32X4_EXTEND_LOW_I16X8_U(r, a) EXTEND(r, 4, u16x8, a, 0)
 #define I32X4_EXTMUL_LOW_I16X8_U(r, a, b) EXTEND_MULTIPLY(r, u32x4, 4, u16x8, a, b, 0)
-#define I32X4_EXTEND_HIGH_I16X8_U(r, a) EXTEND(r, u32x4, 4, u16x8, a, 4)
+#define I32X4_EXTEND_HIGH_I16X8_U(r, a) EXTEND(r, 4, u16x8, a, 4)
 #define I32X4_EXTMUL_HIGH_I16X8_U(r, a, b) EXTEND_MULTIPLY(r, u32x4, 4, u16x8, a, b, 4)
-#define I32X4_EXTADD_PAIRWISE_I16X8_U(r, a) ADD_PAIRS(r, u32x4, 4, u16x8, a)
-#define PRODUCT(a, b, lane) (u32)(VIEW(s16x8, a)[lane] * VIEW(s16x8, b)[lane])
+#define I32X4_EXTADD_PAIRWISE_I16X8_U(r, a) ADD_PAIRS(r, u32x4, 4, a)
+#define PRODUCTS(HALVES, a, b) VIEW(u32x4, HALVES(s32x4, 4, a) * HALVES(s32x4, 4, b))
 #define I32X4_DOT_I16X8_S(r, a, b) \
-  LANES(r, u32x4, 4, PRODUCT(a, b, 2 * i) + PRODUCT(a, b, 2 * i + 1))
+  r = VIEW(v128, PRODUCTS(LOW_HALVES, a, b) + PRODUCTS(HIGH_HALVES, a, b))
 
 // 2 lanes of 64 bits.
 #define I64X2_SPLAT(r, a) LANES(r, u64x2, 2, a)
@@ -222,16 +240,16 @@
 #define I64X2_BITMASK(r, a) BITMASK(r, s64x2, 2, a)
 #define I64X2_SHL(r, a, b) SHIFT(r, u64x2, a, <<, b & 63)
 #define I64X2_SHR_S(r, a, b) SHIFT(r, s64x2, a, >>, b & 63)
-#define V128_LOAD32X2_S(r, a) EXTEND(r, s64x2, 2, s32x4, V128(a, 0), 0)
-#define I64X2_EXTEND_LOW_I32X4_S(r, a) EXTEND(r, s64x2, 2, s32x4, a, 0)
+#define V128_LOAD32X2_S(r, a) EXTEND(r, 2, s32x4, V128(a, 0), 0)
+#define I64X2_EXTEND_LOW_I32X4_S(r, a) EXTEND(r, 2, s32x4, a, 0)
 #define I64X2_EXTMUL_LOW_I32X4_S(r, a, b) EXTEND_MULTIPLY(r, s64x2, 2, s32x4, a, b, 0)
-#define I64X2_EXTEND_HIGH_I32X4_S(r, a) EXTEND(r, s64x2, 2, s32x4, a, 2)
+#define I64X2_EXTEND_HIGH_I32X4_S(r, a) EXTEND(r, 2, s32x4, a, 2)
 #define I64X2_EXTMUL_HIGH_I32X4_S(r, a, b) EXTEND_MULTIPLY(r, s64x2, 2, s32x4, a, b, 2)
 #define I64X2_SHR_U(r, a, b) SHIFT(r, u64x2, a, >>, b & 63)
-#define V128_LOAD32X2_U(r, a) EXTEND(r, u64x2, 2, u32x4, V128(a, 0), 0)
-#define I64X2_EXTEND_LOW_I32X4_U(r, a) EXTEND(r, u64x2, 2, u32x4, a, 0)
+#define V128_LOAD32X2_U(r, a) EXTEND(r, 2, u32x4, V128(a, 0), 0)
+#define I64X2_EXTEND_LOW_I32X4_U(r, a) EXTEND(r, 2, u32x4, a, 0)
 #define I64X2_EXTMUL_LOW_I32X4_U(r, a, b) EXTEND_MULTIPLY(r, u64x2, 2, u32x4, a, b, 0)
-#define I64X2_EXTEND_HIGH_I32X4_U(r, a) EXTEND(r, u64x2, 2, u32x4, a, 2)
+#define I64X2_EXTEND_HIGH_I32X4_U(r, a) EXTEND(r, 2, u32x4, a, 2)
 #define I64X2_EXTMUL_HIGH_I32X4_U(r, a, b) EXTEND_MULTIPLY(r, u64x2, 2, u32x4, a, b, 2)
 
 // 4 lanes of f32.
@@ -255,9 +273,9 @@
 #define F32X4_TRUNC(r, a) EACH(r, f32x4, 4, F32_TRUNC, f32x4, a)
 #define F32X4_NEAREST(r, a) EACH(r, f32x4, 4, F32_NEAREST, f32x4, a)
 #define F32X4_SQRT(r, a) EACH(r, f32x4, 4, F32_SQRT, f32x4, a)
-#define F32X4_MIN(r, a, b) EACH_PAIR(r, f32x4, 4, F32_MIN, a, b)
+#define F32X4_MIN(r, a, b) SMALLER(r, f32x4, a, b)
 #define F32X4_PMIN(r, a, b) PICK(r, f32x4, 4, a, <, b)
-#define F32X4_MAX(r, a, b) EACH_PAIR(r, f32x4, 4, F32_MAX, a, b)
+#define F32X4_MAX(r, a, b) LARGER(r, f32x4, a, b)
 #define F32X4_PMAX(r, a, b) PICK(r, f32x4, 4, a, >, b)
 
 // 2 lanes of f64.
@@ -281,9 +299,9 @@
 #define F64X2_TRUNC(r, a) EACH(r, f64x2, 2, F64_TRUNC, f64x2, a)
 #define F64X2_NEAREST(r, a) EACH(r, f64x2, 2, F64_NEAREST, f64x2, a)
 #define F64X2_SQRT(r, a) EACH(r, f64x2, 2, F64_SQRT, f64x2, a)
-#define F64X2_MIN(r, a, b) EACH_PAIR(r, f64x2, 2, F64_MIN, a, b)
+#define F64X2_MIN(r, a, b) SMALLER(r, f64x2, a, b)
 #define F64X2_PMIN(r, a, b) PICK(r, f64x2, 2, a, <, b)
-#define F64X2_MAX(r, a, b) EACH_PAIR(r, f64x2, 2, F64_MAX, a, b)
+#define F64X2_MAX(r, a, b) LARGER(r, f64x2, a, b)
 #define F64X2_PMAX(r, a, b) PICK(r, f64x2, 2, a, >, b)
 
 // Conversions.

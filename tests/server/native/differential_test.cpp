@@ -173,19 +173,11 @@ size_t accesses_in_twin(const Module& module, std::string_view name) {
 
 TEST(LoopTuning, UndoesTheUnrollingOfTheGuestsCompiler) {
   const auto module = loops_module();
-  const std::pair<const char*, size_t> as_in_the_source[] = {{"saxpy", 3},
-                                                             {"scale", 2},
-                                                             {"odd_length", 3},
-                                                             {"backwards", 3},
-                                                             {"dot_product", 2},
-                                                             {"largest", 1},
-                                                             {"place_of_smallest", 1},
-                                                             {"running_sum", 2},
-                                                             {"differences", 2},
-                                                             {"to_grey", 4},
-                                                             {"ramp", 1},
-                                                             {"look_up", 3},
-                                                             {"long_counter", 2}};
+  const std::pair<const char*, size_t> as_in_the_source[] = {
+      {"saxpy", 3},       {"scale", 2},       {"reflect", 3}, {"odd_length", 3},
+      {"backwards", 3},   {"dot_product", 2}, {"largest", 1}, {"place_of_smallest", 1},
+      {"running_sum", 2}, {"differences", 2}, {"to_grey", 4}, {"ramp", 1},
+      {"look_up", 3},     {"long_counter", 2}};
   for (const auto& [name, accesses] : as_in_the_source) {
     EXPECT_EQ(accesses_in_twin(*module, name), accesses) << name;
   }

@@ -37,6 +37,11 @@ LOOP(backwards, int, int, int) {
   return 0;
 }
 
+LOOP(reflect, double, double, void) {
+  for (int i = 0; i < n; i++) a[i] = b[i] + 0.5 * b[n - i - 1];
+  return 0;
+}
+
 LOOP(dot_product, int16_t, int16_t, void) {
   int sum = 0;
   for (int i = 0; i < n; i++) sum += (unsigned)(a[i] * b[i]);

@@ -33,6 +33,15 @@ TEST(Runner, NamesTheHostCallThatItMeets) {
   EXPECT_EQ(outcome.reason, printable("env.log\n*/"));
 }
 
+TEST(Runner, LeavesAFailedAssertionToTheDevice) {
+  NativeInstance program(R"((module
+    (import "env" "exit" (func $exit))
+    (func $complain (loop (br 0)) (call $exit))
+    (func (export "check") (param i32) (if (local.get 0) (then (call $complain) unreachable)))))");
+  EXPECT_EQ(program.call("check", {{0}}).kind, Kind::done);
+  EXPECT_EQ(program.call("check", {{1}}).kind, Kind::host_call);
+}
+
 TEST(Runner, LeavesTablesThatChangeToTheDevice) {
   constexpr std::string_view text = R"((module
     (table funcref (elem $one $two))
