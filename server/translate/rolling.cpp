@@ -20,6 +20,8 @@ constexpr size_t steps_per_node = 200;
 
 /// In place of a round of the shorter loop.
 constexpr uint32_t original = UINT32_MAX;
+/// The atom for the number of the original's iteration.
+constexpr NodeId iteration = UINT32_MAX;
 
 bool commutes(Opcode opcode) {
   const std::string_view text = info(opcode).text;
@@ -84,6 +86,7 @@ class Roller {
                                                            : static_cast<int64_t>(step.constant);
         counted_.insert(phis[i]);
         const NodeId first = function_.blocks[loop_.entry].edges[0].arguments[i];
+        first_values_[phis[i]] = first;
         linear_.note_counter(phis[i], function_.constant(first).value_or(1), step.constant);
       } else {
         after_all_[phis[i]] = back.arguments[i];
@@ -181,11 +184,13 @@ class Roller {
   /// Whether each address advances by its share of the stride, as it does unless a product wraps.
   bool streams_agree() {
     return std::ranges::all_of(loop_.streams, [&](const Stream& stream) {
-      const NodeId address = function_[stream.members[0].access].operands[0];
       const int64_t stride = static_cast<int32_t>(*function_.constant(stream.stride));
-      std::optional<Linear> expected = value(address, 0);
-      return expected &&
-             value(address, 1) == expected->add({.constant = 1}, stride / rolled_.factor).narrow();
+      return std::ranges::all_of(stream.members, [&](const Stream::Member& member) {
+        const NodeId address = function_[member.access].operands[0];
+        std::optional<Linear> expected = value(address, 0);
+        if (expected) expected->add({.constant = 1}, stride / rolled_.factor).narrow();
+        return expected && value(address, 1) == expected;
+      });
     });
   }
 
@@ -254,11 +259,16 @@ class Roller {
   }
 
   std::optional<Linear> phi_value(NodeId phi, uint32_t round) {
-    if (round == 0 || round == original) return Linear::of(phi);
+    const bool first_round = round == 0 || round == original;
     if (const auto counter = rolled_.counters.find(phi); counter != rolled_.counters.end()) {
-      if (counter->second % rolled_.factor != 0) return std::nullopt;
-      return Linear::of(phi).add({.constant = round}, counter->second / rolled_.factor);
+      // Compilers give one array several counters, which only this form shows to be related.
+      const int64_t step = counter->second;
+      Linear now = linear_(first_values_.at(phi)).add(Linear::of(iteration), step);
+      if (first_round) return now;
+      if (step % rolled_.factor != 0) return std::nullopt;
+      return now.add({.constant = round}, step / rolled_.factor);
     }
+    if (first_round) return Linear::of(phi);
     const auto next = rolled_.carried.find(phi);
     return next == rolled_.carried.end() ? std::nullopt : value(next->second, round - 1);
   }
@@ -323,9 +333,10 @@ class Roller {
   std::vector<NodeId> nodes_;
   std::vector<NodeId> stores_;
   std::set<NodeId> in_stream_;
-  std::set<NodeId> counted_;  ///< The counters, and what comes from them alone.
-  std::map<NodeId, NodeId>
-      after_all_;  ///< Each other phi's value in the original's next iteration.
+  std::set<NodeId> counted_;               ///< The counters, and what comes from them alone.
+  std::map<NodeId, NodeId> first_values_;  ///< Of the counters.
+  /// Each other phi's value in the original's next iteration.
+  std::map<NodeId, NodeId> after_all_;
 
   Rolled rolled_;
   std::vector<NodeId> kept_stores_;
