@@ -129,6 +129,9 @@ void CodeCache::run_compiler(const std::string& source, const fs::path& library)
                   .own_group = true};
   command.arguments.insert(command.arguments.end(),
                            {"-xc", "-", "-lgcc", "-o", work / "library.so"});
+  if (!compiler_.launcher.empty()) {
+    command.arguments.insert(command.arguments.begin(), {compiler_.launcher, work.path()});
+  }
   const Finished finished = run_process(std::move(command), compiler_.time_limit, source);
   if (finished.timed_out) {
     fail("{} needed more than {} s", compiler_.program, compiler_.time_limit.count());

@@ -22,6 +22,8 @@ struct CompilerOptions {
   uint64_t memory_limit = uint64_t{4} << 30;
   /// Past this many bytes, the libraries that were used longest ago are removed.
   uint64_t disk_limit = uint64_t{1} << 30;
+  /// If set, the compiler is started as `launcher WORK_FOLDER COMPILER ARGUMENTS...`.
+  std::filesystem::path launcher = {};
 };
 
 /// Thread-safe, and several processes may share a folder. A library is named by the hash of its
