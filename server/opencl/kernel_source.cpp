@@ -57,7 +57,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
   std::string read(const Access& access, std::string_view target) override {
     const uint32_t piece = piece_size(access);
     if (piece == access.size) return read_piece(access, access.type, 0, target);
-    std::string text = fmt::format("u{} piece; u64 bits = 0; ", 8 * piece);
+    std::string text = "bits = 0; ";
     for (uint32_t at = 0; at < access.size; at += piece) {
       text += read_piece(access, fmt::format("u{}", 8 * piece), at, "piece");
       text += fmt::format(" bits |= (u64)piece << {}; ", 8 * at);
@@ -68,7 +68,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
   std::string write(const Access& access, std::string_view source) override {
     const uint32_t piece = piece_size(access);
     if (piece == access.size) return transfer("STORE", access, access.type, 0, source);
-    std::string text = fmt::format("u64 bits = TO_BITS_{}({}); ", access.type, source);
+    std::string text = fmt::format("bits = TO_BITS_{}({}); ", access.type, source);
     for (uint32_t at = 0; at < access.size; at += piece) {
       text += transfer("STORE", access, fmt::format("u{}", 8 * piece), at,
                        fmt::format("bits >> {}", 8 * at));
@@ -104,7 +104,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
   std::string leave(Operands results) override {
     std::string text;
     for (size_t i = 0; i < results.size(); ++i) text += fmt::format("*r{} = {}; ", i, results[i]);
-    return text + "return;";
+    return text + "return true;";
   }
 
  private:
@@ -185,14 +185,14 @@ std::string ProgramWriter::name_of(const Variant& variant) {
   const std::string body = write_body(code, dialect);
 
   const FunctionType& type = functions_.module().type_of(code.index);
-  text_ += fmt::format("\nINLINE void {}(Item* item", entry->second);
+  text_ += fmt::format("\nINLINE bool {}(Item* item", entry->second);
   for (size_t i = 0; i < type.parameters.size(); ++i) {
     text_ += fmt::format(", {} v{}", c_type(type.parameters[i]), i);
   }
   for (size_t i = 0; i < type.results.size(); ++i) {
     text_ += fmt::format(", {}* r{}", c_type(type.results[i]), i);
   }
-  text_ += ") {\n" + body + "}\n";
+  text_ += ") {\nSCRATCH;\n" + body + "}\n";
   return entry->second;
 }
 

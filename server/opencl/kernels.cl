@@ -24,19 +24,18 @@ INLINE void raise_to(volatile global u32* word, u32 value) {
 }
 
 INLINE void report_stop(Item* item, volatile global u32* report) {
-  if (!UNLIKELY(item->stop)) return;
   raise_to(report, item->stop);
   if (item->stop > STOP_WRITING) return;
   raise_to(report + 2 + 2 * (item->wanted_start >> PAGE_BITS) + (item->stop - STOP_READING),
            ((item->wanted_start + item->wanted_size - 1) >> PAGE_BITS) + 1);
 }
+#define OR_REPORT(call) do { if (UNLIKELY(!call)) { report_stop(item, report); return; } } while (0)
 
 #if PARTIAL_BYTES == 0
 
 kernel void run_loop(PARAMETERS) {
   START_ITEM(FRAME_BYTES);
-  BODY(item, context_address, id, (u64)id + 1, 0);
-  report_stop(item, report);
+  OR_REPORT(BODY(item, context_address, id, (u64)id + 1, 0));
 }
 
 #else
@@ -50,23 +49,16 @@ kernel void run_loop(PARAMETERS) {
 
 kernel void run_loop(PARAMETERS) {
   START_ITEM(FRAME_BYTES + PARTIAL_ROOM);
-  INIT(item, context_address, FIRST_PARTIAL);
-  report_stop(item, report);
-  if (item->stop) return;
-  // It goes on after a missing page, so that one run finds those of all its iterations.
-  for (u32 i = id; i < count && item->stop <= STOP_WRITING; i += items) {
-    item->stop = 0;
+  OR_REPORT(INIT(item, context_address, FIRST_PARTIAL));
+  for (u32 i = id; i < count; i += items) {
+    item->stop = item->wanted_start = item->wanted_size = 0;
     item->stack_pointer = FIRST_PARTIAL;
-    BODY(item, context_address, i, (u64)i + 1, FIRST_PARTIAL);
+    if (LIKELY(BODY(item, context_address, i, (u64)i + 1, FIRST_PARTIAL))) continue;
     report_stop(item, report);
+    // It goes on after a missing page, so that one run finds those of all its iterations.
+    if (item->stop > STOP_WRITING) return;
   }
   PUT_PARTIAL(id, FIRST_PARTIAL);
-}
-
-INLINE void merge_into_result(Item* item, u32 result) {
-  CALL(copy_bytes(item, OWN, SHARED, SECOND_PARTIAL, result, PARTIAL_BYTES));
-  CALL(MERGE(item, SECOND_PARTIAL, FIRST_PARTIAL));
-  copy_bytes(item, SHARED, OWN, result, SECOND_PARTIAL, PARTIAL_BYTES);
 }
 
 // Turns `count` partials into `items`. The last one left is merged into the result.
@@ -74,13 +66,15 @@ kernel void merge_partials(PARAMETERS) {
   START_ITEM(FRAME_BYTES + 2 * PARTIAL_ROOM);
   if (*report != 0) return;
   GET_PARTIAL(id, FIRST_PARTIAL);
-  for (u32 other = id + items; other < count && !item->stop; other += items) {
+  for (u32 other = id + items; other < count; other += items) {
     GET_PARTIAL(other, SECOND_PARTIAL);
-    MERGE(item, FIRST_PARTIAL, SECOND_PARTIAL);
+    OR_REPORT(MERGE(item, FIRST_PARTIAL, SECOND_PARTIAL));
   }
   PUT_PARTIAL(id, FIRST_PARTIAL);
-  if (items == 1 && !item->stop) merge_into_result(item, result);
-  report_stop(item, report);
+  if (items > 1) return;
+  OR_REPORT(copy_bytes(item, OWN, SHARED, SECOND_PARTIAL, result, PARTIAL_BYTES));
+  OR_REPORT(MERGE(item, SECOND_PARTIAL, FIRST_PARTIAL));
+  OR_REPORT(copy_bytes(item, SHARED, OWN, result, SECOND_PARTIAL, PARTIAL_BYTES));
 }
 
 #endif

@@ -6,7 +6,8 @@
 //    The longest run of either kind is its window, which takes no look-up and never has page 0.
 // 2. A work-item's C stack is a private array, which has the addresses from OWN_BASE on.
 // 3. Every access is checked, alone or with its stream. A work-item that fails a check, or meets
-//    anything else that it cannot do, notes why in `stop` and returns from every function.
+//    anything else that it cannot do, notes why in `stop` and returns false from every
+//    function. No variable has an inner scope, which would slow the checks that pass.
 // clang-format off
 
 #pragma OPENCL FP_CONTRACT OFF
@@ -49,6 +50,7 @@ TYPE(f64, double)
 #define TO_BITS_f64 as_ulong
 
 #define INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PAGE_BITS 12
 #define PAGE_SIZE (1u << PAGE_BITS)
@@ -73,12 +75,15 @@ typedef struct {
 
 #define STOP_READING 1
 #define STOP_WRITING 2
-#define STOP(why) do { item->stop = why; return; } while (0)
+#define STOP(why) do { item->stop = why; return false; } while (0)
 #define STOP_IF(condition, why) do { if (UNLIKELY(condition)) STOP(why); } while (0)
 #define TRAP_IF(condition, trap) STOP_IF(condition, STOP_TRAP)
-#define CALL(call) do { call; if (UNLIKELY(item->stop)) return; } while (0)
+#define CALL(call) do { if (UNLIKELY(!call)) return false; } while (0)
 #define WANT(write, start, size) \
   do { item->wanted_start = start; item->wanted_size = size; STOP(STOP_READING + write); } while (0)
+
+// The first line of every generated function.
+#define SCRATCH u32 at, piece; u64 bits
 
 #define MEMORY_SIZE (item->page_count >> (16 - PAGE_BITS))
 #define CONTEXT(T, offset) FROM_BITS_##T(item->context.words[offset / 8] >> offset % 8 * 8)
@@ -89,7 +94,7 @@ typedef struct {
 #define SHARED 0
 #define OWN 1
 #define IS_OWN(space, at) (space == OWN || (space != SHARED && (at) >= OWN_BASE))
-#define OWN_AT(T, at) (*(any_##T*)(item->own + ((u32)(at) - OWN_BASE)))
+#define OWN_AT(T, at) (*(any_##T*)(item->own + ((u64)(at) - OWN_BASE)))
 #define SHARED_AT(T, at) (*(global any_##T*)(item->memory + (at)))
 
 // Rotating a misaligned distance makes it huge, so one comparison tests alignment and bounds.
@@ -107,12 +112,12 @@ typedef struct {
   }
 
 #define LOAD(space, T, address, offset, target) do {               \
-    const u32 at = address + offset;                               \
+    at = address + offset;                                         \
     if (IS_OWN(space, at)) { CHECK_OWN(T, at); target = OWN_AT(T, at); } \
     else { CHECK_SHARED(T, 0, at, offset) target = SHARED_AT(T, at); }   \
   } while (0)
 #define STORE(space, T, address, offset, value) do {               \
-    const u32 at = address + offset;                               \
+    at = address + offset;                                         \
     if (IS_OWN(space, at)) { CHECK_OWN(T, at); OWN_AT(T, at) = (T)(value); } \
     else { CHECK_SHARED(T, 1, at, offset) SHARED_AT(T, at) = (T)(value); }   \
   } while (0)
@@ -124,64 +129,65 @@ typedef struct {
     else SHARED_AT(T, address + offset) = (T)(value);                  \
   } while (0)
 
-// The range is not empty, and starts at zero or above.
-INLINE void check_range(Item* item, int space, int write, s64 start, s64 end) {
+#define IN_WINDOW(write, start, end) \
+  ((start >= item->window_start[write]) & (end <= item->window_start[write] + item->window_size[write]))
+#define ON_STACK(start, end) ((start >= OWN_BASE) & (end <= (s64)OWN_BASE + item->own_size))
+
+// The range starts at zero or above.
+INLINE bool check_range(Item* item, int space, int write, s64 start, s64 end) {
   if (IS_OWN(space, start)) {
-    STOP_IF(start < OWN_BASE || end > (s64)OWN_BASE + item->own_size, STOP_STACK);
-  } else if (UNLIKELY(start < item->window_start[write] ||
-                      end > item->window_start[write] + item->window_size[write])) {
+    STOP_IF(!ON_STACK(start, end), STOP_STACK);
+  } else if (UNLIKELY(!IN_WINDOW(write, start, end))) {
     TRAP_IF(end > (s64)item->page_count << PAGE_BITS, 0);
-    if (item->pages[2 * (start >> PAGE_BITS) + write] << PAGE_BITS < end) {
+    if (start < end && item->pages[2 * (start >> PAGE_BITS) + write] << PAGE_BITS < end) {
       WANT(write, (u32)start, (u32)(end - start));
     }
   }
+  return true;
 }
 
 // For `count` steps of `stride` from `base`, the bytes from `low` up to `high` past each step. The
 // byte `aligned` past each step must have that `alignment`.
-INLINE void check_stream(Item* item, int space, int write, u32 irregular, u64 count, u32 base,
+INLINE bool check_stream(Item* item, int space, int write, u32 irregular, u64 count, u32 base,
                          u32 stride, u32 low, u32 high, u32 aligned, u32 alignment) {
-  STOP_IF(irregular || count > INT_MAX, STOP_IRREGULAR);
-  if (count == 0) return;
-  STOP_IF(((base + aligned) | stride) & (alignment - 1), STOP_UNALIGNED);
-  const s64 travel = (s64)((s32)count - 1) * (s32)stride;
+  const s64 travel = (s64)(s32)(count - 1) * (s32)stride;
   const s64 lowest = base + ((s32)stride < 0 ? travel : 0);
+  const s64 start = lowest + low, end = base + ((s32)stride < 0 ? 0 : travel) + high;
+  const bool is_regular = !irregular & (count <= INT_MAX);
+  const bool is_aligned = (((base + aligned) | stride) & (alignment - 1)) == 0;
+  const bool is_near = space == OWN ? ON_STACK(start, end) : IN_WINDOW(write, start, end);
+  if (LIKELY(is_regular & is_aligned & is_near & (lowest >= 0))) return true;
+
+  STOP_IF(!is_regular, STOP_IRREGULAR);
+  if (count == 0) return true;
+  STOP_IF(!is_aligned, STOP_UNALIGNED);
   TRAP_IF(lowest < 0, 0);
-  check_range(item, space, write, lowest + low, base + ((s32)stride < 0 ? 0 : travel) + high);
+  return check_range(item, space, write, start, end);
 }
 #define CHECK_STREAM(space, write, irregular, count, base, stride, low, high, aligned, alignment) \
   CALL(check_stream(item, space, write, irregular, count, base, stride, low, high, aligned, alignment))
 
-#define COPY_AS(T)                                              \
-  for (u32 done = 0; done < size; done += sizeof(T)) {          \
+#define COPY_AS(T)                                               \
+  for (u32 done = 0; done < size; done += sizeof(T)) {           \
     const u32 step = to > from ? size - sizeof(T) - done : done; \
-    T value;                                                    \
-    LOAD_CHECKED(from_space, T, from, step, value);             \
-    STORE_CHECKED(to_space, T, to, step, value);                \
+    T value;                                                     \
+    LOAD_CHECKED(from_space, T, from, step, value);              \
+    STORE_CHECKED(to_space, T, to, step, value);                 \
   }
+#define FILL_AS(T, value) \
+  for (u32 done = 0; done < size; done += sizeof(T)) STORE_CHECKED(space, T, to, done, value)
 
-INLINE void copy_bytes(Item* item, int to_space, int from_space, u32 to, u32 from, u32 size) {
-  if (size == 0) {
-    TRAP_IF(!IS_OWN(from_space, from) && from > item->page_count << PAGE_BITS, 0);
-    TRAP_IF(!IS_OWN(to_space, to) && to > item->page_count << PAGE_BITS, 0);
-    return;
-  }
+INLINE bool copy_bytes(Item* item, int to_space, int from_space, u32 to, u32 from, u32 size) {
   CALL(check_range(item, from_space, 0, from, (s64)from + size));
   CALL(check_range(item, to_space, 1, to, (s64)to + size));
   if ((to | from | size) % 4 == 0) { COPY_AS(u32) } else { COPY_AS(u8) }
+  return true;
 }
 
-INLINE void fill_bytes(Item* item, int space, u32 to, u32 byte, u32 size) {
-  if (size == 0) {
-    TRAP_IF(!IS_OWN(space, to) && to > item->page_count << PAGE_BITS, 0);
-    return;
-  }
+INLINE bool fill_bytes(Item* item, int space, u32 to, u32 byte, u32 size) {
   CALL(check_range(item, space, 1, to, (s64)to + size));
-  if ((to | size) % 4 == 0) {
-    for (u32 done = 0; done < size; done += 4) STORE_CHECKED(space, u32, to, done, (u8)byte * 0x01010101u);
-  } else {
-    for (u32 done = 0; done < size; ++done) STORE_CHECKED(space, u8, to, done, byte);
-  }
+  if ((to | size) % 4 == 0) { FILL_AS(u32, (u8)byte * 0x01010101u); } else { FILL_AS(u8, byte); }
+  return true;
 }
 
 // The OpenMP imports of these names, on integers of so many bits.

@@ -32,18 +32,39 @@ struct Kind {
   auto operator<=>(const Kind&) const = default;
 };
 
+/// The lowest address operand of a stream, which is `shift` from the stream's first.
+struct Walk {
+  NodeId base = 0;
+  NodeId stride = 0;
+  NodeId cursor = 0;
+  int64_t shift = 0;
+};
+
 class LoopRewriter {
  public:
   LoopRewriter(ir::Function& function, std::vector<Origin>& origins, const ir::CountedLoop& loop)
       : function_(function), origins_(origins), loop_(loop), emit_(function, loop.entry) {}
 
   void rewrite(const ir::Stream& stream) {
-    for (auto& [kind, members] : classify(stream)) {
+    std::map<Kind, std::vector<Member>> kinds = classify(stream);
+    if (kinds.empty()) return;
+    // With one cursor for all, the compiler can see which accesses overlap.
+    Walk walk{.stride = stream.stride, .shift = max_distance};
+    for (const auto& [kind, members] : kinds) {
+      for (const Member& member : members) walk.shift = std::min(walk.shift, member.distance);
+    }
+    walk.base = emit_(Opcode::i32_add, {stream.first, number(walk.shift)});
+    walk.cursor = add_cursor(walk.base, walk.stride);
+    origins_.resize(function_.nodes.size(), Origin::shared);
+    origins_[walk.cursor] = kinds.begin()->first.origin;
+
+    for (auto& [kind, members] : kinds) {
+      if (kind.origin != origins_[walk.cursor]) continue;
       std::ranges::sort(members, {}, &Member::place);
       for (auto first = members.begin(); first != members.end();) {
         auto end = first + 1;
         while (end != members.end() && end->place - std::prev(end)->place <= max_gap) ++end;
-        hoist(stream, kind, {first, end});
+        hoist(walk, kind, {first, end});
         first = end;
       }
     }
@@ -70,31 +91,26 @@ class LoopRewriter {
   NodeId number(int64_t value) { return emit_.constant(ValueType::i32, value); }
 
   /// `members` are in order of place.
-  void hoist(const ir::Stream& stream, const Kind& kind, std::vector<Member> members) {
+  void hoist(const Walk& walk, const Kind& kind, std::vector<Member> members) {
     const Member strictest = std::ranges::max(members, {}, &Member::alignment);
     std::erase_if(members, [&](const Member& member) {
       return (member.place - strictest.place) % member.alignment != 0;
     });
-    const int64_t shift = std::ranges::min(members, {}, &Member::distance).distance;
+    const int64_t shift = walk.shift;
     int64_t end = 0;
     for (const Member& member : members) end = std::max(end, member.place + member.size - shift);
 
-    const NodeId base = emit_(Opcode::i32_add, {stream.first, number(shift)});
     const NodeId count =
         emit_(Opcode::i64_add, {loop_.last, emit_.constant(ValueType::i64, !kind.after_test)});
     append(loop_.entry,
            {.opcode = Opcode::call,
             .index = stream_check,
             .operands = {number(space_of(kind.origin)), number(kind.writes), loop_.irregular, count,
-                         base, stream.stride, number(members.front().place - shift), number(end),
+                         walk.base, walk.stride, number(members.front().place - shift), number(end),
                          number(strictest.place - shift), number(strictest.alignment)}});
-
-    const NodeId cursor = add_cursor(base, stream.stride);
-    origins_.resize(function_.nodes.size(), Origin::shared);
-    origins_[cursor] = kind.origin;
     for (const Member& member : members) {
       ir::Node& node = function_.nodes[member.access];
-      node.operands[0] = cursor;
+      node.operands[0] = walk.cursor;
       node.offset = static_cast<uint32_t>(member.place - shift);
     }
   }

@@ -22,7 +22,7 @@ KernelSource translate(std::string_view iteration, std::string_view rest = "") {
 
 /// Without the prelude and the kernels.
 std::string functions_of(const KernelSource& source) {
-  const size_t start = source.text.find("INLINE void function");
+  const size_t start = source.text.find("INLINE bool function");
   return source.text.substr(start, source.text.find("//", start) - start);
 }
 
