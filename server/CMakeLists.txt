@@ -1,5 +1,6 @@
 add_subdirectory(translate)
 add_subdirectory(native)
 add_subdirectory(opencl)
+add_subdirectory(forecast)
 add_subdirectory(worker)
 add_subdirectory(net)

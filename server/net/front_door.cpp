@@ -78,15 +78,16 @@ void serve(const ServerOptions& options, const std::function<void(const Address&
   asio::io_context io(1);
   tcp::acceptor acceptor = listen_on(io, options);
   OpenClService opencl({.placement = options.placement});
+  const ForecastService forecasts(options.forecast, options.state);
   ProgramStore programs(options.state / "modules");
   CodeCache cache(options.state / "code", options.compiler);
   asio::thread_pool compilers(std::max(std::thread::hardware_concurrency() / 2, 2U));
-  const Facilities facilities{
-      programs,
-      {cache, [&](std::function<void()> job) { asio::post(compilers, std::move(job)); }},
-      opencl,
-      options.openmp,
-      options.placement};
+  const Facilities facilities{programs,
+                              {cache, [&](std::function<void()> job) { asio::post(compilers, std::move(job)); }},
+                              opencl,
+                              forecasts,
+                              options.openmp,
+                              options.placement};
   spdlog::info("compiling with {}; caches in {}", cache.compiler_name(), options.state.string());
 
   asio::signal_set signals(io, SIGINT, SIGTERM);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "server/forecast/service.hpp"
 #include "server/opencl/placement.hpp"
 #include "server/translate/code_cache.hpp"
 #include "vm/offload/address.hpp"
@@ -19,6 +20,7 @@ struct ServerOptions {
   CompilerOptions compiler;
   omp::Options openmp;
   Placement placement = Placement::automatic;
+  ForecastOptions forecast;
   unsigned max_devices = 256;
 };
 

@@ -35,7 +35,12 @@ void raise_descriptor_limit() {
 int run(int count, char** arguments) {
   const std::map<std::string, Placement> placements = {
       {"auto", Placement::automatic}, {"cpu", Placement::cpu}, {"opencl", Placement::opencl}};
+  const std::map<std::string, ForecastMode> forecasts = {{"auto", ForecastMode::automatic},
+                                                         {"ewma", ForecastMode::ewma},
+                                                         {"current", ForecastMode::current},
+                                                         {"off", ForecastMode::off}};
   ServerOptions options;
+  std::string forecast = "auto";
   std::string listen = "127.0.0.1:7433";
   std::string place = "auto";
   std::string tasks = "hybrid";
@@ -64,6 +69,12 @@ int run(int count, char** arguments) {
   app.add_option("--tasks", tasks, "How OpenMP tasks are scheduled")
       ->check(CLI::IsMember({"hybrid", "work-first", "breadth-first"}))
       ->envname("FERRY_TASKS");
+  app.add_option("--forecast", forecast, "How the load that devices are told of is forecast")
+      ->check(CLI::IsMember(forecasts))
+      ->envname("FERRY_FORECAST");
+  app.add_option("--forecast-interval", options.forecast.interval_ms, "Between samples of the load")
+      ->type_name("MS")
+      ->check(CLI::Range(20, 60'000));
   app.add_option("--max-devices", options.max_devices, "Refuse devices past this many at once")
       ->check(CLI::Range(1, 100'000));
   app.add_option("--log", log, "The least that is logged, on standard error")
@@ -78,6 +89,7 @@ int run(int count, char** arguments) {
     return 2;
   }
   options.placement = placements.at(place);
+  options.forecast.mode = forecasts.at(forecast);
   options.openmp.tasks = *omp::parse_task_policy(tasks);
   options.state =
       std::filesystem::absolute(options.state.empty() ? default_state() : options.state);

@@ -171,7 +171,9 @@ void host_visit(Descriptor socket, const std::string& peer, const Facilities& fa
     Process worker({.arguments = {private_path("ferry-worker")},
                     .descriptors = {{device->socket(), control::device_socket},
                                     {their_end.get(), control::control_socket},
-                                    {opencl.get(), control::opencl_socket}},
+                                    {opencl.get(), control::opencl_socket},
+                                    {facilities.forecasts.board(), control::load_board},
+                                    {facilities.forecasts.tally(), control::load_tally}},
                     .limits = {{RLIMIT_STACK, worker_stack_bytes}, {RLIMIT_CORE, 0}}});
     // From here on the sockets close with the worker.
     device.reset();

@@ -1,6 +1,7 @@
 // One device's stay on the server: the greeting, its worker process, and that worker's compiles.
 #pragma once
 
+#include "server/forecast/service.hpp"
 #include "server/net/program_store.hpp"
 #include "server/opencl/service.hpp"
 #include "vm/openmp/runtime.hpp"
@@ -13,6 +14,7 @@ struct Facilities {
   ProgramStore& programs;
   Toolchain toolchain;
   OpenClService& opencl;
+  const ForecastService& forecasts;
   omp::Options openmp;
   Placement placement;
 };

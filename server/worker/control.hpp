@@ -10,6 +10,8 @@ namespace ferry::control {
 inline constexpr int device_socket = 3;
 inline constexpr int control_socket = 4;
 inline constexpr int opencl_socket = 5;
+inline constexpr int load_board = 6;
+inline constexpr int load_tally = 7;
 
 /// What the device is told of a compiled function.
 inline wire::Ready to_ready(const Compiled& compiled) {

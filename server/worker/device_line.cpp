@@ -4,8 +4,9 @@ namespace ferry {
 
 using namespace std::chrono_literals;
 
-DeviceLine::DeviceLine(Descriptor socket, std::function<void()> on_cancel)
+DeviceLine::DeviceLine(Descriptor socket, LoadBulletin& bulletin, std::function<void()> on_cancel)
     : channel_(std::move(socket)),
+      bulletin_(bulletin),
       on_cancel_(std::move(on_cancel)),
       watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
 
@@ -26,6 +27,13 @@ void DeviceLine::send(const wire::ToDevice& message) {
   write(message);
 }
 
+void DeviceLine::tell_load() {
+  wire::ToDevice message;
+  message.mutable_heartbeat();
+  bulletin_.attach(message, true);
+  send(message);
+}
+
 void DeviceLine::begin_call() {
   const std::lock_guard lock(mutex_);
   cancelled_ = false;
@@ -43,9 +51,10 @@ std::optional<wire::Pages> DeviceLine::receive_pages() {
   return std::exchange(early_pages_, std::nullopt);
 }
 
-void DeviceLine::end_call(const wire::ToDevice& result) {
+void DeviceLine::end_call(wire::ToDevice& result) {
   const std::lock_guard lock(mutex_);
   in_call_ = false;
+  bulletin_.attach(result);
   write(result);
 }
 
@@ -91,6 +100,7 @@ void DeviceLine::beat() {
   if (Clock::now() < last_sent_ + wire::heartbeat_interval) return;
   wire::ToDevice message;
   message.mutable_heartbeat();
+  bulletin_.attach(message);
   write(message);
 }
 

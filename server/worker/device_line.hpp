@@ -8,6 +8,7 @@
 #include <optional>
 #include <thread>
 
+#include "server/forecast/board.hpp"
 #include "vm/offload/channel.hpp"
 #include "vm/offload/wire.hpp"
 
@@ -17,20 +18,22 @@ namespace ferry {
 class DeviceLine {
  public:
   /// `on_cancel` is called, on any thread, when the call being served is cancelled.
-  DeviceLine(Descriptor socket, std::function<void()> on_cancel);
+  DeviceLine(Descriptor socket, LoadBulletin& bulletin, std::function<void()> on_cancel);
 
   /// Between calls. False when the descriptor `other` becomes readable. `awaited` says that the
   /// device may be waiting for something, and so needs heartbeats.
   bool receive(wire::ToServer& message, int other, bool awaited);
   /// Waits until the socket has taken all of the message.
   void send(const wire::ToDevice& message);
+  /// Answers the device's question for the load forecast.
+  void tell_load();
 
   void begin_call();
   /// Nothing if the call is cancelled.
   std::optional<wire::Pages> receive_pages();
   bool cancelled() const { return cancelled_; }
   /// Sends the call's last message.
-  void end_call(const wire::ToDevice& result);
+  void end_call(wire::ToDevice& result);
 
  private:
   void watch(const std::stop_token& stop);
@@ -40,6 +43,7 @@ class DeviceLine {
 
   std::mutex mutex_;
   Channel channel_;
+  LoadBulletin& bulletin_;
   std::function<void()> on_cancel_;
   Time last_sent_ = Clock::now();
   std::atomic<bool> in_call_ = false;

@@ -44,7 +44,7 @@ Worker::Worker(const control::Start& start, Channel& front_door, Descriptor devi
       mutable_globals_(*module_),
       initial_globals_(initial_globals(*module_)),
       mirror_(*module_),
-      device_(std::move(device), [this] { runner_.cancel(); }),
+      device_(std::move(device), bulletin_, [this] { runner_.cancel(); }),
       memory_(mirror_, device_),
       opencl_(std::move(opencl), static_cast<Placement>(start.placement()), *module_, memory_),
       runner_(module_, memory_,
@@ -79,6 +79,8 @@ void Worker::serve_message() {
     serve_call(*message.mutable_call());
   } else if (message.has_prepare()) {
     prepare(message.prepare());
+  } else if (message.has_ask_load()) {
+    device_.tell_load();
   } else if (!message.has_cancel()) {  // which may cross with its call's result
     fail("the device sent a message out of order");
   }

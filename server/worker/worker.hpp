@@ -33,6 +33,7 @@ class Worker {
   wire::MutableGlobals mutable_globals_;
   std::vector<Value> initial_globals_;
   Mirror mirror_;
+  LoadBulletin bulletin_{Descriptor(control::load_board), Descriptor(control::load_tally)};
   DeviceLine device_;
   CallMemory memory_;
   OpenClClient opencl_;

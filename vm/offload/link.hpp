@@ -11,6 +11,7 @@
 #include "vm/offload/address.hpp"
 #include "vm/offload/channel.hpp"
 #include "vm/offload/decision.hpp"
+#include "vm/offload/load_news.hpp"
 #include "vm/offload/options.hpp"
 #include "vm/offload/report.hpp"
 #include "vm/offload/wire.hpp"
@@ -52,7 +53,10 @@ class Link {
 
   /// Asks for the function's code, unless that is done.
   void prepare(uint32_t function);
-  bool preparing() const { return requested_ > 0; }
+  /// Asks for the load forecast, if that is due. Only between calls.
+  void ask_load();
+  /// Whether code or a forecast is awaited.
+  bool preparing() const { return requested_ > 0 || load_news.pending(); }
   /// From any thread.
   CodeState code(uint32_t function) const { return code_[function]; }
   /// Why the code failed.
@@ -75,6 +79,7 @@ class Link {
 
   /// Whether the device applied the last result. The next call says so.
   std::atomic<bool> keep_previous = false;
+  LoadNews load_news;
 
  private:
   struct Answer {

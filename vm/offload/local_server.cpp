@@ -17,9 +17,10 @@ LocalServer::LocalServer() {
   if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
   output_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
-  process_.emplace(Command{.arguments = {program, "--listen", "127.0.0.1:0", "--log", "error"},
-                           .descriptors = {{theirs.get(), STDOUT_FILENO}},
-                           .own_group = true});
+  process_.emplace(Command{
+      .arguments = {program, "--listen", "127.0.0.1:0", "--log", "error", "--forecast", "off"},
+      .descriptors = {{theirs.get(), STDOUT_FILENO}},
+      .own_group = true});
 }
 
 Address LocalServer::address() {

@@ -1,0 +1,54 @@
+// How forecasts reach the workers: a page of shared memory that only the front door can write, and
+// a pipe on which workers sign for each forecast that they pass on.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+#include "vm/offload/server_load.hpp"
+#include "vm/support/descriptor.hpp"
+#include "vm/support/mapping.hpp"
+
+namespace ferry {
+
+namespace wire {
+class ToDevice;
+}
+
+/// The front door's side.
+class LoadBoard {
+ public:
+  /// Throws Error.
+  LoadBoard();
+
+  int board() const { return board_.get(); }
+  int tally() const { return tally_.get(); }
+
+  void post(const ServerLoad& load);
+  /// How many devices have been given a forecast since the last time.
+  uint32_t count_readers();
+
+ private:
+  Descriptor board_;
+  Mapping page_;
+  Descriptor tally_;
+  Descriptor signatures_;
+};
+
+/// A worker's side. Thread-safe. After its construction it only reads the clock and calls write(2).
+class LoadBulletin {
+ public:
+  /// Takes a LoadBoard's two descriptors. Throws Error.
+  LoadBulletin(Descriptor board, Descriptor tally);
+
+  /// Adds the forecast to the message if the device has not had it yet, or if it has `asked`.
+  void attach(wire::ToDevice& message, bool asked = false);
+
+ private:
+  Mapping page_;
+  Descriptor tally_;
+  std::mutex mutex_;
+  uint32_t passed_on_ = 0;
+};
+
+}  // namespace ferry

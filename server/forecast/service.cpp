@@ -1,0 +1,188 @@
+#include "server/forecast/service.hpp"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cmath>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "predictor/referee.hpp"
+#include "server/forecast/board.hpp"
+#include "server/forecast/cpu_meter.hpp"
+#include "server/forecast/predictor_process.hpp"
+#include "vm/support/paths.hpp"
+
+namespace ferry {
+namespace {
+
+using predictor::example_length;
+using predictor::horizon;
+
+static_assert(ServerLoad::horizon_steps == horizon);
+
+constexpr size_t history_length = 480;
+constexpr int glances_per_sample = 4;
+/// The predictor has nothing to do until there is a window, so a server that is gone before half of
+/// one never pays for loading LibTorch.
+constexpr uint64_t samples_before_predictor = predictor::window / 2;
+
+/// From Linux 6.12, a thread with short time slices is woken promptly on a crowded core, which is
+/// when its samples matter most. It gets no more time than before. See sched_setattr(2).
+void ask_for_short_slices() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = 300'000;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+class ForecastService::Supervisor {
+ public:
+  Supervisor(const ForecastOptions& options, const std::filesystem::path& state)
+      : mode_(options.mode),
+        interval_(std::chrono::milliseconds(options.interval_ms)),
+        predictor_(private_path("ferry-predictor"), state / "forecast.model") {
+    status_.cores = static_cast<double>(allowed_cpus().size());
+    status_.horizon_seconds = in_seconds(interval_) * horizon;
+    status_.predictor = mode_ == ForecastMode::automatic ? predictor_.state() : "not used";
+    if (mode_ == ForecastMode::off) return;
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  }
+
+  const LoadBoard& board() const { return board_; }
+
+  ForecastStatus status() const {
+    const std::scoped_lock lock(mutex_);
+    ForecastStatus status = status_;
+    status.history.assign(history_.begin(), history_.end());
+    return status;
+  }
+
+ private:
+  void run(const std::stop_token& stop) {
+    ask_for_short_slices();
+    CpuMeter meter("/", Clock::now());
+    std::condition_variable_any alarm;
+    for (Time sampled_at = Clock::now();;) {
+      for (int glance = 1; glance <= glances_per_sample; ++glance) {
+        std::unique_lock lock(mutex_);
+        alarm.wait_until(lock, stop, sampled_at + interval_ * glance / glances_per_sample,
+                         [] { return false; });
+        if (stop.stop_requested()) return;
+        lock.unlock();
+        meter.glance();
+      }
+      sampled_at = Clock::now();
+      forecast(meter.sample(allowed_cpus(), sampled_at), sampled_at);
+    }
+  }
+
+  void forecast(const CpuSample& sample, Time sampled_at) {
+    std::shift_left(question_.samples.begin(), question_.samples.end(), 1);
+    question_.samples.back() = static_cast<float>(sample.load);
+    ++question_.serial;
+    referee_.add(question_.samples.back());
+
+    // Devices wait for TreNet only while it leads, and never for long.
+    const bool awaited = referee_.trenet_leads();
+    if (awaited) consult(sampled_at);
+    ServerLoad load{.step = in_seconds(interval_),
+                    .age = seconds_since(sampled_at),
+                    .cores = sample.cores,
+                    .now = sample.load,
+                    .mean = sample.load};
+    std::string method = "current";
+    if (mode_ != ForecastMode::current) {
+      load.now = referee_.next();
+      load.mean = referee_.forecast().mean;
+      load.slope = referee_.forecast().slope;
+      method = referee_.uses_trenet() ? "trenet" : "ewma";
+    }
+    // A device signs for most forecasts, but not for each.
+    devices_ = std::max<double>(board_.count_readers(), devices_ * (1 - 1.0 / horizon));
+    load.devices = static_cast<uint32_t>(std::lround(devices_));
+    board_.post(load);
+    if (!awaited) consult(sampled_at);
+    record(sample, load, std::move(method));
+  }
+
+  void consult(Time sampled_at) {
+    if (mode_ != ForecastMode::automatic || question_.serial < samples_before_predictor) return;
+    // An answer that comes now is too late, but the predictor is then free for the next question.
+    predictor_.receive(sampled_at);
+    predictor_.tend(sampled_at);
+    if (question_.serial < example_length || !predictor_.ask(question_, sampled_at)) return;
+    if (const auto answer = predictor_.receive(sampled_at + interval_ / 2)) {
+      referee_.offer(answer->trend);
+      const std::scoped_lock lock(mutex_);
+      answers_ = std::min(answers_ + 1, double{history_length});
+      status_.forecast_seconds += (answer->seconds - status_.forecast_seconds) / answers_;
+      status_.lessons = answer->lessons;
+    }
+  }
+
+  void record(const CpuSample& sample, const ServerLoad& load, std::string method) {
+    const auto recent =
+        predictor::Samples(question_.samples).last(std::min<uint64_t>(question_.serial, horizon));
+    ForecastStatus::Point point;
+    point.time = in_seconds(std::chrono::system_clock::now().time_since_epoch());
+    point.load = sample.load;
+    point.actual_mean = recent.size() > 1 ? predictor::trend_of(recent).mean : sample.load;
+    means_.push_back(load.mean);
+    if (means_.size() > horizon) {
+      point.forecast_mean = means_.front();
+      means_.pop_front();
+    }
+
+    const std::scoped_lock lock(mutex_);
+    history_.push_back(point);
+    if (history_.size() > history_length) history_.pop_front();
+    status_.method = std::move(method);
+    status_.cores = sample.cores;
+    status_.load = sample.load;
+    status_.mean = load.mean;
+    status_.slope = load.slope / load.step;
+    status_.trenet_error = referee_.trenet_error();
+    status_.ewma_error = referee_.ewma_error();
+    if (mode_ != ForecastMode::automatic) return;
+    status_.predictor = predictor_.state();
+    status_.process_id = predictor_.id();
+    status_.restarts = predictor_.restarts();
+  }
+
+  const ForecastMode mode_;
+  const Clock::duration interval_;
+  LoadBoard board_;
+  PredictorProcess predictor_;
+  predictor::Referee referee_;
+  predictor::Question question_;
+  /// The forecasts whose horizons have not ended.
+  std::deque<double> means_;
+  double devices_ = 0;
+  double answers_ = 0;
+
+  mutable std::mutex mutex_;
+  ForecastStatus status_;
+  std::deque<ForecastStatus::Point> history_;
+  std::jthread thread_;
+};
+
+ForecastService::ForecastService(const ForecastOptions& options, const std::filesystem::path& state)
+    : supervisor_(std::make_unique<Supervisor>(options, state)) {}
+ForecastService::~ForecastService() = default;
+
+int ForecastService::board() const { return supervisor_->board().board(); }
+int ForecastService::tally() const { return supervisor_->board().tally(); }
+ForecastStatus ForecastService::status() const { return supervisor_->status(); }
+
+}  // namespace ferry
