@@ -86,6 +86,12 @@ void Courier::shut_later(CallGate& gate) {
   wake_by(shut_gates_at_);
 }
 
+void Courier::follow_load(Time until) {
+  const Lock lock(mutex_);
+  context_.link.load_news.follow_until(until);
+  wake_by(context_.link.load_news.next_question());
+}
+
 void Courier::stop() {
   if (!thread_.joinable()) return;
   {
@@ -145,7 +151,9 @@ Time Courier::work(Lock& lock) {
     drive(lock);
     return now;
   }
-  if (!context_.link.preparing()) return waiting_ ? due_ : now + idle;
+  if (!context_.link.preparing()) {
+    return std::min(waiting_ ? due_ : now + idle, context_.link.load_news.next_question());
+  }
   listen();
   return waiting_ ? std::min(due_, now + slice) : now + slice;
 }
@@ -190,6 +198,7 @@ void Courier::drive(Lock& lock) {
 
 void Courier::listen() {
   try {
+    context_.link.ask_load();
     context_.link.transfer(Clock::now());
     if (wire::ToDevice message; context_.link.take(message)) {
       fail("the server answered a call that was not made");

@@ -64,6 +64,9 @@ class Courier {
   /// The gate will be shut again shortly, so that its function's calls are sampled anew.
   void shut_later(CallGate& gate);
 
+  /// Keeps the load forecast fresh until then, although no call may go to the server.
+  void follow_load(Time until);
+
   /// Hangs up, and ends every errand.
   void stop();
   /// The last thing that went wrong with the link.
