@@ -37,8 +37,9 @@ def latency(server: str, repeats: int) -> None:
     offloaded(server, "empty_calls", [1])
     times = medians({"TCP ping-pong": lambda: float(run([TOOLS / "ferry-ping-pong", calls]).out),
                      "empty call": empty_call}, 2 * repeats + 1)
+    bare = times["TCP ping-pong"]
     print(table(["round trip", "microseconds", "ratio"],
-                [[name, time * 1e6, time / times["TCP ping-pong"]] for name, time in times.items()]))
+                [[name, time * 1e6, time / bare] for name, time in times.items()]))
 
 
 def traffic(server: str) -> None:

@@ -94,7 +94,8 @@ def main() -> None:
             offloaded(server, name, PROGRAMS.get(name, ([], []))[1])
             PROGRAMS.setdefault(name, ([], []))
             rows += compare(name, links, options.repeats)
-    print(table(["program", "link", "never", "always", "auto", "allowed", "offloaded", "met"], rows))
+    print(table(["program", "link", "never", "always", "auto", "allowed", "offloaded", "met"],
+                rows))
 
 
 if __name__ == "__main__":
