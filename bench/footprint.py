@@ -100,7 +100,7 @@ def main() -> None:
             for megabytes in [options.largest / part for part in (8, 4, 2, 1)]:
                 size = int(megabytes * 1e6)
                 module.write_bytes(large_module(size, function_size or size, calls_all))
-                time = min(milliseconds([FERRY, "run", module]) for _ in range(3))
+                time = 1000 * min(run([FERRY, "run", module]).cpu_seconds for _ in range(3))
                 memory = peak_mb([FERRY, "run", module])
                 per_mb.append((time / megabytes, memory / megabytes))
                 loads.append([title, megabytes, time, memory, *per_mb[-1]])
@@ -110,7 +110,8 @@ def main() -> None:
 
     print(table(["figure", "measured", "limit"], [[a, b, c or ""] for a, b, c in figures]))
     print()
-    print(table(["functions", "module MB", "ms", "peak MB", "ms per MB", "peak per MB"], loads))
+    print(table(["functions", "module MB", "CPU ms", "peak MB", "ms per MB", "peak per MB"],
+                loads))
     if over := [title for title, value, limit in figures if limit and value > limit]:
         raise SystemExit(f"over the limit: {'; '.join(over)}")
 

@@ -3,11 +3,13 @@
 
 MODULES holds CoreMark as coremark.wasm and the PolyBench/C kernels, built with POLYBENCH_TIME, as
 NAME.wasm. A kernel's time is the one that it prints, and CoreMark's is that of its timed loop.
+With --cpu-time, any programs that need no arguments will do.
 """
 
 import argparse
 import re
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -26,9 +28,11 @@ def measure(command: Command, name: str, options: argparse.Namespace) -> float:
     else:
         done = run(command)
         printed = re.fullmatch(r"([\d.]+)\n", done.out)
+    if options.cpu_time:
+        return done.cpu_seconds
     if not printed:
         raise SystemExit(f"{name} printed no time:\n{done.out}")
-    return done.cpu_seconds if options.cpu_time else float(printed[1])
+    return float(printed[1])
 
 
 def commands(module: Path, options: argparse.Namespace) -> dict[str, Command]:
@@ -36,6 +40,8 @@ def commands(module: Path, options: argparse.Namespace) -> dict[str, Command]:
         return {"not watching": [WATCH_WRITES, "off", module],
                 "watching": [WATCH_WRITES, "on", module]}
     found: dict[str, Command] = {"Ferry": [FERRY, "run", module]}
+    if options.simd:
+        found["with SIMD"] = [FERRY, "run", options.simd / module.name]
     if options.wasm3:
         found["wasm3"] = [options.wasm3, module]
     if options.wamr:
@@ -45,16 +51,25 @@ def commands(module: Path, options: argparse.Namespace) -> dict[str, Command]:
     return found
 
 
+def compare(options: argparse.Namespace, module: Path) -> dict[str, float]:
+    cases: dict[str, Callable[[], float]] = {
+        runner: partial(measure, command, module.stem, options)
+        for runner, command in commands(module, options).items()}
+    return medians(cases, options.repeats)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", type=Path, metavar="MODULES")
     parser.add_argument("--wasm3", type=Path, help="the wasm3 program")
     parser.add_argument("--wamr", type=Path, help="iwasm, built with its fast interpreter")
     parser.add_argument("--native", type=Path, help="a folder of the same programs, built natively")
+    parser.add_argument("--simd", type=Path, help="a folder of the same modules, built with SIMD")
     parser.add_argument("--watching", action="store_true",
                         help="compare Ferry with and without the write barrier instead")
     parser.add_argument("--only", default="*", metavar="GLOB", help="the programs to run")
     parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
+    parser.add_argument("--jobs", type=int, default=1, help="how many programs to time at once")
     parser.add_argument("--iterations", type=int, default=3000, help="CoreMark's")
     parser.add_argument("--cpu-time", action="store_true",
                         help="take the whole process's CPU time, which suits a busy machine")
@@ -63,12 +78,9 @@ def main() -> None:
     if not modules:
         parser.error(f"{options.modules} has no {options.only}.wasm")
 
-    seconds = {}
-    for module in modules:
-        cases: dict[str, Callable[[], float]] = {
-            runner: partial(measure, command, module.stem, options)
-            for runner, command in commands(module, options).items()}
-        seconds[module.stem] = medians(cases, options.repeats)
+    with ProcessPoolExecutor(options.jobs) as pool:
+        seconds = dict(zip((module.stem for module in modules),
+                           pool.map(partial(compare, options), modules)))
 
     first, *others = commands(modules[0], options)
     ratios = {other: [times[other] / times[first] for times in seconds.values()]

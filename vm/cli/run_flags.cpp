@@ -37,7 +37,7 @@ CLI::Option* repeatable(CLI::Option* option) {
 CLI::Validator size_between(uint64_t low, uint64_t high) {
   return CLI::Validator(
       [=](std::string& text) {
-        if (text.starts_with('-') || !CLI::AsSizeValue(false)(text).empty()) {
+        if (text.find_first_of("-.,") != text.npos || !CLI::AsSizeValue(false)(text).empty()) {
           return std::string("expected a whole number of bytes, such as 65536, 512K or 64M");
         }
         return CLI::Range(low, high)(text);

@@ -30,10 +30,22 @@ uint32_t read_index(ByteReader& input, std::string_view what, size_t count) {
   return index;
 }
 
+/// Says what to do with the files that are most often mistaken for a module.
+const char* advice_on(std::string_view file) {
+  if (file.empty()) return "; it is empty";
+  if (file.starts_with("\177ELF")) return "; it is native code, so build it for wasm32-wasi";
+  if (file.starts_with("\x1f\x8b")) return "; it is compressed, so unpack it with gunzip";
+  const std::string_view start = file.substr(0, 4096);
+  if (start.find("(module") != start.npos) return "; convert the text format with wat2wasm";
+  if (start.find("#include") != start.npos) return "; compile source code with `ferry cc`";
+  return "";
+}
+
 void read_header(ByteReader& input) {
   constexpr uint64_t component_layer = 1;
   if (!as_text(input.rest()).starts_with("\0asm"sv)) {
-    refuse(0, "magic header not detected: this is not a binary WebAssembly module");
+    refuse(0, "magic header not detected: this is not a binary WebAssembly module{}",
+           advice_on(as_text(input.rest())));
   }
   input.bytes(4);
   const uint64_t version = input.fixed(4);

@@ -86,6 +86,7 @@ TEST(Run, WrongUsageIsStatus2) {
       {"--env", "=x"},          {"--connect", "127.0.0.1"}, {"--connect", "127.0.0.1:99999"}};
   for (const auto& flag : wrong)
     EXPECT_THAT(invoke("exit", {"0"}, flag), Fails(2, flag[0])) << flag[1];
+  EXPECT_THAT(invoke("exit", {"0"}, {"--max-memory", "1.5G"}), Fails(2, "a whole number of bytes"));
 }
 
 TEST(Run, AModuleThatCannotLoadIsStatus1) {

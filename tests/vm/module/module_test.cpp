@@ -112,8 +112,17 @@ TEST(Module, NamesCannotDriveATerminal) {
 }
 
 TEST(Refusal, OfOtherFilesSaysSo) {
-  for (const std::string& bytes : {""s, "(module)"s, "\177ELF\2\1\1\0"s}) {
-    EXPECT_THAT(refusal(bytes), AllOf(StartsWith("at byte 0 "), HasSubstr("not a binary")));
+  const std::pair<std::string, std::string> files[] = {
+      {"", "it is empty"},
+      {"(module)", "wat2wasm"},
+      {"\xef\xbb\xbf;; A comment.\r\n(module\r\n)", "wat2wasm"},
+      {"#include <stdio.h>\n", "ferry cc"},
+      {"\177ELF\2\1\1", "native code"},
+      {"\x1f\x8b\x08", "gunzip"},
+      {"<!DOCTYPE html>", "WebAssembly module"}};
+  for (const auto& [bytes, advice] : files) {
+    EXPECT_THAT(refusal(bytes),
+                AllOf(StartsWith("at byte 0 "), HasSubstr("not a binary"), HasSubstr(advice)));
   }
 }
 
