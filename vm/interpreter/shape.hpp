@@ -95,9 +95,9 @@ constexpr bool is_comparison(Opcode opcode) {
   return opcode >= Opcode::i32_eqz && opcode <= Opcode::f64_ge;
 }
 
-/// Whether it loads a whole number, which an operator could as well read from memory itself.
+/// Whether it loads a whole value, which an operator could as well read from memory itself.
 constexpr bool is_plain_load(Opcode opcode) {
-  return opcode >= Opcode::i32_load && opcode <= Opcode::f64_load;
+  return (opcode >= Opcode::i32_load && opcode <= Opcode::f64_load) || opcode == Opcode::v128_load;
 }
 
 }  // namespace ferry::interpreter

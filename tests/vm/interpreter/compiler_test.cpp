@@ -1,4 +1,6 @@
 // What functions compile to, and the cases that have gone wrong in other interpreters.
+#include <gmock/gmock.h>
+
 #include "tests/vm/interpreter/guest.hpp"
 #include "vm/interpreter/catalog.hpp"
 #include "vm/interpreter/routine.hpp"
@@ -129,6 +131,17 @@ TEST(Compiler, AnAddendWrapsButAnOffsetDoesNot) {
     (func $offset (param i32) (result i32) (i32.load8_u offset=5 (local.get 0))))");
   EXPECT_EQ(guest.call("added", -1), 42);
   EXPECT_EQ(guest.run("offset", -1), Trap::memory_out_of_bounds);
+}
+
+TEST(Compiler, VectorArithmeticReadsConstantsAndMemory) {
+  Guest guest(R"((memory 1) (func $f (param i32) (result i32)
+    (v128.store (local.get 0) (v128.const f32x4 1 2 3 4))
+    (f32x4.sub (f32x4.mul (v128.const f32x4 5 6 7 8) (f32x4.splat (f32.const 10)))
+               (v128.load offset=4 (local.get 0)))
+    f32x4.extract_lane 2 i32.trunc_f32_s))");
+  EXPECT_THAT(disassemble(plan(guest.instance, 0)), testing::HasSubstr("f32x4.sub s1 [s0..19]"));
+  EXPECT_EQ(guest.call("f", 3), 7 * 10 - 4);
+  EXPECT_EQ(guest.run("f", page_size - 19), Trap::memory_out_of_bounds);
 }
 
 TEST(Compiler, HandlesThousandsOfLocals) {
