@@ -93,6 +93,8 @@ class BodyWriter {
 
   void declare(std::span<const NodeId> ids) {
     for (const NodeId id : ids) {
+      // Leaving a scope of its own on a failed check would cost NVIDIA's compiler a switch.
+      if (function_[id].is_access()) line("{} raw{};", access_type(info(function_[id].opcode)), id);
       if (function_[id].type == ValueType::none) continue;
       line("{} v{};", is_signed(id) ? "s32" : c_type(function_[id].type), id);
     }
@@ -119,13 +121,12 @@ class BodyWriter {
     const Node& node = function_[id];
     const OpcodeInfo& about = info(node.opcode);
     const Access where{node, operands[0], access_type(about), about.access_size};
+    const std::string raw = fmt::format("raw{}", id);
     if (about.is_load()) {
-      operands[0] = "raw";
-      line("{{ {} raw; {} {}; }}", where.type, dialect_.read(where, "raw"),
-           apply(node, variable(id), std::move(operands)));
+      operands[0] = raw;
+      line("{} {};", dialect_.read(where, raw), apply(node, variable(id), std::move(operands)));
     } else {
-      line("{{ {} raw; {}; {} }}", where.type, apply(node, "raw", {operands[1]}),
-           dialect_.write(where, "raw"));
+      line("{}; {}", apply(node, raw, {operands[1]}), dialect_.write(where, raw));
     }
   }
 
