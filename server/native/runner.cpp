@@ -184,6 +184,9 @@ class Runner::State final : public GuestProcess, private omp::Guest {
       case FERRY_DEAD_END:
         first_stop.note({Kind::host_call, Trap::none, "exit, abort or a failed assertion"});
         return false;
+      case FERRY_LEFT_OUT:
+        first_stop.note({Kind::host_call, Trap::none, "a C++ stream through a pointer alone"});
+        return false;
       case FERRY_NEED_TABLES:
         // Only one thread may use tables that change.
         if (options_.owns_tables && !openmp_.in_region()) return true;

@@ -296,6 +296,10 @@ class LibraryWriter {
     }
     const std::string arguments = more(parameter_names(module().types[type]));
     for (const auto& [key, function] : targets) {
+      if (library_.reach.left_out.contains(function)) {
+        body += fmt::format("case {}: give_up(c, FERRY_LEFT_OUT, 0, 0);\n", key);
+        continue;
+      }
       note_callee(function);
       body += fmt::format("case {}: return fn{}(c, m, depth{});\n", key, function, arguments);
     }

@@ -27,6 +27,7 @@ enum FerryService {
   FERRY_TABLE_INIT,   ///< to, from, count, table, segment
   FERRY_ELEM_DROP,    ///< segment
   FERRY_DEAD_END,     ///< Does not return: the call is about to fail or to end the program.
+  FERRY_LEFT_OUT,     ///< Does not return: the callee was not compiled.
 };
 
 /// One thread's view of the instance.

@@ -2,6 +2,7 @@
 #include "server/translate/reach.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "vm/module/initial_state.hpp"
 #include "vm/module/instruction_reader.hpp"
@@ -31,16 +32,62 @@ bool has_host(const Module& module) {
   return false;
 }
 
-void cut_dead_ends(ir::Function& function) {
-  for (ir::Block& block : function.blocks) {
-    if (block.exit != ir::Exit::unreachable) continue;
-    const auto call =
-        std::ranges::find_if(block.nodes, [&](ir::NodeId id) { return function[id].is_call(); });
-    if (call == block.nodes.end()) continue;
-    ir::Node& node = function.nodes[*call];
-    node = {.opcode = Opcode::call, .block = node.block, .index = dead_end};
-    block.nodes.erase(call + 1, block.nodes.end());
+/// For each block, whether every way on from it is a short one to `unreachable`.
+std::vector<bool> find_dead_ends(const ir::Function& function) {
+  std::vector<bool> dead(function.blocks.size());
+  for (size_t id = dead.size(); id-- > 0;) {
+    const ir::Block& block = function.blocks[id];
+    dead[id] = block.exit != ir::Exit::leave &&
+               std::ranges::all_of(block.edges, [&](auto& edge) { return dead[edge.target]; });
   }
+  return dead;
+}
+
+void cut_dead_ends(ir::Function& function) {
+  const std::vector<bool> dead = find_dead_ends(function);
+  for (ir::BlockId id = 0; id < dead.size(); ++id) {
+    for (const ir::NodeId node : function.blocks[id].nodes) {
+      if (!dead[id] || !function[node].is_call()) continue;
+      function.nodes[node] = {.opcode = Opcode::call, .block = id, .index = dead_end};
+    }
+  }
+}
+
+/// Whether the name is that of a member of libc++'s streams or locales, or of what destroys them.
+bool is_stream_code(std::string_view name) {
+  constexpr std::string_view library = "std::__2::";
+  constexpr std::string_view classes[] = {"basic_streambuf",
+                                          "basic_stringbuf",
+                                          "basic_filebuf",
+                                          "basic_ios",
+                                          "basic_istream",
+                                          "basic_ostream",
+                                          "basic_stringstream",
+                                          "basic_istringstream",
+                                          "basic_ostringstream",
+                                          "__stdinbuf",
+                                          "__stdoutbuf",
+                                          "ios_base",
+                                          "locale",
+                                          "codecvt",
+                                          "collate",
+                                          "ctype",
+                                          "messages",
+                                          "money",
+                                          "num_get",
+                                          "num_put",
+                                          "numpunct",
+                                          "time_get",
+                                          "time_put",
+                                          "__time_get"};
+  if (name.starts_with("__cxx_global_array_dtor")) return true;
+  name = name.substr(0, name.find('('));
+  for (size_t at = 0; (at = name.find(library)) != std::string_view::npos;) {
+    name.remove_prefix(at + library.size());
+    if (std::ranges::any_of(classes, [&](auto word) { return name.starts_with(word); }))
+      return true;
+  }
+  return false;
 }
 
 class Search {
@@ -52,6 +99,7 @@ class Search {
       if (root < module_.imported_functions() || root >= module_.functions.size()) {
         fail("the module defines no function {}", root);
       }
+      if (is_stream_code(module_.functions[root].name)) admit_streams();
       add(root);
     }
     const bool hosted = has_host(module_);
@@ -96,7 +144,10 @@ class Search {
     if (node.is(Opcode::call_indirect)) add_indirect(node.table, node.index);
     if (!node.is(Opcode::call) || node.index == dead_end) return;
     const auto import = openmp_import(module_, node.index);
-    if (!import) return add(node.index);
+    if (!import) {
+      if (is_stream_code(module_.functions[node.index].name)) admit_streams();
+      return add(node.index);
+    }
     Arguments arguments;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       arguments[i] = function.constant(node.operands[i]);
@@ -104,13 +155,19 @@ class Search {
     add_callbacks(*import, arguments);
   }
 
-  void add_target(Reach::Targets& targets, uint64_t key, uint32_t function,
+  void admit_streams() {
+    uses_streams_ = true;
+    for (const uint32_t function : std::exchange(reach_.left_out, {})) add(function);
+  }
+
+  /// False unless `function` is a new target.
+  bool add_target(Reach::Targets& targets, uint64_t key, uint32_t function,
                   const FunctionType& type) {
     spend(0, 1);
-    if (function == null_function || module_.type_of(function) != type) return;
-    if (!targets.emplace(key, function).second) return;
+    if (function == null_function || module_.type_of(function) != type) return false;
+    if (!targets.emplace(key, function).second) return false;
     spend(1 + type.parameters.size());
-    add(function);
+    return true;
   }
 
   void add_indirect(uint32_t table, uint32_t type) {
@@ -120,10 +177,13 @@ class Search {
     const std::vector<uint32_t>& elements = (*tables_)[table];
     const size_t count = reach_.tables_change ? module_.functions.size() : elements.size();
     for (uint32_t i = 0; i < count; ++i) {
-      if (reach_.tables_change) {
-        add_target(entry->second, i + 1, i, module_.types[type]);
+      const auto [key, function] =
+          reach_.tables_change ? std::pair(i + 1, i) : std::pair(i, elements[i]);
+      if (!add_target(entry->second, key, function, module_.types[type])) continue;
+      if (!uses_streams_ && is_stream_code(module_.functions[function].name)) {
+        reach_.left_out.insert(function);
       } else {
-        add_target(entry->second, i, elements[i], module_.types[type]);
+        add(function);
       }
     }
   }
@@ -147,7 +207,9 @@ class Search {
     const std::vector<uint32_t>& elements = tables_->front();
     const uint64_t end = std::min<uint64_t>(element ? *element + 1 : UINT64_MAX, elements.size());
     for (uint64_t i = element.value_or(0); i < end; ++i) {
-      add_target(reach_.callbacks[signature], i, elements[i], type_of(signature));
+      if (add_target(reach_.callbacks[signature], i, elements[i], type_of(signature))) {
+        add(elements[i]);
+      }
     }
   }
 
@@ -156,6 +218,7 @@ class Search {
   std::vector<bool> seen_;
   std::vector<uint32_t> pending_;
   std::optional<std::vector<std::vector<uint32_t>>> tables_;
+  bool uses_streams_ = false;
   size_t size_ = 0;
   size_t scanned_ = 0;
 };

@@ -14,8 +14,8 @@
 namespace ferry {
 
 /// In a module that has a host, a call that can only lead to `unreachable` is an assertion's or an
-/// exit's. It is given this callee, and what follows it is dropped: the device has to run it
-/// anyway, and printf takes longer to compile than most kernels.
+/// exit's. It is given this callee, which never returns: the device has to run it anyway, and
+/// printf takes longer to compile than most kernels.
 inline constexpr uint32_t dead_end = UINT32_MAX;
 
 struct Reach {
@@ -28,6 +28,10 @@ struct Reach {
   /// For the table and the canonical type of each call_indirect. An element's index selects the
   /// callee or, if tables change, the reference that it holds.
   std::map<std::pair<uint32_t, uint32_t>, Targets> indirect;
+  /// Targets in `indirect` that are not in `functions`, so that the device has to call them. By
+  /// type alone, any virtual call reaches all of <iostream>. That is taken in only when some of it
+  /// is called by name.
+  std::set<uint32_t> left_out;
   /// The elements of table 0 that may be given to the OpenMP runtime.
   std::map<omp::Signature, Targets> callbacks;
 };

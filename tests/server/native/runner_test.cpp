@@ -4,7 +4,9 @@
 
 #include <thread>
 
+#include "server/translate/reach.hpp"
 #include "tests/server/native/native_instance.hpp"
+#include "tests/support/tools.hpp"
 
 namespace ferry::test {
 namespace {
@@ -40,6 +42,39 @@ TEST(Runner, LeavesAFailedAssertionToTheDevice) {
     (func (export "check") (param i32) (if (local.get 0) (then (call $complain) unreachable)))))");
   EXPECT_EQ(program.call("check", {{0}}).kind, Kind::done);
   EXPECT_EQ(program.call("check", {{1}}).kind, Kind::host_call);
+}
+
+TEST(Runner, CompilesNothingThatOnlyLeadsToAnAbort) {
+  NativeInstance program(R"((module
+    (import "env" "exit" (func $exit))
+    (func $format (result i32) (i32.const 1))
+    (func $complain (call $exit))
+    (func (export "check") (param i32) (result i32)
+      (if (local.get 0) (then (if (call $format) (then (call $complain))) unreachable))
+      (i32.const 7))))");
+  EXPECT_EQ(find_reach(*program.module, std::array{3U}).functions.size(), 1);
+  EXPECT_EQ(program.call("check", {{0}}).results, std::vector<Value>{{7}});
+  EXPECT_EQ(program.call("check", {{1}}).kind, Kind::host_call);
+}
+
+TEST(Runner, CompilesStreamsOnlyForCodeThatNamesThem) {
+  const auto module_that_calls = [](std::string_view callee) {
+    const auto text = fmt::format(R"((module
+      (table funcref (elem $Shape::sides $std::__2::ctype<char>::do_widen))
+      (func $Shape::sides (result i32) (i32.const 4))
+      (func $std::__2::ctype<char>::do_widen (result i32) (i32.const 5))
+      (func $std::__2::locale::locale)
+      (func $helper)
+      (func (export "pick") (param i32) (result i32)
+        (call ${}) (call_indirect (result i32) (local.get 0)))))",
+                                  callee);
+    return load_module(assemble(text));
+  };
+  NativeInstance plain(module_that_calls("helper"));
+  EXPECT_EQ(plain.call("pick", {{0}}).results, std::vector<Value>{{4}});
+  EXPECT_EQ(plain.call("pick", {{1}}).kind, Kind::host_call);
+  NativeInstance streaming(module_that_calls("std::__2::locale::locale"));
+  EXPECT_EQ(streaming.call("pick", {{1}}).results, std::vector<Value>{{5}});
 }
 
 TEST(Runner, LeavesTablesThatChangeToTheDevice) {
