@@ -151,6 +151,19 @@ void Mirror::allow_writes(uint32_t page) {
   const uint32_t blocks = std::max(behind / fault_block, 1U);
   const uint32_t limit = std::min((page / fault_block + blocks) * fault_block, page_count());
   while (span.end < limit && closed(span.end)) ++span.end;
+  if (on_dead_stack(page)) {
+    // Stacks grow down, a team has many, and each fault interrupts all of its threads.
+    uint32_t above = span.end;
+    while (on_dead_stack(above) && above - span.end < max_fault_run &&
+           pages_[above].access == Access::write) {
+      ++above;
+    }
+    for (uint32_t more = 3 * (above - span.end);
+         more > 0 && span.first > dead_.pages().first && closed(span.first - 1); --more) {
+      --span.first;
+    }
+    behind = 0;
+  }
 
   protect(span, Access::write);
   if (behind >= fault_block) {
