@@ -26,7 +26,7 @@ Courier::Courier(const ExchangeContext& context, Locate locate, TakeProfile take
       parallel_(std::ranges::any_of(
           context.module.imports,
           [](const Import& import) { return import.module == omp::import_module; })),
-      server_name_(context.options.server),
+      itinerary_(std::chrono::nanoseconds(Clock::now().time_since_epoch()).count() / 1000),
       retry_delay_(first_retry),
       thread_([this] { run(); }) {}
 
@@ -44,15 +44,18 @@ bool Courier::borrow(Time deadline) {
   return borrowed_ = state_ == State::up && !active_;
 }
 
-void Courier::give_back(std::shared_ptr<Errand> errand) {
+bool Courier::give_back(std::shared_ptr<Errand> errand) {
   const Lock lock(mutex_);
   borrowed_ = false;
-  if (errand->exchange.reply().status != Status::pending) {
-    end(std::move(errand));
-  } else {
+  const bool finished = errand->exchange.reply().status != Status::pending;
+  const bool again = finished && reroute(errand->exchange);
+  if (!finished) {
     active_ = std::move(errand);
+  } else if (!again) {
+    end(std::move(errand));
   }
-  if (active_ || state_ == State::down || context_.link.preparing()) wake_by(Clock::now());
+  if (active_ || state_ != State::up || context_.link.preparing()) wake_by(Clock::now());
+  return again;
 }
 
 void Courier::race(std::shared_ptr<Errand> errand, Time due) {
@@ -138,9 +141,7 @@ void Courier::run() {
 Time Courier::work(Lock& lock) {
   const Time now = Clock::now();
   if (borrowed_) return now + idle;
-  if (state_ == State::down && waiting_) {
-    context_.journal.settle_here(std::exchange(waiting_, nullptr)->exchange.request().ticket);
-  }
+  if (state_ == State::down && waiting_) drop_waiting();
   if (state_ != State::up) {
     if (context_.link.capped()) return now + idle;
     if (now >= retry_at_) connect(lock);
@@ -162,7 +163,10 @@ void Courier::connect(Lock& lock) {
   lock.unlock();
   std::string failure;
   try {
-    const std::string profile = context_.link.open(locate_(), take_profile_ != nullptr, stopping_);
+    const std::string& node = itinerary_.node();
+    const std::string profile =
+        context_.link.open(node.empty() ? locate_() : Address::parse(node),
+                           take_profile_ != nullptr, stopping_, itinerary_.placed());
     if (take_profile_) take_profile_(profile);
     take_profile_ = nullptr;
   } catch (const std::exception& error) {
@@ -191,8 +195,14 @@ void Courier::drive(Lock& lock) {
   }
   lock.lock();
   if (!finished) return;
-  settle_race(*errand);
-  end(std::exchange(active_, nullptr));
+  active_ = nullptr;
+  if (!reroute(exchange)) {
+    settle_race(*errand);
+    end(errand);
+  } else if (!waiting_) {  // Otherwise the program has gone on to its next call.
+    waiting_ = errand;
+    due_ = Clock::now();
+  }
   changed_.notify_all();
 }
 
@@ -209,15 +219,30 @@ void Courier::listen() {
   }
 }
 
-void Courier::end(std::shared_ptr<Errand> errand) {
-  const Reply& reply = errand->exchange.reply();
+/// Sees what a finished exchange has done to the link. True if it starts again, on another node.
+bool Courier::reroute(Exchange& exchange) {
+  const Reply& reply = exchange.reply();
   if (!context_.link.is_open()) {
-    link_failed(reply.reason);
-  } else if (reply.status == Status::done) {
-    retry_delay_ = first_retry;
+    const bool moved = link_failed(reply.reason);
+    return state_ == State::connecting && exchange.restart(moved);
   }
+  if (reply.status == Status::done) retry_delay_ = first_retry;
+  if (reply.reached_server) itinerary_.settle();
+  return false;
+}
+
+void Courier::end(std::shared_ptr<Errand> errand) {
   ended_.push_back(std::move(errand));
   has_ended_ = true;
+}
+
+/// There is no server for the errand that waits.
+void Courier::drop_waiting() {
+  std::shared_ptr<Errand> errand = std::exchange(waiting_, nullptr);
+  context_.journal.settle_here(errand->exchange.request().ticket);
+  if (!errand->exchange.restarted()) return;
+  errand->exchange.give_up(Status::broken, problem_);
+  end(std::move(errand));
 }
 
 void Courier::settle_race(Errand& errand) {
@@ -235,14 +260,23 @@ void Courier::settle_race(Errand& errand) {
   }
 }
 
-void Courier::link_failed(const std::string& reason) {
+/// True if the cause was that the server sent the device on.
+bool Courier::link_failed(const std::string& reason) {
+  const std::string name = itinerary_.node().empty() ? context_.options.server : itinerary_.node();
+  const std::optional<std::string> go_to = context_.link.take_go_to();
+  if (!context_.link.capped() && itinerary_.advance(go_to, context_.link.nodes())) {
+    state_ = State::connecting;
+    retry_at_ = Clock::now();
+    return go_to.has_value();
+  }
   const bool first = problem_.empty();
-  problem_ = fmt::format("{}: {}", printable(server_name_), reason);
+  problem_ = fmt::format("{}: {}", printable(name), reason);
   if (first && context_.options.warn)
     context_.options.warn(problem_ + "; calls stay on the device");
   state_ = State::down;
   retry_at_ = Clock::now() + retry_delay_;
   retry_delay_ = std::min<Clock::duration>(retry_delay_ * 2, last_retry);
+  return false;
 }
 
 void Courier::wake_by(Time time) {

@@ -1,5 +1,6 @@
-// The thread that looks after the link while the program runs: it connects and reconnects, carries
-// the server's side of a race, and hears the server out after a call is withdrawn.
+// The thread that looks after the link while the program runs: it connects and reconnects, in a
+// cluster to another node; carries the server's side of a race; and hears the server out after a
+// call is withdrawn.
 #pragma once
 
 #include <condition_variable>
@@ -11,6 +12,7 @@
 
 #include "vm/interpreter/call_gate.hpp"
 #include "vm/offload/exchange.hpp"
+#include "vm/offload/itinerary.hpp"
 
 namespace ferry {
 
@@ -46,8 +48,9 @@ class Courier {
   /// Takes the link, to advance an errand directly. False if it is down, or in use until the
   /// deadline.
   bool borrow(Time deadline);
-  /// Returns the link. An errand that is not finished goes on as a race.
-  void give_back(std::shared_ptr<Errand> errand);
+  /// Returns the link. An errand that is not finished goes on as a race. True if it had
+  /// finished, but has been restarted for another node: the caller then still has it.
+  bool give_back(std::shared_ptr<Errand> errand);
 
   /// Starts the errand at `due`, if its transaction is open then. When the server wins, the caller
   /// gets Interrupt::race_lost.
@@ -83,9 +86,11 @@ class Courier {
   void connect(Lock& lock);
   void drive(Lock& lock);
   void listen();
+  bool reroute(Exchange& exchange);
   void end(std::shared_ptr<Errand> errand);
+  void drop_waiting();
   void settle_race(Errand& errand);
-  void link_failed(const std::string& reason);
+  bool link_failed(const std::string& reason);
   void wake_by(Time time);
 
   const ExchangeContext& context_;
@@ -109,7 +114,7 @@ class Courier {
   std::vector<std::shared_ptr<Errand>> ended_;
   std::atomic<bool> has_ended_ = false;
 
-  std::string server_name_;
+  Itinerary itinerary_;
   std::string problem_;
   Time retry_at_;
   Clock::duration retry_delay_;

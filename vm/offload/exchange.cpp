@@ -2,7 +2,17 @@
 
 namespace ferry {
 
+namespace {
+
 using Status = Reply::Status;
+
+/// A call that several nodes have failed on may be the cause.
+constexpr uint32_t max_failed_nodes = 2;
+/// To connect, agree on TLS, greet and ask for code; and for the worker to start.
+constexpr double trips_to_connect = 4;
+constexpr double worker_start_seconds = 0.005;
+
+}  // namespace
 
 Exchange::Exchange(const ExchangeContext& context, WorkingSet& learned, Request request)
     : context_(context), link_(context.link), learned_(learned), request_(std::move(request)) {}
@@ -26,10 +36,25 @@ void Exchange::give_up(Status status, std::string reason) {
   reply_.status = status;
   reply_.reason = std::move(reason);
   if (status != Status::done) reply_.patches = {};
-  if (!traffic_before_) return;
+  if (!traffic_before_) {
+    reply_.traffic = earlier_traffic_;
+    return;
+  }
   const Traffic now = link_.traffic();
   reply_.traffic.bytes_sent = now.bytes_sent - traffic_before_->bytes_sent;
   reply_.traffic.bytes_received = now.bytes_received - traffic_before_->bytes_received;
+  reply_.traffic += std::exchange(earlier_traffic_, {});
+}
+
+bool Exchange::restart(bool moved) {
+  if (reply_.status != Status::broken || cancelled_) return false;
+  if (!moved && ++failed_nodes_ > max_failed_nodes) return false;
+  ++restarts_;
+  earlier_traffic_ = std::exchange(reply_, {}).traffic;
+  traffic_before_.reset();
+  upload_.reset();
+  more_pages_ = refused_private_ = false;
+  return true;
 }
 
 double Exchange::computing_seconds() const {
@@ -78,10 +103,11 @@ void Exchange::send_call(std::span<const uint8_t> memory) {
   const std::vector<uint32_t> stale =
       full ? upload_->begin_full() : upload_->begin(request_.expected);
   PagesChunk chunk = upload_->next_chunk(chunk_bytes());
-  lock.unlock();
-
   wire::ToServer message;
   wire::Call& call = *message.mutable_call();
+  if (link_.clustered()) describe_travel(*call.mutable_travel());
+  lock.unlock();
+
   call.set_function(request_.function);
   wire::put_values(request_.arguments, context_.module.type_of(request_.function).parameters,
                    *call.mutable_arguments());
@@ -102,6 +128,20 @@ void Exchange::send_call(std::span<const uint8_t> memory) {
   reply_.reached_server = true;
   link_.count_round_trip();
   ++reply_.traffic.round_trips;
+}
+
+/// Needs the journal's lock.
+void Exchange::describe_travel(wire::Travel& travel) const {
+  PageSet used = request_.expected;
+  used |= learned_.pages;
+  const Tracker& tracker = context_.journal.tracker();
+  const auto pages =
+      std::ranges::count_if(used.members(), [&](uint32_t page) { return !tracker.blank(page); });
+  travel.set_operations(static_cast<float>(request_.operations));
+  travel.set_rebuild_seconds(
+      static_cast<float>(trips_to_connect * estimate_.round_trip + worker_start_seconds +
+                         static_cast<double>(pages) * sync_page_size / estimate_.bandwidth));
+  travel.set_moves(restarts_);
 }
 
 void Exchange::send_pages() {
@@ -192,6 +232,8 @@ void Exchange::conclude(wire::Result& result) {
       return give_up(Status::declined, "it called " + reason + ", which only the device can do");
     case wire::Result::TRAP:
       return give_up(Status::declined, "it trapped on the server: " + reason);
+    case wire::Result::BUSY:
+      return give_up(Status::declined, "the server is busy: " + reason);
     default:
       return give_up(Status::declined, refused_private_ ? "it touched a page of private memory"
                                                         : "the server gave up: " + reason);

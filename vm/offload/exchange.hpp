@@ -25,6 +25,8 @@ struct Request {
   ByteSpan dead;
   /// The pages that the profile expects the call to touch.
   PageSet expected;
+  /// What the profile foresees of the call's length, for a cluster to place it by.
+  double operations = 0;
   Journal::Ticket ticket = 0;
   Time start;
 };
@@ -70,6 +72,10 @@ class Exchange {
   bool advance(Time deadline, std::span<const uint8_t> memory = {});
   /// Ends an exchange that will not be advanced again.
   void give_up(Reply::Status status, std::string reason = {});
+  /// Takes a broken exchange back to its start, for another node. False if it should stay ended.
+  /// `moved` says that the node sent it on, and did not fail.
+  bool restart(bool moved);
+  bool restarted() const { return restarts_ > 0; }
 
   /// How long the server has been running the call without asking for anything.
   double computing_seconds() const;
@@ -80,6 +86,7 @@ class Exchange {
  private:
   bool step(std::span<const uint8_t> memory);
   void send_call(std::span<const uint8_t> memory);
+  void describe_travel(wire::Travel& travel) const;
   void send_pages();
   void put_chunk(PagesChunk chunk, wire::Pages& pages);
   void cancel(Reply::Status status, std::string reason);
@@ -96,6 +103,10 @@ class Exchange {
   Request request_;
   Reply reply_;
 
+  uint32_t restarts_ = 0;
+  uint32_t failed_nodes_ = 0;
+  /// Of the attempts before the last restart.
+  Traffic earlier_traffic_;
   std::optional<Traffic> traffic_before_;
   LinkEstimate estimate_;
   std::optional<Upload> upload_;
