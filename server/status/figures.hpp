@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "server/forecast/service.hpp"
+
 namespace ferry::status {
 
 /// Upper bounds, in seconds, of the buckets that count calls by their time on the server.
@@ -71,31 +73,28 @@ struct Processor {
   bool energy_measured = false;
 };
 
+/// Where the scheduler put one loop, and how that turned out.
+struct Choice {
+  std::string loop;
+  uint64_t iterations = 0;
+  std::string device;
+  /// "classifier", "measured", "trial", "balancer", "split" or "policy".
+  std::string basis;
+  double waited_seconds = 0;
+  double predicted_seconds = 0;
+  double actual_seconds = 0;
+};
+
 struct Scheduling {
   /// Why there is no OpenCL, or empty.
   std::string problem;
   std::vector<Processor> processors;
-};
-
-/// CPU use is a share of the cores that the server may use, from 0 to 1.
-struct LoadSample {
-  double age_seconds = 0;
-  double actual = 0;
-  /// What had been forecast for this moment.
-  std::optional<double> forecast;
-};
-
-struct Load {
-  double now = 0;
-  /// The mean that is expected over the coming `horizon_seconds`.
-  double forecast = 0;
-  double horizon_seconds = 0;
-  /// Which predictor is in use, such as "trenet" or "ewma".
-  std::string predictor;
-  /// Why the network is not, or empty.
-  std::string problem;
-  /// The oldest first, and a few hundred at most.
-  std::vector<LoadSample> history;
+  /// "time" or "energy".
+  std::string objective;
+  /// The hardware that the classifier was trained on.
+  std::string model;
+  /// The latest few, the oldest first.
+  std::vector<Choice> choices;
 };
 
 /// A server of the cluster, as this one last heard of it.
@@ -122,7 +121,7 @@ struct Cluster {
 struct Figures {
   Hosting hosting;
   Scheduling scheduling;
-  Load load;
+  ForecastStatus forecast;
   std::optional<Cluster> cluster;
 };
 

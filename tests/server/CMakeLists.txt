@@ -1,3 +1,5 @@
 add_subdirectory(native)
 add_subdirectory(opencl)
 add_subdirectory(worker)
+add_subdirectory(status)
+add_subdirectory(cluster)

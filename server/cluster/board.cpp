@@ -1,0 +1,270 @@
+#include "server/cluster/board.hpp"
+
+#include <nats/nats.h>
+#include <spdlog/spdlog.h>
+
+#include <atomic>
+#include <memory>
+#include <regex>
+
+#include "server/cluster/messages.hpp"
+#include "vm/offload/clock.hpp"
+#include "vm/support/error.hpp"
+
+namespace ferry::cluster {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* bucket = "ferry-nodes";
+/// A report is posted at least this often, and on a change no more often than the second.
+constexpr auto report_period = 250ms;
+constexpr auto report_gap = 10ms;
+/// JetStream forgets a report after this long.
+constexpr std::chrono::nanoseconds report_life = 3s;
+constexpr auto retry_delay = 500ms;
+constexpr int64_t patience_ms = 2000;
+constexpr size_t max_unsent_letters = 4096;
+
+template <typename Object>
+using Owned = std::unique_ptr<Object, void (*)(Object*)>;
+
+void check(natsStatus status, const char* doing) {
+  if (status != NATS_OK) fail("cannot {}: {}", doing, natsStatus_GetText(status));
+}
+
+/// Calls a function of the library that gives a new object through its first parameter.
+template <typename Object, typename Create, typename... Arguments>
+Owned<Object> make(const char* doing, Create create, void (*destroy)(Object*),
+                   Arguments... arguments) {
+  Object* object = nullptr;
+  check(create(&object, arguments...), doing);
+  return {object, destroy};
+}
+
+std::string key_of(NodeId node) { return fmt::format("{:016x}", node); }
+std::string subject_of(NodeId node) { return "ferry.letters." + key_of(node); }
+
+Owned<natsConnection> connect(const NatsServers& servers) {
+  const auto options = make("set NATS up", natsOptions_Create, natsOptions_Destroy);
+  std::vector<const char*> urls;
+  for (const std::string& url : servers.urls) urls.push_back(url.c_str());
+  check(natsOptions_SetServers(options.get(), urls.data(), static_cast<int>(urls.size())),
+        "use the URL");
+  natsOptions_SetName(options.get(), "ferry");
+  natsOptions_SetTimeout(options.get(), patience_ms);
+  natsOptions_SetWriteDeadline(options.get(), patience_ms);
+  natsOptions_SetSendAsap(options.get(), true);
+  // A restarted NATS has lost the bucket and its watchers, so all is made anew in any case.
+  natsOptions_SetAllowReconnect(options.get(), false);
+  if (servers.tls) check(natsOptions_SetSecure(options.get(), true), "use TLS");
+  if (!servers.ca_file.empty()) {
+    check(natsOptions_LoadCATrustedCertificates(options.get(), servers.ca_file.c_str()),
+          "read --cluster-ca");
+  }
+  return make("connect", natsConnection_Connect, natsConnection_Destroy, options.get());
+}
+
+Owned<jsCtx> open_jetstream(natsConnection* connection) {
+  jsOptions options;
+  jsOptions_Init(&options);
+  options.Wait = patience_ms;
+  return make("use JetStream", natsConnection_JetStream, jsCtx_Destroy, connection, &options);
+}
+
+/// A bucket that is there is taken as it is, so an operator can make one with replicas.
+Owned<kvStore> open_bucket(jsCtx* jetstream) {
+  if (kvStore* store = nullptr; js_KeyValue(&store, jetstream, bucket) == NATS_OK) {
+    return {store, kvStore_Destroy};
+  }
+  kvConfig config;
+  kvConfig_Init(&config);
+  config.Bucket = bucket;
+  config.History = 1;
+  config.TTL = report_life.count();
+  config.MaxValueSize = max_message_bytes;
+  config.StorageType = js_MemoryStorage;
+  return make("make the bucket (nats-server needs -js)", js_CreateKeyValue, kvStore_Destroy,
+              jetstream, &config);
+}
+
+}  // namespace
+
+NatsServers NatsServers::parse(std::string_view list, bool insecure) {
+  constexpr size_t max_list_bytes = 4096;
+  if (list.size() > max_list_bytes) fail("--cluster is longer than {} bytes", max_list_bytes);
+  const std::regex form(
+      R"( *((nats|tls)://(?:.*@)?(([\w.-]+|\[[\da-fA-F:.]+\])(?::\d{1,5})?))/? *)");
+  const std::regex loopback(R"(localhost|127(\.\d+){3}|\[::1\])");
+  NatsServers servers;
+  for (size_t from = 0, to = 0; from <= list.size(); from = to + 1) {
+    to = std::min(list.find(',', from), list.size());
+    const std::string url(list.substr(from, to - from));
+    std::smatch parts;
+    if (!std::regex_match(url, parts, form)) {
+      fail("--cluster takes URLs such as nats://127.0.0.1:4222 or tls://USER:PASSWORD@HOST:4222");
+    }
+    const bool tls = parts[2] == "tls";
+    if (!tls && !insecure && !std::regex_match(parts[4].str(), loopback)) {
+      fail(
+          "--cluster: {} is not loopback, and whoever can write to NATS steers the devices; use "
+          "tls://, or give --insecure on a network that you trust",
+          parts[4].str());
+    }
+    servers.tls |= tls;
+    servers.urls.push_back(parts[1]);
+    servers.shown += (servers.shown.empty() ? "" : ",") + parts[3].str();
+  }
+  return servers;
+}
+
+/// One connection, with a thread for each of the two things that come in.
+class Board::Session {
+ public:
+  explicit Session(const Board& board)
+      : board_(board),
+        connection_(connect(board.servers_)),
+        jetstream_(open_jetstream(connection_.get())),
+        store_(open_bucket(jetstream_.get())),
+        watcher_(
+            make("watch the bucket", kvStore_WatchAll, kvWatcher_Destroy, store_.get(), nullptr)),
+        inbox_(make("subscribe", natsConnection_SubscribeSync, natsSubscription_Destroy,
+                    connection_.get(), subject_of(board.self_).c_str())),
+        report_reader_([this] { read_reports(); }),
+        letter_reader_([this] { read_letters(); }) {}
+
+  /// Closing ends the readers' waits.
+  ~Session() { natsConnection_Close(connection_.get()); }
+
+  void post(const std::string& report) {
+    // Our own reports come back, so silence means that the watch is lost.
+    if (Clock::now() > heard_at_.load() + report_life) fail("the bucket has fallen silent");
+    check(kvStore_PutString(nullptr, store_.get(), key_of(board_.self_).c_str(), report.c_str()),
+          "post this node's report");
+  }
+
+  void send(NodeId node, const std::string& letter) {
+    check(natsConnection_PublishString(connection_.get(), subject_of(node).c_str(), letter.c_str()),
+          "write to a node");
+  }
+
+ private:
+  bool open() const { return !natsConnection_IsClosed(connection_.get()); }
+
+  void read_reports() {
+    while (open()) {
+      kvEntry* entry = nullptr;
+      const natsStatus status = kvWatcher_Next(&entry, watcher_.get(), patience_ms);
+      if (status != NATS_OK && status != NATS_TIMEOUT) std::this_thread::sleep_for(report_gap);
+      if (entry == nullptr) continue;
+      heard_at_ = Clock::now();
+      board_.owner_.on_report({static_cast<const char*>(kvEntry_Value(entry)),
+                               static_cast<size_t>(kvEntry_ValueLen(entry))});
+      kvEntry_Destroy(entry);
+    }
+  }
+
+  void read_letters() {
+    while (open()) {
+      natsMsg* letter = nullptr;
+      const natsStatus status = natsSubscription_NextMsg(&letter, inbox_.get(), patience_ms);
+      if (status != NATS_OK && status != NATS_TIMEOUT) std::this_thread::sleep_for(report_gap);
+      if (letter == nullptr) continue;
+      board_.owner_.on_letter(
+          {natsMsg_GetData(letter), static_cast<size_t>(natsMsg_GetDataLength(letter))});
+      natsMsg_Destroy(letter);
+    }
+  }
+
+  const Board& board_;
+  Owned<natsConnection> connection_;
+  Owned<jsCtx> jetstream_;
+  Owned<kvStore> store_;
+  Owned<kvWatcher> watcher_;
+  Owned<natsSubscription> inbox_;
+  std::atomic<Time> heard_at_ = Clock::now();
+  std::jthread report_reader_;
+  std::jthread letter_reader_;
+};
+
+Board::Board(NatsServers servers, NodeId self, Owner owner)
+    : servers_(std::move(servers)),
+      self_(self),
+      owner_(std::move(owner)),
+      thread_([this] { run(); }) {}
+
+Board::~Board() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Board::changed() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(changed_, true)) wake_.notify_one();
+}
+
+void Board::send(NodeId node, std::string letter) {
+  const std::lock_guard lock(mutex_);
+  if (!problem_.empty() || letters_.size() >= max_unsent_letters) return;
+  letters_.emplace_back(node, std::move(letter));
+  wake_.notify_one();
+}
+
+std::string Board::problem() const {
+  const std::lock_guard lock(mutex_);
+  return problem_;
+}
+
+void Board::run() {
+  for (;;) {
+    try {
+      Session session(*this);
+      set_problem({});
+      return serve(session);
+    } catch (const std::exception& error) {
+      set_problem(fmt::format("NATS at {}: {}", servers_.shown, error.what()));
+    }
+    std::unique_lock lock(mutex_);
+    if (wake_.wait_for(lock, retry_delay, [&] { return stopping_; })) return;
+  }
+}
+
+/// Returns when the board is destroyed.
+void Board::serve(Session& session) {
+  Time posted_at = Clock::now() - report_period;
+  for (std::unique_lock lock(mutex_); !stopping_;) {
+    const Time due = posted_at + (changed_ ? report_gap : report_period);
+    const bool posting = Clock::now() >= due;
+    if (!posting && letters_.empty()) {
+      wake_.wait_until(lock, due);
+      continue;
+    }
+    const auto letters = std::exchange(letters_, {});
+    if (posting) changed_ = false;
+    lock.unlock();
+    for (const auto& [node, letter] : letters) session.send(node, letter);
+    if (posting) {
+      posted_at = Clock::now();
+      session.post(owner_.report());
+    }
+    lock.lock();
+  }
+}
+
+void Board::set_problem(std::string problem) {
+  const std::lock_guard lock(mutex_);
+  if (problem == problem_) return;
+  problem_ = std::move(problem);
+  letters_.clear();
+  if (problem_.empty()) {
+    spdlog::info("joined the cluster through NATS at {}", servers_.shown);
+  } else {
+    spdlog::warn("{}; carrying on alone", problem_);
+  }
+}
+
+}  // namespace ferry::cluster

@@ -1,0 +1,357 @@
+#include "server/cluster/service.hpp"
+
+#include <spdlog/spdlog.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <cmath>
+
+#include "server/cluster/board.hpp"
+#include "server/cluster/estimator.hpp"
+#include "server/cluster/messages.hpp"
+#include "server/cluster/turn.hpp"
+#include "vm/support/error.hpp"
+#include "vm/support/file.hpp"
+
+namespace ferry::cluster {
+namespace {
+
+constexpr double tick_seconds = 0.05;
+constexpr double outlook_seconds = 0.25;
+/// A node that has missed several reports counts as gone.
+constexpr double silence_seconds = 1.5;
+/// What it costs a device that has no mirror yet to greet another node.
+constexpr double redirection_seconds = 0.005;
+constexpr size_t max_peers = 4096;
+/// A forecast remembers our own calls for about this long after they have ended.
+constexpr double own_load_memory = 4;
+
+std::string advertised(const ClusterOptions& options, const Address& listening) {
+  const Address address = options.advertise.empty() ? listening : Address::parse(options.advertise);
+  if (address.host == "0.0.0.0" || address.host == "::" || address.port == 0) {
+    fail("devices cannot be sent to {}; give --advertise HOST:PORT, where they reach this node",
+         address.text());
+  }
+  return address.text();
+}
+
+NatsServers nats_servers(const ClusterOptions& options) {
+  NatsServers servers = NatsServers::parse(options.urls, options.insecure);
+  // A wrong path should stop the start, and not only the connection.
+  if (!options.ca_file.empty()) read_text(options.ca_file);
+  servers.ca_file = options.ca_file;
+  return servers;
+}
+
+}  // namespace
+
+class ClusterService::Node {
+ public:
+  Node(const ClusterOptions& options, const Address& listening, std::function<Outlook()> outlook)
+      : address_(advertised(options, listening)),
+        outlook_(std::move(outlook)),
+        self_{.id = stable_hash(address_),
+              .cores = options.cores != 0 ? options.cores
+                                          : static_cast<unsigned>(std::ceil(outlook_().cores)),
+              .speed = measure_speed()},
+        balancer_(self_, peers_, {.policy = options.policy}),
+        epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
+    if (!epoll_) fail_errno("epoll_create1");
+    const Lock lock(mutex_);
+    board_ = std::make_unique<Board>(
+        nats_servers(options), self_.id,
+        Board::Owner{[this] { return post(); }, [this](std::string_view text) { hear(text); },
+                     [this](std::string_view text) { read_letter(text); }});
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+    spdlog::info("this node is {}, with {} cores of speed {:.2f}", address_, self_.cores,
+                 self_.speed);
+  }
+
+  ~Node() {
+    thread_ = {};
+    // The board's threads must find it gone before it begins to go.
+    std::unique_lock lock(mutex_);
+    const std::unique_ptr<Board> board = std::move(board_);
+    lock.unlock();
+  }
+
+  std::optional<std::string> place_device() {
+    const Lock lock(mutex_);
+    const NodeId node = balancer_.place_device(
+        {.work = estimator_.typical_work(), .rebuild_seconds = redirection_seconds}, now());
+    act();
+    if (node == self_.id) return std::nullopt;
+    ++devices_redirected_;
+    return names_.at(node).address;
+  }
+
+  std::vector<std::string> nodes() const {
+    const Lock lock(mutex_);
+    return listed_nodes();
+  }
+
+  Descriptor connect(const std::string& module_digest) {
+    int ends[2];
+    if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+      fail_errno("socketpair");
+    }
+    Seat seat{Descriptor(ends[0]), module_digest};
+    Descriptor theirs(ends[1]);
+    const Lock lock(mutex_);
+    epoll_event event{EPOLLIN, {.u64 = ++last_seat_}};
+    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, ends[0], &event) != 0) fail_errno("epoll_ctl");
+    seats_.emplace(last_seat_, std::move(seat));
+    return theirs;
+  }
+
+  void drain() {
+    const Lock lock(mutex_);
+    self_.draining = true;
+    balancer_.tick(now());
+    act();
+  }
+
+  status::Cluster figures() const {
+    const Lock lock(mutex_);
+    status::Cluster cluster{board_->problem(), {}, devices_redirected_, calls_moved_};
+    const auto add = [&](const NodeLoad& node, const std::string& address, double forecast) {
+      cluster.nodes.push_back({address, node.id == self_.id, node.draining, node.cores, node.speed,
+                               node.running, node.waiting, node.backlog / node.capacity(),
+                               forecast});
+    };
+    add(balancer_.load(now()), address_, forecast_);
+    for (const NodeLoad& peer : peers_) {
+      add(peer, names_.at(peer.id).address, names_.at(peer.id).forecast);
+    }
+    return cluster;
+  }
+
+ private:
+  using Lock = std::lock_guard<std::mutex>;
+
+  /// One worker, which has at most one call. The call's id is the seat's.
+  struct Seat {
+    Descriptor socket;
+    std::string module_digest;
+    TurnRequest call = {};
+    bool has_called = false;
+    /// The edition of the list of nodes that its device has.
+    uint64_t edition = 0;
+  };
+
+  /// What the balancer need not know of a peer.
+  struct Name {
+    std::string address;
+    double forecast = 0;
+  };
+
+  double now() const { return seconds_since(started_); }
+
+  void run(const std::stop_token& stop) {
+    for (double next_tick = 0, next_outlook = 0; !stop.stop_requested();) {
+      epoll_event events[64];
+      const int count = ::epoll_wait(epoll_.get(), events, std::size(events),
+                                     static_cast<int>(tick_seconds * 1000));
+      std::optional<Outlook> outlook;
+      if (now() >= next_outlook) {
+        outlook = outlook_();
+        next_outlook = now() + outlook_seconds;
+      }
+      const Lock lock(mutex_);
+      for (int i = 0; i < count; ++i) serve(events[i].data.u64);
+      if (outlook) consider(*outlook);
+      if (now() < next_tick) continue;
+      next_tick = now() + tick_seconds;
+      forget_silent_peers();
+      balancer_.tick(now());
+      obey_orders();
+    }
+  }
+
+  void serve(CallId id) {
+    Seat& seat = seats_.at(id);
+    TurnRequest request;
+    const ssize_t size = ::recv(seat.socket.get(), &request, sizeof request, MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) return;
+    balancer_.leave(id, now());
+    if (size != sizeof request) {
+      // A child that is being started may hold the socket too, so closing it is not enough.
+      ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, seat.socket.get(), nullptr);
+      seats_.erase(id);
+    } else if (request.kind == TurnRequest::Kind::enter) {
+      enter(id, seat, request);
+    } else if (request.kind == TurnRequest::Kind::pass) {
+      seat.call.serial = request.serial;
+      answer(seat, {});
+    } else if (request.kind == TurnRequest::Kind::finish) {
+      estimator_.learn(code_id(seat.module_digest, seat.call.function), seat.call.operations,
+                       request.cpu_seconds * self_.speed,
+                       request.cpu_seconds > 1.3 * request.seconds + 0.001);
+      self_.code = estimator_.recent(max_reported_code);
+    }
+    act();
+  }
+
+  void enter(CallId id, Seat& seat, const TurnRequest& request) {
+    seat.call = request;
+    if (!std::exchange(seat.has_called, true)) balancer_.fulfil();
+    Job job =
+        estimator_.estimate(code_id(seat.module_digest, request.function), request.operations);
+    job.rebuild_seconds = bounded(request.rebuild_seconds, 0, Estimator::max_work);
+    job.moves = request.moves;
+    balancer_.arrive(id, job, now());
+  }
+
+  /// A worker that does not read loses its answer, and so stalls only its own call.
+  void answer(Seat& seat, const std::string& go_to) {
+    std::string text = fmt::format("{}\n{}\n", seat.call.serial, go_to);
+    if (std::exchange(seat.edition, edition_) != edition_) {
+      for (const std::string& node : listed_nodes()) text += node + "\n";
+    }
+    ::send(seat.socket.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+
+  /// After anything that may have changed this node's figures.
+  void act() {
+    obey_orders();
+    board_->changed();
+  }
+
+  void obey_orders() {
+    for (const Order& order : balancer_.take_orders()) {
+      switch (order.kind) {
+        case Order::Kind::start:
+          answer(seats_.at(order.call), {});
+          own_load_ = std::max(own_load_, own_load());
+          break;
+        case Order::Kind::move:
+          answer(seats_.at(order.call), names_.at(order.node).address);
+          ++calls_moved_;
+          break;
+        case Order::Kind::announce:
+          board_->send(order.node, encode(Announcement{order.work, order.seconds}));
+          break;
+        case Order::Kind::invite:
+          board_->send(order.node, report());
+          break;
+      }
+    }
+  }
+
+  double own_load() const { return static_cast<double>(balancer_.busy_cores()) / self_.cores; }
+
+  /// The forecast includes our own calls, which the queue already accounts for.
+  void consider(const Outlook& outlook) {
+    own_load_ = std::max(own_load(), own_load_ * (1 - outlook_seconds / own_load_memory));
+    forecast_ = bounded(outlook.load, 0, 1e6);
+    self_.outside_load = std::max(forecast_ * outlook.cores / self_.cores - own_load_ -
+                                      std::max(outlook.cores / self_.cores - 1, 0.0),
+                                  0.0);
+  }
+
+  std::string report() const {
+    return encode(NodeReport{address_, forecast_, balancer_.load(now())});
+  }
+
+  std::string post() const {
+    const Lock lock(mutex_);
+    return report();
+  }
+
+  void hear(std::string_view text) {
+    std::optional<Message> message = decode(text);
+    if (!message || !std::holds_alternative<NodeReport>(*message)) return;
+    const Lock lock(mutex_);
+    note_peer(std::get<NodeReport>(*message));
+  }
+
+  void read_letter(std::string_view text) {
+    std::optional<Message> message = decode(text);
+    const Lock lock(mutex_);
+    if (!message || !board_) return;
+    if (const auto* job = std::get_if<Announcement>(&*message)) {
+      balancer_.expect(job->work, job->seconds, now());
+    } else if (NodeReport& guest = std::get<NodeReport>(*message); note_peer(guest)) {
+      balancer_.invited(guest.load, now());
+    }
+    act();
+  }
+
+  /// False if it is not taken as a peer.
+  bool note_peer(NodeReport& report) {
+    report.load.heard_at = now();
+    auto peer = std::ranges::find(peers_, report.load.id, &NodeLoad::id);
+    if (peer == peers_.end()) {
+      if (report.load.id == self_.id || peers_.size() >= max_peers) return false;
+      peer = peers_.emplace(peer);
+      ++edition_;
+      spdlog::info("node {} has joined", report.address);
+    }
+    *peer = report.load;
+    names_[peer->id] = {report.address, report.forecast};
+    return true;
+  }
+
+  void forget_silent_peers() {
+    std::erase_if(peers_, [&](const NodeLoad& peer) {
+      if (now() < peer.heard_at + silence_seconds) return false;
+      spdlog::info("node {} has fallen silent", names_.at(peer.id).address);
+      names_.erase(peer.id);
+      return true;
+    });
+  }
+
+  std::vector<std::string> listed_nodes() const {
+    std::vector<std::string> nodes{address_};
+    for (const NodeLoad& peer : peers_) {
+      if (nodes.size() < max_listed_nodes) nodes.push_back(names_.at(peer.id).address);
+    }
+    return nodes;
+  }
+
+  const Time started_ = Clock::now();
+  const std::string address_;
+  const std::function<Outlook()> outlook_;
+
+  mutable std::mutex mutex_;
+  NodeLoad self_;
+  double forecast_ = 0;
+  /// The recent peak of our calls' threads for each core.
+  double own_load_ = 0;
+  std::vector<NodeLoad> peers_;
+  std::map<NodeId, Name> names_;
+  /// Rises when a node joins. Devices are not told of losses, which may only be NATS's.
+  uint64_t edition_ = 0;
+  Balancer balancer_;
+  Estimator estimator_;
+  std::map<CallId, Seat> seats_;
+  CallId last_seat_ = 0;
+  uint64_t devices_redirected_ = 0;
+  uint64_t calls_moved_ = 0;
+
+  Descriptor epoll_;
+  std::unique_ptr<Board> board_;
+  std::jthread thread_;
+};
+
+ClusterService::ClusterService(const ClusterOptions& options, const Address& listening,
+                               std::function<Outlook()> outlook)
+    : node_(std::make_unique<Node>(options, listening, std::move(outlook))) {}
+
+ClusterService::~ClusterService() = default;
+
+std::optional<std::string> ClusterService::place_device(bool placed) {
+  return placed ? std::nullopt : node_->place_device();
+}
+
+std::vector<std::string> ClusterService::nodes() const { return node_->nodes(); }
+
+Descriptor ClusterService::connect(const std::string& module_digest) {
+  return node_->connect(module_digest);
+}
+
+void ClusterService::drain() { node_->drain(); }
+
+status::Cluster ClusterService::figures() const { return node_->figures(); }
+
+}  // namespace ferry::cluster

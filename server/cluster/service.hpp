@@ -1,0 +1,61 @@
+// The front door's side of the cluster: tells the other nodes how this one is doing, places
+// arriving devices, and gives the workers' calls their turns.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/cluster/balancer.hpp"
+#include "server/status/figures.hpp"
+#include "vm/offload/address.hpp"
+#include "vm/support/descriptor.hpp"
+
+namespace ferry::cluster {
+
+struct ClusterOptions {
+  /// Of NATS, with commas between. Empty for a server on its own.
+  std::string urls;
+  std::string ca_file;
+  /// Where devices reach this node, if not where it listens.
+  std::string advertise;
+  /// How many calls run at once. Zero for the cores that the server may use.
+  unsigned cores = 0;
+  Policy policy = Policy::atlm;
+  /// Allows plain text to a NATS server on another machine.
+  bool insecure = false;
+};
+
+/// This machine's cores, and the threads for each that are forecast to want one.
+struct Outlook {
+  double cores = 1;
+  double load = 0;
+};
+
+/// Thread-safe. It works on threads of its own, and nothing here waits for NATS or another node.
+class ClusterService {
+ public:
+  /// Throws Error for options that cannot work, but not because NATS is down.
+  ClusterService(const ClusterOptions& options, const Address& listening,
+                 std::function<Outlook()> outlook);
+  ~ClusterService();
+
+  /// The node that a newly connected device should go to instead. One that is `placed` stays.
+  std::optional<std::string> place_device(bool placed);
+  /// For a device to remember: this node, and some or all of the other live ones.
+  std::vector<std::string> nodes() const;
+  /// A socket for the Turnstile of a worker that runs this module.
+  Descriptor connect(const std::string& module_digest);
+  /// From now on the others send nothing here, and calls that have not started go to them.
+  void drain();
+
+  status::Cluster figures() const;
+
+ private:
+  class Node;
+  std::unique_ptr<Node> node_;
+};
+
+}  // namespace ferry::cluster

@@ -1,0 +1,21 @@
+// A server's figures as the text of /status.json and of /metrics.
+#pragma once
+
+#include <string>
+
+#include "server/status/figures.hpp"
+
+namespace ferry::status {
+
+/// The JSON lists no more devices than this: those that have used the most time.
+inline constexpr size_t max_listed_devices = 1000;
+
+std::string to_json(const Figures& figures, double uptime_seconds);
+
+/// Prometheus's text format.
+std::string to_metrics(const Figures& figures, double uptime_seconds);
+
+/// `text` with U+FFFD in place of whatever is not UTF-8.
+std::string as_utf8(const std::string& text);
+
+}  // namespace ferry::status
