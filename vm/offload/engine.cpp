@@ -231,6 +231,11 @@ Request Offloader::Engine::begin(Call& call) {
     }
   }
   request.expected = std::move(call.expected);
+  if (options_.mode == OffloadMode::always && link_->clustered()) {
+    call.size = CallSize::of(call.candidate.profile, call.candidate.type, call.arguments,
+                             thread.memory().bytes());
+  }
+  request.operations = call.size.operations;
   request.start = Clock::now();
   request.ticket = journal_->begin(request.dead);
   return request;
@@ -245,18 +250,19 @@ bool Offloader::Engine::lead(const std::shared_ptr<Errand>& errand, double patie
   const auto waiting = [&] { return Clock::now() < limit && !thread.interrupted(); };
   const auto slice = [&] { return std::min(limit, Clock::now() + stop_latency); };
 
-  // Only a caller that will not run the call itself waits for a withdrawn one to drain.
-  while (!courier_->borrow(limit == Time::max() ? slice() : start)) {
-    if (limit != Time::max() || !waiting() || courier_->state() == Courier::State::down) {
-      courier_->race(errand, start);
-      return false;
-    }
-  }
   bool finished = false;
   do {
-    finished = errand->exchange.advance(slice(), thread.memory().bytes());
-  } while (!finished && waiting());
-  courier_->give_back(errand);
+    // Only a caller that will not run the call itself waits for a withdrawn one to drain.
+    while (!courier_->borrow(limit == Time::max() ? slice() : start)) {
+      if (limit != Time::max() || !waiting() || courier_->state() == Courier::State::down) {
+        courier_->race(errand, start);
+        return false;
+      }
+    }
+    do {
+      finished = errand->exchange.advance(slice(), thread.memory().bytes());
+    } while (!finished && waiting());
+  } while (courier_->give_back(errand));
   return finished;
 }
 
