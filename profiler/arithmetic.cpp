@@ -15,6 +15,7 @@ constexpr double max_size_factor = 0x1p22;
 constexpr double max_size_divisor = 0x1p15;
 constexpr double max_size = 0x1p28;
 constexpr int max_exact_bits = 50;
+constexpr int max_unrolled_bits = 4;
 constexpr double frame_alignment = 16;
 
 std::optional<int64_t> as_integer(const Polynomial& value) {
@@ -116,6 +117,13 @@ Polynomial Arithmetic::bit_and(const Polynomial& left, const Polynomial& right) 
   const int high = low + std::countr_one(pattern >> low);
   const bool contiguous = high == 64 || pattern >> high == 0;
   if (contiguous) {
+    // This rounds a count down for an unrolled loop, often ahead of the test that it is positive.
+    const bool rounds_count = low > 0 && low <= max_unrolled_bits && high > 24 && high < 32;
+    if (rounds_count && solver_.rigorous() && Atoms::is_closed(left) &&
+        solver_.ensure(left, premises_) &&
+        solver_.ensure(power_of_two(high) - 1 - left, premises_)) {
+      return left - low_bits(left, low);
+    }
     const Polynomial kept = low_bits(left, high);
     if (low == 0) return kept;
     if (kept == left || *mask < 0) return kept - low_bits(left, low);

@@ -15,6 +15,10 @@ namespace {
 /// Without symbols, a variable whose end is not known is taken to be at least this long.
 constexpr double least_array_size = 64;
 constexpr size_t max_via_length = 60;
+/// A shorter row is more likely the stride of an unrolled loop.
+constexpr uint32_t least_row_length = 9;
+/// Compilers of C keep this many bytes after null free of variables.
+constexpr double null_reach = 1024;
 
 std::optional<uint32_t> as_size(std::optional<double> bytes) {
   if (!bytes || *bytes <= 0 || *bytes > UINT32_MAX) return std::nullopt;
@@ -64,8 +68,10 @@ class ContextBuilder {
     join_unnamed_neighbours();
     std::vector<ContextPart> parts;
     bool complete = survey.saw_everything();
+    complete &= objects_.size() <= profile_limits::objects;
+    drop_surplus_variables();
     for (const auto& [key, uses] : objects_) {
-      complete &= uses.root.kind != Root::Kind::unknown && parts.size() < profile_limits::objects;
+      complete &= uses.root.kind != Root::Kind::unknown;
       if (parts.size() < profile_limits::objects) parts.push_back(describe(uses));
     }
     function_.context_class = classify(parts, program_.module.type_of(function_.index));
@@ -102,10 +108,22 @@ class ContextBuilder {
     return has_rows ? as_size(steps[1]).value_or(0) : 0;
   }
 
+  /// A callee that is given null, such as for a result that is not wanted, does not follow it.
+  bool is_through_null(const Root& root) const {
+    std::optional<double> address;
+    if (root.kind == Root::Kind::fixed) address = root.address;
+    for (AtomId id = root.atom; atoms_[id].operation == Operation::load32;) {
+      address = atoms_[id].operands[0].as_constant();
+      id = atoms_[id].operands[0].leading();
+    }
+    return program_.c_stack && address && *address >= 0 && *address < null_reach &&
+           !program_.is_static(static_cast<int64_t>(*address));
+  }
+
   void add(const Access& access) {
     const double size = access.bulk ? 0 : access.size.constant_part();
     Root root = roots_.root(access.address, size);
-    if (root.kind == Root::Kind::frame) return;
+    if (root.kind == Root::Kind::frame || is_through_null(root)) return;
     const bool has_address = root.kind == Root::Kind::fixed || root.kind == Root::Kind::pointer;
     const std::optional<Extent> extent = has_address ? extent_of(solver_, access) : std::nullopt;
     if (extent && root.kind == Root::Kind::fixed && program_.facts.variables.empty()) {
@@ -154,6 +172,20 @@ class ContextBuilder {
     }
   }
 
+  /// A library's many small variables must not crowd out the arrays that a call works on.
+  void drop_surplus_variables() {
+    std::multimap<uint32_t, Key> by_size;
+    for (const auto& [key, uses] : objects_) {
+      const Variable* variable = program_.facts.variable_at(uses.root.address);
+      if (uses.root.kind == Root::Kind::fixed) {
+        by_size.emplace(variable ? variable->size : uses.indexed * UINT32_MAX, key);
+      }
+    }
+    for (const auto& [size, key] : by_size) {
+      if (objects_.size() > profile_limits::objects) objects_.erase(key);
+    }
+  }
+
   /// Such as `query`, or `[list + 4]` for the pointer that lies there.
   std::string pointer_name(AtomId atom) const {
     const std::optional<double> from = atoms_[atom].operands[0].as_constant();
@@ -162,8 +194,7 @@ class ContextBuilder {
       if (variable && variable->address == *from) return variable->name;
       if (variable) return fmt::format("[{} + {}]", variable->name, *from - variable->address);
     }
-    const std::string name =
-        to_text(atoms_.expression(Polynomial::of(atom)), function_.parameter_names);
+    const std::string name = to_text(atoms_.expression(Polynomial::of(atom)), function_);
     return name.size() <= max_via_length ? name : "a chain of pointers";
   }
 
@@ -231,7 +262,7 @@ class ContextBuilder {
     if (shape.dimensions.empty() &&
         (uses.indexed || (!is_typed && object.size > 2 * shape.element_size))) {
       const bool has_rows = uses.row_size % shape.element_size == 0 &&
-                            uses.row_size > shape.element_size &&
+                            uses.row_size / shape.element_size >= least_row_length &&
                             object.size.value_or(0) % uses.row_size == 0;
       shape.dimensions = {0};
       if (has_rows) shape.dimensions.push_back(uses.row_size / shape.element_size);

@@ -151,9 +151,11 @@ Effects::Effects(const Program& program, const CallGraph& calls)
   for (uint32_t function = module.imported_functions(); calls.is_function(function); ++function) {
     summaries_[function].role = library_role(program, function);
   }
-  to_host_ = calls.paths_to([&](uint32_t vertex) {
-    return vertex < module.imported_functions() && !program.openmp_import(vertex);
-  });
+  to_host_ = calls.paths_to(
+      [&](uint32_t vertex) {
+        return vertex < module.imported_functions() && !program.openmp_import(vertex);
+      },
+      [&](uint32_t vertex) { return role(vertex) == LibraryRole::formats; });
   to_pin_ = calls.paths_to([&](uint32_t vertex) {
     const FunctionFacts* facts = program.facts.function(vertex);
     return facts && facts->pinned;
@@ -165,7 +167,8 @@ Effects::Effects(const Program& program, const CallGraph& calls)
   const auto is_no_work = [&](uint32_t vertex) {
     const LibraryRole kind = role(vertex);
     return always_reaches_host(vertex) || !returns(vertex) || is_stream_method(vertex) ||
-           (kind != LibraryRole::none && kind != LibraryRole::entry);
+           (kind != LibraryRole::none && kind != LibraryRole::entry &&
+            kind != LibraryRole::formats);
   };
   recursive_ = calls.on_cycles([&](uint32_t vertex) { return !returns(vertex); });
   to_loop_ = calls.paths_to(

@@ -51,10 +51,14 @@ class FactsReader {
   explicit FactsReader(const Module& module) : module_(module) {
     const profiler::SymbolTable symbols = profiler::read_symbol_table(module);
     for (const auto& symbol : symbols.functions) functions_[printable(symbol.name)] = symbol.index;
+    // The code of `main(void)` is renamed after the compiler's pass has seen it.
+    if (const auto found = functions_.find("__original_main"); found != functions_.end()) {
+      functions_["main"] = found->second;
+    }
     for (const auto& symbol : symbols.data) {
       std::string name = printable(symbol.name);
       variables_[name] = facts_.variables.size();
-      if (name.starts_with(".L")) name = "(literal)";
+      if (name.starts_with(".L")) name = literal_name;
       facts_.variables.push_back({name, symbol.address, symbol.size, symbol.read_only, false, {}});
     }
   }

@@ -51,6 +51,9 @@ struct FunctionFacts {
   std::vector<ParameterFacts> parameters;
 };
 
+/// What a string or constant that has no name in the source is called.
+inline constexpr std::string_view literal_name = "(literal)";
+
 /// Sizes and addresses come from the symbol table, which also has the libraries' variables.
 struct Variable {
   std::string name;

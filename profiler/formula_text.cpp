@@ -14,6 +14,7 @@ enum class Binding : uint8_t { sum, product, atom };
 struct Text {
   std::string text;
   Binding binding = Binding::atom;
+  std::optional<double> constant = std::nullopt;
 
   std::string within(Binding outer) const { return binding < outer ? "(" + text + ")" : text; }
 };
@@ -26,6 +27,17 @@ std::string number_text(double number) {
 
 std::string argument_text(size_t index, std::span<const std::string> names) {
   return index < names.size() && !names[index].empty() ? names[index] : fmt::format("arg{}", index);
+}
+
+/// What a load from the constant `address` gives, if that lies in a variable with a name.
+std::optional<std::string> variable_text(double address, const FunctionProfile& function) {
+  for (const ContextObject& object : function.objects) {
+    const double skipped = address - object.offset.value_or(0);
+    if (object.symbol.empty() || !object.offset || skipped < 0 || skipped >= object.size) continue;
+    if (object.size <= sizeof(uint32_t)) return object.symbol;
+    return fmt::format("[{} + {}]", object.symbol, skipped);
+  }
+  return std::nullopt;
 }
 
 Text operation_text(Operation operation, std::span<const Text> operands) {
@@ -65,16 +77,20 @@ Text operation_text(Operation operation, std::span<const Text> operands) {
 
 }  // namespace
 
-std::string to_text(const Expression& formula, std::span<const std::string> argument_names) {
+std::string to_text(const Expression& formula, const FunctionProfile& function) {
   std::vector<Text> stack;
   for (const Expression::Step& step : formula.steps()) {
     if (step.operation == Operation::constant) {
-      stack.push_back({number_text(step.number)});
+      stack.push_back({number_text(step.number), Binding::atom, step.number});
     } else if (step.operation < Operation::stack_pointer) {
-      stack.push_back({argument_text(static_cast<size_t>(step.number), argument_names)});
+      stack.push_back({argument_text(static_cast<size_t>(step.number), function.parameter_names)});
     } else {
       const size_t operands = info(step.operation).operands;
       Text text = operation_text(step.operation, std::span(stack).last(operands));
+      const bool loads = step.operation >= Operation::load8 && step.operation <= Operation::load32;
+      if (loads && stack.back().constant) {
+        text.text = variable_text(*stack.back().constant, function).value_or(text.text);
+      }
       stack.resize(stack.size() - operands);
       stack.push_back(std::move(text));
     }

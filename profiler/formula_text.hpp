@@ -1,14 +1,14 @@
 // Formulas as people write them.
 #pragma once
 
-#include <span>
 #include <string>
 
-#include "vm/profile/expression.hpp"
+#include "vm/profile/profile.hpp"
 
 namespace ferry {
 
-/// Such as "256*entries + 4". An argument with no name is "arg0", and memory at x is "[x]".
-std::string to_text(const Expression& formula, std::span<const std::string> argument_names);
+/// Such as "256*entries + 4". An argument with no name is "arg0", and memory at x is "[x]"
+/// unless it is one of the function's variables.
+std::string to_text(const Expression& formula, const FunctionProfile& function);
 
 }  // namespace ferry

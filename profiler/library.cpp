@@ -65,10 +65,13 @@ void for_each_data_word(const Module& module, Visit visit) {
 
 }  // namespace
 
-std::string_view library_name(const Module& module, uint32_t function) {
+std::string_view without_wrapper(std::string_view name) {
   constexpr std::string_view wrapper = "__wrap_";
-  const std::string_view name = module.functions[function].name;
-  return name.starts_with(wrapper) ? name.substr(wrapper.size()) : name;
+  return name.starts_with(wrapper) && name != wrapper ? name.substr(wrapper.size()) : name;
+}
+
+std::string_view library_name(const Module& module, uint32_t function) {
+  return without_wrapper(module.functions[function].name);
 }
 
 LibraryRole library_role(const Program& program, uint32_t function) {
@@ -88,6 +91,10 @@ LibraryRole library_role(const Program& program, uint32_t function) {
   if (is_one_of(name, {"scanf", "fscanf", "getchar", "getc", "fgetc", "fgets", "fread", "getline",
                        "getdelim"})) {
     return LibraryRole::input;
+  }
+  if (is_one_of(name, {"sprintf", "siprintf", "__small_sprintf", "snprintf", "vsprintf",
+                       "vsnprintf", "sscanf", "vsscanf"})) {
+    return LibraryRole::formats;
   }
   if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign",
                        "internal_memalign", "dlmalloc", "strdup", "_Znwm", "_Znam",
@@ -114,6 +121,12 @@ LibraryRole library_role(const Program& program, uint32_t function) {
 
 bool is_runtime_support(std::string_view name) {
   return name.starts_with("__") ||
+         is_one_of(name,
+                   {"strlen",      "strnlen", "strcmp",  "strncmp", "strcasecmp", "strcpy",
+                    "strncpy",     "strcat",  "strchr",  "strrchr", "strspn",     "strcspn",
+                    "strtok",      "memchr",  "memcmp",  "atoi",    "atol",       "atof",
+                    "strtod",      "strtol",  "strtoul", "strtoll", "vfprintf",   "vfscanf",
+                    "printf_core", "pad",     "sift",    "trinkle", "frexp",      "scalbn"}) ||
          has_one_of(name,
                     {"core::fmt", "alloc::fmt", "core::num::", "core::unicode", "drop_in_place",
                      "::drop::", "drop_slow", "raw_vec", "std::io::", "std::sys",

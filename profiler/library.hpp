@@ -15,6 +15,7 @@ enum class LibraryRole : uint8_t {
   entry,      ///< Runs the whole program.
   output,     ///< Writes to a stream. It may only fill a buffer, but that is bound for the host.
   input,      ///< Reads from one.
+  formats,    ///< As sprintf: it shares code with those two, but its stream is a string.
   allocates,  ///< Returns new heap memory.
   frees,
   copies,    ///< As memcpy.
@@ -23,6 +24,7 @@ enum class LibraryRole : uint8_t {
 };
 
 /// Without the prefix of the wrappers that make library functions safe in a parallel region.
+std::string_view without_wrapper(std::string_view name);
 std::string_view library_name(const Module& module, uint32_t function);
 
 /// By that name.

@@ -44,7 +44,7 @@ int main(int argc, char** argv) try {
                "ferry profile");
   app.add_option("APP.wasm", options.path, "The module, from any toolchain")->required();
   app.add_flag("--json", options.json, "Print JSON, as docs/profile.schema.json describes it");
-  app.add_flag("--all", options.all, "Also show functions that are offloadable but no candidates");
+  app.add_flag("--all", options.all, "Also show functions that are no candidates, and libraries");
   app.add_flag("--analyse", options.analyse, "Ignore an embedded profile, and read the bytecode");
   try {
     app.parse(argc, argv);

@@ -41,8 +41,13 @@ class Origins::GiftFinder : public Walker {
     if (!call.function) return std::nullopt;
     for (uint32_t i = 0; i < call.arguments.size(); ++i)
       give({*call.function, i}, call.arguments[i]);
-    if (origins_.effects_.role(*call.function) != LibraryRole::allocates) return std::nullopt;
-    return allocation_by(origins_.program_, atoms_, call);
+    if (origins_.effects_.role(*call.function) == LibraryRole::allocates) {
+      return allocation_by(origins_.program_, atoms_, call);
+    }
+    // A constructor returns `this`, which its caller then uses in place of its own copy.
+    const FlowGraph* graph = origins_.program_.graphs.of(*call.function);
+    if (!graph || graph->nodes[graph->result].kind != Node::Kind::parameter) return std::nullopt;
+    return call.arguments[graph->nodes[graph->result].number];
   }
 
   void on_store(const Polynomial& address, const Polynomial& value) override {

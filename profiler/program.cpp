@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "profiler/library.hpp"
 #include "profiler/source_name.hpp"
 
 namespace ferry::profiler {
@@ -73,7 +74,7 @@ std::string Program::name(uint32_t function) const {
   const FunctionFacts* known = facts.function(function);
   if (known) return known->name;
   if (module.functions[function].imported()) return printable(module.import_of(function).name);
-  return source_name(module.function_name(function));
+  return source_name(without_wrapper(module.function_name(function)));
 }
 
 std::optional<omp::Import> Program::openmp_import(uint32_t function) const {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "profiler/facts.hpp"
 #include "profiler/formula_text.hpp"
 #include "profiler/profiler.hpp"
 
@@ -17,6 +18,7 @@ using Row = std::vector<std::string>;
 /// A longer cell pushes the rest of its own row along, and no other.
 constexpr size_t max_column_width = 40;
 constexpr size_t max_formula_width = 72;
+constexpr size_t max_carried_width = 28;
 
 std::string aligned(const std::vector<Row>& rows, std::string_view indent = "") {
   std::vector<size_t> widths;
@@ -45,7 +47,7 @@ std::string bytes_text(uint64_t bytes) {
 }
 
 std::string formula_text(const Expression& formula, const FunctionProfile& function) {
-  std::string text = to_text(formula, function.parameter_names);
+  std::string text = to_text(formula, function);
   if (text.size() > max_formula_width) {
     const size_t cut = text.rfind(' ', max_formula_width);
     if (cut != text.npos) text = text.substr(0, cut) + " ...";
@@ -77,12 +79,21 @@ std::optional<uint64_t> touched_bytes(const ContextObject& object) {
 
 std::string carried_text(const FunctionProfile& function) {
   uint64_t bytes = 0;
+  std::string formulas;
   bool all_known = function.complete;
   for (const ContextObject& object : function.objects) {
-    bytes += touched_bytes(object).value_or(0);
-    all_known &= touched_bytes(object).has_value();
+    if (const std::optional<uint64_t> fixed = touched_bytes(object)) {
+      bytes += *fixed;
+    } else {
+      formulas += to_text(object.extent, function) + " + ";
+      all_known &= !object.extent.empty();
+    }
   }
-  if (all_known) return bytes_text(bytes);
+  if (all_known && formulas.empty()) return bytes_text(bytes);
+  if (all_known && formulas.size() <= max_carried_width) {
+    return bytes == 0 ? formulas.substr(0, formulas.size() - 2) + "B"
+                      : formulas + bytes_text(bytes);
+  }
   return bytes == 0 ? "varies" : bytes_text(bytes) + " and more";
 }
 
@@ -142,15 +153,31 @@ std::string features_text(const CodeFeatures& features) {
   return text;
 }
 
-std::string details(const FunctionProfile& function, const Module& module) {
+bool is_of_library(const ContextObject& object) {
+  return object.via.empty() &&
+         (object.symbol == literal_name || object.symbol.starts_with("_Z") ||
+          object.symbol.starts_with("__") || object.symbol.starts_with("std::"));
+}
+
+std::string details(const FunctionProfile& function, const Module& module, bool all) {
   std::string text =
       fmt::format("\n{} {}\n", function.name, to_string(module.type_of(function.index)));
   std::vector<Row> rows;
-  for (const ContextObject& object : function.objects) rows.push_back(object_row(object, function));
+  uint64_t library_bytes = 0;
+  for (const ContextObject& object : function.objects) {
+    if (all || !is_of_library(object)) {
+      rows.push_back(object_row(object, function));
+    } else {
+      library_bytes += touched_bytes(object).value_or(0);
+    }
+  }
   text += aligned(rows, "  ");
+  if (rows.size() < function.objects.size()) {
+    text += fmt::format("  Literals and variables of libraries: {}\n", bytes_text(library_bytes));
+  }
   if (!function.complete) {
     text += "  It may reach memory that is not listed; the server fetches that on demand.\n";
-  } else if (rows.empty()) {
+  } else if (function.objects.empty()) {
     text += "  It carries no memory.\n";
   }
   text += features_text(function.features);
@@ -178,7 +205,7 @@ std::string to_table(const Profile& profile, const Module& module, bool all) {
       offloadable.push_back({function.name + (function.candidate ? "" : " (no candidate)"),
                              source_text(function), std::string(to_string(function.context_class)),
                              carried_text(function), cost_text(function)});
-      contexts += details(function, module);
+      contexts += details(function, module, all);
     } else {
       ++unlisted;
     }
