@@ -56,7 +56,8 @@ void histogram(int* x, const uint8_t* y, int n, int m) {
 void blur(uint8_t* x, const uint8_t* y, int n, int m) {
   for (int i = 1; i < n - 1; i++) {
     for (int j = 1; j < m - 1; j++) {
-      x[i * m + j] = (y[(i - 1) * m + j] + y[(i + 1) * m + j] + y[i * m + j - 1] + y[i * m + j + 1]) / 4;
+      x[i * m + j] =
+          (y[(i - 1) * m + j] + y[(i + 1) * m + j] + y[i * m + j - 1] + y[i * m + j + 1]) / 4;
     }
   }
 }

@@ -1,0 +1,82 @@
+// Functions that reach the host always, sometimes and never, directly and through pointers.
+#include <assert.h>
+#include <ferry.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+FERRY_PRIVATE static unsigned key[4];
+static unsigned sums[64], products[64];
+
+__attribute__((noinline)) void log_value(int value) { printf("%d\n", value); }
+
+void filter(const int* values, int n) {
+  for (int i = 0; i < n; i++) log_value(values[i] * 3);
+}
+
+unsigned stamps(unsigned x, int n) {
+  while (n-- > 0) x = x * x + 1;
+  return x + time(NULL);
+}
+
+unsigned rarely_logs(unsigned x, int n) {
+  for (int i = 0; i < n; i++) {
+    if ((x = x * x + i) == 42) log_value(i);
+  }
+  return x;
+}
+
+int asserts(const int* values, int n) {
+  int sum = 0;
+  for (int i = 0; i < n; i++) {
+    assert(values[i] >= 0);
+    sum += values[i];
+  }
+  return sum;
+}
+
+unsigned formats(int n) {
+  char text[16];
+  unsigned length = 0;
+  for (int i = 0; i < n; i++) length += snprintf(text, sizeof text, "%d", i);
+  return length;
+}
+
+FERRY_PIN_TO_DEVICE unsigned read_sensor(unsigned x) { return x + sums[0]; }
+
+__attribute__((noinline)) unsigned sample(unsigned x) { return read_sensor(x) * 3; }
+
+unsigned average(int n) {
+  unsigned sum = 0;
+  for (int i = 0; i < n; i++) sum += sample(sum);
+  return sum / n;
+}
+
+unsigned sign(unsigned x, int n) {
+  for (int i = 0; i < n; i++) x = x * x + key[i % 4];
+  return x;
+}
+
+static void add(unsigned i, float x) { sums[i % 64] += x; }
+static void multiply(unsigned i, float x) { products[i % 64] *= x; }
+void (*steps[])(unsigned, float) = {add, multiply};
+
+void dispatch(const unsigned char* program, int n) {
+  for (int i = 0; i < n; i++) steps[program[i] & 1](i, 1.5f);
+}
+
+int width;
+
+void fade(unsigned char* pixels, int height) {
+  for (int i = 0; i < height; i++) sums[i % 64] += pixels[i * width];
+}
+
+int main(int argc, char** argv) {
+  int* values = calloc(argc, sizeof(int));
+  key[argc % 4] = argc;
+  filter(values, width = argc);
+  fade((unsigned char*)values, argc);
+  dispatch((unsigned char*)argv[0], argc);
+  return stamps(argc, argc) + rarely_logs(argc, argc) + asserts(values, argc) + formats(argc) +
+         average(argc) + sign(argc, argc) + products[argc];
+}

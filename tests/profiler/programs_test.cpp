@@ -1,0 +1,177 @@
+// What the profiler says of whole programs: classes, footprints, costs, and what pins a function.
+#include <algorithm>
+#include <map>
+
+#include "profiler/profiler.hpp"
+#include "tests/profiler/profiled.hpp"
+
+namespace ferry::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+/// Such as "constant_pool samples 1024 read-write", for each object.
+std::vector<std::string> footprint(const FunctionProfile& function) {
+  std::vector<std::string> lines;
+  for (const ContextObject& object : function.objects) {
+    lines.push_back(fmt::format("{} {} {} {}", to_string(object.area),
+                                object.symbol.empty() ? "*" + object.via : object.symbol,
+                                object.size.value_or(0), access_name(object.read, object.write)));
+  }
+  return lines;
+}
+
+std::string class_named_like(std::string function) {
+  std::ranges::replace(function, '_', '-');
+  return function;
+}
+
+const std::map<std::string, std::vector<std::string>> context_footprints = {
+    {"locals_only", {}},
+    {"global_scalar", {"constant_pool counter 4 read-write"}},
+    {"global_array", {"constant_pool samples 1024 read-write"}},
+    {"pointer_to_global_scalar",
+     {"constant_pool to_scalar 4 read", "constant_pool target 4 read-write"}},
+    {"pointer_to_global_array",
+     {"constant_pool to_array 4 read", "constant_pool history 1024 read-write"}},
+    {"local_value", {}},
+    {"global_value", {"constant_pool counter 4 read"}},
+    {"local_reference", {"activation_record *x 4 read-write"}},
+    {"local_array_reference", {"activation_record *a 1024 read-write"}},
+    {"global_reference", {"constant_pool target 4 read-write"}},
+    {"global_array_reference", {"constant_pool samples 1024 read-write"}},
+};
+
+TEST(Contexts, EachFunctionHasItsOwnClassAndACompleteFootprint) {
+  const Profiled program(source_path("tests/programs/contexts.c"));
+  for (const auto& [name, objects] : context_footprints) {
+    SCOPED_TRACE(name);
+    const FunctionProfile& function = program[name];
+    EXPECT_TRUE(function.candidate);
+    EXPECT_EQ(to_string(function.context_class), class_named_like(name));
+    EXPECT_TRUE(function.complete);
+    EXPECT_THAT(footprint(function), testing::UnorderedElementsAreArray(objects));
+  }
+  const ContextObject& samples = program["global_array"].objects.at(0);
+  EXPECT_EQ(samples.element_size, 4U);
+  EXPECT_THAT(samples.dimensions, ElementsAre(256));
+  EXPECT_EQ(program["global_array"].line, 22U);
+  EXPECT_FALSE(program["main"].offloadable);
+}
+
+TEST(Contexts, APointerParameterIsResolvedForEachCall) {
+  const Profiled program(source_path("tests/programs/matcher.c"));
+  const FunctionProfile& nearest = program["nearest"];
+  EXPECT_EQ(nearest.context_class, ContextClass::mixed);
+  EXPECT_TRUE(nearest.complete);
+  const std::vector<uint8_t> memory(1 << 20);
+  const auto arguments = [](uint32_t entries) {
+    return std::vector{Value::of(70000U), Value::of(entries), Value::of(5000U)};
+  };
+  EXPECT_THAT(resolve_ranges(nearest, arguments(10), memory, 4096),
+              ElementsAre(Range{5000, 256, true, false}, Range{70000, 2560, true, false}));
+  const auto cost = [&](uint32_t entries) {
+    return estimate_cost(nearest, arguments(entries), memory).value();
+  };
+  EXPECT_NEAR(cost(2000) / cost(1000), 2, 0.01);
+  EXPECT_GT(cost(1000), 1000 * 256 * 8);
+  EXPECT_LT(cost(1000), 1000 * 256 * 40);
+}
+
+TEST(Contexts, PointerChasingIsNotComplete) {
+  const Profiled program(source_path("tests/programs/tree.c"));
+  const FunctionProfile& insert = program["insert_many"];
+  EXPECT_TRUE(insert.candidate);
+  EXPECT_FALSE(insert.complete);
+  EXPECT_FALSE(insert.cost_known);
+  EXPECT_EQ(program["main"].reason, "it is the program's entry point");
+  EXPECT_THAT(insert.host_chain, ElementsAre("insert_many", "printf", "fd_write"));
+}
+
+TEST(Contexts, HoldNothingThatIsOnlyReachedThroughNull) {
+  const Profiled program(profiler_program("effects.c"));
+  ASSERT_FALSE(program["formats"].objects.empty());
+  for (const ContextObject& object : program["formats"].objects) {
+    EXPECT_GE(object.offset.value_or(1024), 1024U) << object.symbol;
+  }
+}
+
+TEST(Contexts, ContainersAreFollowedAndLibrariesDoNotCrowdThemOut) {
+  const Profiled program(profiler_program("containers.cpp"));
+  EXPECT_TRUE(program["Series::dot"].complete);
+  EXPECT_THAT(footprint(program["Series::dot"]),
+              UnorderedElementsAre("activation_record *this 8 read", "heap *[this] 0 read"));
+  EXPECT_FALSE(program["render"].complete);
+  EXPECT_THAT(footprint(program["render"]), testing::Contains("heap *[values] 0 read"));
+  EXPECT_THAT(program["show"].reason, EndsWith("operator<< -> fd_write"));
+}
+
+TEST(Effects, AFunctionThatStaysSaysWhichCallsPinIt) {
+  const Profiled program(profiler_program("effects.c"));
+  const std::pair<const char*, const char*> reasons[] = {
+      {"main", "it is the program's entry point"},
+      {"log_value", "it always calls the host: log_value -> printf -> fd_write"},
+      {"filter", "it calls the host in every iteration: filter -> log_value -> printf -> fd_write"},
+      {"stamps", "it always calls the host: stamps -> time -> clock_time_get"},
+      {"read_sensor", "it is pinned to the device"},
+      {"average", "it calls a pinned function: average -> sample -> read_sensor"},
+      {"sign", "it uses the private variable key"}};
+  for (const auto& [name, reason] : reasons) {
+    EXPECT_EQ(program[name].reason, reason);
+    EXPECT_FALSE(program[name].offloadable || program[name].candidate) << name;
+  }
+}
+
+TEST(Effects, AFunctionThatOnlyMightCallTheHostIsACandidate) {
+  const Profiled program(profiler_program("effects.c"));
+  for (const char* name : {"rarely_logs", "asserts", "formats", "dispatch"}) {
+    EXPECT_TRUE(program[name].candidate) << name << ": " << program[name].reason;
+  }
+  EXPECT_THAT(program["rarely_logs"].host_chain,
+              ElementsAre("rarely_logs", "log_value", "printf", "fd_write"));
+  EXPECT_EQ(program["asserts"].host_chain.at(1), "__assert_fail");
+  EXPECT_THAT(program["dispatch"].host_chain, IsEmpty());
+  EXPECT_THAT(program["formats"].host_chain, IsEmpty());
+}
+
+TEST(Effects, AnIndirectCallCarriesWhatEachTargetTouches) {
+  const Profiled program(profiler_program("effects.c"));
+  EXPECT_TRUE(program["dispatch"].complete);
+  EXPECT_THAT(
+      footprint(program["dispatch"]),
+      UnorderedElementsAre("constant_pool steps 8 read", "constant_pool sums 256 read-write",
+                           "constant_pool products 256 read-write", "heap *program 0 read"));
+}
+
+TEST(ForeignModules, ClassesNeedNeitherFactsNorNames) {
+  const auto source = source_path("tests/programs/contexts.c");
+  const Profile named =
+      profile_module(*load_module(read_file(compile_with_stock_clang(source, true))));
+  const Profile stripped =
+      profile_module(*load_module(read_file(compile_with_stock_clang(source, false))));
+  for (const auto& [name, objects] : context_footprints) {
+    SCOPED_TRACE(name);
+    const FunctionProfile* function = named.find(name);
+    ASSERT_NE(function, nullptr);
+    const FunctionProfile& unnamed = *stripped.find(function->index);
+    EXPECT_EQ(unnamed.name, fmt::format("func[{}]", function->index));
+    for (const FunctionProfile* each : {function, &unnamed}) {
+      EXPECT_TRUE(each->candidate && each->complete);
+      EXPECT_EQ(to_string(each->context_class), class_named_like(name));
+    }
+  }
+  for (const char* name : {"_start", "__original_main", "printf"}) {
+    if (const FunctionProfile* function = named.find(name)) {
+      EXPECT_FALSE(function->offloadable || stripped.find(function->index)->offloadable) << name;
+    }
+  }
+  EXPECT_THAT(named.find("printf")->reason, EndsWith("fd_write"));
+  // With names, the C library is told from the program, whose other candidate is `digest`.
+  EXPECT_EQ(std::ranges::count(named.functions, true, &FunctionProfile::candidate), 12);
+}
+
+}  // namespace
+}  // namespace ferry::test
