@@ -44,9 +44,10 @@ def latency(server: str, repeats: int) -> None:
 
 def traffic(server: str) -> None:
     rows = []
-    for name, arguments, sync in [("contexts", [], "minimal"), ("contexts", [], "full"),
-                                  ("matcher", [1], "minimal"), ("matcher", [101], "minimal"),
-                                  ("tree", [], "minimal")]:
+    cases: list[tuple[str, list[int], str]] = [
+        ("contexts", [], "minimal"), ("contexts", [], "full"), ("matcher", [1], "minimal"),
+        ("matcher", [101], "minimal"), ("tree", [], "minimal")]
+    for name, arguments, sync in cases:
         offloaded(server, name, arguments)
         report = offloaded(server, name, arguments, ["--sync", sync])[1]
         rows.append([" ".join([name, *map(str, arguments)]), sync, report.total("offloaded_calls"),
