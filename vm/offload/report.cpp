@@ -33,6 +33,15 @@ json entry(const FunctionReport& function) {
                       {"kernel_seconds", function.loops.kernel_seconds},
                       {"bytes_uploaded", function.loops.bytes_uploaded},
                       {"bytes_downloaded", function.loops.bytes_downloaded}};
+  object["choices"] = json::array();
+  for (const LoopChoice& choice : function.loops.choices) {
+    object["choices"].push_back({{"device", choice.device},
+                                 {"basis", choice.basis},
+                                 {"loops", choice.loops},
+                                 {"iterations", choice.iterations},
+                                 {"predicted_seconds", choice.predicted_seconds},
+                                 {"actual_seconds", choice.actual_seconds}});
+  }
   object["local_seconds"] = function.local_seconds;
   object["offloaded_seconds"] = function.offloaded_seconds;
   object["server_seconds"] = function.server_seconds;
@@ -68,6 +77,7 @@ LoopReport& LoopReport::operator+=(const LoopReport& other) {
   bytes_uploaded += other.bytes_uploaded;
   bytes_downloaded += other.bytes_downloaded;
   for (const std::string& reason : other.reasons) add_reason(reason);
+  for (const LoopChoice& choice : other.choices) add_choice(choices, choice);
   return *this;
 }
 
@@ -115,6 +125,15 @@ std::string to_table(const Report& report) {
     table += fmt::format("{:<{}}", row[0], widths[0]);
     for (size_t i = 1; i < widths.size(); ++i) table += fmt::format("  {:>{}}", row[i], widths[i]);
     table += fmt::format("  {}\n", row.back());
+  }
+  for (const FunctionReport& function : report.functions) {
+    for (const LoopChoice& choice : function.loops.choices) {
+      table +=
+          fmt::format("{}: {} loop{} of {} iterations in all on {} ({}): predicted {}, took {}.\n",
+                      function.name, choice.loops, choice.loops == 1 ? "" : "s", choice.iterations,
+                      choice.device, choice.basis, format_seconds(choice.predicted_seconds),
+                      format_seconds(choice.actual_seconds));
+    }
   }
   if (report.functions.empty()) {
     table =

@@ -16,6 +16,30 @@ struct Traffic {
   Traffic& operator+=(const Traffic& other);
 };
 
+/// The loops, or shares of split loops, that the server sent to one device for one kind of reason.
+struct LoopChoice {
+  std::string device;
+  std::string basis;
+  /// Totals.
+  uint64_t loops = 0;
+  uint64_t iterations = 0;
+  double predicted_seconds = 0;
+  double actual_seconds = 0;
+};
+
+/// Adds to the entry of the same device and basis. There are at most 32.
+inline void add_choice(std::vector<LoopChoice>& choices, const LoopChoice& choice) {
+  for (LoopChoice& known : choices) {
+    if (known.device != choice.device || known.basis != choice.basis) continue;
+    known.loops += choice.loops;
+    known.iterations += choice.iterations;
+    known.predicted_seconds += choice.predicted_seconds;
+    known.actual_seconds += choice.actual_seconds;
+    return;
+  }
+  if (choices.size() < 32) choices.push_back(choice);
+}
+
 /// Where the server ran parallel loops.
 struct LoopReport {
   uint64_t on_opencl = 0;
@@ -26,6 +50,7 @@ struct LoopReport {
   uint64_t bytes_downloaded = 0;
   /// Why loops were not on OpenCL.
   std::vector<std::string> reasons;
+  std::vector<LoopChoice> choices = {};
 
   /// Keeps the first few reasons, each once.
   void add_reason(const std::string& reason);
