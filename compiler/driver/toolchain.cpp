@@ -41,6 +41,8 @@ Arguments pass_flags(const CommandLine& line) {
                   "-fpass-plugin=" + plugin};
   // Assignment tracking would replace the declarations of parameters before the pass has seen them.
   append(flags, {"-Xclang", "-fexperimental-assignment-tracking=disabled"});
+  // Copies of a candidate for each function that it is passed would be profiled and timed apart.
+  append(flags, {"-mllvm", "-funcspec-max-clones=0"});
   if (line.debug) append(flags, {"-mllvm", "-ferry-keep-debug"});
   Arguments folders{"/usr/include", "/usr/lib", private_path("guest")};
   append(folders, line.system_folders);

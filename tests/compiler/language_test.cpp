@@ -38,6 +38,13 @@ TEST(Language, HasFileStreams) {
   EXPECT_EQ(read_text(file.parent_path() / "out.txt"), "42");
 }
 
+TEST(Language, TheAddedHeadersSuitOldAndNewStandards) {
+  const auto source = scratch_file("headers.cpp", "#include <fstream>\n#include <mutex>\n");
+  for (const char* standard : {"-std=c++11", "-std=c++23"}) {
+    EXPECT_EQ(run_cc({"-fsyntax-only", "-Wall", "-pedantic", standard, source}).err, "");
+  }
+}
+
 TEST(Language, OverflowingTheStackIsATrapThatSaysSo) {
   const Finished finished = run_ferry({"run", build("deep.c", R"(
     void descend(volatile char* above) { volatile char frame[100000]; descend(frame); *above = 1; }

@@ -43,6 +43,24 @@ TEST(Boundaries, HeavyStaticFunctionsStayWholeAndLightOnesAreInlined) {
   }
 }
 
+TEST(Boundaries, ACandidateIsNotCopiedForEachFunctionThatItIsPassed) {
+  const Profile profile = profile_of(build("integrate.c", R"(
+    #include <math.h>
+    static double gauss(double x) { return exp(-x * x); }
+    static double cubic(double x) { return x * x * x - x; }
+    static double integrate(double (*f)(double), double a, double b, int n) {
+      double sum = 0, step = (b - a) / n;
+      for (int i = 0; i < n; i++) sum += f(a + (i + .5) * step);
+      return sum * step;
+    }
+    int main(void) {
+      return integrate(gauss, -4, 4, 2000000) + integrate(cubic, 0, 2, 2000000) +
+             integrate(sin, 0, 3, 1000000);
+    })"));
+  EXPECT_EQ(std::ranges::count(profile.functions, "integrate", &FunctionProfile::name), 1);
+  EXPECT_THAT(profile.find("integrate")->parameter_names, ElementsAre("f", "a", "b", "n"));
+}
+
 TEST(Boundaries, CppFunctionsHaveTheirSourceNames) {
   EXPECT_THAT(candidates_of(profile_of(build("names.cpp", R"(
     namespace geometry {
