@@ -7,22 +7,26 @@ fib, floorplan, health and nqueens are built with -DMANUAL_CUTOFF, the others wi
 A speed-up is a runtime's own time with one worker over its time with several. Ferry's time is what
 the server spent in the parallel regions; libgomp's is the kernel time that the program prints.
 These programs call omp_get_max_threads, so no team is larger than this machine has cores.
+FERRY_CC names the servers' C compiler.
 """
 
 import argparse
 import contextlib
 import re
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from harness import Finished, Report, geometric_mean, interleave, run, run_reported, serve, table
+from harness import Finished, Report, geometric_mean, run, run_reported, serve, table
 
 POLICIES = ("hybrid", "work-first", "breadth-first")
 LIBGOMP = "libgomp"
+
+Servers = Mapping[tuple[str, int], str]  # By policy and number of workers.
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Program:
 
 PROGRAMS = (
     Program("alignment", "-f prot.20.aa", "-f prot.20.aa"),
-    Program("fft", "-n 8388608", "-n 65536"),
+    Program("fft", "-n 4194304", "-n 65536"),
     Program("fib", "-n 45", "-n 30"),
     Program("floorplan", "-f input.15", "-f input.5"),
     Program("health", "-f health-small.input", "-f health-test.input"),
@@ -80,39 +84,54 @@ def time_offloaded(program: Program, arguments: str, folder: Path, server: str) 
 
 
 def time_libgomp(program: Program, arguments: str, folder: Path, workers: int) -> Timing:
-    words = [str(folder / word) if (folder / word).is_file() else word for word in arguments.split()]
+    words = [folder / word if (folder / word).is_file() else word for word in arguments.split()]
     out = run([folder / program.name, *words], {"OMP_NUM_THREADS": str(workers)}).out
     seconds = float(re.findall(r"^Time Program += (\S+)", out, re.MULTILINE)[0])
     return Timing(seconds, seconds)
 
 
+def time_program(program: Program, servers: Servers,
+                 options: argparse.Namespace) -> dict[Case, Timing]:
+    job = (program, program.checked if options.small else program.timed, options.folder.resolve())
+    timings = {Case(program, policy, workers): time_offloaded(*job, server)
+               for (policy, workers), server in servers.items()}
+    for workers in (1, *options.workers):
+        timings[Case(program, LIBGOMP, workers)] = time_libgomp(*job, workers)
+    print(program.name, *(f"{case.runtime}/{case.workers}={1000 * timing.kernel:.0f}"
+                          for case, timing in timings.items()), "ms", file=sys.stderr)
+    return timings
+
+
 def measure(programs: Sequence[Program], options: argparse.Namespace) -> dict[Case, Timing]:
     """The best of each case's repeats. One worker queues no task, so it needs only one policy."""
-    folder = options.folder.resolve()
+    deadline = time.monotonic() + options.seconds
     teams = [(POLICIES[0], 1)] + [(policy, n) for policy in POLICIES for n in options.workers]
     with contextlib.ExitStack() as stack:
         # The servers share their compiled code.
         state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         servers = {
             (policy, workers): stack.enter_context(
-                serve("--place", "cpu", "--cc", options.cc, "--tasks", policy, "--workers", workers,
-                      state=state))
+                serve("--place", "cpu", "--tasks", policy, "--workers", workers,
+                      "--forecast", "off", "--log", "warning", state=state))
             for policy, workers in teams}
-        for policy in POLICIES:
-            server = servers[policy, max(options.workers)]
-            with ThreadPoolExecutor(options.jobs) as pool:
-                list(pool.map(partial(verify, folder=folder, server=server), programs))
+        with ThreadPoolExecutor(options.jobs) as pool:
+            checks = [pool.submit(verify, program, options.folder.resolve(),
+                                  servers[policy, max(options.workers)])
+                      for policy in POLICIES for program in programs]
+        for check in checks:
+            check.result()
         print(f"{len(programs)} programs verify when offloaded, under each policy.\n", flush=True)
 
-        cases: dict[Case, Callable[[], Timing]] = {}
-        for program in programs:
-            job = (program, program.checked if options.small else program.timed, folder)
-            for (policy, workers), server in servers.items():
-                cases[Case(program, policy, workers)] = partial(time_offloaded, *job, server)
-            for workers in (1, *options.workers):
-                cases[Case(program, LIBGOMP, workers)] = partial(time_libgomp, *job, workers)
-        samples = interleave(cases, options.repeats)
-    return {case: min(timings) for case, timings in samples.items()}
+        best: dict[Case, Timing] = {}
+        lasted: dict[Program, float] = {}
+        for program in list(programs) * options.repeats:
+            start = time.monotonic()
+            if program in lasted and start + lasted[program] > deadline:
+                continue
+            for case, timing in time_program(program, servers, options).items():
+                best[case] = min(timing, best.get(case, timing))
+            lasted[program] = time.monotonic() - start
+    return best
 
 
 def print_tables(programs: Sequence[Program], counts: Sequence[int],
@@ -151,8 +170,9 @@ def main() -> None:
                         help="team sizes to compare with one worker")
     parser.add_argument("--only", nargs="+", choices=[program.name for program in PROGRAMS])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=600,
+                        help="leave out the repeats that would end later than this")
     parser.add_argument("--jobs", type=int, default=1, help="programs to verify at once")
-    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
     parser.add_argument("--small", action="store_true", help="time the sizes that are verified")
     options = parser.parse_args()
     programs = [each for each in PROGRAMS if options.only is None or each.name in options.only]
