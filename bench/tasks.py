@@ -84,7 +84,8 @@ def time_offloaded(program: Program, arguments: str, folder: Path, server: str) 
 
 
 def time_libgomp(program: Program, arguments: str, folder: Path, workers: int) -> Timing:
-    words = [folder / word if (folder / word).is_file() else word for word in arguments.split()]
+    words = [str(folder / word) if (folder / word).is_file() else word
+             for word in arguments.split()]
     out = run([folder / program.name, *words], {"OMP_NUM_THREADS": str(workers)}).out
     seconds = float(re.findall(r"^Time Program += (\S+)", out, re.MULTILINE)[0])
     return Timing(seconds, seconds)
