@@ -120,6 +120,8 @@ LibraryRole library_role(const Program& program, uint32_t function) {
 }
 
 bool is_runtime_support(std::string_view name) {
+  // Sorting is worth a trip, and a std::function holds the program's own code.
+  if (name.starts_with("std::")) return !has_one_of(name, {"sort", "__function::"});
   return name.starts_with("__") ||
          is_one_of(name,
                    {"strlen",      "strnlen", "strcmp",  "strncmp", "strcasecmp", "strcpy",
@@ -127,10 +129,8 @@ bool is_runtime_support(std::string_view name) {
                     "strtok",      "memchr",  "memcmp",  "atoi",    "atol",       "atof",
                     "strtod",      "strtol",  "strtoul", "strtoll", "vfprintf",   "vfscanf",
                     "printf_core", "pad",     "sift",    "trinkle", "frexp",      "scalbn"}) ||
-         has_one_of(name,
-                    {"core::fmt", "alloc::fmt", "core::num::", "core::unicode", "drop_in_place",
-                     "::drop::", "drop_slow", "raw_vec", "std::io::", "std::sys",
-                     "std::rt::", "std::env::", "std::sync::once", "std::thread::", "panic"});
+         has_one_of(name, {"core::fmt", "alloc::fmt", "core::num::", "core::unicode",
+                           "drop_in_place", "::drop::", "drop_slow", "raw_vec", "panic"});
 }
 
 std::string_view stream_import(LibraryRole role) {

@@ -41,7 +41,7 @@ void pin_if_private(FunctionProfile& function, const Facts& facts) {
 
 }  // namespace
 
-Profile profile_module(const Module& module) {
+Profile profile_module(const Module& module, Detail detail) {
   Program program(module);
   const CallGraph calls(program);
   const Effects effects(program, calls);
@@ -49,6 +49,9 @@ Profile profile_module(const Module& module) {
   for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
     if (!is_listed(program, index)) continue;
     effects.describe(profile.functions.emplace_back(identify(program, index)));
+  }
+  if (detail == Detail::candidates) {
+    std::erase_if(profile.functions, [](const auto& function) { return !function.candidate; });
   }
   // Candidates come first, in case the budget runs out.
   Surveyor surveyor(program, calls, effects);

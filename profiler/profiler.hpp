@@ -13,15 +13,15 @@
 
 namespace ferry {
 
+/// Only what a device needs, which is the candidates; or all that is known.
+enum class Detail : uint8_t { candidates, everything };
+
 /// Analyses the bytecode, with the facts that `ferry cc` left in it, if any. It does not look at an
 /// embedded profile. Throws Error only if those facts are malformed.
-Profile profile_module(const Module& module);
+Profile profile_module(const Module& module, Detail detail = Detail::everything);
 
 /// "read", "write" or "read-write".
 std::string_view access_name(bool read, bool write);
-
-/// Only what a device needs, which is the candidates; or all that is known.
-enum class Detail : uint8_t { candidates, everything };
 
 /// As docs/profile.schema.json describes it, on one line.
 std::string to_json(const Profile& profile, const Module& module,

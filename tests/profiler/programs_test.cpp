@@ -146,6 +146,16 @@ TEST(Effects, AnIndirectCallCarriesWhatEachTargetTouches) {
                            "constant_pool products 256 read-write", "heap *program 0 read"));
 }
 
+TEST(ForeignModules, TheCppLibraryMakesNoCandidates) {
+  const auto module = load_module(read_file(compile(profiler_program("containers.cpp"))));
+  // Its facts are gone, as they are in any module that a server gets.
+  const Profile profile = profile_module(*module, Detail::candidates);
+  EXPECT_TRUE(profile.find("Series::dot") && profile.find("render"));
+  for (const FunctionProfile& function : profile.functions) {
+    EXPECT_TRUE(function.candidate && !function.name.starts_with("std::")) << function.name;
+  }
+}
+
 TEST(ForeignModules, ClassesNeedNeitherFactsNorNames) {
   const auto source = source_path("tests/programs/contexts.c");
   const Profile named =
