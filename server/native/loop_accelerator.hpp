@@ -37,6 +37,9 @@ struct LoopResult {
   };
   Kind kind = Kind::declined;
   Trap trap = Trap::none;
+  /// With `declined`: so many of the last iterations are running elsewhere. The threads run the
+  /// rest, and the loop is whole once `ran_on_cpu` has returned.
+  uint64_t taken = 0;
 };
 
 /// Called on the thread that is in Runner::call. That thread is not running guest code then, so it
@@ -48,7 +51,8 @@ class LoopAccelerator {
   /// Throwing abandons the call.
   virtual LoopResult offer(const LoopLaunch& launch) = 0;
 
-  /// The loop that was last declined took this long on the server's threads.
+  /// The loop that was last declined took this long on the server's threads. Throwing abandons
+  /// the call.
   virtual void ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) = 0;
 };
 

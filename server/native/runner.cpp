@@ -245,15 +245,18 @@ class Runner::State final : public GuestProcess, private omp::Guest {
 
   bool offer_loop(const uint64_t* arguments) {
     const std::optional<LoopLaunch> launch = describe_loop(omp::decode_loop(arguments));
+    std::array<uint64_t, omp::max_parameters> share{};
+    std::copy_n(arguments, share.size(), share.begin());
     if (launch) {
       publish_stack_pointer();
       const LoopResult result = options_.accelerator->offer(*launch);
       if (result.kind == LoopResult::Kind::ran) return true;
       if (result.kind == LoopResult::Kind::trap) return pass(result.trap);
+      share[2] -= result.taken;  // The count.
     }
     const Clock::time_point start = Clock::now();
     uint64_t unused = 0;
-    if (!openmp_.invoke(0, omp::Import::parallel_for, arguments, unused)) return false;
+    if (!openmp_.invoke(0, omp::Import::parallel_for, share.data(), unused)) return false;
     if (launch) options_.accelerator->ran_on_cpu(*launch, Clock::now() - start);
     return true;
   }
