@@ -24,8 +24,8 @@ typedef double f64;
 #define VECTOR(T, lanes) typedef T T##x##lanes __attribute__((vector_size(16)))
 VECTOR(u8, 16); VECTOR(u16, 8); VECTOR(u32, 4); VECTOR(u64, 2); VECTOR(f32, 4);
 VECTOR(s8, 16); VECTOR(s16, 8); VECTOR(s32, 4); VECTOR(s64, 2); VECTOR(f64, 2);
-typedef u64x2 v128;
-#define V128(low, high) ((v128){low, high})
+typedef u64x2 vec128;
+#define V128(low, high) ((vec128){low, high})
 #define VIEW(T, vector) ((T)(vector))
 #define SHUFFLE __builtin_shufflevector
 #ifdef __clang__
@@ -51,7 +51,7 @@ typedef u64x2 v128;
 // A T at any address.
 #define UNALIGNED(T) typedef T any_##T __attribute__((aligned(1), may_alias))
 UNALIGNED(u8); UNALIGNED(u16); UNALIGNED(u32); UNALIGNED(u64);
-UNALIGNED(f32); UNALIGNED(f64); UNALIGNED(v128);
+UNALIGNED(f32); UNALIGNED(f64); UNALIGNED(vec128);
 #define AT(T, pointer) (*(any_##T*)(pointer))
 #define KEPT_AT(T, pointer) (*(volatile any_##T*)(pointer))
 // Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:

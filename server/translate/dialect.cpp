@@ -27,7 +27,7 @@ std::string macro_name(Opcode opcode) {
 std::string_view access_type(const OpcodeInfo& about) {
   const ValueType value = about.is_load() ? about.result : about.operands[1];
   if (value == ValueType::f32 || value == ValueType::f64) return c_type(value);
-  constexpr std::string_view by_size[] = {"u8", "u16", "u32", "u64", "v128"};
+  constexpr std::string_view by_size[] = {"u8", "u16", "u32", "u64", "vec128"};
   return by_size[std::countr_zero(about.access_size)];
 }
 
@@ -215,7 +215,7 @@ std::string_view c_type(ValueType type) {
     case ValueType::f64:
       return "f64";
     case ValueType::v128:
-      return "v128";
+      return "vec128";
     default:
       return "u64";
   }

@@ -14,14 +14,14 @@
 
 namespace ferry {
 
-/// u32, u64, f32, f64 or v128. A reference is a u64: zero, or one more than a function's index.
+/// u32, u64, f32, f64 or vec128. A reference is a u64: zero, or one more than a function's index.
 std::string_view c_type(ValueType type);
 
 /// What a load or store moves. Extending, narrowing and lanes are the operator's business.
 struct Access {
   const ir::Node& node;   ///< Has the offset and the alignment hint.
   std::string address;    ///< The operand, without the offset.
-  std::string_view type;  ///< u8, u16, u32, u64, f32, f64 or v128.
+  std::string_view type;  ///< u8, u16, u32, u64, f32, f64 or vec128.
   uint32_t size = 0;      ///< In bytes.
 };
 

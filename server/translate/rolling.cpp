@@ -291,8 +291,9 @@ class Roller {
     }
     const uint64_t kind = uint64_t{static_cast<uint16_t>(node.opcode)} << 8 | node.lane;
     const auto fresh = static_cast<NodeId>(function_.nodes.size() + atoms_.size());
-    Operation operation{{kind, node.index, offset, node.constant.low, node.constant.high},
-                        std::move(operands)};
+    Operation operation{
+        std::array<uint64_t, 5>{kind, node.index, offset, node.constant.low, node.constant.high},
+        std::move(operands)};
     return Linear::of(atoms_.try_emplace(std::move(operation), fresh).first->second);
   }
 

@@ -2,7 +2,7 @@
 //
 // A dialect defines these first:
 //   u8x16 u16x8 u32x4 u64x2 s8x16 s16x8 s32x4 s64x2 f32x4 f64x2   vectors, with [] for a lane
-//   v128                  u64x2
+//   vec128                u64x2; the name v128 is a variable's
 //   V128(low, high)       a literal
 //   VIEW(T, vector)       the same bits as the vector type T
 //   SHUFFLE(a, b, ...)    the vector that constant lanes of two others of its type make
@@ -12,14 +12,14 @@
 // Sets `r` to a vector T whose lanes are zero until `statement` sets `out[i]`, for i below `count`.
 #define BUILD(r, T, count, statement) \
   { T out = VIEW(T, V128(0, 0)); for (int i = 0; i < count; i++) \
-  { statement; } r = VIEW(v128, out); }
+  { statement; } r = VIEW(vec128, out); }
 #define LANES(r, T, count, value) BUILD(r, T, count, out[i] = value)
 #define LANE(T, a) VIEW(T, a)[i]
 #define CLAMP(x, least, most) ((x) < least ? least : (x) > most ? most : (x))
 
-#define PREFIX(r, T, op, a) r = VIEW(v128, op VIEW(T, a))
-#define INFIX(r, T, a, op, b) r = VIEW(v128, VIEW(T, a) op VIEW(T, b))
-#define SHIFT(r, T, a, op, count) r = VIEW(v128, VIEW(T, a) op (int)(count))
+#define PREFIX(r, T, op, a) r = VIEW(vec128, op VIEW(T, a))
+#define INFIX(r, T, a, op, b) r = VIEW(vec128, VIEW(T, a) op VIEW(T, b))
+#define SHIFT(r, T, a, op, count) r = VIEW(vec128, VIEW(T, a) op (int)(count))
 #define PICK(r, T, count, a, op, b) \
   LANES(r, T, count, LANE(T, b) op LANE(T, a) ? LANE(T, b) : LANE(T, a))
 #define EACH(r, T, count, SCALAR, A, a) BUILD(r, T, count, SCALAR(out[i], LANE(A, a)))
@@ -27,11 +27,12 @@
   LANES(r, T, count, CLAMP(LANE(T, a) op LANE(T, b), least, most))
 #define AVERAGE(r, T, count, a, b) LANES(r, T, count, (LANE(T, a) + LANE(T, b) + 1) >> 1)
 #define ABSOLUTE(r, T, count, S, a) LANES(r, T, count, LANE(S, a) < 0 ? -LANE(T, a) : LANE(T, a))
-#define ALL_TRUE(r, T, a) { v128 zero = VIEW(v128, VIEW(T, a) == 0); r = (zero[0] | zero[1]) == 0; }
+#define ALL_TRUE(r, T, a) \
+  { vec128 zero = VIEW(vec128, VIEW(T, a) == 0); r = (zero[0] | zero[1]) == 0; }
 #define BITMASK(r, S, count, a) \
   r = 0; for (int i = 0; i < count; i++) r |= (u32)(LANE(S, a) < 0) << i
 #define REPLACE(r, T, a, lane, value) \
-  { T out = VIEW(T, a); out[lane] = value; r = VIEW(v128, out); }
+  { T out = VIEW(T, a); out[lane] = value; r = VIEW(vec128, out); }
 #define NARROW(r, T, half, S, a, b, least, most) \
   BUILD(r, T, half, out[i] = CLAMP(LANE(S, a), least, most); \
                     out[i + half] = CLAMP(LANE(S, b), least, most))
@@ -40,19 +41,21 @@
 #define ZIP4(first, total) ZIP2(first, total), ZIP2(first + 2, total)
 #define ZIP8(first, total) ZIP4(first, total), ZIP4(first + 4, total)
 #define EXTEND(r, count, A, a, first) \
-  r = VIEW(v128, SHUFFLE(VIEW(A, a), VIEW(A, VIEW(A, a) < 0), ZIP##count(first, 2 * count)))
+  r = VIEW(vec128, SHUFFLE(VIEW(A, a), VIEW(A, VIEW(A, a) < 0), ZIP##count(first, 2 * count)))
 #define EXTEND_MULTIPLY(r, T, count, A, a, b, first) \
-  { v128 x; v128 y; EXTEND(x, count, A, a, first); EXTEND(y, count, A, b, first); \
+  { vec128 x; vec128 y; EXTEND(x, count, A, a, first); EXTEND(y, count, A, b, first); \
     INFIX(r, T, x, *, y); }
 #define LOW_HALVES(T, count, a) (VIEW(T, a) << (64 / count) >> (64 / count))
 #define HIGH_HALVES(T, count, a) (VIEW(T, a) >> (64 / count))
-#define ADD_PAIRS(r, T, count, a) r = VIEW(v128, LOW_HALVES(T, count, a) + HIGH_HALVES(T, count, a))
-#define WHERE(T, a, op, b) VIEW(v128, VIEW(T, a) op VIEW(T, b))
-#define ADD_UNSIGNED(r, T, a, b) { v128 sum; INFIX(sum, T, a, +, b); r = sum | WHERE(T, sum, <, a); }
+#define ADD_PAIRS(r, T, count, a) \
+  r = VIEW(vec128, LOW_HALVES(T, count, a) + HIGH_HALVES(T, count, a))
+#define WHERE(T, a, op, b) VIEW(vec128, VIEW(T, a) op VIEW(T, b))
+#define ADD_UNSIGNED(r, T, a, b) \
+  { vec128 sum; INFIX(sum, T, a, +, b); r = sum | WHERE(T, sum, <, a); }
 #define SUBTRACT_UNSIGNED(r, T, a, b) INFIX(r, T, a, -, b); r &= WHERE(T, a, >, b)
 // As EXTREME does, these merge two zeroes and add where either is a NaN.
 #define UNLESS_NAN(r, T, a, b, value) \
-  { v128 numbers = WHERE(T, a, ==, a) & WHERE(T, b, ==, b); v128 sum; INFIX(sum, T, a, +, b); \
+  { vec128 numbers = WHERE(T, a, ==, a) & WHERE(T, b, ==, b); vec128 sum; INFIX(sum, T, a, +, b); \
     V128_BITSELECT(r, (value), sum, numbers); }
 #define SMALLER(r, T, a, b) \
   UNLESS_NAN(r, T, a, b, (a & WHERE(T, a, <=, b)) | (b & WHERE(T, b, <=, a)))
@@ -113,9 +116,9 @@
 #define I8X16_AVGR_U(r, a, b) AVERAGE(r, u8x16, 16, a, b)
 #define I8X16_POPCNT(r, a) EACH(r, u8x16, 16, I32_POPCNT, u8x16, a)
 #define I8X16_SHUFFLE(r, a, b, ...) \
-  r = VIEW(v128, SHUFFLE(VIEW(u8x16, a), VIEW(u8x16, b), __VA_ARGS__))
+  r = VIEW(vec128, SHUFFLE(VIEW(u8x16, a), VIEW(u8x16, b), __VA_ARGS__))
 #define I8X16_SWIZZLE(r, a, b) \
-  r = VIEW(v128, PERMUTE(VIEW(u8x16, a), VIEW(u8x16, b) & 15)) & VIEW(v128, VIEW(u8x16, b) < 16)
+  r = VIEW(vec128, PERMUTE(VIEW(u8x16, a), VIEW(u8x16, b) & 15)) & VIEW(vec128, VIEW(u8x16, b) < 16)
 
 // 8 lanes of 16 bits.
 #define I16X8_SPLAT(r, a) LANES(r, u16x8, 8, a)
@@ -216,7 +219,7 @@
 #define I32X4_EXTADD_PAIRWISE_I16X8_U(r, a) ADD_PAIRS(r, u32x4, 4, a)
 #define PRODUCTS(HALVES, a, b) VIEW(u32x4, HALVES(s32x4, 4, a) * HALVES(s32x4, 4, b))
 #define I32X4_DOT_I16X8_S(r, a, b) \
-  r = VIEW(v128, PRODUCTS(LOW_HALVES, a, b) + PRODUCTS(HIGH_HALVES, a, b))
+  r = VIEW(vec128, PRODUCTS(LOW_HALVES, a, b) + PRODUCTS(HIGH_HALVES, a, b))
 
 // 2 lanes of 64 bits.
 #define I64X2_SPLAT(r, a) LANES(r, u64x2, 2, a)

@@ -25,6 +25,13 @@ TEST(Runner, PassesValuesOfEveryTypeAndUpdatesGlobals) {
   EXPECT_THROW(program.call("mix", {}), Error);
 }
 
+TEST(Runner, GivesNoVariableTheNameOfAType) {
+  std::string text = R"((module (func (export "sum") (param v128) (result v128) local.get 0)";
+  for (int i = 0; i < 200; ++i) text += " (i64x2.add (local.get 0))";
+  NativeInstance program(text + "))");
+  EXPECT_EQ(program.call("sum", {{1, 2}}).results, (std::vector<Value>{{201, 402}}));
+}
+
 TEST(Runner, NamesTheHostCallThatItMeets) {
   NativeInstance program(R"((module
     (import "env" "log\0a*/" (func $log (param i32)))
