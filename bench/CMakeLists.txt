@@ -3,7 +3,7 @@ target_link_libraries(ferry-watch-writes PRIVATE ferry_wasi ferry_interpreter)
 set_target_properties(ferry-watch-writes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
 
 if(NOT FERRY_DEVICE_ONLY)
-  add_subdirectory(cluster)
+  add_subdirectory(cluster_simulation)
   add_executable(ferry-shape-link shape_link.cpp)
   add_executable(ferry-ping-pong ping_pong.cpp)
   foreach(tool ferry-shape-link ferry-ping-pong)

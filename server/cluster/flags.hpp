@@ -27,9 +27,13 @@ inline void add_flags(CLI::App& app, ClusterOptions& options) {
       ->type_name("FILE");
   with_cluster(app.add_option("--cores", options.cores, "Calls that run at once (one a core)"))
       ->check(CLI::Range(1, 65536));
+  with_cluster(app.add_option("--node-timeout", options.silence_seconds,
+                              "A node that is silent for this long is gone (1.5)"))
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.5, 3600.0));
   with_cluster(app.add_option_function<std::string>(
                    "--balance",
-                   [&](const std::string& name) { options.policy = policies.at(name); },
+                   [&](const std::string& name) { options.balancing.policy = policies.at(name); },
                    "How calls are placed (atlm); the others are baselines"))
       ->check(CLI::IsMember(policies));
 }

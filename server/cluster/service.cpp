@@ -1,5 +1,6 @@
 #include "server/cluster/service.hpp"
 
+#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -18,8 +19,6 @@ namespace {
 
 constexpr double tick_seconds = 0.05;
 constexpr double outlook_seconds = 0.25;
-/// A node that has missed several reports counts as gone.
-constexpr double silence_seconds = 1.5;
 /// What it costs a device that has no mirror yet to greet another node.
 constexpr double redirection_seconds = 0.005;
 constexpr size_t max_peers = 4096;
@@ -33,6 +32,12 @@ std::string advertised(const ClusterOptions& options, const Address& listening) 
          address.text());
   }
   return address.text();
+}
+
+unsigned allowed_cores() {
+  cpu_set_t cores;
+  if (::sched_getaffinity(0, sizeof cores, &cores) != 0) fail_errno("sched_getaffinity");
+  return CPU_COUNT(&cores);
 }
 
 NatsServers nats_servers(const ClusterOptions& options) {
@@ -49,12 +54,12 @@ class ClusterService::Node {
  public:
   Node(const ClusterOptions& options, const Address& listening, std::function<Outlook()> outlook)
       : address_(advertised(options, listening)),
+        options_(options),
         outlook_(std::move(outlook)),
         self_{.id = stable_hash(address_),
-              .cores = options.cores != 0 ? options.cores
-                                          : static_cast<unsigned>(std::ceil(outlook_().cores)),
+              .cores = options.cores != 0 ? options.cores : allowed_cores(),
               .speed = measure_speed()},
-        balancer_(self_, peers_, {.policy = options.policy}),
+        balancer_(self_, peers_, options.balancing),
         epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
     if (!epoll_) fail_errno("epoll_create1");
     const Lock lock(mutex_);
@@ -222,7 +227,7 @@ class ClusterService::Node {
       switch (order.kind) {
         case Order::Kind::start:
           answer(seats_.at(order.call), {});
-          own_load_ = std::max(own_load_, own_load());
+          recent_busy_cores_ = std::max<double>(recent_busy_cores_, balancer_.busy_cores());
           break;
         case Order::Kind::move:
           answer(seats_.at(order.call), names_.at(order.node).address);
@@ -238,15 +243,17 @@ class ClusterService::Node {
     }
   }
 
-  double own_load() const { return static_cast<double>(balancer_.busy_cores()) / self_.cores; }
-
   /// The forecast includes our own calls, which the queue already accounts for.
   void consider(const Outlook& outlook) {
-    own_load_ = std::max(own_load(), own_load_ * (1 - outlook_seconds / own_load_memory));
+    recent_busy_cores_ = std::max<double>(
+        balancer_.busy_cores(), recent_busy_cores_ * (1 - outlook_seconds / own_load_memory));
+    if (outlook.cores <= 0) return;
+    // A cgroup may allow fewer cores than the affinity mask, and either may change.
+    if (options_.cores == 0) self_.cores = static_cast<unsigned>(std::ceil(outlook.cores));
     forecast_ = bounded(outlook.load, 0, 1e6);
-    self_.outside_load = std::max(forecast_ * outlook.cores / self_.cores - own_load_ -
-                                      std::max(outlook.cores / self_.cores - 1, 0.0),
-                                  0.0);
+    const double other_threads = forecast_ * outlook.cores - recent_busy_cores_;
+    const double spare_cores = std::max(outlook.cores - self_.cores, 0.0);
+    self_.outside_load = std::max(other_threads - spare_cores, 0.0) / self_.cores;
   }
 
   std::string report() const {
@@ -294,7 +301,7 @@ class ClusterService::Node {
 
   void forget_silent_peers() {
     std::erase_if(peers_, [&](const NodeLoad& peer) {
-      if (now() < peer.heard_at + silence_seconds) return false;
+      if (now() < peer.heard_at + options_.silence_seconds) return false;
       spdlog::info("node {} has fallen silent", names_.at(peer.id).address);
       names_.erase(peer.id);
       return true;
@@ -311,13 +318,13 @@ class ClusterService::Node {
 
   const Time started_ = Clock::now();
   const std::string address_;
+  const ClusterOptions options_;
   const std::function<Outlook()> outlook_;
 
   mutable std::mutex mutex_;
   NodeLoad self_;
   double forecast_ = 0;
-  /// The recent peak of our calls' threads for each core.
-  double own_load_ = 0;
+  double recent_busy_cores_ = 0;
   std::vector<NodeLoad> peers_;
   std::map<NodeId, Name> names_;
   /// Rises when a node joins. Devices are not told of losses, which may only be NATS's.

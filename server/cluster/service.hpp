@@ -23,14 +23,17 @@ struct ClusterOptions {
   std::string advertise;
   /// How many calls run at once. Zero for the cores that the server may use.
   unsigned cores = 0;
-  Policy policy = Policy::atlm;
   /// Allows plain text to a NATS server on another machine.
   bool insecure = false;
+  /// A node that has not reported for this long counts as gone.
+  double silence_seconds = 1.5;
+  BalancerOptions balancing;
 };
 
-/// This machine's cores, and the threads for each that are forecast to want one.
+/// The cores that the server may use, or zero if that is not known, and the threads for each that
+/// are forecast to want one.
 struct Outlook {
-  double cores = 1;
+  double cores = 0;
   double load = 0;
 };
 

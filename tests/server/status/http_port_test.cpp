@@ -9,6 +9,7 @@
 #include "bench/loopback.hpp"
 #include "server/status/formats.hpp"
 #include "tests/server/status/browser.hpp"
+#include "tests/server/status/certificate.hpp"
 
 namespace ferry::status {
 namespace {
@@ -137,11 +138,7 @@ TEST(HttpPort, AllButHealthNeedsAToken) {
 }
 
 TEST(HttpPort, SpeaksTls) {
-  const std::string certificate = test::scratch_path("certificate.pem");
-  const std::string key = test::scratch_path("key.pem");
-  test::output_of({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                   "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=ferry", "-addext",
-                   "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key});
+  const auto [certificate, key] = test::make_certificate();
   HttpOptions options;
   options.certificate = read_text(certificate);
   options.key = "not a key";

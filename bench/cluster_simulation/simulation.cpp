@@ -1,4 +1,4 @@
-#include "bench/cluster/simulation.hpp"
+#include "bench/cluster_simulation/simulation.hpp"
 
 #include <functional>
 #include <limits>

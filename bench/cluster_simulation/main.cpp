@@ -1,7 +1,7 @@
 // ferry-simulate-cluster: prints simulated makespans under ATLM and its two baselines.
 #include <fmt/core.h>
 
-#include "bench/cluster/simulation.hpp"
+#include "bench/cluster_simulation/simulation.hpp"
 
 namespace ferry::cluster {
 namespace {
