@@ -86,8 +86,8 @@ def main() -> None:
     ratios = [[seconds / native for seconds in served] for native, *served in best]
     rows: list[list[object]] = [[module.stem, 1000 * times[0], *row]
                                 for module, times, row in zip(modules, best, ratios)]
-    rows.append(["geometric mean", "", *map(geometric_mean, zip(*ratios))])
-    rows.append(["highest", "", *map(max, zip(*ratios))])
+    rows.append(["geometric mean", "", *(geometric_mean(column) for column in zip(*ratios))])
+    rows.append(["highest", "", *(max(column) for column in zip(*ratios))])
     print(table(["program", "native ms", *(f"{name} server / native" for name in addresses)], rows))
 
 
