@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 # Each program with its arguments, and a function that must complete on the server.
-PROGRAMS = [
+PROGRAMS: list[tuple[str, list[str], str | None]] = [
     ("contexts", [], "global_array"),
     ("matcher", ["3"], "nearest"),
     ("nbody", ["64", "2"], None),
@@ -75,7 +75,8 @@ def main() -> None:
         scratch = Path(folder)
         check_host_interfaces(device, build, scratch)
         serve: list[str | Path] = [
-            ferry, "serve", "--listen", "127.0.0.1:0", "--state", scratch / "state", "--place", "cpu"]
+            ferry, "serve", "--listen", "127.0.0.1:0", "--place", "cpu",
+            "--state", scratch / "state"]
         with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout
