@@ -74,11 +74,15 @@ enum class Flow {
 
 using Handler = bool(FERRY_CONVENTION*)(FERRY_PARAMETERS);
 
+/// Of any operand, which may be a pointer.
+template <typename T>
+inline constexpr size_t width = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
+
 /// Guest memory may be unaligned, and so may wide operands in code.
 template <typename T>
 FERRY_INLINE T read(const void* address) {
   T value;
-  std::memcpy(&value, address, sizeof value);
+  std::memcpy(&value, address, width<T>);
   return value;
 }
 template <typename T>
@@ -98,8 +102,8 @@ class Cursor {
 
   template <typename T>
   FERRY_INLINE T take() {
-    position_ += sizeof(T);
-    return read<T>(__builtin_assume_aligned(position_ - sizeof(T), alignof(uint32_t)));
+    position_ += width<T>;
+    return read<T>(__builtin_assume_aligned(position_ - width<T>, alignof(uint32_t)));
   }
   FERRY_INLINE void skip(size_t bytes) { position_ += bytes; }
   FERRY_INLINE const std::byte* position() const { return position_; }

@@ -64,8 +64,8 @@ Trap check_quotient(T a, T b) {
 template <typename Integer, typename Float>
 bool fits(Float value) {
   constexpr auto lowest = static_cast<Float>(std::numeric_limits<Integer>::min());
-  constexpr Float past_highest =
-      static_cast<Float>(std::numeric_limits<Integer>::max() / 2 + 1) * 2;
+  constexpr Integer half = std::numeric_limits<Integer>::max() / 2 + 1;
+  constexpr Float past_highest = static_cast<Float>(half) * 2;
   return (value >= lowest || value > lowest - 1) && value < past_highest;
 }
 
