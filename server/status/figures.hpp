@@ -48,6 +48,8 @@ struct Device {
 struct Hosting {
   std::string address;
   bool draining = false;
+  /// What this kernel lacks of the sandbox, or empty.
+  std::string sandbox_problem;
   std::vector<Device> devices;
   uint64_t devices_admitted = 0;
   uint64_t devices_refused = 0;

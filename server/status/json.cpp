@@ -127,6 +127,7 @@ std::string to_json(const Figures& figures, double uptime_seconds) {
                {"address", hosting.address},
                {"uptime_seconds", uptime_seconds},
                {"draining", hosting.draining},
+               {"sandbox_problem", hosting.sandbox_problem},
                {"devices", describe_devices(hosting)},
                {"calls", describe(hosting.calls)},
                {"compiles",

@@ -66,6 +66,8 @@ void add_calls(const Calls& calls, Metrics& metrics) {
 
 void add_hosting(const Hosting& hosting, Metrics& metrics) {
   metrics.gauge("draining", "1 while the server is shutting down.", hosting.draining);
+  metrics.gauge("sandbox_complete", "1 if the kernel has all that the sandbox uses.",
+                hosting.sandbox_problem.empty());
   metrics.gauge("devices", "Connected programs.", hosting.devices.size());
   metrics.counter("devices_admitted_total", "Connections accepted.", hosting.devices_admitted);
   metrics.counter("devices_refused_total", "Connections refused.", hosting.devices_refused);
@@ -102,6 +104,7 @@ void add_scheduling(const Scheduling& scheduling, Metrics& metrics) {
 }
 
 void add_forecast(const ForecastStatus& forecast, Metrics& metrics) {
+  if (forecast.method.empty()) return;
   metrics.gauge("cpu_cores", "The cores that the server may use.", forecast.cores);
   metrics.gauge("cpu_load", "Threads that want to run, for each core.", forecast.load);
   metrics.gauge("cpu_load_forecast", "The mean load that is expected next.", forecast.mean,

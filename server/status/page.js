@@ -90,8 +90,10 @@ function drawTiles(status, rate) {
     ["Calls", count(callsOf(status)), `${rounded(rate(callsOf))} a second`],
     ["Queues", count(waiting + status.compiles.pending + loops),
       `calls ${waiting}, compiles ${status.compiles.pending}, loops ${loops}`],
-    ["CPU load", percent(forecast.load),
-      `of ${rounded(forecast.cores)} cores; ${percent(forecast.mean)} next`],
+    forecast.method
+      ? ["CPU load", percent(forecast.load),
+        `of ${rounded(forecast.cores)} cores; ${percent(forecast.mean)} next`]
+      : ["CPU load", "-", "not measured"],
     gpus.length
       ? ["GPU", percent(sum(gpus, (use) => use) / gpus.length), `${gpus.length} present`]
       : ["GPU", "-", "none"],
@@ -123,7 +125,7 @@ function drawLoad({ forecast }) {
     forecast.method && `${time(horizon)} ahead, by ${forecast.method}`,
     forecast.trenet_error !== null && `TreNet's error ${percent(forecast.trenet_error)}`,
     forecast.ewma_error !== null && `the EWMA's error ${percent(forecast.ewma_error)}`,
-    forecast.predictor !== "running" && `predictor: ${forecast.predictor}`,
+    forecast.predictor && forecast.predictor !== "running" && `predictor: ${forecast.predictor}`,
   ].filter(Boolean).join("; ");
 }
 
@@ -226,6 +228,7 @@ function draw(status) {
   document.title = `Ferry ${status.address}`;
   byId("address").textContent = status.address;
   byId("about").textContent = `version ${status.ferry}, up ${time(now)}`;
+  byId("warning").textContent = status.sandbox_problem && `Sandbox: ${status.sandbox_problem}`;
   showState(status.draining ? "draining" : "serving", true);
   drawTiles(status, rate);
   drawLoad(status);

@@ -29,6 +29,7 @@ Figures busy_server() {
   hosting.calls.by_time[call_time_bucket(0.001)] = 1200;
   hosting.calls.by_time[call_time_bucket(100)] = 3;
   hosting.compiles_pending = 2;
+  hosting.sandbox_problem = "no Landlock";
   hosting.devices = {{"10.0.0.7:50000", "camera", std::string(64, 'a'), 90, true, hosting.calls},
                      {"10.0.0.8:50001", hostile_text, std::string(64, 'b'), 5, false, {}}};
   figures.scheduling.processors = {{"threads", false, 10, 1.5, 0, 500, false},
@@ -92,7 +93,8 @@ TEST(HttpPort, MetricsPassPromtool) {
   const std::string metrics = fetch(port / "metrics").body;
   EXPECT_EQ(test::promtool_complaints(metrics), "");
   for (const char* line :
-       {"ferry_devices 2", "ferry_calls_in_progress 1", "ferry_calls_total{outcome=\"done\"} 1200",
+       {"ferry_devices 2", "ferry_sandbox_complete 0", "ferry_calls_in_progress 1",
+        "ferry_calls_total{outcome=\"done\"} 1200",
         "ferry_call_duration_seconds_bucket{le=\"0.001\"} 1200",
         "ferry_call_duration_seconds_bucket{le=\"60\"} 1200",
         "ferry_call_duration_seconds_bucket{le=\"+Inf\"} 1203",
@@ -186,7 +188,7 @@ TEST(LivePage, ShowsTheFiguresAsTextAndFollowsThem) {
       test::render(fmt::format("http://me:secret@127.0.0.1:{}/", port.number()), 4);
   const std::string text = test::text_of(page);
   for (const char* shown :
-       {"|serving|", "|Devices|2|1 in a call|", "|Calls|2,203|",
+       {"|serving|", "|Sandbox: no Landlock|", "|Devices|2|1 in a call|", "|Calls|2,203|",
         "|Queues|9|calls 6, compiles 2, loops 1|", "|CPU load|50%|of 4 cores; 75% next|",
         "|Energy|3 kJ|0 W, estimated|", "|Big GPU|GPU|0%|1|30|2.5 s|2.5 kJ|",
         "|blur:12|Big GPU|classifier|4,096|0 ms|2 ms|3 ms|", "|10.0.0.2:7433|draining|2|",
