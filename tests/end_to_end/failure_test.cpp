@@ -271,6 +271,43 @@ TEST(PrivateMemory, NeverLeavesTheDevice) {
   }
 }
 
+TEST(PrivateMemory, ARacingCallMayUseTheRestOfItsPage) {
+  const auto module = compile_text(R"(
+    _Alignas(64) struct { int count; char open[16], secret[16]; } both;
+    uint32_t mix(uint64_t rounds) {
+      uint32_t hash = 0;
+      for (int i = 0; i < both.count; i++) hash = hash * 31 + both.open[i];
+      both.open[0] = 7;
+      while (rounds--) hash = hash * 3 + 1 ^ hash >> 9;
+      return hash;
+    }
+    int main(int argc, char** argv) {
+      ferry_keep_private(both.secret, 16);
+      memset(&both, argc, sizeof both);
+      both.count = argc;
+      printf("%u\n", mix(atoll(argv[1])));
+    })");
+  TestServer server;
+  const Ran always = run_always(server.address(), module, {"600000000"});
+  const Ran raced = run_reported({"--server", server.address()}, module, {"600000000"});
+  EXPECT_EQ(raced.out, always.out);
+  EXPECT_EQ(always.offloaded_calls(), 1);
+  EXPECT_EQ(always.fallbacks() + raced.fallbacks(), 0);
+}
+
+TEST(Hints, APreferredFunctionIsOffloadedFromItsFirstCallHoweverShort) {
+  const auto module = compile_text(R"(
+    FERRY_PREFER_SERVER int triple(int x) { return x * 3; }
+    int main(int argc, char** argv) {
+      for (int i = 0; i < 5; i++) printf("%d ", triple(i + argc));
+    })");
+  TestServer server;
+  const Ran ran = run_reported({"--server", server.address()}, module, {});
+  EXPECT_EQ(ran.out, "3 6 9 12 15 ");
+  EXPECT_EQ(ran.offloaded_calls(), 5);
+  EXPECT_EQ(ran.fallbacks(), 0);
+}
+
 TEST(Options, OnlyNarrowsTheCandidates) {
   const auto module = compile(source_path("tests/programs/contexts.c"));
   TestServer server;

@@ -87,7 +87,7 @@ Plan Offloader::Engine::plan(Call& call) {
   situation.code_ready = link_->code(candidate.profile.index) == CodeState::ready;
   situation.backing_off = candidate.backoff.skip();
   if (candidate.profile.prefers_server && !situation.backing_off) {
-    return situation.code_ready ? Plan{Plan::Kind::offload, Plan::forever} : Plan{Plan::Kind::race};
+    return {Plan::Kind::offload, Plan::forever};
   }
   situation.connected = courier_->state() == Courier::State::up;
   situation.undo_time = static_cast<double>(candidate.pages_logged) * seconds_per_logged_page;
@@ -105,7 +105,7 @@ bool Offloader::Engine::can_offload(Call& call) {
     call.candidate.hindrance = "the program has changed a table or dropped a segment";
     return false;
   }
-  if (options_.mode == OffloadMode::always) {
+  if (options_.mode == OffloadMode::always || call.candidate.profile.prefers_server) {
     while (courier_->state() == Courier::State::connecting && !call.thread.interrupted()) {
       courier_->await_connection(Clock::now() + stop_latency);
     }
@@ -260,7 +260,7 @@ bool Offloader::Engine::lead(const std::shared_ptr<Errand>& errand, double patie
       }
     }
     do {
-      finished = errand->exchange.advance(slice(), thread.memory().bytes());
+      finished = errand->exchange.advance(slice());
     } while (!finished && waiting());
   } while (courier_->give_back(errand));
   return finished;

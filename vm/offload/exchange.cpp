@@ -17,11 +17,11 @@ constexpr double worker_start_seconds = 0.005;
 Exchange::Exchange(const ExchangeContext& context, WorkingSet& learned, Request request)
     : context_(context), link_(context.link), learned_(learned), request_(std::move(request)) {}
 
-bool Exchange::advance(Time deadline, std::span<const uint8_t> memory) {
+bool Exchange::advance(Time deadline) {
   if (!traffic_before_) traffic_before_ = link_.traffic();
   try {
     while (reply_.status == Status::pending) {
-      if (!step(memory) && !link_.transfer(deadline)) break;
+      if (!step() && !link_.transfer(deadline)) break;
       if (Clock::now() >= deadline) break;
     }
   } catch (const Error& error) {
@@ -62,7 +62,7 @@ double Exchange::computing_seconds() const {
 }
 
 /// False if there is nothing to do but wait.
-bool Exchange::step(std::span<const uint8_t> memory) {
+bool Exchange::step() {
   wire::ToDevice message;
   if (link_.take(message)) {
     handle(message);
@@ -73,7 +73,7 @@ bool Exchange::step(std::span<const uint8_t> memory) {
     const CodeState code = link_.code(request_.function);
     if (code == CodeState::requested) return false;
     if (code == CodeState::ready) {
-      send_call(memory);
+      send_call();
     } else {
       give_up(Status::declined, link_.code_error(request_.function));
     }
@@ -85,21 +85,16 @@ bool Exchange::step(std::span<const uint8_t> memory) {
   return true;
 }
 
-void Exchange::send_call(std::span<const uint8_t> memory) {
+void Exchange::send_call() {
   const bool full = context_.options.sync == SyncMode::full;
   estimate_ = link_.estimate();
-  std::optional<std::vector<Range>> proven;
-  if (const ProvenFootprint* proof =
-          full || memory.empty() ? nullptr : link_.proof(request_.function)) {
-    proven = proven_ranges(*proof, request_.arguments, memory, request_.stack_pointer);
-  }
 
   called_at_ = Clock::now();
   auto lock = context_.journal.lock();
   if (!context_.journal.open(request_.ticket)) return;
   if (link_.take_new_mirror()) context_.journal.tracker().reset();
   upload_.emplace(context_.journal, learned_, request_.memory_pages * sync_pages_per_page,
-                  request_.dead, estimate_, proven);
+                  request_.dead, estimate_, full ? std::nullopt : proven());
   const std::vector<uint32_t> stale =
       full ? upload_->begin_full() : upload_->begin(request_.expected);
   PagesChunk chunk = upload_->next_chunk(chunk_bytes());
@@ -142,6 +137,15 @@ void Exchange::describe_travel(wire::Travel& travel) const {
       static_cast<float>(trips_to_connect * estimate_.round_trip + worker_start_seconds +
                          static_cast<double>(pages) * sync_page_size / estimate_.bandwidth));
   travel.set_moves(restarts_);
+}
+
+std::optional<std::vector<Range>> Exchange::proven() const {
+  const ProvenFootprint* proof = link_.proof(request_.function);
+  if (proof == nullptr) return std::nullopt;
+  const Journal& journal = context_.journal;
+  return proven_ranges(
+      *proof, request_.arguments, journal.extent(), request_.stack_pointer,
+      [&](size_t at) { return journal.snapshot(at / sync_page_size)[at % sync_page_size]; });
 }
 
 void Exchange::send_pages() {

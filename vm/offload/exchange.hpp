@@ -67,9 +67,8 @@ class Exchange {
  public:
   Exchange(const ExchangeContext& context, WorkingSet& learned, Request request);
 
-  /// Works until the reply is complete, which gives true, or until the deadline. `memory` is the
-  /// device's if nothing is changing it, and otherwise empty.
-  bool advance(Time deadline, std::span<const uint8_t> memory = {});
+  /// Works until the reply is complete, which gives true, or until the deadline.
+  bool advance(Time deadline);
   /// Ends an exchange that will not be advanced again.
   void give_up(Reply::Status status, std::string reason = {});
   /// Takes a broken exchange back to its start, for another node. False if it should stay ended.
@@ -84,8 +83,10 @@ class Exchange {
   Reply& reply() { return reply_; }
 
  private:
-  bool step(std::span<const uint8_t> memory);
-  void send_call(std::span<const uint8_t> memory);
+  bool step();
+  void send_call();
+  /// Needs the journal's lock.
+  std::optional<std::vector<Range>> proven() const;
   void describe_travel(wire::Travel& travel) const;
   void send_pages();
   void put_chunk(PagesChunk chunk, wire::Pages& pages);

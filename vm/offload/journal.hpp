@@ -67,6 +67,10 @@ class Journal : public WriteObserver {
   std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
   Tracker& tracker() { return tracker_; }
   const uint8_t* snapshot(uint32_t page) const;
+  /// Where the memory lay at `begin`. Only `snapshot` has its bytes as they were.
+  std::span<const uint8_t> extent() const {
+    return {memory_->data(), size_t{start_pages_} * page_size};
+  }
 
   void before_write(uint32_t page) override;
 

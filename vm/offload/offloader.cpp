@@ -17,7 +17,9 @@ using namespace std::chrono_literals;
 constexpr auto profile_wait = 130ms;
 
 bool matches(const std::string& glob, const FunctionProfile& function) {
-  return ::fnmatch(glob.c_str(), function.source_function().c_str(), 0) == 0 ||
+  // As a glob, a name such as func[64] would not match itself.
+  return glob == function.name || glob == function.source_function() ||
+         ::fnmatch(glob.c_str(), function.source_function().c_str(), 0) == 0 ||
          ::fnmatch(glob.c_str(), function.name.c_str(), 0) == 0;
 }
 

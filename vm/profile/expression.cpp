@@ -2,8 +2,8 @@
 #include "vm/profile/expression.hpp"
 
 #include <array>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 namespace ferry {
@@ -29,12 +29,13 @@ double wrap(double number) {
 }
 
 template <typename Stored>
-double load(std::span<const uint8_t> memory, double address) {
+double load(const CallState& call, double address) {
   address = wrap<uint32_t>(address);
-  if (!(address + sizeof(Stored) <= static_cast<double>(memory.size()))) return no_value;
-  Stored stored = 0;
-  std::memcpy(&stored, memory.data() + static_cast<size_t>(address), sizeof stored);
-  return stored;
+  if (!(address + sizeof(Stored) <= static_cast<double>(call.memory.size()))) return no_value;
+  auto at = static_cast<size_t>(address);
+  std::array<uint8_t, sizeof(Stored)> bytes;
+  for (uint8_t& byte : bytes) byte = call.old_byte ? call.old_byte(at++) : call.memory[at++];
+  return std::bit_cast<Stored>(bytes);
 }
 
 template <typename Number>
@@ -82,13 +83,13 @@ double run(std::span<const Expression::Step> steps, const CallState& call) {
         push(call.stack_pointer);
         break;
       case Operation::load8:
-        top = load<uint8_t>(call.memory, top);
+        top = load<uint8_t>(call, top);
         break;
       case Operation::load16:
-        top = load<uint16_t>(call.memory, top);
+        top = load<uint16_t>(call, top);
         break;
       case Operation::load32:
-        top = load<int32_t>(call.memory, top);
+        top = load<int32_t>(call, top);
         break;
       case Operation::as_unsigned:
         top = wrap<uint32_t>(top);

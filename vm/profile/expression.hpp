@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -12,11 +13,15 @@
 
 namespace ferry {
 
+using ReadByte = std::function<uint8_t(size_t address)>;
+
 /// What a formula can see of a call that is about to start.
 struct CallState {
   std::span<const Value> arguments;
   std::span<const uint8_t> memory;
   uint32_t stack_pointer = 0;
+  /// If set, it is read in place of `memory`, which a racing call may be changing.
+  ReadByte old_byte = {};
 };
 
 /// Operations are on real numbers, and nothing wraps unless it says so. One that has no value, such

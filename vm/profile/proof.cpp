@@ -6,8 +6,8 @@ namespace ferry {
 std::optional<std::vector<Range>> proven_ranges(const ProvenFootprint& footprint,
                                                 std::span<const Value> arguments,
                                                 std::span<const uint8_t> memory,
-                                                uint32_t stack_pointer) {
-  const CallState call{arguments, memory, stack_pointer};
+                                                uint32_t stack_pointer, ReadByte old_byte) {
+  const CallState call{arguments, memory, stack_pointer, std::move(old_byte)};
   std::vector<Range> ranges;
   ranges.reserve(footprint.ranges.size());
   for (const ProvenRange& proven : footprint.ranges) {

@@ -34,6 +34,6 @@ ProvenFootprint parse_footprint(std::string_view json);
 std::optional<std::vector<Range>> proven_ranges(const ProvenFootprint& footprint,
                                                 std::span<const Value> arguments,
                                                 std::span<const uint8_t> memory,
-                                                uint32_t stack_pointer);
+                                                uint32_t stack_pointer, ReadByte old_byte = {});
 
 }  // namespace ferry
