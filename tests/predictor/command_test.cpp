@@ -1,0 +1,94 @@
+// The verbs of `ferry predict`.
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "predictor/commands.hpp"
+#include "predictor/simulator.hpp"
+#include "tests/support/tools.hpp"
+#include "vm/support/error.hpp"
+
+namespace ferry::predictor {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+Request request_for(const Trace& trace) {
+  Request request;
+  request.files = {test::scratch_file("trace.csv", to_csv(trace))};
+  request.training.steps = 20;
+  request.json = true;
+  return request;
+}
+
+TEST(Predict, TrainsAModelThatForecastsARise) {
+  Trace trace = simulate({.pattern = Pattern::rise, .runs = 4});
+  Request request = request_for(trace);
+  request.training.steps = 100;
+  request.model = test::scratch_path("rise.model");
+  EXPECT_EQ(json::parse(train_command(request))["examples"], 4 * 121);
+
+  // Half way up the ramp, which gains 0.021 a sample.
+  trace.samples.resize(80);
+  request.files = request_for(trace).files;
+  const json forecast = json::parse(forecast_command(request))["forecasts"][0];
+  EXPECT_NEAR(forecast["mean"].get<double>(), 0.68, 0.07);
+  EXPECT_NEAR(forecast["slope"].get<double>(), 0.021, 0.008);
+}
+
+TEST(Predict, TheTestPartHasNoSayInTheModel) {
+  Trace trace = simulate({.pattern = Pattern::changing});
+  const auto losses = [&] {
+    std::vector<double> all;
+    Request request = request_for(trace);
+    request.training.progress = [&](unsigned, unsigned, double loss) { all.push_back(loss); };
+    eval_command(request);
+    return all;
+  };
+  const std::vector<double> before = losses();
+  EXPECT_EQ(before.size(), 20);
+  std::fill(trace.samples.begin() + 112, trace.samples.end(), 99);
+  EXPECT_EQ(losses(), before);
+  trace.samples[111] = 99;
+  EXPECT_NE(losses(), before);
+}
+
+TEST(Predict, NeverWritesOverATrace) {
+  const Trace trace = simulate({});
+  Request request = request_for(trace);
+  request.model = request.files[0];
+  EXPECT_THROW(train_command(request), Error);
+  EXPECT_EQ(read_text(request.model), to_csv(trace));
+}
+
+TEST(Predict, EvalPrintsRatiosAndDraws) {
+  const std::string picture = test::scratch_path("plot.svg");
+  const std::string trace = request_for(simulate({.runs = 3})).files[0];
+  const Finished done =
+      test::run_ferry({"predict", "eval", trace, "--json", "--steps", "60", "--plot", picture});
+  ASSERT_EQ(done.status, 0) << done.err;
+  const json result = json::parse(done.out);
+  EXPECT_LT(result["mean_ratio"].get<double>(), 1);
+  EXPECT_LT(result["slope_ratio"].get<double>(), 1);
+  EXPECT_EQ(result["baselines"]["last_value"]["mean_ratio"], 1);
+  EXPECT_THAT(done.err, HasSubstr("step 60 of 60"));
+  EXPECT_THAT(read_text(picture), HasSubstr("<polyline class='predicted'"));
+}
+
+TEST(Predict, MeetsItsTargetsOnRealTraces) {
+  const auto folder = test::data_path("cpu-traces");
+  if (!folder) GTEST_SKIP() << "FERRY_TEST_DATA has no cpu-traces";
+  Request request;
+  request.json = true;
+  for (const auto& entry : std::filesystem::directory_iterator(*folder)) {
+    if (entry.path().extension() == ".csv") request.files.push_back(entry.path());
+  }
+  std::ranges::sort(request.files);
+  const json result = json::parse(eval_command(request));
+  EXPECT_LE(result["mean_ratio"].get<double>(), 0.5);
+  EXPECT_LE(result["slope_ratio"].get<double>(), 0.9);
+}
+
+}  // namespace
+}  // namespace ferry::predictor
