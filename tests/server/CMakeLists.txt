@@ -1,3 +1,4 @@
+add_subdirectory(forecast)
 add_subdirectory(native)
 add_subdirectory(opencl)
 add_subdirectory(worker)

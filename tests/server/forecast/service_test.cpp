@@ -1,0 +1,97 @@
+// The forecast service on this machine's own load, with a real predictor process.
+#include "server/forecast/service.hpp"
+
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <thread>
+
+#include "server/forecast/cpu_meter.hpp"
+#include "server/forecast/predictor_process.hpp"
+#include "tests/support/tools.hpp"
+#include "vm/support/paths.hpp"
+
+namespace ferry {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <typename Condition>
+bool eventually(Condition condition) {
+  for (const Time end = Clock::now() + 3min; Clock::now() < end;
+       std::this_thread::sleep_for(10ms)) {
+    if (condition()) return true;
+  }
+  return false;
+}
+
+TEST(ForecastService, SeesThreadsThatWaitAndKeepsAHistory) {
+  const TemporaryFolder state;
+  const ForecastService service({ForecastMode::ewma, 20}, state.path());
+  std::vector<std::jthread> spinners;
+  while (spinners.size() < 3 * allowed_cpus().size()) {
+    spinners.emplace_back([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) std::this_thread::yield();
+    });
+  }
+  ASSERT_TRUE(eventually([&] {
+    const ForecastStatus status = service.status();
+    return status.history.size() > 8 && status.mean > 2;
+  }));
+  const ForecastStatus status = service.status();
+  EXPECT_EQ(status.method, "ewma");
+  EXPECT_EQ(status.process_id, 0);
+  EXPECT_DOUBLE_EQ(status.horizon_seconds, 0.16);
+  EXPECT_TRUE(status.history.back().forecast_mean);
+}
+
+TEST(ForecastService, ThePredictorLearnsSavesAndIsRestarted) {
+  if (!std::filesystem::exists(private_path("ferry-predictor"))) GTEST_SKIP() << "no LibTorch";
+  const TemporaryFolder state;
+  write_file(state / "forecast.model", "ferry-trenet 1 damaged");
+  const ForecastService service({ForecastMode::automatic, 20}, state.path());
+  // An idle machine would have nothing to teach.
+  const auto stir = [] {
+    for (const Time end = Clock::now() + 10ms; Clock::now() < end;) std::this_thread::yield();
+  };
+  ASSERT_TRUE(eventually([&] {
+    stir();
+    return service.status().lessons > 0 && service.status().trenet_error;
+  }));
+  EXPECT_GT(std::filesystem::file_size(state / "forecast.model"), 10'000);
+
+  const int first = service.status().process_id;
+  ASSERT_GT(first, 0);
+  ::kill(first, SIGKILL);
+  const double killed_at = service.status().history.back().time;
+  ASSERT_TRUE(eventually([&] {
+    const ForecastStatus status = service.status();
+    return status.restarts == 1 && status.predictor == "running";
+  }));
+  EXPECT_NE(service.status().process_id, first);
+  EXPECT_GT(service.status().history.back().time, killed_at);
+}
+
+TEST(PredictorProcess, SaysSoWhenItIsNotInstalled) {
+  PredictorProcess predictor(test::scratch_path("absent"), "model");
+  predictor.tend(Clock::now());
+  EXPECT_EQ(predictor.state(), "not installed");
+  EXPECT_FALSE(predictor.ask({}, Clock::now()));
+}
+
+TEST(PredictorProcess, OneThatHangsIsReplacedAfterAPause) {
+  PredictorProcess predictor("/bin/sleep", "600");
+  const Time start = Clock::now();
+  predictor.tend(start);
+  EXPECT_NE(predictor.id(), 0);
+  EXPECT_FALSE(predictor.receive(start));
+  predictor.tend(start + 6min);
+  EXPECT_EQ(predictor.state(), "stopped answering");
+  predictor.tend(start + 6min);
+  EXPECT_EQ(predictor.id(), 0);
+  predictor.tend(start + 7min);
+  EXPECT_NE(predictor.id(), 0);
+}
+
+}  // namespace
+}  // namespace ferry
