@@ -36,6 +36,8 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
     reason = obstacle;
   } else if (hindrance.empty() && forecast.longest_local < shortest_offload) {
     reason = "its calls are too short for a trip";
+  } else if (hindrance.empty() && report.held_back > 0) {
+    reason = here + " here";
   } else if (hindrance.empty()) {
     const double there = forecast.remote(link, upload_bytes);
     reason = there >= forecast.local
@@ -44,6 +46,9 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
   }
   if (!hindrance.empty() && hindrance != reason) {
     reason += fmt::format("{}stayed here: {}", reason.empty() ? "" : "; a call ", hindrance);
+  }
+  if (report.held_back > 0) {
+    reason += fmt::format("; the server was too busy for {} of its calls", report.held_back);
   }
   for (const std::string& cause : report.loops.reasons) reason += "; not on OpenCL: " + cause;
   return summary;

@@ -9,6 +9,10 @@ namespace {
 /// A gain must be clear, since both times are predictions.
 bool gains(double local, double remote) { return local > std::max(remote * 1.1, shortest_offload); }
 
+bool races_cheaply(const Situation& situation) {
+  return situation.undo_time <= situation.forecast.longest_local / 50;
+}
+
 }  // namespace
 
 LinkEstimate LinkEstimate::from_round_trip(double round_trip) {
@@ -33,7 +37,10 @@ double Forecast::remote(const LinkEstimate& link, double upload_bytes) const {
   return trips * link.round_trip + std::max(bytes, upload_bytes) / link.bandwidth + server;
 }
 
-Plan decide(const Situation& situation) {
+namespace {
+
+/// Takes the forecast's time on the server as it stands.
+Plan decide_by_times(const Situation& situation) {
   const Forecast& call = situation.forecast;
   const double steady = call.remote(situation.link);
   const double now = call.remote(situation.link, situation.upload_bytes) +
@@ -46,7 +53,7 @@ Plan decide(const Situation& situation) {
   if (call.basis == Forecast::Basis::none) return wait_and_race;
 
   const bool experienced = call.basis == Forecast::Basis::experience;
-  const bool cheap_to_race = situation.undo_time <= call.longest_local / 50;
+  const bool cheap_to_race = races_cheaply(situation);
   if (!situation.connected && !cheap_to_race) return {};
   if (!situation.backing_off) {
     if (gains(call.local, steady)) {
@@ -63,6 +70,54 @@ Plan decide(const Situation& situation) {
   const bool certain = experienced && call.exact;
   if (certain || call.longest_local < shortest_offload || !cheap_to_race) return {};
   return {Plan::Kind::race, std::max(2 * call.longest_local, wait_and_race.delay)};
+}
+
+/// A call makes little headway on a crowded server, so it can wait for a coming fall at almost no
+/// cost, and spare the server meanwhile. Gives the longest such wait. `trip` is the link's time.
+double affordable_wait(const Situation& situation, double trip) {
+  const ServerLoad& load = situation.load;
+  const auto end = [&](double wait) {
+    return wait + trip + load.duration(situation.forecast.server, wait);
+  };
+  const double allowed = 1.05 * end(0);
+  const double slice = load.step / 2;
+  double wait = 0;
+  while (wait < load.horizon() && end(wait + slice) <= allowed &&
+         gains(situation.forecast.local, end(wait + slice))) {
+    wait += slice;
+  }
+  return wait;
+}
+
+}  // namespace
+
+Plan decide(const Situation& situation) {
+  const Forecast& call = situation.forecast;
+  const ServerLoad& load = situation.load;
+  Situation loaded = situation;
+  if (call.needs_cores) loaded.forecast.server = load.duration(call.server);
+  Plan plan = decide_by_times(loaded);
+  const double idle = call.remote(situation.link);
+  const double busy = loaded.forecast.remote(situation.link);
+  if (busy <= idle || !gains(call.local, idle) || situation.backing_off) return plan;
+
+  if (!gains(call.local, busy)) {
+    plan.load = Plan::Load::held_back;
+    return plan;
+  }
+  if (!races_cheaply(situation)) return plan;
+  const double trip = idle - call.server;
+  if (!gains(call.local, trip + call.server * load.slowdown())) {
+    // The gain rests on a fall, which may not come. So the device works while it waits.
+    if (const double wait = affordable_wait(situation, trip); wait > 0) {
+      const double earliest = plan.kind == Plan::Kind::race ? plan.delay : 0;
+      return {Plan::Kind::race, std::max(earliest, wait * (1 + situation.rank) / 2),
+              Plan::Load::waits};
+    }
+  }
+  // Times on a crowded server scatter widely, so the device does not sit out a close call.
+  const bool close = busy > crowded_slowdown * idle && 2 * busy > call.local;
+  return close && plan.kind == Plan::Kind::offload ? Plan{Plan::Kind::race} : plan;
 }
 
 }  // namespace ferry

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "vm/offload/server_load.hpp"
+
 namespace ferry {
 
 struct LinkEstimate {
@@ -36,6 +38,8 @@ struct Forecast {
   double server = 0;
   double trips = 1;
   double bytes = 0;
+  /// `server` is then the time on a free core. A GPU's time does not depend on the cores' load.
+  bool needs_cores = true;
 
   double remote(const LinkEstimate& link, double upload_bytes = 0) const;
 };
@@ -57,6 +61,9 @@ struct Situation {
   bool backing_off = false;
   /// The link has not been measured lately.
   bool link_outdated = false;
+  /// As Standing gives them.
+  ServerLoad load = {};
+  double rank = 0;
 };
 
 struct Plan {
@@ -65,10 +72,17 @@ struct Plan {
     race,     ///< The device starts now, and the server after `delay`.
     offload,  ///< The server starts now, and the device after `delay`.
   };
+  /// What the server's load has done to the plan.
+  enum class Load : uint8_t {
+    nothing,
+    held_back,  ///< An idle server would have had the call.
+    waits,      ///< The server gets the call once its load should have fallen.
+  };
   static constexpr double forever = std::numeric_limits<double>::infinity();
 
   Kind kind = Kind::local;
   double delay = 0;
+  Load load = Load::nothing;
 };
 
 /// No call shorter than this is worth a trip or an undo log, on any link.

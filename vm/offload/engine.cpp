@@ -1,6 +1,8 @@
 // The path of one intercepted call. offloader.cpp sets the engine up and takes it down.
 #include "vm/offload/engine.hpp"
 
+#include <numeric>
+
 namespace ferry {
 namespace {
 
@@ -16,6 +18,10 @@ constexpr double seconds_per_logged_page = 2e-6;
 constexpr auto link_memory = 10s;
 /// How soon a thread that waits for the server notices that it should stop.
 constexpr auto stop_latency = 20ms;
+/// Seconds for which one call can make the device ask for forecasts.
+constexpr double longest_following = 600;
+
+double time_of(Time time) { return in_seconds(time.time_since_epoch()); }
 
 }  // namespace
 
@@ -97,7 +103,47 @@ Plan Offloader::Engine::plan(Call& call) {
   }
   situation.time_spent_locally = candidate.report.local_seconds;
   situation.link_outdated = Clock::now() - link_->measured_at() > link_memory;
-  return decide(situation);
+  return decide_with_load(call, situation);
+}
+
+Plan Offloader::Engine::decide_with_load(Call& call, Situation& situation) {
+  const Time now = Clock::now();
+  const std::optional<ServerLoad> load = link_->load_news.latest();
+  if (load) {
+    situation.load = standing_.outlook(*load, time_of(now), situation.forecast.local);
+    situation.rank = standing_.rank();
+    call.slowdown = standing_.of_others(*load, time_of(now)).slowdown();
+  }
+  // A crowded server is slow to pick up a call, and the link must not be blamed for that.
+  const bool crowded = call.slowdown >= crowded_slowdown;
+  if (crowded) crowded_until_ = now + link_memory;
+  if (now < crowded_until_ && calm_link_) {
+    situation.link.round_trip = std::min(situation.link.round_trip, calm_link_->round_trip);
+    situation.link.bandwidth = std::max(situation.link.bandwidth, calm_link_->bandwidth);
+  }
+  if (situation.connected) calm_link_ = situation.link;
+
+  const Plan plan = decide(situation);
+  FunctionReport& report = call.candidate.report;
+  if (plan.load == Plan::Load::waits) ++report.waits;
+  if (plan.load == Plan::Load::held_back) ++report.held_back;
+  // Calls that would stay in any case say nothing of the device's standing.
+  if (plan.load != Plan::Load::nothing || plan.kind == Plan::Kind::offload) {
+    standing_.set_held_back(plan.load == Plan::Load::held_back);
+  }
+  if (load && (plan.load != Plan::Load::nothing || (crowded && plan.kind != Plan::Kind::local))) {
+    const double until_next_call = load->horizon() + situation.forecast.longest_local;
+    courier_->follow_load(now + from_seconds(std::min(until_next_call, longest_following)));
+  }
+  return plan;
+}
+
+/// How much the load of others slowed a call that has just returned.
+double Offloader::Engine::slowdown_of(const Call& call) const {
+  const std::optional<ServerLoad> load = link_->load_news.latest();
+  if (!load) return call.slowdown.value_or(1);
+  const double at_end = standing_.of_others(*load, time_of(Clock::now())).slowdown();
+  return std::midpoint(call.slowdown.value_or(at_end), at_end);
 }
 
 bool Offloader::Engine::can_offload(Call& call) {
@@ -301,9 +347,12 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
   candidate.backoff.success();
   candidate.bytes_in_vain = 0;
   candidate.gatekeeper.note_long(call.arguments);
-  const RemoteCost cost{reply.server_seconds, static_cast<double>(reply.traffic.round_trips),
+  const RemoteCost cost{reply.server_seconds,
+                        static_cast<double>(reply.traffic.round_trips),
                         static_cast<double>(reply.traffic.bytes_sent),
-                        static_cast<double>(reply.traffic.bytes_received)};
+                        static_cast<double>(reply.traffic.bytes_received),
+                        slowdown_of(call),
+                        reply.loops.on_opencl > 0};
   candidate.history.ran_remotely(call.size, cost, raced_seconds, costs_.device_pace);
   candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
   return true;
@@ -312,6 +361,10 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
 void Offloader::Engine::collect_errands() {
   if (!courier_->has_ended_errands()) return;
   for (const std::shared_ptr<Errand>& errand : courier_->collect()) {
+    if (const std::optional<ServerLoad> load = link_->load_news.latest()) {
+      const double seconds = errand->exchange.reply().server_seconds;
+      standing_.served(*load, time_of(errand->exchange.request().start) + seconds, seconds);
+    }
     candidates_[errand->exchange.request().function]->account(
         errand->exchange.reply(), errand->raced, instance_->memory().size());
   }

@@ -37,6 +37,8 @@ class Offloader::Engine final : public Interceptor {
     std::span<Value> results;
     CallSize size = {};
     PageSet expected = {};
+    /// By the server's load when the call began.
+    std::optional<double> slowdown = {};
   };
 
   void take_profile(Profile profile);
@@ -44,6 +46,8 @@ class Offloader::Engine final : public Interceptor {
   void detach();
 
   Plan plan(Call& call);
+  Plan decide_with_load(Call& call, Situation& situation);
+  double slowdown_of(const Call& call) const;
   bool can_offload(Call& call);
   double expect_pages(Call& call);
 
@@ -64,6 +68,11 @@ class Offloader::Engine final : public Interceptor {
   /// What keeps every call on the device, or empty.
   std::string obstacle_;
   LearnedCosts costs_;
+  /// No two devices' clocks agree to the nanosecond.
+  Standing standing_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
+  /// The link at its best since the server last became crowded.
+  std::optional<LinkEstimate> calm_link_;
+  Time crowded_until_;
 
   /// Guards the next three until the candidates are installed.
   std::mutex setup_mutex_;

@@ -53,6 +53,7 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.server = kind->server.least() * size.operations;
     call.trips = kind->trips.least();
     call.bytes = kind->bytes.least();
+    call.needs_cores = !kind->on_opencl;
   }
   return call;
 }
@@ -68,25 +69,27 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
                            double device_pace) {
   const Forecast expected = forecast(size, device_pace);
   Kind& kind = kind_of(size);
+  kind.on_opencl = cost.on_opencl;
+  const double server_seconds = cost.server_seconds / (cost.on_opencl ? 1 : cost.slowdown);
   // The first call filled the mirror, which says little about the calls to come.
   const bool first = kind.server.count == 0;
-  kind.server.add(cost.server_seconds / size.operations);
+  kind.server.add(server_seconds / size.operations);
   if (kind.server.count == 2) kind.trips = kind.bytes = {};
   kind.trips.add(first ? 1 : cost.trips);
   kind.bytes.add(cost.bytes_received + (first ? 0 : cost.bytes_sent));
 
-  const double scaled = cost.server_seconds * usual_speedup;
+  const double scaled = server_seconds * usual_speedup;
   if (raced_seconds > 0) {
-    const double at_least = raced_seconds * 1.2;
+    // On a crowded server a narrow win is no sign that the call has grown.
+    const double at_least = raced_seconds * (cost.slowdown >= crowded_slowdown ? 1 : 1.2);
     if (!std::exchange(kind.experienced, true) || expected.local < at_least) {
       kind.local = {};
       kind.local.add(std::max({at_least, scaled, expected.local}) / size.operations);
     }
-  } else if (!size.exact && cost.server_seconds * incredible_speedup < expected.local) {
+  } else if (!size.exact && server_seconds * incredible_speedup < expected.local) {
     kind.local.add(scaled / size.operations);
   } else if (kind.local.count == 0) {
-    kind.local.add(std::min(expected.local, cost.server_seconds * incredible_speedup) /
-                   size.operations);
+    kind.local.add(std::min(expected.local, server_seconds * incredible_speedup) / size.operations);
   }
 }
 

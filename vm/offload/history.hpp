@@ -41,6 +41,9 @@ struct RemoteCost {
   double trips = 1;
   double bytes_sent = 0;
   double bytes_received = 0;
+  /// How many times longer than on a free core the server's load made the call take.
+  double slowdown = 1;
+  bool on_opencl = false;
 };
 
 struct History {
@@ -53,6 +56,7 @@ struct History {
     Recent<2> server;
     Recent<2> trips;
     Recent<2> bytes;
+    bool on_opencl = false;
   };
 
   /// `device_pace` is the time of an operation in other functions.

@@ -25,7 +25,9 @@ json entry(const FunctionReport& function) {
                  {"local_calls", function.local_calls},
                  {"offloaded_calls", function.offloaded_calls},
                  {"fallbacks", function.fallbacks},
-                 {"races", function.races}};
+                 {"races", function.races},
+                 {"held_back", function.held_back},
+                 {"waits", function.waits}};
   add_traffic(object, function.traffic);
   object["ran_on"] = {{"native", function.ran_native}, {"opencl", function.ran_opencl}};
   object["opencl"] = {{"loops", function.loops.on_opencl},

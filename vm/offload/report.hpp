@@ -66,6 +66,9 @@ struct FunctionReport {
   uint64_t fallbacks = 0;
   /// Calls that ran on both sides at once, whichever won.
   uint64_t races = 0;
+  /// Calls that the server's load kept on the device, and those that waited there for it to fall.
+  uint64_t held_back = 0;
+  uint64_t waits = 0;
   Traffic traffic;
   /// Offloaded calls that ran wholly as native code, and those with a loop on an OpenCL device.
   uint64_t ran_native = 0;

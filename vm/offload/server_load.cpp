@@ -22,6 +22,9 @@ double ServerLoad::slowdown(double later) const {
 }
 
 double ServerLoad::duration(double work, double later) const {
+  // Most servers are idle, and then the result must be exact.
+  if (std::max({slowdown(later), slowdown(horizon() / 2 - age), slowdown(horizon())}) == 1)
+    return work;
   const double slice = step / 2;
   double time = 0;
   for (; age + later + time < horizon(); time += slice) {

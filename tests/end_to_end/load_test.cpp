@@ -1,0 +1,63 @@
+// A real device acts on the forecasts that a real server sends. A relay sets the load in them.
+#include <gmock/gmock.h>
+
+#include "tests/end_to_end/harness.hpp"
+#include "tests/end_to_end/relay.hpp"
+
+namespace ferry::test {
+namespace {
+
+/// Its arguments are the number of calls of `work`, and their length.
+constexpr std::string_view caller = R"(
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static unsigned counts[256];
+static unsigned work(int rounds) {
+  for (int i = 0; i < rounds; ++i) ++counts[(i * 2654435761u) >> 24];
+  return counts[7];
+}
+int main(int count, char** arguments) {
+  unsigned last = 0;
+  for (int call = atoi(arguments[1]); call > 0; --call) {
+    last = work(atoi(arguments[2]));
+    usleep(20000);
+  }
+  printf("%u\n", last);
+})";
+
+TEST(LoadForecast, HoldsCallsBackUntilItFalls) {
+  const auto module = compile_text(caller);
+  const Words arguments = {"30", "8000000"};
+  TestServer server({"--place", "cpu", "--forecast", "ewma", "--forecast-interval", "100"});
+  const Ran always = run_always(server.address(), module, arguments);
+  ASSERT_EQ(always["work"].offloaded_calls, 30);
+
+  // The server seems a thousand times slower from its third forecast until the device has asked
+  // for three more.
+  int forecasts = 0;
+  std::atomic<int> answers = 0;
+  const auto set_load = [&](wire::ToDevice& message) {
+    if (!message.has_load()) return;
+    const bool crowded = ++forecasts >= 3 && answers < 3;
+    if (crowded && message.has_heartbeat()) ++answers;
+    if (crowded && message.has_result()) {
+      message.mutable_result()->set_run_nanoseconds(message.result().run_nanoseconds() * 1000);
+    }
+    wire::Load& load = *message.mutable_load();
+    load.set_now_percent(crowded ? 99'900 : 0);
+    load.set_mean_percent(load.now_percent());
+    load.set_slope_permille(0);
+    load.set_age_ms(0);
+  };
+  const Relay relay(server.address(), {.tamper = set_load});
+  const Ran ran = run_reported({"--server", relay.address()}, module, arguments);
+  EXPECT_EQ(ran.out, always.out);
+  EXPECT_EQ(ran.fallbacks(), 0);
+  EXPECT_EQ(answers, 3);
+  EXPECT_THAT(ran["work"].reason, testing::HasSubstr("the server was too busy for"));
+  EXPECT_GT(ran["work"].offloaded_calls, 15);
+}
+
+}  // namespace
+}  // namespace ferry::test

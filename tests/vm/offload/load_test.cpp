@@ -1,0 +1,154 @@
+// How a device acts on the server's load forecast, alone and in a crowd.
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "vm/offload/history.hpp"
+#include "vm/offload/load_news.hpp"
+#include "vm/offload/wire.pb.h"
+
+namespace ferry {
+namespace {
+
+using Kind = Plan::Kind;
+using Load = Plan::Load;
+
+ServerLoad steady(double load, double cores = 1) {
+  return {.step = 0.25, .cores = cores, .now = load, .mean = load};
+}
+
+/// The server is ten times as fast as the device.
+Situation call_of(double local, const ServerLoad& load) {
+  Situation situation{{Forecast::Basis::experience, local, local, true, local / 10}, {}};
+  situation.load = load;
+  return situation;
+}
+
+TEST(ServerLoad, AThreadSuffersOnlyWhenNoCoreIsFree) {
+  EXPECT_EQ(ServerLoad{}.duration(0.3), 0.3);
+  EXPECT_EQ(steady(0.75, 4).duration(3), 3);
+  EXPECT_DOUBLE_EQ(steady(1, 4).slowdown(), 1.25);
+  EXPECT_DOUBLE_EQ(steady(0, 0.5).slowdown(), 2);
+  for (const double work : {0.001, 0.2, 500.0})
+    EXPECT_NEAR(steady(3).duration(work), 4 * work, 1e-9);
+}
+
+TEST(ServerLoad, RunsFromNowThroughTheMeanAndAlongTheSlope) {
+  ServerLoad load{.step = 1, .now = 8, .mean = 4, .slope = -0.5};
+  EXPECT_DOUBLE_EQ(load.slowdown(2), 7);
+  EXPECT_DOUBLE_EQ(load.slowdown(6), 4);
+  EXPECT_DOUBLE_EQ(load.slowdown(100), 3);
+  load.age = 2;
+  EXPECT_DOUBLE_EQ(load.slowdown(), 7);
+}
+
+TEST(DecideWithLoad, OffloadsRacesOrStaysAsTheLoadGrows) {
+  EXPECT_EQ(decide(call_of(0.1, steady(2))).kind, Kind::offload);
+  EXPECT_EQ(decide(call_of(0.1, steady(6))).kind, Kind::race);
+  EXPECT_EQ(decide(call_of(0.1, steady(6))).load, Load::nothing);
+  EXPECT_EQ(decide(call_of(0.1, steady(12))).kind, Kind::local);
+  EXPECT_EQ(decide(call_of(0.1, steady(12))).load, Load::held_back);
+  EXPECT_EQ(decide(call_of(0.001, steady(12))).load, Load::nothing) << "too short in any case";
+}
+
+TEST(DecideWithLoad, AComingRiseKeepsALongCallButNotAShortOne) {
+  const ServerLoad rising{.step = 0.25, .now = 1, .mean = 30, .slope = 2};
+  EXPECT_EQ(decide(call_of(0.05, rising)).kind, Kind::offload);
+  EXPECT_EQ(decide(call_of(10, rising)).load, Load::held_back);
+}
+
+TEST(DecideWithLoad, WaitsBrieflyForAFallThatComesInTime) {
+  const ServerLoad falling{.step = 0.25, .now = 30, .mean = 1, .slope = -1};
+  Situation situation = call_of(3, falling);
+  const Plan first = decide(situation);
+  EXPECT_EQ(first.load, Load::waits);
+  EXPECT_EQ(first.kind, Kind::race);
+  EXPECT_GT(first.delay, 0.1);
+  situation.rank = 1;
+  const double last = decide(situation).delay;
+  EXPECT_GT(last, first.delay);
+  EXPECT_LT(last + falling.duration(0.3, last), 1.06 * falling.duration(0.3));
+  EXPECT_EQ(decide(call_of(0.2, falling)).load, Load::held_back);
+}
+
+TEST(History, KeepsTheTimeOnAFreeCoreExceptOnAGpu) {
+  const CallSize size{1e7, true, 23};
+  for (const bool on_opencl : {false, true}) {
+    History history;
+    history.ran_locally(size, 0.1);
+    history.ran_remotely(size, {.server_seconds = 0.04, .slowdown = 4, .on_opencl = on_opencl}, 0,
+                         1);
+    Situation situation = call_of(0.1, steady(20));
+    situation.forecast = history.forecast(size, 1);
+    EXPECT_DOUBLE_EQ(situation.forecast.server, on_opencl ? 0.04 : 0.01);
+    EXPECT_EQ(decide(situation).kind, on_opencl ? Kind::offload : Kind::local);
+  }
+}
+
+TEST(Standing, ADeviceIsNotScaredByItsOwnLoad) {
+  Standing standing(1);
+  const ServerLoad load = steady(1);
+  for (int call = 1; call <= 50; ++call) standing.served(load, call * 0.1, 0.1);
+  EXPECT_NEAR(standing.outlook(load, 5, 1).slowdown(), 1, 0.01);
+  EXPECT_NEAR(standing.outlook(load, 60, 1).slowdown(), 2, 0.01);
+}
+
+/// A simulation: 200 devices, always in a call, share four cores that are worth using for about 35.
+/// Gives the number on the server in each of the last steps.
+std::vector<int> crowd(bool told_of_each_other) {
+  constexpr uint32_t count = 200;
+  std::vector<Standing> devices;
+  for (uint32_t seed = 1; seed <= count; ++seed) devices.emplace_back(seed * 2654435761U);
+  std::deque<double> reported(2);
+  std::vector<int> on_server;
+  for (int step = 0; step < 400; ++step) {
+    ServerLoad load = steady(reported.front(), 4);
+    load.devices = told_of_each_other ? count : 1;
+    const double time = step * load.step;
+    int offloading = 0;
+    for (Standing& device : devices) {
+      const bool stays =
+          decide(call_of(0.25, device.outlook(load, time, 0.25))).kind == Kind::local;
+      device.set_held_back(stays);
+      if (stays) continue;
+      device.served(load, time, 0.25);
+      ++offloading;
+    }
+    reported.pop_front();
+    reported.push_back(offloading / load.cores);
+    if (step >= 100) on_server.push_back(offloading);
+  }
+  return on_server;
+}
+
+TEST(Standing, ACrowdSettlesWhereItWouldOtherwiseStampede) {
+  EXPECT_EQ(std::ranges::min(crowd(false)), 0);
+  EXPECT_EQ(std::ranges::max(crowd(false)), 200);
+  EXPECT_THAT(crowd(true), testing::Each(testing::AllOf(testing::Ge(20), testing::Le(55))));
+}
+
+TEST(LoadNews, AsksOnlyWhileFollowingAndDropsWhatIsOldOrSenseless) {
+  wire::Load load;
+  load.set_step_ms(60'000);
+  load.set_centicores(150);
+  load.set_mean_percent(320);
+  LoadNews news;
+  news.hear(load);
+  EXPECT_DOUBLE_EQ(news.latest()->mean, 3.2);
+  EXPECT_EQ(news.next_question(), Time::max());
+  news.follow_until(Clock::now() + std::chrono::hours(1));
+  EXPECT_LT(news.next_question(), Clock::now() + std::chrono::minutes(2));
+  EXPECT_FALSE(news.take_question());
+
+  load.set_age_ms(8 * 60'000);
+  news.hear(load);
+  EXPECT_FALSE(news.latest());
+  load.set_age_ms(0);
+  load.set_centicores(0);
+  news.hear(load);
+  EXPECT_FALSE(news.latest());
+  EXPECT_EQ(news.next_question(), Time::max());
+}
+
+}  // namespace
+}  // namespace ferry
