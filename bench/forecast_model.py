@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""TreNet's errors on real traces and on the simulated patterns, and what the predictor costs."""
+
+import argparse
+import json
+import os
+import socket
+import statistics
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from forecast_live import PATTERNS, last_column
+from harness import FERRY, Command, run, table
+from offloading import TOOLS
+
+# As in predictor/messages.hpp.
+QUESTION = struct.Struct("Q40f")
+ANSWER = struct.Struct("QdddQ")
+
+
+def evaluate(arguments: Command) -> Any:
+    return json.loads(run([FERRY, "predict", "eval", "--json", *arguments]).out)
+
+
+def on_traces(folder: Path) -> None:
+    files = sorted(folder.glob("*.csv"))
+    results = {f"TreNet, seed {seed}": evaluate([*files, "--seed", seed]) for seed in (1, 2, 3)}
+    results["TreNet as shipped, trained on the patterns alone"] = shipped = evaluate(
+        [*files, "--model", TOOLS / "starter.model"])
+    print(table(["predictor", "mean ratio", "slope ratio"],
+                [[name, result["mean_ratio"], result["slope_ratio"]]
+                 for name, result in {**results, **shipped["baselines"]}.items()]), "\n")
+
+
+def on_patterns(picture: Path | None) -> None:
+    """The shipped model, on runs from a seed that it was not trained with."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder) / f"{pattern}.csv" for pattern in PATTERNS]
+        for file in files:
+            file.write_text(
+                run([FERRY, "predict", "simulate", file.stem, "--runs", 30, "--seed", 1000]).out)
+        result = evaluate([*files, "--model", TOOLS / "starter.model",
+                           *(["--plot", picture] if picture else [])])
+    for target, names in (("slope", ["trenet", "last_value", "last_segment", "ridge"]),
+                          ("mean", ["trenet", "last_value", "ewma", "ridge"])):
+        print(table([f"RMSE of the {target}, in % of the CPU", *names],
+                    [[pattern, *(100 * trace["predictors"][name][f"{target}_rmse"] for name in names)]
+                     for pattern, trace in zip(PATTERNS, result["traces"])]), "\n")
+
+
+def cpu_seconds(process: int) -> float:
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in Path(f"/proc/{process}/task").iterdir()) / 1e9
+
+
+def cost(interval: float, count: int) -> list[object]:
+    """Plays the front door to a predictor that has enough examples to learn from."""
+    samples = last_column(run([FERRY, "predict", "simulate", "changing", "--runs", 20]).out)
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with tempfile.TemporaryDirectory() as state, subprocess.Popen(
+            ["sh", "-c", 'exec "$0" "$1" 3<&0', TOOLS / "ferry-predictor", f"{state}/model"],
+            stdin=theirs, env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    ) as predictor, ours:
+        theirs.close()
+        ours.recv(ANSWER.size)
+
+        def ask(serial: int) -> tuple[Any, ...]:
+            ours.send(QUESTION.pack(serial, *samples[serial:serial + 40]))
+            return ANSWER.unpack(ours.recv(ANSWER.size))
+
+        loading = cpu_seconds(predictor.pid)
+        for serial in range(1, 64):
+            ask(serial)
+        start, used = time.monotonic(), cpu_seconds(predictor.pid)
+        answers = []
+        for serial in range(64, 64 + count):
+            answers.append(ask(serial))
+            time.sleep(interval)
+        share = (cpu_seconds(predictor.pid) - used) / (time.monotonic() - start)
+    times = [answer[3] * 1000 for answer in answers]
+    return [f"{interval * 1000:g} ms", statistics.median(times),
+            statistics.quantiles(times, n=20)[-1], 100 * share, f"{answers[-1][4]} of {count}",
+            loading]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--traces", type=Path, help="evaluate on the CSV files in this folder")
+    parser.add_argument("--patterns", action="store_true", help="evaluate on the patterns")
+    parser.add_argument("--picture", type=Path, help="draw the patterns in this SVG file")
+    parser.add_argument("--cost", action="store_true", help="time the predictor process")
+    options = parser.parse_args()
+    if not (options.traces or options.patterns or options.picture or options.cost):
+        parser.error("choose something to measure")
+    if options.traces:
+        on_traces(options.traces)
+    if options.patterns or options.picture:
+        on_patterns(options.picture)
+    if options.cost:
+        print(table(["interval", "median forecast, ms", "95th percentile", "% of a core",
+                     "batches learned", "CPU seconds to load"], [cost(0.25, 160), cost(0.075, 320)]))
+
+
+if __name__ == "__main__":
+    main()
