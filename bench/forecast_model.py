@@ -37,19 +37,21 @@ def on_traces(folder: Path) -> None:
 
 
 def on_patterns(picture: Path | None) -> None:
-    """The shipped model, on runs from a seed that it was not trained with."""
+    """Of 30 runs of each pattern, 21 are for training and 9 for testing."""
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder) / f"{pattern}.csv" for pattern in PATTERNS]
         for file in files:
             file.write_text(
                 run([FERRY, "predict", "simulate", file.stem, "--runs", 30, "--seed", 1000]).out)
-        result = evaluate([*files, "--model", TOOLS / "starter.model",
-                           *(["--plot", picture] if picture else [])])
-    for target, names in (("slope", ["trenet", "last_value", "last_segment", "ridge"]),
-                          ("mean", ["trenet", "last_value", "ewma", "ridge"])):
-        print(table([f"RMSE of the {target}, in % of the CPU", *names],
-                    [[pattern, *(100 * trace["predictors"][name][f"{target}_rmse"] for name in names)]
-                     for pattern, trace in zip(PATTERNS, result["traces"])]), "\n")
+        trained = evaluate([*files, *(["--plot", picture] if picture else [])])
+        shipped = evaluate([*files, "--model", TOOLS / "starter.model"])
+    for target, simple in (("slope", "last_segment"), ("mean", "ewma")):
+        columns = {"TreNet": (trained, "trenet"), "as shipped": (shipped, "trenet"),
+                   **{name: (trained, name) for name in ("last_value", simple, "ridge")}}
+        print(table([f"RMSE of the {target}, in % of the CPU", *columns],
+                    [[pattern, *(100 * result["traces"][row]["predictors"][name][f"{target}_rmse"]
+                                 for result, name in columns.values())]
+                     for row, pattern in enumerate(PATTERNS)]), "\n")
 
 
 def cpu_seconds(process: int) -> float:

@@ -18,11 +18,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// The part of a core for all that the process does once it has loaded. Learning gets what
-/// forecasting leaves.
-constexpr double budget = 0.02;
-/// Unused time is not saved up beyond this many seconds.
-constexpr double most_credit = 0.01;
+/// The part of a core that learning may take.
+constexpr double learning_budget = 0.015;
 constexpr uint64_t lessons_between_saves = 200;
 
 TreNet resume(const std::filesystem::path& path) {
@@ -34,24 +31,6 @@ TreNet resume(const std::filesystem::path& path) {
   return load_model(starter_model());
 }
 
-/// Keeps the process's use of the CPU within the budget.
-class Allowance {
- public:
-  bool left() {
-    const Clock::time_point now = Clock::now();
-    const std::clock_t used = std::clock();
-    credit_ += budget * Seconds(now - std::exchange(time_, now)).count() -
-               static_cast<double>(used - std::exchange(used_, used)) / CLOCKS_PER_SEC;
-    credit_ = std::min(credit_, most_credit);
-    return credit_ > 0;
-  }
-
- private:
-  Clock::time_point time_ = Clock::now();
-  std::clock_t used_ = std::clock();
-  double credit_ = 0;
-};
-
 void serve(const std::filesystem::path& path) {
   TreNet network = resume(path);
   Apprentice apprentice(network);
@@ -62,7 +41,7 @@ void serve(const std::filesystem::path& path) {
   const auto send = [&] { ::send(predictor_socket, &answer, sizeof answer, MSG_NOSIGNAL); };
   send();
 
-  Allowance allowance;
+  Clock::time_point rested_at;
   bool saving_failed = false;
   while (TEMP_FAILURE_RETRY(::recv(predictor_socket, &question, sizeof question, 0)) ==
          sizeof question) {
@@ -73,7 +52,10 @@ void serve(const std::filesystem::path& path) {
     send();
 
     apprentice.remember(question.samples);
-    if (!allowance.left() || !apprentice.study()) continue;
+    const std::clock_t before = std::clock();
+    if (start < rested_at || !apprentice.study()) continue;
+    const Seconds spent(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC);
+    rested_at = start + std::chrono::duration_cast<Clock::duration>(spent / learning_budget);
     if (++answer.lessons % lessons_between_saves != 1) continue;
     try {
       save_model(path, network);

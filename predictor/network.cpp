@@ -70,7 +70,7 @@ Network::Network(Network&&) noexcept = default;
 Network::~Network() = default;
 
 std::vector<float> Network::forward(const Inputs& inputs) {
-  const torch::NoGradGuard no_gradients;
+  const c10::InferenceMode no_gradients;
   const Tensor outputs = layers_->forward(inputs, false).contiguous();
   return {outputs.data_ptr<float>(), outputs.data_ptr<float>() + outputs.numel()};
 }
