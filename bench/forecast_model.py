@@ -43,7 +43,7 @@ def on_patterns(picture: Path | None) -> None:
         for file in files:
             file.write_text(
                 run([FERRY, "predict", "simulate", file.stem, "--runs", 30, "--seed", 1000]).out)
-        trained = evaluate([*files, *(["--plot", picture] if picture else [])])
+        trained = evaluate([*files, "--plot", picture or os.devnull])
         shipped = evaluate([*files, "--model", TOOLS / "starter.model"])
     for target, simple in (("slope", "last_segment"), ("mean", "ewma")):
         columns = {"TreNet": (trained, "trenet"), "as shipped": (shipped, "trenet"),
@@ -64,8 +64,9 @@ def cost(interval: float, count: int) -> list[object]:
     samples = last_column(run([FERRY, "predict", "simulate", "changing", "--runs", 20]).out)
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with tempfile.TemporaryDirectory() as state, subprocess.Popen(
-            ["sh", "-c", 'exec "$0" "$1" 3<&0', TOOLS / "ferry-predictor", f"{state}/model"],
-            stdin=theirs, env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+            ["sh", "-c", 'exec "$0" "$1" 3<&0', f"{TOOLS}/ferry-predictor", f"{state}/model"],
+            stdin=theirs.fileno(),
+            env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     ) as predictor, ours:
         theirs.close()
         ours.recv(ANSWER.size)
@@ -104,7 +105,8 @@ def main() -> None:
         on_patterns(options.picture)
     if options.cost:
         print(table(["interval", "median forecast, ms", "95th percentile", "% of a core",
-                     "batches learned", "CPU seconds to load"], [cost(0.25, 160), cost(0.075, 320)]))
+                     "batches learned", "CPU seconds to load"],
+                    [cost(0.25, 160), cost(0.075, 320)]))
 
 
 if __name__ == "__main__":
