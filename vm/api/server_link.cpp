@@ -36,7 +36,16 @@ void ProgramOptions::attach_server(OffloadOptions options) {
 
 void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode,
                                  const char* only) {
+  ferry_options_attach_hosted_server(options, server, mode, only, nullptr, nullptr, nullptr);
+}
+
+void ferry_options_attach_hosted_server(ferry_options* options, const char* server,
+                                        ferry_offload mode, const char* only, const char* token,
+                                        const char* fingerprint, const char* ca) {
   ferry::OffloadOptions offload;
+  if (token != nullptr) offload.credentials.token = token;
+  if (fingerprint != nullptr) offload.credentials.fingerprints.emplace_back(fingerprint);
+  if (ca != nullptr) offload.credentials.ca = ca;
   offload.server = server;
   if (mode == FERRY_OFFLOAD_ALWAYS) offload.mode = ferry::OffloadMode::always;
   if (mode == FERRY_OFFLOAD_NEVER) offload.mode = ferry::OffloadMode::never;

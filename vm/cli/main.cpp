@@ -15,6 +15,7 @@ namespace {
 constexpr const char* usage = R"(Usage: ferry COMMAND [ARGUMENTS]
 
   cc        Compile C or C++, with OpenMP, to a module
+  predict   Train and test the model that forecasts a server's load
   profile   Show which functions of a module can be offloaded, and what they carry
   run       Run a module, and carry its heavy calls to a server
   serve     Be that server

@@ -21,6 +21,22 @@ class OffloadFlags {
                      "The server, or `local` to start a private one for this run")
         ->type_name("HOST:PORT")
         ->envname("FERRY_SERVER");
+    Credentials& credentials = options_.credentials;
+    flags->add_option("--token", credentials.token, "This device's token for a hosted server")
+        ->envname("FERRY_TOKEN");
+    flags
+        ->add_option("--fingerprint", credentials.fingerprints,
+                     "Trust a server whose certificate has this SHA-256; commas separate several")
+        ->type_name("SHA256")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->envname("FERRY_FINGERPRINT");
+    flags
+        ->add_option_function<std::string>(
+            "--ca", [&](const std::string& path) { credentials.ca = path; },
+            "Trust a server whose certificate is signed by one in this PEM file")
+        ->type_name("FILE")
+        ->envname("FERRY_CA");
     add_choice(*flags, "--offload", options_.mode,
                {{"auto", OffloadMode::automatic},
                 {"always", OffloadMode::always},

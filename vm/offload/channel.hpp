@@ -4,9 +4,10 @@
 #include <google/protobuf/message_lite.h>
 
 #include <cstdint>
-#include <limits>
+#include <memory>
 #include <string>
 
+#include "vm/offload/cipher.hpp"
 #include "vm/offload/clock.hpp"
 #include "vm/support/descriptor.hpp"
 #include "vm/support/error.hpp"
@@ -28,6 +29,15 @@ class Channel {
 
   explicit Channel(Descriptor socket);
 
+  /// Before any transfer. Then `transfer` until `established`, and only then send.
+  void encrypt(std::unique_ptr<Cipher> cipher);
+  bool encrypted() const { return cipher_ != nullptr; }
+  bool established() const { return !cipher_ || cipher_->established(); }
+  /// Refuses incoming messages of more than this, which is at most wire::max_message_bytes.
+  void limit_messages(size_t bytes) { max_message_bytes_ = bytes; }
+  /// What sending the message would put on the wire.
+  size_t wire_size(const Message& message) const;
+
   /// Queues the message and writes what the socket takes at once.
   void send(const Message& message);
   bool flushed() const { return output_.empty(); }
@@ -42,8 +52,17 @@ class Channel {
   /// `transfer` until all is written.
   bool flush(Time deadline);
 
+  // For a relay, which polls by itself and does not look at messages.
+  void send_bytes(std::string_view bytes);
+  /// Valid until the next read.
+  std::string_view take_bytes();
+  /// Reads and writes as poll's `revents` allow.
+  void move_bytes(short revents);
+
   /// Whether part of a message has arrived.
   bool receiving() const { return input_end_ > input_start_; }
+  /// The bytes that have arrived, and been decrypted, but not taken.
+  size_t buffered() const { return input_end_ - input_start_; }
   uint64_t bytes_sent() const { return bytes_sent_; }
   uint64_t bytes_received() const { return bytes_received_; }
   int socket() const { return socket_.get(); }
@@ -51,8 +70,11 @@ class Channel {
  private:
   void write_some();
   void read_some();
+  void make_room();
 
   Descriptor socket_;
+  std::unique_ptr<Cipher> cipher_;
+  size_t max_message_bytes_;
   std::string output_;
   size_t output_start_ = 0;
   std::string input_;

@@ -13,21 +13,19 @@ constexpr size_t max_nodes = 64;
 }  // namespace
 
 Link::Link(const Module& module, const OffloadOptions& options)
-    : module_(module), options_(options), code_(module.functions.size()) {}
+    : module_(module), options_(options), code_(module.functions.size()) {
+  if (options.credentials.any() && options.server != "local") tls_.emplace(options.credentials);
+}
 
 std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                        bool placed) {
+  const wire::ToServer hello = make_hello(wants_profile, placed);
   Connection connection = dial(address, Clock::now() + options_.silence, stop);
   loopback_ = connection.loopback;
   channel_.emplace(std::move(connection.socket));
   new_mirror_ = true;
-  if (sha256_.empty()) sha256_ = sha256(as_text(module_.bytes));
+  if (tls_) shake_hands(address.host, stop);
 
-  wire::ToServer hello;
-  hello.mutable_hello()->set_version(wire::version);
-  hello.mutable_hello()->set_module_sha256(sha256_);
-  hello.mutable_hello()->set_wants_profile(wants_profile);
-  hello.mutable_hello()->set_placed(placed);
   const Time start = Clock::now();
   send(hello);
   wire::ToDevice answer = await_greeting(stop);
@@ -62,14 +60,17 @@ void Link::close() {
 }
 
 void Link::send(const wire::ToServer& message) {
-  const size_t size = Channel::header_bytes + message.ByteSizeLong();
-  if (size > upload_left()) {
+  spend(channel_->wire_size(message));
+  last_sign_of_life_ = Clock::now();
+  channel_->send(message);
+}
+
+void Link::spend(size_t bytes) {
+  if (bytes > upload_left()) {
     capped_ = true;
     fail("the run has sent all that --max-upload allows");
   }
-  bytes_sent_ += size;
-  last_sign_of_life_ = Clock::now();
-  channel_->send(message);
+  bytes_sent_ += bytes;
 }
 
 bool Link::take(wire::ToDevice& message) {
@@ -149,6 +150,35 @@ void Link::observe(double seconds, uint64_t trips, uint64_t bytes) {
 Traffic Link::traffic() const {
   return {bytes_sent_, received_earlier_ + (channel_ ? channel_->bytes_received() : 0),
           round_trips_};
+}
+
+void Link::shake_hands(const std::string& host, const std::atomic<bool>& stop) {
+  channel_->encrypt(tls_->connect(host));
+  last_sign_of_life_ = Clock::now();
+  count_round_trip();
+  // What the handshake queues is written by the next transfer, so it is paid for first.
+  for (uint64_t paid = 0;; transfer(Clock::now() + slice)) {
+    spend(channel_->bytes_sent() - std::exchange(paid, channel_->bytes_sent()));
+    if (channel_->established()) return;
+    if (stop) fail("no answer in time");
+  }
+}
+
+wire::ToServer Link::make_hello(bool wants_profile, bool placed) {
+  if (sha256_.empty()) sha256_ = sha256(as_text(module_.bytes));
+  wire::ToServer message;
+  wire::Hello& hello = *message.mutable_hello();
+  hello.set_version(wire::version);
+  hello.set_module_sha256(sha256_);
+  hello.set_module_bytes(module_.bytes.size());
+  hello.set_wants_profile(wants_profile);
+  hello.set_placed(placed);
+  if (const std::string& token = options_.credentials.token; tls_ && !token.empty()) {
+    if (possession_.empty()) possession_ = proof_of_possession(token, module_.bytes);
+    hello.set_token(token);
+    hello.set_possession(possession_);
+  }
+  return message;
 }
 
 wire::ToDevice Link::await_greeting(const std::atomic<bool>& stop) {

@@ -14,6 +14,7 @@
 #include "vm/offload/load_news.hpp"
 #include "vm/offload/options.hpp"
 #include "vm/offload/report.hpp"
+#include "vm/offload/tls.hpp"
 #include "vm/offload/wire.hpp"
 #include "vm/profile/proof.hpp"
 
@@ -24,7 +25,7 @@ enum class CodeState : uint8_t { unknown, requested, ready, failed };
 /// Failures throw Error, after which the link must be closed.
 class Link {
  public:
-  /// Both must outlive the link.
+  /// Both must outlive the link. Throws Error for malformed credentials.
   Link(const Module& module, const OffloadOptions& options);
 
   /// Connects and greets. Gives the profile's JSON, if that is wanted. `placed` says that another
@@ -88,6 +89,9 @@ class Link {
     std::optional<ProvenFootprint> proof;
   };
 
+  void shake_hands(const std::string& host, const std::atomic<bool>& stop);
+  wire::ToServer make_hello(bool wants_profile, bool placed);
+  void spend(size_t bytes);
   wire::ToDevice await_greeting(const std::atomic<bool>& stop);
   void send_module(const std::atomic<bool>& stop);
   void note_ready(const wire::Ready& ready);
@@ -96,6 +100,8 @@ class Link {
   const Module& module_;
   const OffloadOptions& options_;
   std::string sha256_;
+  std::string possession_;
+  std::optional<TlsClient> tls_;
   std::optional<Channel> channel_;
   bool new_mirror_ = false;
   Time last_sign_of_life_;

@@ -22,9 +22,25 @@ enum class SyncMode : uint8_t {
   full,     ///< all live memory, both ways, on every call
 };
 
+/// How a device and a hosted server trust each other. Any of these turns TLS on. With neither a
+/// fingerprint nor a CA, the system's CAs vouch for the server.
+struct Credentials {
+  static constexpr size_t max_token_bytes = 256;
+
+  std::string token;
+  /// The SHA-256 of each certificate that a server may have.
+  std::vector<std::string> fingerprints;
+  /// A PEM file of the certificates that may have signed the server's.
+  std::filesystem::path ca;
+
+  bool any() const { return !token.empty() || !fingerprints.empty() || !ca.empty(); }
+};
+
 struct OffloadOptions {
   /// "HOST:PORT", or "local" for a private server. Without one every call stays on the device.
   std::string server;
+  /// Not used with "local".
+  Credentials credentials;
   OffloadMode mode = OffloadMode::automatic;
   SyncMode sync = SyncMode::minimal;
   /// Globs over source names. If there are any, only functions that match one are candidates.

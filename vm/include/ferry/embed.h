@@ -121,6 +121,11 @@ typedef enum ferry_offload {
 /* `server` is "HOST:PORT". Unless it is NULL, only functions that match the glob `only` move. */
 void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode,
                                  const char* only);
+/* The same for a server that needs TLS. `fingerprint` pins its certificate, and `ca` names a PEM
+   file of those that may have signed it. With NULL for both, the system's CAs vouch for it. */
+void ferry_options_attach_hosted_server(ferry_options* options, const char* server,
+                                        ferry_offload mode, const char* only, const char* token,
+                                        const char* fingerprint, const char* ca);
 void ferry_options_free(ferry_options* options);
 
 /* Programs. One thread may use a program at a time, but for ferry_program_stop. */
