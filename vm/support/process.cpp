@@ -37,7 +37,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
   return entries;
 }
 
-/// Runs between fork and exec, so it must not allocate.
+/// Runs between vfork and exec, in the parent's memory, so it must not allocate.
 void prepare_child(const Command& command, std::vector<int>& parked) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (command.own_group) ::setpgid(0, 0);
@@ -72,7 +72,8 @@ Process::Process(const Command& command) : own_group_(command.own_group) {
   if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
   const Descriptor failure(ends[0]);
   Descriptor child_end(ends[1]);
-  id_ = ::fork();
+  // Copying the address space of a server with a thousand devices would take tens of milliseconds.
+  id_ = ::vfork();
   if (id_ < 0) fail_errno("fork");
   if (id_ == 0) {
     const int report = ::fcntl(child_end.get(), F_DUPFD_CLOEXEC, kParked);
