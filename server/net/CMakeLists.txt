@@ -1,11 +1,17 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
-add_executable(ferry-serve front_door.cpp main.cpp program.cpp program_store.cpp visit.cpp)
+# Nothing in the front door is on a plain call's path.
+add_compile_options(-Os)
+
+add_library(ferry_admission STATIC accounts.cpp certificate.cpp roster.cpp tokens.cpp)
+# The shared OpenSSL comes before ferry_sha256's static one, so that there is only one in a server.
+target_link_libraries(ferry_admission PUBLIC ssl crypto ferry_control ferry_sha256 ferry_tls)
+
+add_executable(ferry-serve
+  admin.cpp flags.cpp front_door.cpp greeting.cpp log.cpp main.cpp program.cpp program_store.cpp
+  start_up.cpp tls_relay.cpp visit.cpp)
 target_link_libraries(ferry-serve PRIVATE
-  ferry_code_cache ferry_control ferry_opencl_service ferry_openmp ferry_profiler ferry_sha256
-  CLI11::CLI11 spdlog::spdlog)
-target_link_libraries(ferry-serve PRIVATE ferry_forecast_service)
-# Nothing in the front door is on a call's path.
-target_compile_options(ferry-serve PRIVATE -Os)
-add_dependencies(ferry-serve ferry-worker ferry-opencl)
+  ferry_admission ferry_code_cache ferry_forecast_service ferry_opencl_service ferry_openmp ferry_profiler
+  ferry_cluster ferry_status CLI11::CLI11 spdlog::spdlog)
+add_dependencies(ferry-serve ferry-confine ferry-worker ferry-opencl)

@@ -1,101 +1,245 @@
 #include "server/net/front_door.hpp"
 
 #include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
 
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
+#include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
-#include <asio/signal_set.hpp>
+#include <asio/steady_timer.hpp>
 #include <asio/thread_pool.hpp>
+#include <csignal>
+#include <iostream>
 
+#include "server/net/log.hpp"
+#include "server/net/start_up.hpp"
 #include "server/net/visit.hpp"
+#include "server/status/http_port.hpp"
+#include "vm/support/file.hpp"
+#include "vm/support/paths.hpp"
 
 namespace ferry {
 namespace {
 
 using asio::ip::tcp;
+using namespace std::chrono_literals;
 
-Address address_of(const tcp::endpoint& endpoint) {
-  return {endpoint.address().to_string(), endpoint.port()};
+std::string text_of(const tcp::endpoint& endpoint) {
+  return Address{endpoint.address().to_string(), endpoint.port()}.text();
 }
 
-tcp::acceptor listen_on(asio::io_context& io, const ServerOptions& options) try {
-  const Address& address = options.listen;
+tcp::acceptor listen_on(asio::io_context& io, const Address& address,
+                        const ServerOptions& options) try {
   const tcp::endpoint endpoint =
       *tcp::resolver(io).resolve(address.host, std::to_string(address.port)).begin();
-  if (!endpoint.address().is_loopback() && !options.insecure) {
-    fail(
-        "{} is not a loopback address, and whoever reaches the server can run code on it; give "
-        "--insecure on a network that you trust, or use a tunnel",
-        address.text());
+  if (!endpoint.address().is_loopback() && !options.guarded()) {
+    if (!options.insecure) {
+      fail(
+          "{} is not a loopback address, so it needs TLS and tokens: run `ferry serve --init` "
+          "first, or give --insecure on a network that you trust",
+          address.text());
+    }
+    spdlog::warn("--insecure: whoever reaches {} can use it, and overhear others", address.text());
   }
   return {io, endpoint};
 } catch (const std::system_error& error) {
-  fail("cannot listen on {}: {}", options.listen.text(), error.code().message());
+  fail("cannot listen on {}: {}", address.text(), error.code().message());
 }
 
+/// Call it before any thread starts. A handler would not do: a child that is being started would
+/// run it too, and make one signal to the process group look like two.
+Descriptor catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  Descriptor caught(::signalfd(-1, &signals, SFD_CLOEXEC));
+  if (!caught) fail_errno("signalfd");
+  return caught;
+}
+
+/// All of it runs on the one thread of its io_context, which stops when the server has drained.
 class Doorkeeper {
  public:
-  Doorkeeper(tcp::acceptor& acceptor, const Facilities& facilities, unsigned max_devices)
-      : acceptor_(acceptor), facilities_(facilities), max_devices_(max_devices) {}
+  Doorkeeper(asio::io_context& io, tcp::acceptor acceptor, Descriptor signals,
+             Facilities& facilities)
+      : io_(io),
+        acceptor_(std::move(acceptor)),
+        facilities_(facilities),
+        roster_(facilities.roster),
+        signals_(io, signals.release()) {
+    accept();
+    await_signal();
+    if (facilities.certificate != nullptr) watch_tokens();
+  }
 
+ private:
   void accept() {
     acceptor_.async_accept(peer_, [this](asio::error_code error, tcp::socket socket) {
+      if (!acceptor_.is_open()) return;
       try {
         if (error) throw std::system_error(error);
-        admit(Descriptor(socket.release()), address_of(peer_).text());
-      } catch (const std::system_error& shortage) {
+        start_visit(Descriptor(socket.release()));
+      } catch (const std::exception& shortage) {
         spdlog::warn("cannot accept a device: {}", shortage.what());
-        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        std::this_thread::sleep_for(100ms);
       }
       accept();
     });
   }
 
- private:
-  void admit(Descriptor socket, std::string peer) {
-    if (devices_ >= max_devices_) {
-      return refuse_visit(std::move(socket),
-                          fmt::format("it is busy with {} devices", max_devices_));
-    }
-    std::thread([this, socket = std::move(socket), peer = std::move(peer)]() mutable {
-      host_visit(std::move(socket), peer, facilities_);
-      --devices_;
+  void start_visit(Descriptor socket) {
+    auto ticket = std::make_unique<Roster::Ticket>(roster_, text_of(peer_), socket.get());
+    std::thread([this, socket = std::move(socket), ticket = std::move(ticket)]() mutable {
+      host_visit(std::move(socket), *ticket, facilities_);
     }).detach();
-    ++devices_;
   }
 
-  tcp::acceptor& acceptor_;
-  const Facilities& facilities_;
-  const int64_t max_devices_;
-  std::atomic<int64_t> devices_ = 0;
+  void watch_tokens() {
+    for (const auto& [sha256, name] : roster_.tokens_in_use()) {
+      try {
+        const std::optional<Token> token = facilities_.tokens.named(name);
+        if (token && token->sha256 == sha256 && token->for_devices) continue;
+        const LogFields fields{{"token", name}};
+        spdlog::info("token revoked");
+        roster_.expel(sha256);
+      } catch (const Error& error) {
+        // A file that cannot be read admits nobody new, but it revokes nothing.
+        spdlog::debug("{}", error.what());
+      }
+    }
+    token_timer_.expires_after(900ms);
+    token_timer_.async_wait([this](asio::error_code) { watch_tokens(); });
+  }
+
+  void await_signal() {
+    signals_.async_read_some(asio::buffer(&signal_, sizeof signal_), [this](asio::error_code,
+                                                                            size_t) {
+      if (!acceptor_.is_open()) return io_.stop();
+      acceptor_.close();
+      if (facilities_.cluster != nullptr) facilities_.cluster->drain();
+      roster_.drain();
+      const LogFields fields{{"devices", std::to_string(roster_.device_count())}};
+      spdlog::info("draining");
+      await_signal();
+      await_drained(Clock::now() + std::chrono::seconds(facilities_.options.limits.drain_seconds));
+    });
+  }
+
+  void await_drained(Time deadline) {
+    if (roster_.device_count() == 0 || Clock::now() >= deadline) return io_.stop();
+    drain_timer_.expires_after(10ms);
+    drain_timer_.async_wait([this, deadline](asio::error_code) { await_drained(deadline); });
+  }
+
+  asio::io_context& io_;
+  tcp::acceptor acceptor_;
+  Facilities& facilities_;
+  Roster& roster_;
   tcp::endpoint peer_;
+  asio::posix::stream_descriptor signals_;
+  signalfd_siginfo signal_{};
+  asio::steady_timer token_timer_{io_};
+  asio::steady_timer drain_timer_{io_};
 };
+
+status::HttpOptions http_options(const Facilities& facilities) {
+  const ServerOptions& options = facilities.options;
+  status::HttpOptions http;
+  http.local_names_only = facilities.certificate == nullptr && !options.insecure;
+  if (facilities.certificate == nullptr) return http;
+  http.certificate = read_text(options.certificate_file());
+  http.key = read_text(options.key_file());
+  http.accepts = [&tokens = facilities.tokens](std::string_view text) {
+    try {
+      const std::optional<Token> token = tokens.find(text);
+      return token && token->for_http;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  return http;
+}
+
+status::Figures gather_figures(Facilities& facilities, const std::string& address,
+                               const SandboxCheck& sandbox) {
+  status::Figures figures;
+  figures.hosting = facilities.roster.figures();
+  figures.hosting.address = address;
+  figures.hosting.sandbox_problem = sandbox.problem;
+  figures.hosting.compiles_pending = facilities.compiles.pending;
+  figures.hosting.compiles_done = facilities.compiles.done;
+  figures.hosting.compiles_failed = facilities.compiles.failed;
+  figures.forecast = facilities.forecasts.status();
+  if (facilities.cluster != nullptr) figures.cluster = facilities.cluster->figures();
+  return figures;
+}
 
 }  // namespace
 
-void serve(const ServerOptions& options, const std::function<void(const Address&)>& on_listening) {
+void serve(const ServerOptions& options) {
+  Descriptor signals = catch_stop_signals();
+  const std::optional<Certificate> certificate = load_certificate(options);
   asio::io_context io(1);
-  tcp::acceptor acceptor = listen_on(io, options);
+  tcp::acceptor acceptor = listen_on(io, options.listen, options);
+  const std::string address = text_of(acceptor.local_endpoint());
+  std::optional<tcp::acceptor> http_acceptor;
+  if (options.http) http_acceptor = listen_on(io, *options.http, options);
+  const std::string http_address = http_acceptor ? text_of(http_acceptor->local_endpoint()) : "";
+  const SandboxCheck sandbox = check_sandbox(options.require_sandbox);
+
   OpenClService opencl({.placement = options.placement});
   const ForecastService forecasts(options.forecast, options.state);
-  ProgramStore programs(options.state / "modules");
-  CodeCache cache(options.state / "code", options.compiler);
-  asio::thread_pool compilers(std::max(std::thread::hardware_concurrency() / 2, 2U));
-  const Facilities facilities{programs,
-                              {cache, [&](std::function<void()> job) { asio::post(compilers, std::move(job)); }},
-                              opencl,
-                              forecasts,
-                              options.openmp,
-                              options.placement};
-  spdlog::info("compiling with {}; caches in {}", cache.compiler_name(), options.state.string());
+  ProgramStore programs(options.state / "modules", options.limits.module_cache_bytes);
+  CompilerOptions compiler = options.compiler;
+  compiler.launcher = private_path("ferry-confine");
+  CodeCache cache(options.state / "code", compiler);
+  for (const char* folder : {"modules", "code"}) sweep_drafts(options.state / folder);
+  asio::thread_pool compilers(options.limits.compiles);
+  Accounts accounts(options.quotas.or_else(default_quotas(options.limits, certificate.has_value())),
+                    [&](Job job) { asio::post(compilers, std::move(job)); });
+  const TokenStore tokens(options.token_folder());
+  Roster roster(options.limits.devices);
+  std::optional<cluster::ClusterService> cluster;
+  if (!options.cluster.urls.empty()) {
+    cluster.emplace(options.cluster, Address::parse(address), [&forecasts] {
+      const ForecastStatus forecast = forecasts.status();
+      return forecast.method.empty() ? cluster::Outlook{}
+                                     : cluster::Outlook{forecast.cores, forecast.mean};
+    });
+  }
+  Facilities facilities{.options = options,
+                        .certificate = certificate ? &*certificate : nullptr,
+                        .tokens = tokens,
+                        .seccomp = sandbox.seccomp,
+                        .roster = roster,
+                        .accounts = accounts,
+                        .programs = programs,
+                        .cache = cache,
+                        .opencl = opencl,
+                        .forecasts = forecasts,
+                        .cluster = cluster ? &*cluster : nullptr};
+  std::optional<status::HttpPort> http;
+  if (http_acceptor) {
+    http.emplace(Descriptor(http_acceptor->release()), http_options(facilities),
+                 [&] { return gather_figures(facilities, address, sandbox); });
+  }
 
-  asio::signal_set signals(io, SIGINT, SIGTERM);
-  signals.async_wait([&](asio::error_code, int) { io.stop(); });
-  Doorkeeper doorkeeper(acceptor, facilities, options.max_devices);
-  doorkeeper.accept();
-  on_listening(address_of(acceptor.local_endpoint()));
+  Doorkeeper doorkeeper(io, std::move(acceptor), std::move(signals), facilities);
+  {
+    const LogFields fields{{"address", address},
+                           {"certificate", certificate ? certificate->fingerprint() : "none"},
+                           {"compiler", cache.compiler_name()},
+                           {"state", options.state}};
+    spdlog::info("serving");
+  }
+  std::cout << "listening on " << address << std::endl;
+  if (http) std::cout << "status on " << http_address << std::endl;
   io.run();
+
+  const LogFields fields{{"devices", std::to_string(roster.device_count())}};
+  spdlog::info("stopped");
   // Workers and compilers end with the threads that started them.
   ::_exit(0);
 }

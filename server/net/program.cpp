@@ -3,13 +3,15 @@
 #include <spdlog/spdlog.h>
 
 #include "profiler/profiler.hpp"
+#include "server/net/log.hpp"
 #include "vm/module/c_stack.hpp"
 
 namespace ferry {
 namespace {
 
-/// A failure may be the machine's and not the function's, so it is not believed for ever.
-constexpr std::chrono::minutes failure_memory{10};
+/// A failure may be the machine's, such as a full disk, and not the function's. It is believed for
+/// this many times as long as it took.
+constexpr int failure_memory = 20;
 
 }  // namespace
 
@@ -20,7 +22,7 @@ ServedProgram::ServedProgram(std::shared_ptr<const Module> module, std::filesyst
 
 const std::string& ServedProgram::profile() {
   std::call_once(profiled_, [&] {
-    profile_ = to_json(profile_module(*module_), *module_, Detail::candidates);
+    profile_ = to_json(profile_module(*module_, Detail::candidates), *module_, Detail::candidates);
   });
   return profile_;
 }
@@ -28,10 +30,11 @@ const std::string& ServedProgram::profile() {
 bool ServedProgram::Entry::usable() const {
   if (!is_ready(code)) return true;
   return code.get().error().empty() ? std::filesystem::exists(code.get().library())
-                                    : Clock::now() < requested + failure_memory;
+                                    : Clock::now() < retry_at;
 }
 
 ServedProgram::Code ServedProgram::compile(uint32_t function, const Toolchain& toolchain) {
+  if (function >= module_->functions.size()) fail("there is no function {}", function);
   std::unique_lock lock(mutex_);
   if (const auto known = functions_.find(function);
       known != functions_.end() && known->second.usable()) {
@@ -39,7 +42,7 @@ ServedProgram::Code ServedProgram::compile(uint32_t function, const Toolchain& t
   }
   const auto promise = std::make_shared<std::promise<control::Compiled>>();
   Code code = promise->get_future().share();
-  functions_[function] = {code, Clock::now()};
+  functions_[function] = {code};
   lock.unlock();
   // Code that is on disk must not wait behind other programs' compiles.
   build(function, toolchain, promise, false);
@@ -52,15 +55,19 @@ void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
   control::Compiled compiled;
   compiled.set_function(function);
   const Time start = Clock::now();
+  const LogFields fields{{"function", module_->function_name(function)}};
   try {
-    if (function >= module_->functions.size() || module_->functions[function].imported() ||
-        passes_references(module_->type_of(function))) {
+    if (module_->functions[function].imported() || passes_references(module_->type_of(function))) {
       fail("function {} is not one that a server can run", function);
     }
     const auto library = may_compile ? toolchain.cache.compile(*module_, function)
                                      : toolchain.cache.find(*module_, function);
     if (!library) {
-      return toolchain.enqueue([self = shared_from_this(), function, &toolchain, promise] {
+      // The count falls when the job is destroyed, whether it has run or was refused.
+      ++toolchain.counts.pending;
+      const std::shared_ptr<CompileCounts> counted(
+          &toolchain.counts, [](CompileCounts* counts) { --counts->pending; });
+      return toolchain.enqueue([self = shared_from_this(), function, toolchain, promise, counted] {
         self->build(function, toolchain, promise, true);
       });
     }
@@ -69,14 +76,23 @@ void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
       compiled.set_proof(to_json(*proof));
     }
     if (may_compile) {
-      spdlog::info("compiled {} in {:.2f} s", module_->function_name(function),
-                   seconds_since(start));
+      ++toolchain.counts.done;
+      const LogFields time{{"seconds", fmt::format("{:.2f}", seconds_since(start))}};
+      spdlog::info("compiled");
     }
   } catch (const std::exception& error) {
     compiled.set_error(fmt::format("the server cannot compile it: {}", error.what()));
-    spdlog::warn("cannot compile function {}: {}", function, printable(error.what()));
+    ++toolchain.counts.failed;
+    note_failure(function, Clock::now() - start);
+    if (const LogFields why{{"reason", error.what()}}; may_log_more())
+      spdlog::warn("cannot compile");
   }
   promise->set_value(std::move(compiled));
+}
+
+void ServedProgram::note_failure(uint32_t function, Clock::duration cost) {
+  const std::lock_guard lock(mutex_);
+  functions_[function].retry_at = Clock::now() + failure_memory * cost;
 }
 
 std::vector<control::Compiled> ServedProgram::compiled() {

@@ -15,9 +15,16 @@
 
 namespace ferry {
 
+struct CompileCounts {
+  std::atomic<uint64_t> pending = 0;
+  std::atomic<uint64_t> done = 0;
+  std::atomic<uint64_t> failed = 0;
+};
+
 struct Toolchain {
   CodeCache& cache;
-  /// Runs a job on one of the threads that compile.
+  CompileCounts& counts;
+  /// Runs a job on one of the threads that compile. May throw Error.
   std::function<void(std::function<void()>)> enqueue;
 };
 
@@ -42,12 +49,14 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
  private:
   struct Entry {
     Code code;
-    Time requested;
+    /// When a failure is no longer believed.
+    Time retry_at = {};
     bool usable() const;
   };
 
   void build(uint32_t function, const Toolchain& toolchain,
              const std::shared_ptr<std::promise<control::Compiled>>& promise, bool may_compile);
+  void note_failure(uint32_t function, Clock::duration cost);
 
   std::shared_ptr<const Module> module_;
   std::filesystem::path path_;

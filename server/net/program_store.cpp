@@ -1,5 +1,7 @@
 #include "server/net/program_store.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include "vm/module/initial_state.hpp"
 #include "vm/offload/wire.hpp"
 #include "vm/support/file.hpp"
@@ -18,22 +20,22 @@ std::shared_ptr<const Module> checked_module(const std::string& digest,
   return module;
 }
 
-/// Marks the file as just used. False if it is gone.
-bool touch(const fs::path& path) {
-  std::error_code error;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
-  return !error;
+/// Marks the file as just used, if it is there.
+void touch(const fs::path& path) {
+  std::error_code gone;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), gone);
 }
 
 }  // namespace
 
-ProgramStore::ProgramStore(fs::path folder) : folder_(std::move(folder)) {
+ProgramStore::ProgramStore(fs::path folder, uint64_t max_disk_bytes)
+    : folder_(std::move(folder)), max_disk_bytes_(max_disk_bytes) {
   fs::create_directories(folder_);
 }
 
 std::shared_ptr<ServedProgram> ProgramStore::loaded(const std::string& digest) {
   const fs::path path = path_of(digest);
-  if (!touch(path)) return nullptr;
+  touch(path);
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(programs_, path, &ServedProgram::path);
   if (found == programs_.end()) return nullptr;
@@ -52,9 +54,13 @@ std::shared_ptr<ServedProgram> ProgramStore::load(const std::string& digest) try
 std::shared_ptr<ServedProgram> ProgramStore::add(const std::string& digest,
                                                  std::vector<uint8_t> bytes) {
   const auto module = checked_module(digest, std::move(bytes));
-  fs::create_directories(folder_);
-  replace_file(path_of(digest), as_text(module->bytes));
-  trim_disk();
+  try {
+    fs::create_directories(folder_);
+    replace_file(path_of(digest), as_text(module->bytes));
+    trim_disk();
+  } catch (const std::runtime_error& error) {
+    spdlog::warn("cannot store a module: {}", error.what());
+  }
   return keep(std::make_shared<ServedProgram>(module, path_of(digest)));
 }
 
@@ -81,7 +87,7 @@ void ProgramStore::trim_disk() const {
   uint64_t bytes = 0;
   for (const auto& [time, file] : newest_first) {
     const uint64_t size = file.file_size(gone);
-    if (!gone && (bytes += size) > max_disk_bytes) fs::remove(file, gone);
+    if (!gone && (bytes += size) > max_disk_bytes_) fs::remove(file, gone);
   }
 }
 

@@ -13,16 +13,16 @@ class ProgramStore {
  public:
   static constexpr size_t max_loaded = 64;
   static constexpr uint64_t max_loaded_bytes = 512 << 20;
-  static constexpr uint64_t max_disk_bytes = uint64_t{2} << 30;
 
   /// Creates the folder.
-  explicit ProgramStore(std::filesystem::path folder);
+  ProgramStore(std::filesystem::path folder, uint64_t max_disk_bytes);
 
   /// Quick. Null if the module is not in memory.
   std::shared_ptr<ServedProgram> loaded(const std::string& digest);
   /// Null if the module is not on disk, or is damaged there.
   std::shared_ptr<ServedProgram> load(const std::string& digest);
-  /// Throws Error unless the bytes have this digest and are a module that a server can run.
+  /// Throws Error unless the bytes have this digest and are a module that a server can run. A
+  /// full disk is no failure: the module is then only in memory.
   std::shared_ptr<ServedProgram> add(const std::string& digest, std::vector<uint8_t> bytes);
 
  private:
@@ -33,6 +33,7 @@ class ProgramStore {
   void trim_disk() const;
 
   std::filesystem::path folder_;
+  uint64_t max_disk_bytes_;
   std::mutex mutex_;
   std::list<std::shared_ptr<ServedProgram>> programs_;  ///< The one used last comes first.
 };

@@ -1,10 +1,18 @@
 #include "server/net/visit.hpp"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "vm/offload/channel.hpp"
-#include "vm/offload/wire.hpp"
+#include <csignal>
+#include <set>
+
+#include "server/net/greeting.hpp"
+#include "server/net/log.hpp"
+#include "server/net/tls_relay.hpp"
+#include "server/opencl/channel.hpp"
+#include "vm/support/file.hpp"
 #include "vm/support/paths.hpp"
 #include "vm/support/process.hpp"
 
@@ -12,193 +20,281 @@ namespace ferry {
 namespace {
 
 using namespace std::chrono_literals;
+using opencl::socket_pair;
 
-/// How long a device that has not been welcomed may send nothing.
-constexpr auto greeting_silence = 10s;
-/// What a welcome may spend on functions that are ready. The rest take a round trip each.
-constexpr size_t max_ready_bytes = 8192;
-/// Address space only. Guest code recurses on the threads' own stacks.
-constexpr rlim_t worker_stack_bytes = 256 << 20;
+/// The stacks are address space only: guest code recurses on the threads' own. The one file that a
+/// worker writes is its program's memory.
+const std::vector<std::pair<int, rlim_t>> worker_limits = {{RLIMIT_STACK, 256 << 20},
+                                                           {RLIMIT_FSIZE, rlim_t{4} << 30},
+                                                           {RLIMIT_NOFILE, 64},
+                                                           {RLIMIT_MEMLOCK, 0},
+                                                           {RLIMIT_CORE, 0}};
 
-void send_refusal(Channel& device, const std::string& reason) try {
-  wire::ToDevice message;
-  message.set_refusal(reason);
-  device.send(message);
-} catch (const Error&) {
-  // The device has left already.
+/// What a worker holds for a module besides its memory.
+uint64_t fixed_bytes(const Module& module) {
+  uint64_t bytes = module.bytes.size();
+  for (const TableType& table : module.tables) bytes += uint64_t{table.limits.min} * 8;
+  return bytes;
 }
 
-class Greeting {
+Descriptor copy_to_file(std::span<const uint8_t> bytes) {
+  Descriptor file(::memfd_create("ferry-module", MFD_CLOEXEC));
+  if (!file) fail_errno("memfd_create");
+  write_file(fmt::format("/proc/self/fd/{}", file.get()), as_text(bytes));
+  return file;
+}
+
+class Visit {
  public:
-  Greeting(Channel& device, const Facilities& facilities)
-      : device_(device), programs_(facilities.programs) {}
+  Visit(Descriptor socket, Roster::Ticket& ticket, Facilities& facilities)
+      : ticket_(ticket), facilities_(facilities), device_(std::move(socket)) {}
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit() {
+    worker_.reset();
+    if (allowance_) allowance_->release();
+  }
 
-  /// Gets the device's module, and welcomes it. `start` gets what the worker must know of it.
-  std::shared_ptr<ServedProgram> hold(control::Start& start) {
-    const wire::Hello hello = receive_hello();
-    const std::string& digest = hello.module_sha256();
-    std::shared_ptr<ServedProgram> program = programs_.loaded(digest);
-    if (!program) program = patiently([&] { return programs_.load(digest); });
-    if (!program) {
-      std::vector<uint8_t> bytes = receive_module();
-      program = patiently([&] { return programs_.add(digest, std::move(bytes)); });
+  void host() {
+    const LogFields peer{{"peer", ticket_.peer()}};
+    try {
+      if (!greet()) return;
+      start_worker();
+      const LogFields worker{{"worker", std::to_string(worker_->id())}};
+      spdlog::info("device admitted");
+      serve_worker();
+      see_off();
+    } catch (const Disconnected&) {
+      spdlog::debug("device left during its greeting");
+    } catch (const std::exception& error) {
+      refuse(error.what());
     }
-
-    wire::ToDevice message;
-    wire::Welcome& welcome = *message.mutable_welcome();
-    welcome.set_version(wire::version);
-    if (hello.wants_profile()) {
-      wire::pack(patiently([&] { return program->profile(); }), true, *welcome.mutable_profile());
-    }
-    start.set_module_path(program->path().string());
-    size_t ready_bytes = 0;
-    for (const control::Compiled& code : program->compiled()) {
-      *start.add_compiled() = code;
-      wire::Ready ready = control::to_ready(code);
-      if ((ready_bytes += ready.ByteSizeLong()) <= max_ready_bytes) *welcome.add_ready() = ready;
-    }
-    send_timed(message);
-    return program;
+    identity_.reset();
   }
 
  private:
-  wire::Hello receive_hello() {
-    const wire::ToServer message = receive();
-    if (!message.has_hello()) fail("the first message is not a hello");
-    if (message.hello().version() != wire::version) {
-      fail("the device speaks protocol version {}, and this server version {}",
-           message.hello().version(), wire::version);
+  /// False if the device is sent to another node.
+  bool greet() {
+    Greeting greeting(*device_, facilities_.options.limits);
+    const wire::Hello hello = greeting.receive_hello(facilities_.certificate);
+    const Token token = authenticate(hello.token());
+    identity_.emplace(
+        {LogFields::Field{"token", token.name}, {"module", hello.module_sha256().substr(0, 12)}});
+    cluster::ClusterService* cluster = facilities_.cluster;
+    if (const auto node =
+            cluster != nullptr ? cluster->place_device(hello.placed()) : std::nullopt) {
+      wire::ToDevice message;
+      message.set_go_to(*node);
+      device_->send(message);
+      hang_up_gently(*device_);
+      return false;
     }
-    const std::string& digest = message.hello().module_sha256();
-    if (digest.size() != 64 || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
-      fail("the module's digest is not a SHA-256");
+    account_ = facilities_.accounts.of(token);
+    ticket_.admit(token, account_->quotas().programs, hello.module_sha256());
+    program_ = greeting.obtain_program(hello, facilities_.programs);
+    reserve();
+    compiled_ = program_->compiled();
+    wire::Welcome welcome;
+    if (cluster != nullptr) {
+      for (const std::string& node : cluster->nodes()) welcome.add_nodes(node);
+      turnstile_ = cluster->connect(hello.module_sha256());
     }
-    return message.hello();
+    greeting.welcome(hello, *program_, compiled_, std::move(welcome));
+    return true;
   }
 
-  std::vector<uint8_t> receive_module() {
-    wire::ToDevice request;
-    request.mutable_send_module();
-    send_timed(request);
-    std::vector<uint8_t> bytes;
-    for (bool more = true; more;) {
-      wire::ToServer message = receive();
-      const std::string part = wire::unpack(*message.mutable_module_part()->mutable_bytes());
-      if (part.empty()) fail("the device did not send its module");
-      if (bytes.size() + part.size() > wire::max_module_bytes) {
-        fail("the module is larger than {} MiB", wire::max_module_bytes >> 20);
+  Token authenticate(const std::string& text) const {
+    if (facilities_.certificate == nullptr) return {};
+    if (text.empty()) fail("it requires a token; give --token, or set FERRY_TOKEN");
+    std::optional<Token> token;
+    try {
+      token = facilities_.tokens.find(text);
+    } catch (const Error& error) {
+      if (may_log_more()) spdlog::error("{}", error.what());
+    }
+    if (!token) fail("the token is wrong, or has been revoked");
+    if (!token->for_devices) fail("the token is only for the HTTP port");
+    return *token;
+  }
+
+  void reserve() {
+    const ServerLimits& server = facilities_.options.limits;
+    const Quotas& quotas = account_->quotas();
+    const Module& module = program_->module();
+    limits_.set_worker(ticket_.number());
+    limits_.set_server_calls(server.calls);
+    limits_.set_token_calls(quotas.calls);
+    limits_.set_token_bytes(quotas.memory);
+    limits_.set_fixed_bytes(fixed_bytes(module));
+    limits_.set_call_seconds(quotas.call_seconds);
+    limits_.set_message_bytes(server.message_bytes);
+    gauge_file_ = Shared<Gauge>::make_file();
+    gauge_ = std::make_shared<Shared<Gauge>>(gauge_file_);
+    allowance_.emplace(limits_, *facilities_.pool, account_->pool(), **gauge_);
+    allowance_->reserve_memory(module.memory ? module.memory->min : 0);
+  }
+
+  control::Start make_start() {
+    const ServerOptions& options = facilities_.options;
+    control::Start start;
+    start.set_module_bytes(program_->module().bytes.size());
+    start.set_workers(options.openmp.workers);
+    start.set_task_policy(static_cast<uint32_t>(options.openmp.tasks));
+    start.set_placement(static_cast<uint32_t>(options.placement));
+    start.set_seccomp(facilities_.seccomp);
+    start.set_clustered(facilities_.cluster != nullptr);
+    *start.mutable_limits() = limits_;
+    for (const control::Compiled& code : std::exchange(compiled_, {})) {
+      *start.add_compiled() = code;
+      libraries_.insert(code.library());
+    }
+    return start;
+  }
+
+  void start_worker() {
+    auto [our_control, their_control] = socket_pair(SOCK_STREAM);
+    Descriptor their_libraries;
+    std::tie(library_socket_, their_libraries) = socket_pair(SOCK_STREAM);
+    auto [our_device, their_device] =
+        device_->encrypted() ? socket_pair(SOCK_STREAM) : std::pair<Descriptor, Descriptor>();
+    const Descriptor opencl = facilities_.opencl.connect();
+    const Descriptor module = copy_to_file(program_->module().bytes);
+    const Descriptor gauge = std::move(gauge_file_);
+    const Descriptor turnstile = std::move(turnstile_);
+    const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    if (!opencl || !nothing) fail_errno("cannot start a worker");
+    // A worker must not be able to forge the log, so it is heard only by whoever debugs.
+    const int errors = spdlog::should_log(spdlog::level::debug) ? STDERR_FILENO : nothing.get();
+
+    control_.emplace(std::move(our_control));
+    control_->limit_messages(64 << 10);
+    control_->send(make_start());
+    ticket_.house(gauge_, control_->socket());
+    worker_.emplace(
+        Command{.arguments = {private_path("ferry-worker")},
+                .descriptors = {{nothing.get(), STDIN_FILENO},
+                                {nothing.get(), STDOUT_FILENO},
+                                {errors, STDERR_FILENO},
+                                {their_device ? their_device.get() : device_->socket(),
+                                 control::device_socket},
+                                {their_control.get(), control::control_socket},
+                                {opencl.get(), control::opencl_socket},
+                                {their_libraries.get(), control::library_socket},
+                                {module.get(), control::module_file},
+                                {facilities_.pool_file.get(), control::server_pool_file},
+                                {account_->pool_file().get(), control::token_pool_file},
+                                {gauge.get(), control::gauge_file},
+                                {facilities_.forecasts.board(), control::load_board},
+                                {facilities_.forecasts.tally(), control::load_tally},
+                                {turnstile ? turnstile.get() : nothing.get(), control::turnstile}},
+                .limits = worker_limits,
+                // A terminal's Ctrl-C is for the front door, which drains.
+                .own_group = true});
+    // From here on the device's socket closes with the worker.
+    Channel device = *std::exchange(device_, std::nullopt);
+    if (our_device) relay_ = std::jthread(relay, std::move(device), Channel(std::move(our_device)));
+  }
+
+  /// Until the worker ends, or the roster cuts it off.
+  void serve_worker() try {
+    const Toolchain toolchain{facilities_.cache, facilities_.compiles,
+                              [account = account_](Job job) { account->compile(std::move(job)); }};
+    for (int drain = facilities_.roster.drain_signal();;) {
+      const Time deadline = Clock::now() + (pending_.empty() ? Clock::duration(1h) : 2ms);
+      if (control::Request request; control_->receive(request, deadline, drain)) {
+        answer(request, toolchain);
+      } else if (Clock::now() < deadline) {
+        control::Order order;
+        order.set_dismissal("it is shutting down");
+        control_->send(order);
+        drain = -1;
       }
-      bytes.insert(bytes.end(), part.begin(), part.end());
-      more = message.module_part().more();
+      deliver_compiles();
     }
-    return bytes;
+  } catch (const Disconnected&) {
+    // The worker's status says how it ended.
   }
 
-  wire::ToServer receive() {
-    wire::ToServer message;
-    for (Time heard = Clock::now(); !device_.take(message);) {
-      if (device_.transfer(Clock::now() + wire::heartbeat_interval)) heard = Clock::now();
-      if (Clock::now() > heard + greeting_silence) fail("the device fell silent in its greeting");
-      if (device_.receiving()) beat();
+  void answer(const control::Request& request, const Toolchain& toolchain) {
+    if (request.has_compile()) {
+      if (pending_.size() > Account::max_waiting_compiles)
+        fail("it asks for too much code at once");
+      pending_.push_back(program_->compile(request.compile(), toolchain));
+    } else if (request.has_open()) {
+      if (!libraries_.contains(request.open())) fail("its worker asked for another program's code");
+      control::send_file(library_socket_,
+                         Descriptor(::open(request.open().c_str(), O_RDONLY | O_CLOEXEC)));
+    } else {
+      failure_ = request.failure();
     }
-    received_at_ = Clock::now();
-    return message;
   }
 
-  /// Does slow work while heartbeats go on.
-  template <typename Work>
-  std::invoke_result_t<Work> patiently(Work work) {
-    auto result = std::async(std::launch::async, std::move(work));
-    while (result.wait_for(wire::heartbeat_interval) != std::future_status::ready) beat();
-    return result.get();
-  }
-
-  void beat() {
-    if (Clock::now() < beat_at_ + wire::heartbeat_interval) return;
-    beat_at_ = Clock::now();
-    wire::ToDevice message;
-    message.mutable_heartbeat();
-    device_.send(message);
-  }
-
-  void send_timed(wire::ToDevice& message) {
-    message.set_server_nanoseconds(std::chrono::nanoseconds(Clock::now() - received_at_).count());
-    device_.send(message);
-    if (!device_.flush(Clock::now() + 5min)) fail("the device does not read its greeting");
-  }
-
-  Channel& device_;
-  ProgramStore& programs_;
-  Time received_at_;
-  Time beat_at_ = Clock::now();
-};
-
-/// Compiles what the worker asks for, until it ends.
-void serve_compiles(Channel& worker, ServedProgram& program, const Toolchain& toolchain) try {
-  std::list<ServedProgram::Code> pending;
-  for (;;) {
-    if (control::Compile request;
-        worker.receive(request, Clock::now() + (pending.empty() ? Clock::duration(1h) : 2ms))) {
-      pending.push_back(program.compile(request.function(), toolchain));
-    }
-    pending.remove_if([&](const ServedProgram::Code& code) {
+  void deliver_compiles() {
+    pending_.remove_if([&](const ServedProgram::Code& code) {
       if (!is_ready(code)) return false;
-      worker.send(code.get());
+      control::Order order;
+      *order.mutable_compiled() = code.get();
+      libraries_.insert(code.get().library());
+      control_->send(order);
       return true;
     });
   }
-} catch (const Disconnected&) {
-  // The worker's status says how it ended.
-}
+
+  void see_off() {
+    // A worker that is ending by itself keeps its own status.
+    worker_->signal(SIGKILL);
+    const int status = worker_->wait();
+    status::Calls calls;
+    (*gauge_)->add_to(calls);
+    const LogFields done{{"calls", std::to_string(calls.done)}};
+    if (status == 0) return spdlog::info("device left");
+    ++facilities_.roster.workers_failed;
+    const LogFields why{{"reason", failure_.empty() ? fmt::format("status {}", status) : failure_}};
+    spdlog::warn("worker ended");
+  }
+
+  void refuse(const std::string& reason) {
+    ++facilities_.roster.refused;
+    if (const LogFields why{{"reason", reason}}; may_log_more()) spdlog::warn("device refused");
+    if (!device_ || !device_->established()) return;
+    try {
+      wire::ToDevice message;
+      message.set_refusal(reason);
+      device_->send(message);
+      hang_up_gently(*device_);
+    } catch (const Error&) {
+      // The device has left already.
+    }
+  }
+
+  Roster::Ticket& ticket_;
+  Facilities& facilities_;
+  std::optional<Channel> device_;
+  std::optional<LogFields> identity_;
+
+  std::shared_ptr<Account> account_;
+  std::shared_ptr<ServedProgram> program_;
+  std::vector<control::Compiled> compiled_;
+  control::Limits limits_;
+  Descriptor gauge_file_;
+  Descriptor turnstile_;
+  std::shared_ptr<Shared<Gauge>> gauge_;
+  std::optional<Allowance> allowance_;
+
+  std::optional<Channel> control_;
+  Descriptor library_socket_;
+  /// The paths that the worker has been told of, and so may open.
+  std::set<std::string> libraries_;
+  std::list<ServedProgram::Code> pending_;
+  std::string failure_;
+  std::jthread relay_;
+  std::optional<Process> worker_;
+};
 
 }  // namespace
 
-void host_visit(Descriptor socket, const std::string& peer, const Facilities& facilities) noexcept {
-  std::optional<Channel> device(std::move(socket));
-  try {
-    control::Start start;
-    start.set_workers(facilities.openmp.workers);
-    start.set_task_policy(static_cast<uint32_t>(facilities.openmp.tasks));
-    start.set_placement(static_cast<uint32_t>(facilities.placement));
-    const std::shared_ptr<ServedProgram> program = Greeting(*device, facilities).hold(start);
-
-    int ends[2];
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("socketpair");
-    Channel control{Descriptor(ends[0])};
-    Descriptor their_end(ends[1]);
-    Descriptor opencl = facilities.opencl.connect();
-    control.send(start);
-    Process worker({.arguments = {private_path("ferry-worker")},
-                    .descriptors = {{device->socket(), control::device_socket},
-                                    {their_end.get(), control::control_socket},
-                                    {opencl.get(), control::opencl_socket},
-                                    {facilities.forecasts.board(), control::load_board},
-                                    {facilities.forecasts.tally(), control::load_tally}},
-                    .limits = {{RLIMIT_STACK, worker_stack_bytes}, {RLIMIT_CORE, 0}}});
-    // From here on the sockets close with the worker.
-    device.reset();
-    their_end = {};
-    opencl = {};
-    spdlog::info("{}: running module {:.12} in worker {}", peer, program->path().stem().string(),
-                 worker.id());
-    serve_compiles(control, *program, facilities.toolchain);
-    const int status = worker.wait();
-    if (status == 0) {
-      spdlog::info("{}: left", peer);
-    } else {
-      spdlog::warn("{}: its worker ended with status {}", peer, status);
-    }
-  } catch (const Disconnected&) {
-    spdlog::debug("{}: left during its greeting", peer);
-  } catch (const std::exception& error) {
-    spdlog::warn("{}: {}", peer, printable(error.what()));
-    if (device) send_refusal(*device, error.what());
-  }
-}
-
-void refuse_visit(Descriptor socket, const std::string& reason) noexcept {
-  Channel device(std::move(socket));
-  send_refusal(device, reason);
+void host_visit(Descriptor socket, Roster::Ticket& ticket, Facilities& facilities) noexcept {
+  Visit(std::move(socket), ticket, facilities).host();
 }
 
 }  // namespace ferry

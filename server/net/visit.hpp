@@ -1,28 +1,38 @@
-// One device's stay on the server: the greeting, its worker process, and that worker's compiles.
+// One device's stay on the server: its admission, its worker process, and what that worker asks
+// for.
 #pragma once
 
-#include "server/forecast/service.hpp"
+#include "server/net/accounts.hpp"
+#include "server/net/certificate.hpp"
 #include "server/net/program_store.hpp"
+#include "server/net/roster.hpp"
 #include "server/opencl/service.hpp"
-#include "vm/openmp/runtime.hpp"
-#include "vm/support/descriptor.hpp"
 
 namespace ferry {
 
 /// What all visits share.
 struct Facilities {
+  const ServerOptions& options;
+  /// Null if devices need neither TLS nor tokens.
+  const Certificate* certificate;
+  const TokenStore& tokens;
+  bool seccomp;
+
+  Roster& roster;
+  Accounts& accounts;
   ProgramStore& programs;
-  Toolchain toolchain;
+  CodeCache& cache;
   OpenClService& opencl;
   const ForecastService& forecasts;
-  omp::Options openmp;
-  Placement placement;
+  /// Null for a server on its own.
+  cluster::ClusterService* cluster;
+
+  CompileCounts compiles = {};
+  Descriptor pool_file = Shared<Pool>::make_file();
+  Shared<Pool> pool{pool_file};
 };
 
 /// Returns when the device has left. Whatever goes wrong is logged, and told to the device.
-void host_visit(Descriptor socket, const std::string& peer, const Facilities& facilities) noexcept;
-
-/// Tells the device why it is not served, and hangs up.
-void refuse_visit(Descriptor socket, const std::string& reason) noexcept;
+void host_visit(Descriptor socket, Roster::Ticket& ticket, Facilities& facilities) noexcept;
 
 }  // namespace ferry

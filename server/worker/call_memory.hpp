@@ -13,7 +13,8 @@ namespace ferry {
 
 class CallMemory final : public GuestMemory, public LoopMemory {
  public:
-  CallMemory(Mirror& mirror, DeviceLine& device) : mirror_(mirror), device_(device) {}
+  CallMemory(Mirror& mirror, DeviceLine& device, Allowance& allowance)
+      : mirror_(mirror), device_(device), allowance_(allowance) {}
 
   /// The device would let the memory grow to `max_pages`.
   void begin_call(uint32_t max_pages);
@@ -40,6 +41,7 @@ class CallMemory final : public GuestMemory, public LoopMemory {
  private:
   Mirror& mirror_;
   DeviceLine& device_;
+  Allowance& allowance_;
   /// Guest threads fault and grow the memory at once.
   std::mutex mutex_;
   uint32_t max_pages_ = 0;

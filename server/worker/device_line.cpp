@@ -1,22 +1,48 @@
 #include "server/worker/device_line.hpp"
 
+#include <sys/timerfd.h>
+
 namespace ferry {
+namespace {
 
 using namespace std::chrono_literals;
 
-DeviceLine::DeviceLine(Descriptor socket, LoadBulletin& bulletin, std::function<void()> on_cancel)
+constexpr itimerspec watch_period{.it_interval = {}, .it_value = {0, 5'000'000}};
+/// How long past its limit a cancelled call may take to end, before its process does.
+constexpr auto grace = 10s;
+
+Descriptor make_alarm() {
+  Descriptor alarm(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+  if (!alarm) fail_errno("timerfd_create");
+  return alarm;
+}
+
+}  // namespace
+
+DeviceLine::DeviceLine(Descriptor socket, const control::Limits& limits, Gauge& gauge,
+                       LoadBulletin& bulletin, std::function<void()> on_cancel)
     : channel_(std::move(socket)),
+      time_limit_(limits.call_seconds()),
+      gauge_(gauge),
       bulletin_(bulletin),
       on_cancel_(std::move(on_cancel)),
-      watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
+      alarm_(make_alarm()),
+      watcher_([this](const std::stop_token& stop) { watch(stop); }) {
+  channel_.limit_messages(limits.message_bytes());
+}
 
 bool DeviceLine::receive(wire::ToServer& message, int other, bool awaited) {
   const std::lock_guard lock(mutex_);
-  while (!channel_.take(message)) {
+  for (std::optional<Time> begun; !channel_.take(message);) {
+    const Time now = Clock::now();
+    if (channel_.receiving() && !begun) begun = now;
+    if (begun && now > *begun + time_limit_) {
+      fail("a message took more than the time limit of {} s to arrive", time_limit_.count());
+    }
     // A device whose large message is still on its way is waiting too.
-    const bool beating = awaited || channel_.receiving();
+    const bool beating = awaited || begun;
     if (beating) beat();
-    const Time deadline = beating ? last_sent_ + wire::heartbeat_interval : Clock::now() + 1h;
+    const Time deadline = beating ? last_sent_ + wire::heartbeat_interval : now + 1h;
     if (!channel_.transfer(deadline, other) && Clock::now() < deadline) return false;
   }
   return true;
@@ -36,19 +62,35 @@ void DeviceLine::tell_load() {
 
 void DeviceLine::begin_call() {
   const std::lock_guard lock(mutex_);
-  cancelled_ = false;
+  cancelled_ = expired_ = false;
   early_pages_.reset();
   last_sent_ = Clock::now();
-  in_call_ = called_lately_ = true;
+  deadline_ = last_sent_ + time_limit_;
+  in_call_ = true;
+  wake_watcher();
+}
+
+bool DeviceLine::restart_clock() {
+  const std::lock_guard lock(mutex_);
+  if (!cancelled_) deadline_ = Clock::now() + time_limit_;
+  return !cancelled_;
 }
 
 std::optional<wire::Pages> DeviceLine::receive_pages() {
   const std::lock_guard lock(mutex_);
-  for (listen(); !early_pages_ && !cancelled_; listen()) {
+  for (listen();; listen()) {
+    if (Clock::now() >= deadline_) expired_ = true;
+    // Pages may be on their way, so the connection cannot go on.
+    if (expired_) fail("{}", *expiry());
+    if (early_pages_ || cancelled_) return std::exchange(early_pages_, std::nullopt);
     beat();
     channel_.transfer(last_sent_ + wire::heartbeat_interval);
   }
-  return std::exchange(early_pages_, std::nullopt);
+}
+
+std::optional<std::string> DeviceLine::expiry() const {
+  if (!expired_) return std::nullopt;
+  return fmt::format("the call passed the time limit of {} s", time_limit_.count());
 }
 
 void DeviceLine::end_call(wire::ToDevice& result) {
@@ -58,20 +100,34 @@ void DeviceLine::end_call(wire::ToDevice& result) {
   write(result);
 }
 
-/// It polls, so that a call pays nothing to wake it.
+/// A timer wakes it, so that a short call does not, and an idle worker costs nothing.
 void DeviceLine::watch(const std::stop_token& stop) try {
+  const std::stop_callback wake(stop, [this] { wake_watcher(); });
   while (!stop.stop_requested()) {
-    std::this_thread::sleep_for(called_lately_.exchange(in_call_) ? 5ms : 40ms);
+    if (uint64_t ticks = 0; ::read(alarm_.get(), &ticks, sizeof ticks) < 0) continue;
+    alarm_set_ = false;
     if (!in_call_) continue;
+    wake_watcher();
     const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (!lock || !in_call_) continue;
-    beat();
-    if (!early_pages_) channel_.transfer(Clock::now());
-    listen();
+    if (lock && in_call_) look_after_call();
   }
 } catch (const Error&) {
   // Nobody is left to want the call, which may never end by itself.
   ::_exit(0);
+}
+
+void DeviceLine::look_after_call() {
+  beat();
+  if (!early_pages_) channel_.transfer(Clock::now());
+  listen();
+  if (Clock::now() < deadline_) return;
+  if (Clock::now() > deadline_ + grace) ::_exit(1);
+  expired_ = true;
+  if (!cancelled_.exchange(true)) on_cancel_();
+}
+
+void DeviceLine::wake_watcher() {
+  if (!alarm_set_.exchange(true)) ::timerfd_settime(alarm_.get(), 0, &watch_period, nullptr);
 }
 
 /// Takes what has arrived during a call, up to the next pages.
@@ -90,9 +146,11 @@ void DeviceLine::listen() {
 
 void DeviceLine::write(const wire::ToDevice& message) {
   channel_.send(message);
-  if (!channel_.flushed() && !channel_.flush(Clock::now() + 10min)) {
+  if (!channel_.flushed() && !channel_.flush(Clock::now() + time_limit_)) {
     throw Disconnected("the device stopped reading");
   }
+  gauge_.bytes_received.store(channel_.bytes_received(), std::memory_order_relaxed);
+  gauge_.bytes_sent.store(channel_.bytes_sent(), std::memory_order_relaxed);
   last_sent_ = Clock::now();
 }
 

@@ -1,5 +1,5 @@
 // A worker's connection to its device. While a call is served, a thread of its own sends
-// heartbeats and listens for the call's cancellation.
+// heartbeats, listens for the call's cancellation, and keeps its time limit.
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "server/forecast/board.hpp"
+#include "server/worker/meters.hpp"
 #include "vm/offload/channel.hpp"
 #include "vm/offload/wire.hpp"
 
@@ -18,7 +19,8 @@ namespace ferry {
 class DeviceLine {
  public:
   /// `on_cancel` is called, on any thread, when the call being served is cancelled.
-  DeviceLine(Descriptor socket, LoadBulletin& bulletin, std::function<void()> on_cancel);
+  DeviceLine(Descriptor socket, const control::Limits& limits, Gauge& gauge, LoadBulletin& bulletin,
+             std::function<void()> on_cancel);
 
   /// Between calls. False when the descriptor `other` becomes readable. `awaited` says that the
   /// device may be waiting for something, and so needs heartbeats.
@@ -29,28 +31,39 @@ class DeviceLine {
   void tell_load();
 
   void begin_call();
-  /// Nothing if the call is cancelled.
+  /// Gives the call its whole time limit from now. False if it is cancelled already.
+  bool restart_clock();
+  /// Nothing if the call is cancelled. Throws Error if its time runs out first.
   std::optional<wire::Pages> receive_pages();
   bool cancelled() const { return cancelled_; }
+  /// Why the call was cancelled, if the device did not do it.
+  std::optional<std::string> expiry() const;
   /// Sends the call's last message.
   void end_call(wire::ToDevice& result);
 
  private:
   void watch(const std::stop_token& stop);
+  void look_after_call();
+  void wake_watcher();
   void listen();
   void write(const wire::ToDevice& message);
   void beat();
 
   std::mutex mutex_;
   Channel channel_;
+  const std::chrono::seconds time_limit_;
+  Gauge& gauge_;
   LoadBulletin& bulletin_;
   std::function<void()> on_cancel_;
   Time last_sent_ = Clock::now();
+  Time deadline_;
   std::atomic<bool> in_call_ = false;
-  std::atomic<bool> called_lately_ = true;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> expired_ = false;
   /// Read by the watcher before anyone asked.
   std::optional<wire::Pages> early_pages_;
+  Descriptor alarm_;
+  std::atomic<bool> alarm_set_ = false;
   std::jthread watcher_;
 };
 

@@ -14,7 +14,7 @@ namespace {
 static_assert(loop_page_size == sync_page_size);
 
 constexpr uint64_t max_bytes = uint64_t{max_memory_pages} * page_size;
-constexpr uint64_t huge_shadow_from = 4 << 20;
+constexpr uint64_t huge_page_size = 2 << 20;
 
 /// A write fault opens an aligned block, and more when the guest is writing its way forward.
 constexpr uint32_t fault_block = 16;
@@ -25,6 +25,16 @@ constexpr size_t few_pages = 64;
 constexpr uint8_t max_idle_calls = 8;
 
 uint64_t address_of(uint32_t page) { return ByteSpan::of_page(page).from; }
+
+/// A small program's bytes all lie near its data, and one huge page would be most of its worker.
+uint64_t small_pages_end(const Module& module) {
+  uint64_t end = 0;
+  for (const DataSegment& segment : module.data) {
+    if (segment.mode != SegmentMode::active) continue;
+    end = std::max<uint64_t>(end, segment.offset.value.as<uint32_t>() + segment.bytes.size());
+  }
+  return std::min((end / huge_page_size + 2) * huge_page_size, max_bytes);
+}
 
 }  // namespace
 
@@ -37,7 +47,9 @@ Mirror::Mirror(const Module& module)
       ::mmap(base(), max_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file(), 0) == MAP_FAILED) {
     fail_errno("cannot map the program's memory");
   }
-  ::madvise(shadow_.data() + huge_shadow_from, max_bytes - huge_shadow_from, MADV_HUGEPAGE);
+  const uint64_t small = small_pages_end(module);
+  ::madvise(shadow_.data(), small, MADV_NOHUGEPAGE);
+  ::madvise(shadow_.data() + small, max_bytes - small, MADV_HUGEPAGE);
   agree_size(module.memory ? module.memory->min : 0);
   write_initial_memory(module, {shadow_.data(), address_of(page_count())});
   for (const DataSegment& segment : module.data) {

@@ -1,13 +1,20 @@
 #include "server/worker/worker.hpp"
 
+#include <sys/mman.h>
+
+#include "server/sandbox/sandbox.hpp"
 #include "vm/module/initial_state.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry {
 namespace {
 
 uint64_t in_nanoseconds(Clock::duration time) {
   return std::max<int64_t>(std::chrono::nanoseconds(time).count(), 0);
+}
+
+std::shared_ptr<const Module> read_module(size_t size) {
+  const Mapping file(size, PROT_READ, Descriptor(control::module_file).get());
+  return load_module({file.data(), file.data() + size});
 }
 
 wire::Result::Status status_of(Outcome::Kind kind) {
@@ -37,19 +44,22 @@ void add_tally(const LoopTally& tally, wire::Result& result) {
 
 }  // namespace
 
-Worker::Worker(const control::Start& start, Channel& front_door, Descriptor device,
-               Descriptor opencl)
+Worker::Worker(const control::Start& start, Channel& front_door)
     : front_door_(front_door),
-      module_(load_module(read_file(start.module_path()))),
+      allowance_(start.limits(), *server_pool_, *token_pool_, *gauge_),
+      module_(read_module(start.module_bytes())),
       mutable_globals_(*module_),
       initial_globals_(initial_globals(*module_)),
       mirror_(*module_),
-      device_(std::move(device), bulletin_, [this] { runner_.cancel(); }),
-      memory_(mirror_, device_),
-      opencl_(std::move(opencl), static_cast<Placement>(start.placement()), *module_, memory_),
+      device_(Descriptor(control::device_socket), start.limits(), *gauge_, bulletin_,
+              [this] { runner_.cancel(); }),
+      memory_(mirror_, device_, allowance_),
+      opencl_(Descriptor(control::opencl_socket), static_cast<Placement>(start.placement()),
+              *module_, memory_),
       runner_(module_, memory_,
               {.openmp = {start.workers(), static_cast<omp::TaskPolicy>(start.task_policy())},
-               .accelerator = &opencl_}) {
+               .accelerator = &opencl_}),
+      turnstile_(start.clustered() ? Descriptor(control::turnstile) : Descriptor()) {
   for (const control::Compiled& code : start.compiled()) compiled_[code.function()] = code;
 }
 
@@ -67,14 +77,10 @@ void Worker::serve() {
 }
 
 void Worker::serve_message() {
+  for (control::Order order; front_door_.take(order);) obey(order);
   wire::ToServer message;
   if (!device_.receive(message, front_door_.socket(), !compiling_.empty())) {
     front_door_.transfer(Clock::now());
-    for (control::Compiled code; front_door_.take(code);) {
-      compiling_.erase(code.function());
-      compiled_[code.function()] = code;
-      prepare(code.function());
-    }
   } else if (message.has_call()) {
     serve_call(*message.mutable_call());
   } else if (message.has_prepare()) {
@@ -86,6 +92,24 @@ void Worker::serve_message() {
   }
 }
 
+void Worker::obey(const control::Order& order) {
+  if (order.has_dismissal()) {
+    wire::ToDevice refusal;
+    refusal.set_refusal(order.dismissal());
+    device_.send(refusal);
+    throw Disconnected(order.dismissal());
+  }
+  const control::Compiled& code = order.compiled();
+  compiling_.erase(code.function());
+  compiled_[code.function()] = code;
+  prepare(code.function());
+}
+
+void Worker::ask(const control::Request& request) {
+  front_door_.send(request);
+  front_door_.flush(Clock::now() + std::chrono::seconds(10));
+}
+
 void Worker::prepare(uint32_t function) {
   if (function >= module_->functions.size()) fail("there is no function {}", function);
   if (const auto code = compiled_.find(function); code != compiled_.end()) {
@@ -93,11 +117,20 @@ void Worker::prepare(uint32_t function) {
     *message.mutable_ready() = control::to_ready(code->second);
     device_.send(message);
   } else if (compiling_.insert(function).second) {
-    control::Compile request;
-    request.set_function(function);
-    front_door_.send(request);
-    front_door_.flush(Clock::now() + std::chrono::seconds(10));
+    control::Request request;
+    request.set_compile(function);
+    ask(request);
   }
+}
+
+void Worker::load(uint32_t function, const std::string& library) {
+  control::Request request;
+  request.set_open(library);
+  ask(request);
+  Descriptor file = control::receive_file(libraries_);
+  if (!file) fail("the code of function {} has left the server's cache", function);
+  const sandbox::FileOffer offer(library, std::move(file));
+  runner_.load(function, library);
 }
 
 void Worker::serve_call(wire::Call& call) {
@@ -111,14 +144,27 @@ void Worker::serve_call(wire::Call& call) {
 
   wire::ToDevice message;
   wire::Result& result = *message.mutable_result();
+  const Time start = Clock::now();
   if (!runner_.loaded(call.function())) {
-    const Time start = Clock::now();
-    runner_.load(call.function(), code->second.library());
+    load(call.function(), code->second.library());
     result.set_setup_nanoseconds(in_nanoseconds(Clock::now() - start));
   }
   result.set_status(wire::Result::ABANDONED);
-  if (synchronise(call)) run(call, result);
+  if (synchronise(call)) {
+    if (const std::optional<std::string> busy = allowance_.begin_call()) {
+      result.set_status(wire::Result::BUSY);
+      result.set_reason(*busy);
+    } else {
+      if (await_turn(call, result)) run(call, result);
+      turnstile_.leave(result);
+      allowance_.end_call();
+    }
+  }
   if (result.status() == wire::Result::DONE) report_memory(call, result);
+  if (result.status() == wire::Result::ABANDONED) {
+    result.set_reason(device_.expiry().value_or(result.reason()));
+  }
+  gauge_->count_call(result.status(), seconds_since(start));
   device_.end_call(message);
 }
 
@@ -130,12 +176,23 @@ bool Worker::synchronise(wire::Call& call) {
   } else {
     mirror_.revert();
   }
+  allowance_.reserve_memory(std::min(call.memory_pages(), max_memory_pages));
   mirror_.agree_size(call.memory_pages());
   mirror_.set_dead({call.dead_from(), call.dead_to()});
   for (const PageSpan span : wire::get_pages(call.stale(), mirror_.page_count())) {
     mirror_.mark_stale(span);
   }
   return !call.has_pages() || memory_.take_pages(std::move(*call.mutable_pages()));
+}
+
+/// False if the call is cancelled while it waits. Ends the visit if it moves to another node.
+bool Worker::await_turn(const wire::Call& call, wire::Result& result) {
+  const std::string node = turnstile_.enter(call, result, [this] { return device_.cancelled(); });
+  if (node.empty()) return device_.restart_clock();
+  wire::ToDevice message;
+  message.set_go_to(node);
+  device_.end_call(message);
+  throw Disconnected("the call has moved");
 }
 
 void Worker::run(const wire::Call& call, wire::Result& result) {

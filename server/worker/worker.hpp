@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "server/cluster/turnstile.hpp"
 #include "server/native/runner.hpp"
 #include "server/opencl/client.hpp"
 #include "server/worker/call_memory.hpp"
@@ -13,7 +14,8 @@ namespace ferry {
 
 class Worker {
  public:
-  Worker(const control::Start& start, Channel& front_door, Descriptor device, Descriptor opencl);
+  /// Takes over the descriptors that control.hpp names.
+  Worker(const control::Start& start, Channel& front_door);
 
   /// Ends by throwing: Disconnected when the device leaves, or another Error, which the device has
   /// then been told of.
@@ -21,14 +23,23 @@ class Worker {
 
  private:
   void serve_message();
+  void obey(const control::Order& order);
+  void ask(const control::Request& request);
   void prepare(uint32_t function);
+  void load(uint32_t function, const std::string& library);
   void serve_call(wire::Call& call);
   bool synchronise(wire::Call& call);
+  bool await_turn(const wire::Call& call, wire::Result& result);
   void run(const wire::Call& call, wire::Result& result);
   Outcome attempt(const wire::Call& call, std::vector<Value>& globals);
   void report_memory(const wire::Call& call, wire::Result& result);
 
   Channel& front_door_;
+  Descriptor libraries_{control::library_socket};
+  Shared<Pool> server_pool_{Descriptor(control::server_pool_file)};
+  Shared<Pool> token_pool_{Descriptor(control::token_pool_file)};
+  Shared<Gauge> gauge_{Descriptor(control::gauge_file)};
+  Allowance allowance_;
   std::shared_ptr<const Module> module_;
   wire::MutableGlobals mutable_globals_;
   std::vector<Value> initial_globals_;
@@ -38,6 +49,7 @@ class Worker {
   CallMemory memory_;
   OpenClClient opencl_;
   Runner runner_;
+  cluster::Turnstile turnstile_;
 
   std::map<uint32_t, control::Compiled> compiled_;
   std::set<uint32_t> compiling_;

@@ -1,7 +1,10 @@
-ferry_test(end_to_end_test LABEL end_to_end
-  SOURCES failure_test.cpp harness.cpp opencl_test.cpp load_test.cpp programs_test.cpp property_test.cpp
-          relay.cpp server_test.cpp
-  LIBRARIES ferry_api)
-target_compile_definitions(end_to_end_test PRIVATE
+add_library(ferry_test_harness STATIC harness.cpp raw_device.cpp relay.cpp)
+target_link_libraries(ferry_test_harness PUBLIC ferry_api ferry_test_support)
+target_compile_definitions(ferry_test_harness PUBLIC
   FERRY_TEST_STATE="${PROJECT_BINARY_DIR}/tests/server-state")
-add_dependencies(end_to_end_test ferry ferry-cc ferry-serve)
+add_dependencies(ferry_test_harness ferry ferry-cc ferry-serve)
+
+ferry_test(end_to_end_test LABEL end_to_end
+  SOURCES failure_test.cpp load_test.cpp opencl_test.cpp programs_test.cpp property_test.cpp
+          server_test.cpp
+  LIBRARIES ferry_test_harness)

@@ -2,9 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/end_to_end/harness.hpp"
-#include "vm/offload/address.hpp"
-#include "vm/offload/channel.hpp"
-#include "vm/offload/wire.hpp"
+#include "tests/end_to_end/raw_device.hpp"
 #include "vm/support/sha256.hpp"
 
 namespace ferry::test {
@@ -20,73 +18,23 @@ const std::string& adder() {
   return bytes;
 }
 
-/// Speaks the protocol by hand.
-class RawDevice {
- public:
-  explicit RawDevice(const TestServer& server)
-      : channel_(dial(Address::parse(server.address()), deadline(), never_).socket) {}
-
-  wire::ToDevice ask(const wire::ToServer& message) {
-    channel_.send(message);
-    return answer();
-  }
-  wire::ToDevice answer() {
-    wire::ToDevice message;
-    do {
-      if (!channel_.receive(message, deadline())) fail("the server does not answer");
-    } while (message.has_heartbeat());
-    return message;
-  }
-  wire::ToDevice hello(const std::string& digest, uint32_t version = wire::version) {
-    wire::ToServer message;
-    message.mutable_hello()->set_version(version);
-    message.mutable_hello()->set_module_sha256(digest);
-    return ask(message);
-  }
-  wire::ToDevice greet(const std::string& module, const std::string& digest) {
-    wire::ToDevice first = hello(digest);
-    if (!first.has_send_module()) return first;
-    wire::ToServer message;
-    message.mutable_module_part()->mutable_bytes()->set_data(module);
-    return ask(message);
-  }
-  wire::ToDevice prepare(uint32_t function) {
-    wire::ToServer message;
-    message.set_prepare(function);
-    return ask(message);
-  }
-  int socket() const { return channel_.socket(); }
-
- private:
-  static Time deadline() { return Clock::now() + std::chrono::minutes(1); }
-
-  const std::atomic<bool> never_ = false;
-  Channel channel_;
-};
-
-wire::ToServer add_call() {
-  wire::ToServer message;
-  message.mutable_call()->set_function(1);
-  message.mutable_call()->add_arguments(40);
-  message.mutable_call()->set_memory_pages(1);
-  message.mutable_call()->set_max_memory_pages(2);
-  message.mutable_call()->set_depth_left(100);
-  return message;
-}
+wire::ToServer add_call() { return raw_call(1, {40}); }
 
 TEST(Server, RefusesABadGreeting) {
   TestServer server;
-  EXPECT_THAT(RawDevice(server).hello(sha256("x"), 99).refusal(), HasSubstr("version 99"));
-  EXPECT_THAT(RawDevice(server).hello("../escape").refusal(), HasSubstr("not a SHA-256"));
-  EXPECT_THAT(RawDevice(server).ask(add_call()).refusal(), HasSubstr("not a hello"));
-  EXPECT_THAT(RawDevice(server).greet(adder(), sha256("x")).refusal(), HasSubstr("digest"));
-  EXPECT_THAT(RawDevice(server).greet("junk", sha256("junk")).refusal(), HasSubstr("at byte 0"));
+  EXPECT_THAT(RawDevice(server.address()).hello(sha256("x"), 99).refusal(),
+              HasSubstr("version 99"));
+  EXPECT_THAT(RawDevice(server.address()).hello("../escape").refusal(), HasSubstr("not a SHA-256"));
+  EXPECT_THAT(RawDevice(server.address()).ask(add_call()).refusal(), HasSubstr("not a hello"));
+  EXPECT_THAT(RawDevice(server.address()).greet(adder(), sha256("x")).refusal(),
+              HasSubstr("digest"));
+  EXPECT_THAT(RawDevice(server.address()).greet("junk", sha256("junk")).refusal(),
+              HasSubstr("at byte 0"));
 
-  RawDevice browser(server);
-  constexpr std::string_view request = "GET / HTTP/1.1\r\n\r\n";
-  ASSERT_EQ(::write(browser.socket(), request.data(), request.size()), request.size());
+  RawDevice browser(server.address());
+  browser.tell_bytes("GET / HTTP/1.1\r\n\r\n");
   EXPECT_THAT(browser.answer().refusal(), HasSubstr("does not speak Ferry's protocol"));
-  EXPECT_TRUE(RawDevice(server).greet(adder(), sha256(adder())).has_welcome());
+  EXPECT_TRUE(RawDevice(server.address()).greet(adder()).has_welcome());
 }
 
 TEST(Server, RefusesABadCall) {
@@ -109,8 +57,8 @@ TEST(Server, RefusesABadCall) {
   };
   TestServer server;
   for (const auto& [cause, spoil] : faults) {
-    RawDevice device(server);
-    ASSERT_TRUE(device.greet(adder(), sha256(adder())).has_welcome());
+    RawDevice device(server.address());
+    ASSERT_TRUE(device.greet(adder()).has_welcome());
     ASSERT_EQ(device.prepare(1).ready().error(), "");
     wire::ToServer message = add_call();
     spoil(*message.mutable_call());
@@ -120,8 +68,8 @@ TEST(Server, RefusesABadCall) {
 
 TEST(Server, FetchesAStalePageAndGivesUpWhenCancelled) {
   TestServer server;
-  RawDevice device(server);
-  ASSERT_TRUE(device.greet(adder(), sha256(adder())).has_welcome());
+  RawDevice device(server.address());
+  ASSERT_TRUE(device.greet(adder()).has_welcome());
   EXPECT_THAT(device.prepare(0).ready().error(), HasSubstr("not one that a server can run"));
   ASSERT_EQ(device.prepare(1).ready().error(), "");
   wire::ToServer call = add_call();
@@ -145,8 +93,8 @@ TEST(Server, KeepsModulesAcrossARestartAndAsksAgainForADamagedOne) {
   const std::string digest = sha256(adder());
   const auto knows_module = [&] {
     const TestServer server(flags);
-    const bool known = RawDevice(server).hello(digest).has_welcome();
-    EXPECT_TRUE(RawDevice(server).greet(adder(), digest).has_welcome());
+    const bool known = RawDevice(server.address()).hello(digest).has_welcome();
+    EXPECT_TRUE(RawDevice(server.address()).greet(adder(), digest).has_welcome());
     return known;
   };
   EXPECT_FALSE(knows_module());
@@ -158,9 +106,9 @@ TEST(Server, KeepsModulesAcrossARestartAndAsksAgainForADamagedOne) {
 
 TEST(Server, IsBusyPastMaxDevices) {
   TestServer server({"--place", "cpu", "--max-devices", "1"});
-  RawDevice first(server);
-  ASSERT_TRUE(first.greet(adder(), sha256(adder())).has_welcome());
-  EXPECT_THAT(RawDevice(server).answer().refusal(), HasSubstr("busy"));
+  RawDevice first(server.address());
+  ASSERT_TRUE(first.greet(adder()).has_welcome());
+  EXPECT_THAT(RawDevice(server.address()).greet(adder()).refusal(), HasSubstr("busy"));
 }
 
 TEST(Server, SaysWhyItCannotStart) {
@@ -174,6 +122,8 @@ TEST(Server, SaysWhyItCannotStart) {
   const TestServer rival;
   EXPECT_THAT(error({"--listen", rival.address()}, 1), HasSubstr("Address already in use"));
   EXPECT_THAT(error({"--listen", "0.0.0.0:0"}, 1), HasSubstr("--insecure"));
+  EXPECT_THAT(error({"--listen", "127.0.0.1:0", "--http", "0.0.0.0:0"}, 1),
+              HasSubstr("--insecure"));
   EXPECT_THAT(error({"--listen", "7433"}, 2), HasSubstr("HOST:PORT"));
   EXPECT_THAT(error({"--listen", "127.0.0.1:0", "--cc", "no-such-cc"}, 1), HasSubstr("no-such-cc"));
 }

@@ -17,10 +17,13 @@ LocalServer::LocalServer() {
   if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
   output_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
-  process_.emplace(Command{
-      .arguments = {program, "--listen", "127.0.0.1:0", "--log", "error", "--forecast", "off"},
-      .descriptors = {{theirs.get(), STDOUT_FILENO}},
-      .own_group = true});
+  std::vector<std::string> arguments{program, "--listen", "127.0.0.1:0", "--log", "error"};
+  // It serves this one run, even if its state has been set up for hosting.
+  arguments.insert(arguments.end(), {"--insecure", "--forecast=off", "--max-module=256M",
+                                     "--quota-call-seconds=2592000"});
+  process_.emplace(Command{.arguments = std::move(arguments),
+                           .descriptors = {{theirs.get(), STDOUT_FILENO}},
+                           .own_group = true});
 }
 
 Address LocalServer::address() {

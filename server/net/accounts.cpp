@@ -1,0 +1,46 @@
+#include "server/net/accounts.hpp"
+
+#include "vm/support/error.hpp"
+
+namespace ferry {
+
+void Account::compile(Job job) {
+  const std::lock_guard lock(mutex_);
+  if (waiting_.size() >= max_waiting_compiles) {
+    fail("it is busy with {} compiles for this token", waiting_.size());
+  }
+  waiting_.push_back(std::move(job));
+  start_compiles();
+}
+
+void Account::start_compiles() {
+  for (; compiling_ < quotas_.compiles && !waiting_.empty(); waiting_.pop_front()) {
+    ++compiling_;
+    compilers_([self = shared_from_this(), job = std::move(waiting_.front())] {
+      job();
+      const std::lock_guard lock(self->mutex_);
+      --self->compiling_;
+      self->start_compiles();
+    });
+  }
+}
+
+std::shared_ptr<Account> Accounts::of(const Token& token) {
+  const std::lock_guard lock(mutex_);
+  if (std::shared_ptr<Account> open = by_hash_[token.sha256].lock()) return open;
+  std::erase_if(by_hash_, [](const auto& entry) { return entry.second.expired(); });
+  auto account = std::make_shared<Account>(token.quotas.or_else(defaults_), compilers_);
+  by_hash_[token.sha256] = account;
+  return account;
+}
+
+Quotas default_quotas(const ServerLimits& limits, bool has_tokens) {
+  const auto share = [&](uint64_t all) { return has_tokens ? (all + 1) / 2 : all; };
+  return {.memory = share(static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize()),
+          .call_seconds = 600,
+          .calls = share(limits.calls),
+          .compiles = share(limits.compiles),
+          .programs = share(limits.devices)};
+}
+
+}  // namespace ferry

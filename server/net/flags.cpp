@@ -1,0 +1,269 @@
+#include "server/net/flags.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "server/cluster/flags.hpp"
+#include "vm/offload/wire.hpp"
+#include "vm/support/error.hpp"
+
+namespace ferry {
+namespace {
+
+using Verb = Invocation::Verb;
+
+constexpr const char* default_listen = "127.0.0.1:7433";
+
+/// `name = value` lines, named as the flags are.
+class ConfigFile final : public CLI::ConfigTOML {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    std::string text(max_bytes + 1, '\0');
+    text.resize(input.read(text.data(), std::ssize(text)).gcount());
+    if (text.size() > max_bytes) throw CLI::ConfigError("--config: it is larger than 1 MiB");
+    if (text.find('\0') != std::string::npos) throw CLI::ConfigError("--config: it is not UTF-8");
+    std::istringstream lines(text.substr(text.starts_with(byte_order_mark) ? 3 : 0));
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(lines);
+    for (CLI::ConfigItem& item : items) {
+      std::ranges::replace(item.name, '_', '-');
+      if (!item.parents.empty() || app_.get_option_no_throw("--" + item.name) == nullptr) {
+        throw CLI::ConfigError(
+            fmt::format("--config: `{}` is not a setting; write NAME = VALUE, with a flag's name "
+                        "and no sections",
+                        printable(item.fullname())));
+      }
+    }
+    return items;
+  }
+
+  explicit ConfigFile(const CLI::App& app) : app_(app) {}
+
+ private:
+  static constexpr size_t max_bytes = 1 << 20;
+  const CLI::App& app_;
+};
+
+std::filesystem::path default_state() {
+  const auto variable = [](const char* name) -> std::filesystem::path {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+  };
+  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "ferry";
+  if (!variable("HOME").empty()) return variable("HOME") / ".cache/ferry";
+  fail("there is no home folder for the server's caches; give --state DIR");
+}
+
+CLI::Option* add_address(CLI::App& app, const std::string& flag,
+                         const std::function<void(const Address&)>& take, const std::string& help) {
+  const auto parse = [=](const std::string& text) {
+    try {
+      take(Address::parse(text));
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(flag, parse, help)->type_name("HOST:PORT");
+}
+
+CLI::Option* add_path(CLI::App& app, const std::string& flag, std::filesystem::path& path,
+                      const std::string& help) {
+  const auto take = [&path](const std::string& text) {
+    if (!text.empty()) path = std::filesystem::absolute(text);
+  };
+  return app.add_option_function<std::string>(flag, take, help)->type_name("FILE");
+}
+
+template <typename Number>
+CLI::Option* add_number(CLI::App& app, const std::string& flag, Number& number, uint64_t least,
+                        uint64_t most, const std::string& help) {
+  return app.add_option(flag, number, help)
+      ->check(CLI::Range(least, most).description(""))
+      ->type_name("N")
+      ->default_str(number != 0 ? std::to_string(number) : "");
+}
+
+CLI::Option* add_size(CLI::App& app, const std::string& flag, uint64_t& size, uint64_t least,
+                      uint64_t most, const std::string& help) {
+  return add_number(app, flag, size, least, most, help)
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE")
+      ->default_str(size != 0 ? fmt::format("{}M", size >> 20) : "");
+}
+
+template <typename Choice>
+CLI::Option* add_choice(CLI::App& app, const std::string& flag, Choice& choice,
+                        const std::map<std::string, Choice>& names, const std::string& help) {
+  const auto take = [&choice, names](const std::string& name) { choice = names.at(name); };
+  CLI::Option* option = app.add_option_function<std::string>(flag, take, help);
+  for (const auto& [name, value] : names) {
+    if (value == choice) option->default_str(name);
+  }
+  return option->check(CLI::IsMember(names));
+}
+
+void add_quota_flags(CLI::App& app, const std::string& prefix, Quotas& quotas) {
+  for (const QuotaKind& kind : quota_kinds) {
+    const auto add = kind.value == &Quotas::memory ? add_size : add_number<uint64_t>;
+    add(app, prefix + kind.name, quotas.*kind.value, 1, kind.most, kind.help);
+  }
+}
+
+void add_general_flags(CLI::App& app, Invocation& invocation) {
+  ServerOptions& options = invocation.options;
+  app.set_config("--config", "", "Read settings from this file; flags override it")
+      ->type_name("FILE");
+  app.config_formatter(std::make_shared<ConfigFile>(app));
+  add_address(
+      app, "--listen", [&](const Address& address) { options.listen = address; },
+      "Where devices connect; port 0 takes a free one")
+      ->default_str(default_listen);
+  add_address(
+      app, "--http", [&](const Address& address) { options.http = address; },
+      "Where the live page, /healthz, /metrics and /status.json are served");
+  add_path(app, "--state", options.state,
+           "Where caches, certificate and tokens are (~/.cache/ferry)")
+      ->type_name("DIR")
+      ->envname("FERRY_STATE");
+  app.add_option("--log", invocation.log_level, "The least that is logged, on standard error")
+      ->check(CLI::IsMember({"debug", "info", "warning", "error", "off"}))
+      ->capture_default_str();
+  add_choice(app, "--log-format", invocation.log_format,
+             {{"text", LogFormat::text}, {"json", LogFormat::json}}, "How each line is written");
+}
+
+void add_access_flags(CLI::App& app, Invocation& invocation) {
+  ServerOptions& options = invocation.options;
+  app.option_defaults()->group("Access");
+  app.add_flag_callback(
+         "--init", [&] { invocation.verb = Verb::init; },
+         "Make a certificate and a first token, print the device's command, and end")
+      ->configurable(false);
+  app.add_option("--name", invocation.hosts,
+                 "A name or address by which devices reach the server, for --init and add-token")
+      ->type_name("HOST")
+      ->allow_extra_args(false);
+  CLI::Option* certificate =
+      add_path(app, "--cert", options.certificate, "A PEM certificate and chain of your own");
+  certificate->needs(add_path(app, "--key", options.key, "Its PEM key")->needs(certificate));
+  app.add_flag("--insecure", options.insecure, "Serve without TLS and tokens, on any address");
+  app.add_flag("--require-sandbox", options.require_sandbox,
+               "Do not start on a kernel that lacks seccomp or Landlock");
+}
+
+void add_running_flags(CLI::App& app, ServerOptions& options) {
+  app.option_defaults()->group("Running code");
+  add_number(app, "--workers", options.openmp.workers, 1, omp::max_team_size,
+             "Threads for one program's parallel regions (one for each core)")
+      ->envname("FERRY_WORKERS");
+  app.add_option("--cc", options.compiler.program, "The C compiler: a clang or a gcc")
+      ->type_name("PROGRAM")
+      ->capture_default_str()
+      ->envname("FERRY_CC");
+  add_choice(
+      app, "--place", options.placement,
+      {{"auto", Placement::automatic}, {"cpu", Placement::cpu}, {"opencl", Placement::opencl}},
+      "Where parallel loops run")
+      ->envname("FERRY_PLACE");
+  std::map<std::string, omp::TaskPolicy> policies;
+  for (const char* name : {"hybrid", "work-first", "breadth-first"}) {
+    policies[name] = *omp::parse_task_policy(name);
+  }
+  add_choice(app, "--tasks", options.openmp.tasks, policies, "How OpenMP tasks are scheduled")
+      ->envname("FERRY_TASKS");
+  add_choice(app, "--forecast", options.forecast.mode,
+             {{"auto", ForecastMode::automatic},
+              {"ewma", ForecastMode::ewma},
+              {"current", ForecastMode::current},
+              {"off", ForecastMode::off}},
+             "How the load that devices are told of is forecast")
+      ->envname("FERRY_FORECAST");
+  add_number(app, "--forecast-interval", options.forecast.interval_ms, 20, 60'000,
+             "Between samples of the load")
+      ->type_name("MS");
+}
+
+void add_limit_flags(CLI::App& app, ServerOptions& options) {
+  constexpr uint64_t any_size = uint64_t{1} << 50;
+  ServerLimits& limits = options.limits;
+  app.option_defaults()->group("Limits of the server");
+  add_number(app, "--max-devices", limits.devices, 1, 100'000, "Connected programs");
+  add_number(app, "--max-calls", limits.calls, 1, 4096, "Calls at once; more are told \"busy\"");
+  add_number(app, "--max-compiles", limits.compiles, 1, 4096, "Compiles at once");
+  add_size(app, "--max-module", limits.module_bytes, 1, wire::max_module_bytes, "One module");
+  add_size(app, "--max-message", limits.message_bytes, 1 << 20, wire::max_message_bytes,
+           "One message from a device");
+  add_size(app, "--module-cache", limits.module_cache_bytes, 0, any_size, "Modules on disk");
+  add_size(app, "--code-cache", options.compiler.disk_limit, 1 << 20, any_size, "Code on disk");
+  add_size(app, "--compile-memory", options.compiler.memory_limit, 1 << 20, any_size,
+           "The address space of one compile");
+  app.add_option_function<unsigned>(
+         "--compile-seconds",
+         [&](unsigned seconds) { options.compiler.time_limit = std::chrono::seconds(seconds); },
+         "The time of one compile")
+      ->check(CLI::Range(1, 3600).description(""))
+      ->type_name("N")
+      ->default_str(std::to_string(options.compiler.time_limit.count()));
+  add_number(app, "--greeting-seconds", limits.greeting_seconds, 1, 3600,
+             "The time for a new connection to show its token");
+  add_number(app, "--drain-seconds", limits.drain_seconds, 0, 86400,
+             "The time for calls to finish after SIGTERM");
+  app.option_defaults()->group("Quotas of each token that has none of its own");
+  add_quota_flags(app, "--quota-", options.quotas);
+}
+
+void add_token_commands(CLI::App& app, Invocation& invocation) {
+  app.option_defaults()->group("Options");
+  app.require_subcommand(0, 1)->fallthrough();
+  const auto command = [&](const char* name, Verb verb, const char* help) {
+    return app.add_subcommand(name, help)->callback([&invocation, verb] {
+      invocation.verb = verb;
+    });
+  };
+  Token& token = invocation.token;
+  CLI::App* add =
+      command("add-token", Verb::add_token, "Admit another device, and print its command");
+  add->add_option("NAME", token.name, "What logs and the status page call it")->required();
+  const auto take_use = [&token](const std::string& use) {
+    token.for_devices = use != "http";
+    token.for_http = use != "devices";
+  };
+  add->add_option_function<std::string>("--for", take_use, "The port that it opens")
+      ->check(CLI::IsMember({"devices", "http", "both"}))
+      ->default_str("devices");
+  add_quota_flags(*add, "--", token.quotas);
+  command("revoke-token", Verb::revoke_token, "Remove a token, and drop its devices")
+      ->add_option("NAME", token.name)
+      ->required();
+  command("list-tokens", Verb::list_tokens, "Show the tokens' names and quotas");
+}
+
+}  // namespace
+
+std::variant<Invocation, int> parse_flags(int count, char** arguments) {
+  Invocation invocation;
+  ServerOptions& options = invocation.options;
+  options.listen = Address::parse(default_listen);
+  CLI::App app("Runs the heavy calls of devices' programs as native code.", "ferry serve");
+  add_general_flags(app, invocation);
+  add_access_flags(app, invocation);
+  add_running_flags(app, options);
+  add_limit_flags(app, options);
+  cluster::add_flags(app, options.cluster);
+  add_token_commands(app, invocation);
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (options.state.empty()) options.state = std::filesystem::absolute(default_state());
+  options.cluster.insecure = options.insecure;
+  const std::string& host = options.listen.host;
+  if (app.count("--listen") > 0 && host != "0.0.0.0" && host != "::") {
+    invocation.hosts.push_back(host);
+  }
+  return invocation;
+}
+
+}  // namespace ferry

@@ -1,0 +1,46 @@
+// The front door's talk with a device, from its first byte to its welcome.
+#pragma once
+
+#include "server/net/certificate.hpp"
+#include "server/net/options.hpp"
+#include "server/net/program_store.hpp"
+#include "vm/offload/channel.hpp"
+
+namespace ferry {
+
+/// Call its functions in their order. They throw Error, whose text is for the device.
+class Greeting {
+ public:
+  static constexpr size_t max_hello_bytes = 4096;
+  /// Past its first seconds, a module must arrive at this many bytes a second.
+  static constexpr size_t slowest_upload = 2048;
+
+  Greeting(Channel& device, const ServerLimits& limits) : device_(device), limits_(limits) {}
+
+  /// With a certificate, the device must speak TLS. The hello's token is not checked.
+  wire::Hello receive_hello(const Certificate* certificate);
+  /// From the store, or else from the device.
+  std::shared_ptr<ServedProgram> obtain_program(const wire::Hello& hello, ProgramStore& programs);
+  /// `ready` are the program's compiled functions.
+  void welcome(const wire::Hello& hello, ServedProgram& program,
+               const std::vector<control::Compiled>& ready, wire::Welcome welcome = {});
+
+ private:
+  bool device_begins_tls();
+  std::vector<uint8_t> receive_module();
+  wire::ToServer receive();
+  void require_time() const;
+  template <typename Work>
+  std::invoke_result_t<Work> patiently(Work work);
+  void beat();
+  void send_timed(wire::ToDevice& message);
+
+  Channel& device_;
+  const ServerLimits& limits_;
+  Time deadline_ = Clock::now() + std::chrono::seconds(limits_.greeting_seconds);
+  bool uploading_ = false;
+  Time received_at_;
+  Time beat_at_ = Clock::now();
+};
+
+}  // namespace ferry

@@ -1,0 +1,90 @@
+#include "server/net/log.hpp"
+
+#include <fmt/chrono.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "vm/module/module.hpp"
+
+namespace ferry {
+namespace {
+
+using nlohmann::ordered_json;
+using namespace std::chrono_literals;
+
+constexpr size_t max_text_bytes = 2000;
+constexpr int limited_events_a_second = 20;
+
+thread_local std::vector<LogFields::Field> fields_in_scope;
+
+std::string dump(const ordered_json& value) {
+  return value.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
+}
+
+std::string tame(std::string_view text) { return printable(text.substr(0, max_text_bytes)); }
+
+class Formatter final : public spdlog::formatter {
+ public:
+  explicit Formatter(LogFormat format) : format_(format) {}
+
+  void format(const spdlog::details::log_msg& event, spdlog::memory_buf_t& out) override {
+    const std::string time = fmt::format(
+        "{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(event.time)),
+        event.time.time_since_epoch() / 1ms % 1000);
+    const std::string level = fmt::to_string(spdlog::level::to_string_view(event.level));
+    const std::string message = tame({event.payload.data(), event.payload.size()});
+    std::string line;
+    if (format_ == LogFormat::json) {
+      ordered_json object{{"time", time}, {"level", level}, {"message", message}};
+      for (const auto& [name, value] : fields_in_scope) object[name] = tame(value);
+      line = dump(object);
+    } else {
+      line = fmt::format("{} {} {}", time, level, message);
+      for (const auto& [name, value] : fields_in_scope) {
+        const std::string text = tame(value);
+        const bool is_word = text.find_first_of(" \"=") == std::string::npos;
+        line += fmt::format(" {}={}", name, is_word ? text : dump(text));
+      }
+    }
+    line += '\n';
+    out.append(line.data(), line.data() + line.size());
+  }
+
+  std::unique_ptr<spdlog::formatter> clone() const override {
+    return std::make_unique<Formatter>(format_);
+  }
+
+ private:
+  LogFormat format_;
+};
+
+}  // namespace
+
+void start_log(const std::string& level, LogFormat format) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("ferry"));
+  spdlog::set_formatter(std::make_unique<Formatter>(format));
+  spdlog::set_level(spdlog::level::from_str(level));
+}
+
+LogFields::LogFields(std::initializer_list<Field> fields) : outer_count_(fields_in_scope.size()) {
+  fields_in_scope.insert(fields_in_scope.end(), fields);
+}
+
+LogFields::~LogFields() { fields_in_scope.resize(outer_count_); }
+
+bool may_log_more() {
+  static std::mutex mutex;
+  static std::chrono::steady_clock::time_point second;
+  static int count = 0;
+  const std::lock_guard lock(mutex);
+  if (const auto now = std::chrono::steady_clock::now(); now >= second + 1s) {
+    second = now;
+    count = 0;
+  }
+  return ++count <= limited_events_a_second;
+}
+
+}  // namespace ferry
