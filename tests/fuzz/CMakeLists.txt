@@ -1,5 +1,5 @@
 # libFuzzer targets, which scripts/fuzz builds and runs. Other builds only compile them.
-foreach(name load_fuzzer run_fuzzer)
+foreach(name load_fuzzer run_fuzzer wire_fuzzer)
   if(FERRY_SANITIZE MATCHES "fuzzer")
     add_executable(${name} ${name}.cpp)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
@@ -11,3 +11,5 @@ endforeach()
 target_link_libraries(load_fuzzer PRIVATE ferry_module)
 target_link_libraries(run_fuzzer PRIVATE ferry_interpreter)
 target_sources(run_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/vm/api/watchdog.cpp)
+target_link_libraries(wire_fuzzer PRIVATE ferry_wire)
+target_sources(wire_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/server/worker/mirror.cpp)
