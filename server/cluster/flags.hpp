@@ -26,11 +26,12 @@ inline void add_flags(CLI::App& app, ClusterOptions& options) {
   with_cluster(app.add_option("--cluster-ca", options.ca_file, "Trust this CA for a tls:// NATS"))
       ->type_name("FILE");
   with_cluster(app.add_option("--cores", options.cores, "Calls that run at once (one a core)"))
-      ->check(CLI::Range(1, 65536));
+      ->check(CLI::Range(1, 65536).description(""))
+      ->type_name("N");
   with_cluster(app.add_option("--node-timeout", options.silence_seconds,
                               "A node that is silent for this long is gone (1.5)"))
       ->type_name("SECONDS")
-      ->check(CLI::Range(0.5, 3600.0));
+      ->check(CLI::Range(0.5, 3600.0).description(""));
   with_cluster(app.add_option_function<std::string>(
                    "--balance",
                    [&](const std::string& name) { options.balancing.policy = policies.at(name); },

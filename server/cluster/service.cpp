@@ -62,6 +62,7 @@ class ClusterService::Node {
         balancer_(self_, peers_, options.balancing),
         epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
     if (!epoll_) fail_errno("epoll_create1");
+    if (std::isnan(options.silence_seconds)) fail("--node-timeout is not a number");
     const Lock lock(mutex_);
     board_ = std::make_unique<Board>(
         nats_servers(options), self_.id,

@@ -10,7 +10,8 @@ const MAX_CHOICES = 8;
 // Numbers as text.
 
 const count = (number) => number.toLocaleString("en-US");
-const rounded = (number) => count(number < 100 ? Number(number.toPrecision(2)) : Math.round(number));
+const rounded = (number) =>
+  count(number < 100 ? Number(number.toPrecision(2)) : Math.round(number));
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** `units` is a list of [size, name], the smallest first. */
@@ -157,7 +158,7 @@ function drawCluster({ cluster }) {
   });
   byId("cluster-note").textContent =
     `${cluster.problem && `On its own: ${cluster.problem}. `}Sent to other nodes: ` +
-    `${count(cluster.devices_redirected)} arriving devices, ${count(cluster.calls_moved)} calls.`;
+    `arriving devices ${count(cluster.devices_redirected)}, calls ${count(cluster.calls_moved)}.`;
 }
 
 function drawScheduling({ scheduling }, rate) {

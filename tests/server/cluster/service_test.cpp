@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <cmath>
 #include <future>
 
 #include "server/cluster/board.hpp"
@@ -200,6 +201,9 @@ TEST(Cluster, RefusesSettingsThatCannotWork) {
   const NatsServer nats;
   EXPECT_THAT([&] { ClusterService(patient(nats.url()), {"0.0.0.0", 7433}, {}); },
               ThrowsMessage<Error>(HasSubstr("--advertise")));
+  ClusterOptions options = patient(nats.url());
+  options.silence_seconds = std::nan("");
+  EXPECT_THAT([&] { Node(options, 1); }, ThrowsMessage<Error>(HasSubstr("--node-timeout")));
 }
 
 TEST(ClusterMessages, OnlySaneOnesOfThisVersionAreRead) {
