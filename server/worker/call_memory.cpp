@@ -35,6 +35,12 @@ Fault CallMemory::fault(uint64_t offset, bool is_write) noexcept {
   const std::lock_guard lock(mutex_);
   if (offset / sync_page_size >= mirror_.page_count()) return Fault::out_of_bounds;
   const auto page = static_cast<uint32_t>(offset / sync_page_size);
+  // Some kernels, such as gVisor, report every fault as a read. A readable page that stops the same
+  // thread twice is being written.
+  static thread_local uint32_t last_readable = UINT32_MAX;
+  if (!is_write && !mirror_.stale(page) && !mirror_.lent(page)) {
+    is_write = std::exchange(last_readable, page) == page;
+  }
   try {
     if (mirror_.stale(page) && !fetch({page, page + 1})) return Fault::abandon;
     if (mirror_.lent(page) && !mirror_.take_back(page)) return Fault::abandon;

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -115,9 +115,10 @@ TEST(Privileges, AreGoneWithTheEnvironment) {
     drop_privileges(true);
     std::string text(8192, '\0');
     text.resize(::read(own.get(), text.data(), text.size()));
+    if (::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1) text += "no new privileges, ";
     return text + (std::getenv("PATH") == nullptr ? "no environment" : "");
   });
-  for (const char* part : {"CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "no environment"}) {
+  for (const char* part : {"CapPrm:\t0000000000000000", "no new privileges", "no environment"}) {
     EXPECT_NE(status.find(part), std::string::npos) << part << " is not in\n" << status;
   }
 }
