@@ -12,6 +12,7 @@ import os
 import statistics
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from harness import FERRY, Report, run, run_reported, serve, table
@@ -94,6 +95,8 @@ def main() -> None:
             servers = {way: stack.enter_context(serve(*flags, "--forecast", method))
                        for way, method in (("forecast", "auto"), ("current load", "current"))}
         stack.enter_context(on_core(device_core))
+        # Linux may weigh a session's threads as one, and the load must not weaken the device.
+        device = stack.enter_context(ProcessPoolExecutor(1, initializer=os.setsid))
         loads = {}
         for name in options.loads:
             if name in PATTERNS:
@@ -105,7 +108,8 @@ def main() -> None:
                 loads[Path(name).stem] = [value / 100 for value in percentages]
 
         def idle_ms(server: str, mode: str, rounds: int) -> float:
-            return statistics.median(stream(server, mode, 10, options.step_ms, rounds)[0])
+            calls = device.submit(stream, server, mode, 10, options.step_ms, rounds).result()[0]
+            return min(calls)
 
         # A call on the device fills two thirds of a step.
         rounds = int(2e6 * options.step_ms * 2 / 3 / idle_ms(servers["forecast"], "never", 2000000))
@@ -122,8 +126,9 @@ def main() -> None:
             times, reports = {}, {}
             for way, mode in WAYS.items():
                 with loaded(server_core, step, threads):
-                    times[way], reports[way] = stream(servers.get(way, servers["current load"]),
-                                                      mode, len(levels), options.step_ms, rounds)
+                    times[way], reports[way] = device.submit(
+                        stream, servers.get(way, servers["current load"]), mode, len(levels),
+                        options.step_ms, rounds).result()
                 pooled[way] += times[way]
             counts = " / ".join(str(reports["forecast"].total(field))
                                 for field in ("offloaded_calls", "held_back", "waits"))
