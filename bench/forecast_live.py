@@ -123,6 +123,7 @@ def main() -> None:
         pooled: dict[str, list[float]] = {way: [] for way in WAYS}
         for name, levels in loads.items():
             threads = [round(level * full) for level in [levels[0]] * LEAD_IN + levels]
+            threads += [threads[-1]] * LEAD_IN
             times, reports = {}, {}
             for way, mode in WAYS.items():
                 with loaded(server_core, step, threads):

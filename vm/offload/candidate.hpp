@@ -39,6 +39,8 @@ struct Candidate {
   History history;
   WorkingSet working_set;
   Backoff backoff;
+  /// By the server's load, when a call was last sent to it at once.
+  double slowdown_when_tried = 1;
   /// Sent in lost races since the server last won.
   uint64_t bytes_in_vain = 0;
   /// By the last call that ran on the device with an undo log.

@@ -116,7 +116,7 @@ Plan decide(const Situation& situation) {
     }
   }
   // Times on a crowded server scatter widely, so the device does not sit out a close call.
-  const bool close = busy > crowded_slowdown * idle && 2 * busy > call.local;
+  const bool close = busy > crowded_slowdown * idle && 3 * busy > call.local;
   return close && plan.kind == Plan::Kind::offload ? Plan{Plan::Kind::race} : plan;
 }
 

@@ -108,34 +108,54 @@ Plan Offloader::Engine::plan(Call& call) {
 
 Plan Offloader::Engine::decide_with_load(Call& call, Situation& situation) {
   const Time now = Clock::now();
+  const Forecast& forecast = situation.forecast;
   const std::optional<ServerLoad> load = link_->load_news.latest();
   if (load) {
-    situation.load = standing_.outlook(*load, time_of(now), situation.forecast.local);
+    situation.load = standing_.outlook(*load, time_of(now), forecast.local);
     situation.rank = standing_.rank();
     call.slowdown = standing_.of_others(*load, time_of(now)).slowdown();
   }
-  // A crowded server is slow to pick up a call, and the link must not be blamed for that.
+  excuse_crowding(call, situation);
+  const Plan plan = decide(situation);
+
+  Candidate& candidate = call.candidate;
+  if (plan.load == Plan::Load::waits) ++candidate.report.waits;
+  if (plan.load == Plan::Load::held_back) ++candidate.report.held_back;
+  const bool sent_at_once =
+      plan.kind == Plan::Kind::offload || (plan.kind == Plan::Kind::race && plan.delay == 0);
+  // Calls that would stay in any case say nothing of the device's standing.
+  if (sent_at_once || plan.load != Plan::Load::nothing) {
+    standing_.set_held_back(plan.load == Plan::Load::held_back);
+  }
+  if (sent_at_once) candidate.slowdown_when_tried = call.slowdown.value_or(1);
+
   const bool crowded = call.slowdown >= crowded_slowdown;
-  if (crowded) crowded_until_ = now + link_memory;
+  if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
+    call.link_seconds = forecast.remote(situation.link) - forecast.server;
+  }
+  if (load && (plan.load != Plan::Load::nothing || (crowded && forecast.local > long_seconds))) {
+    const double until_next_call = load->horizon() + forecast.longest_local;
+    courier_->follow_load(now + from_seconds(std::min(until_next_call, longest_following)));
+  }
+  return plan;
+}
+
+/// A crowded server is slow to pick up a call and loses races. Neither is held against the link or
+/// the function for longer than the crowd lasts.
+void Offloader::Engine::excuse_crowding(Call& call, Situation& situation) {
+  const Time now = Clock::now();
+  if (call.slowdown >= crowded_slowdown) crowded_until_ = now + link_memory;
   if (now < crowded_until_ && calm_link_) {
     situation.link.round_trip = std::min(situation.link.round_trip, calm_link_->round_trip);
     situation.link.bandwidth = std::max(situation.link.bandwidth, calm_link_->bandwidth);
   }
   if (situation.connected) calm_link_ = situation.link;
 
-  const Plan plan = decide(situation);
-  FunctionReport& report = call.candidate.report;
-  if (plan.load == Plan::Load::waits) ++report.waits;
-  if (plan.load == Plan::Load::held_back) ++report.held_back;
-  // Calls that would stay in any case say nothing of the device's standing.
-  if (plan.load != Plan::Load::nothing || plan.kind == Plan::Kind::offload) {
-    standing_.set_held_back(plan.load == Plan::Load::held_back);
-  }
-  if (load && (plan.load != Plan::Load::nothing || (crowded && plan.kind != Plan::Kind::local))) {
-    const double until_next_call = load->horizon() + situation.forecast.longest_local;
-    courier_->follow_load(now + from_seconds(std::min(until_next_call, longest_following)));
-  }
-  return plan;
+  Candidate& candidate = call.candidate;
+  if (!call.slowdown || *call.slowdown * crowded_slowdown >= candidate.slowdown_when_tried) return;
+  candidate.backoff.success();
+  situation.backing_off = false;
+  situation.link_outdated |= situation.link.round_trip > situation.forecast.local / 2;
 }
 
 /// How much the load of others slowed a call that has just returned.
@@ -347,7 +367,10 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
   candidate.backoff.success();
   candidate.bytes_in_vain = 0;
   candidate.gatekeeper.note_long(call.arguments);
-  const RemoteCost cost{reply.server_seconds,
+  // The server's own time leaves out how long the call waited for a core.
+  const double there =
+      call.link_seconds ? seconds_since(errand.exchange.request().start) - *call.link_seconds : 0;
+  const RemoteCost cost{std::max(reply.server_seconds, there),
                         static_cast<double>(reply.traffic.round_trips),
                         static_cast<double>(reply.traffic.bytes_sent),
                         static_cast<double>(reply.traffic.bytes_received),

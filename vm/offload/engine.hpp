@@ -39,6 +39,8 @@ class Offloader::Engine final : public Interceptor {
     PageSet expected = {};
     /// By the server's load when the call began.
     std::optional<double> slowdown = {};
+    /// What the link should take, if all further delay is a crowded server's.
+    std::optional<double> link_seconds = {};
   };
 
   void take_profile(Profile profile);
@@ -47,6 +49,7 @@ class Offloader::Engine final : public Interceptor {
 
   Plan plan(Call& call);
   Plan decide_with_load(Call& call, Situation& situation);
+  void excuse_crowding(Call& call, Situation& situation);
   double slowdown_of(const Call& call) const;
   bool can_offload(Call& call);
   double expect_pages(Call& call);

@@ -73,7 +73,10 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
   const double server_seconds = cost.server_seconds / (cost.on_opencl ? 1 : cost.slowdown);
   // The first call filled the mirror, which says little about the calls to come.
   const bool first = kind.server.count == 0;
-  kind.server.add(server_seconds / size.operations);
+  // Times from a crowded server scatter, and the least of them would flatter it.
+  const bool scattered = !first && !cost.on_opencl && cost.slowdown >= crowded_slowdown;
+  const double time = server_seconds / size.operations;
+  kind.server.add(scattered ? std::lerp(kind.server.last(), time, 0.25) : time);
   if (kind.server.count == 2) kind.trips = kind.bytes = {};
   kind.trips.add(first ? 1 : cost.trips);
   kind.bytes.add(cost.bytes_received + (first ? 0 : cost.bytes_sent));

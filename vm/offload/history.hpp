@@ -32,6 +32,7 @@ struct Recent {
 
   void add(double value) { values[count++ % Count] = value; }
   std::span<const double> all() const { return {values.data(), std::min<size_t>(count, Count)}; }
+  double last() const { return values[(count - 1) % Count]; }
   double least() const { return *std::ranges::min_element(all()); }
   double most() const { return *std::ranges::max_element(all()); }
 };

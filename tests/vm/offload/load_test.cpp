@@ -85,6 +85,14 @@ TEST(History, KeepsTheTimeOnAFreeCoreExceptOnAGpu) {
   }
 }
 
+TEST(History, OneLuckyCallOnACrowdedServerCountsForLittle) {
+  const CallSize size{1e7, true, 23};
+  History history;
+  history.ran_remotely(size, {.server_seconds = 0.01}, 0, 1);
+  history.ran_remotely(size, {.server_seconds = 0.02, .slowdown = 10}, 0, 1);
+  EXPECT_NEAR(history.forecast(size, 1).server, 0.008, 1e-9);
+}
+
 TEST(Standing, ADeviceIsNotScaredByItsOwnLoad) {
   Standing standing(1);
   const ServerLoad load = steady(1);
