@@ -39,7 +39,7 @@ struct Candidate {
   History history;
   WorkingSet working_set;
   Backoff backoff;
-  /// By the server's load, when a call was last sent to it at once.
+  /// By the server's load, when a call was last meant for it.
   double slowdown_when_tried = 1;
   /// Sent in lost races since the server last won.
   uint64_t bytes_in_vain = 0;

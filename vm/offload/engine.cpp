@@ -127,7 +127,9 @@ Plan Offloader::Engine::decide_with_load(Call& call, Situation& situation) {
   if (sent_at_once || plan.load != Plan::Load::nothing) {
     standing_.set_held_back(plan.load == Plan::Load::held_back);
   }
-  if (sent_at_once) candidate.slowdown_when_tried = call.slowdown.value_or(1);
+  if (plan.kind != Plan::Kind::local && !situation.backing_off) {
+    candidate.slowdown_when_tried = call.slowdown.value_or(1);
+  }
 
   const bool crowded = call.slowdown >= crowded_slowdown;
   if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
