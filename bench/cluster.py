@@ -8,6 +8,7 @@ output must equal gcc's, and every call must have run on a node."""
 import argparse
 import contextlib
 import json
+import math
 import os
 import random
 import shutil
@@ -177,8 +178,11 @@ def main() -> None:
     parser.add_argument("--programs", type=int, default=60)
     parser.add_argument("--work", type=float, default=14, help="the pool's seconds on one core")
     parser.add_argument("--seeds", type=int, default=3, help="orders of the pool")
+    parser.add_argument("--budget", type=float, default=math.inf,
+                        help="start no order that is expected to end after this many seconds")
     parser.add_argument("--module", type=Path, help="pool.c, if it is compiled already")
     options = parser.parse_args()
+    start = time.monotonic()
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -191,6 +195,8 @@ def main() -> None:
         units = unit_seconds(module, state)
         trials: dict[tuple[str, bool], list[tuple[float, int]]] = {}
         for seed in range(options.seeds):
+            if seed > 0 and (time.monotonic() - start) * (seed + 1) / seed > options.budget:
+                break
             pool = draw_pool(seed, options.programs, options.work, units, native)
             for kill in (False, True):
                 for policy in POLICIES:
