@@ -86,6 +86,9 @@ LaunchEstimate KernelProfile::estimate(const omp::Loop& loop, const GuestReader&
     const std::optional<double> extent = evaluate(object.extent);
     if (!address || !extent || std::abs(*address) > UINT32_MAX) {
       estimate.bytes_known = false;
+      const uint64_t guess = std::min<uint64_t>(loop.count, UINT32_MAX) * object.element_size;
+      if (object.read) estimate.bytes_read += guess;
+      if (object.write) estimate.bytes_written += guess;
       continue;
     }
     ranges.push_back({static_cast<uint32_t>(static_cast<int64_t>(*address)),

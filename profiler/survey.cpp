@@ -86,6 +86,17 @@ bool Survey::claims_iterations(const FlowGraph& graph, const Loop& loop) const {
   });
 }
 
+/// The iterations that a parallel loop's body was given, if `loop` is the outermost in one.
+std::optional<Polynomial> Survey::range_of_body(const Loop& loop) const {
+  using enum ValueType;
+  const Call& call = state_.active.back();
+  if (loop.depth != 1 ||
+      module_.type_of(*call.function) != FunctionType{{i32, i64, i64, i32}, {}}) {
+    return std::nullopt;
+  }
+  return call.arguments[2] - call.arguments[1];
+}
+
 void Survey::on_loop_begin(const FlowGraph& graph, const Loop& loop, OpenLoop open) {
   Weight weight = state_.weights.back();
   std::optional<Polynomial> iterations;
@@ -96,6 +107,10 @@ void Survey::on_loop_begin(const FlowGraph& graph, const Loop& loop, OpenLoop op
   } else if (claims_iterations(graph, loop)) {
     iterations = 1;
   }
+  // `ferry cc` runs a collapsed nest row by row. Neither loop has a count, but together they do.
+  const std::optional<Polynomial> cells = iterations ? std::nullopt : range_of_body(loop);
+  if (cells) iterations = 1;
+  if (weight.cells) iterations = *weight.cells * iterations.value_or(1);
   const Polynomial total = weight.exact * iterations.value_or(1);
   const std::optional<Polynomial> mean = total.exact() ? atoms_.mean(total) : std::nullopt;
   if (weight.by_depth > 0) {
@@ -104,6 +119,7 @@ void Survey::on_loop_begin(const FlowGraph& graph, const Loop& loop, OpenLoop op
         std::max(state_.features.loop_depth, static_cast<uint32_t>(loops_.size() + 1));
   }
   if (mean) weight = {total, *mean, weight.by_depth};
+  weight.cells = cells;
   if (loops_.size() < max_weighted_depth) weight.by_depth *= CodeFeatures::loop_weight;
   state_.weights.push_back(std::move(weight));
   count(loop.operations);

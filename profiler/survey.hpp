@@ -37,6 +37,8 @@ class Survey : public Walker {
     Polynomial exact = 1;
     Polynomial mean = 1;  ///< Closed.
     double by_depth = 1;  ///< For features.
+    /// In the loop over a collapsed nest's rows: how many iterations all the rows have.
+    std::optional<Polynomial> cells = {};
   };
   struct State {
     std::vector<Weight> weights{Weight()};
@@ -62,6 +64,7 @@ class Survey : public Walker {
 
   void count(const OperationMix& operations);
   void charge(const Polynomial& operations);
+  std::optional<Polynomial> range_of_body(const Loop& loop) const;
   bool claims_iterations(const FlowGraph& graph, const Loop& loop) const;
   std::optional<Polynomial> skip(const Call& call);
   std::optional<Polynomial> enter(const Call& call);

@@ -23,12 +23,12 @@ class ParallelLoops : public testing::Test {
     return {*program_.module, profiler::CallGraph(analysed).callees(region_in(function).index)[0]};
   }
 
-  LaunchEstimate estimate(std::string_view function) const {
+  LaunchEstimate estimate(std::string_view function, uint32_t count = n) const {
     const auto read = [](uint32_t address, std::span<uint8_t> bytes) {
       std::memcpy(bytes.data(), &n, bytes.size());
       return address == context;
     };
-    return kernel_in(function).estimate({.context = context, .count = n}, read);
+    return kernel_in(function).estimate({.context = context, .count = count}, read);
   }
 
   const Profiled program_{profiler_program("parallel.c")};
@@ -71,6 +71,12 @@ TEST_F(ParallelLoops, ALaunchIsMeasuredByItsContext) {
   EXPECT_NEAR(product.operations / (n * n * n), 20, 12);
   EXPECT_NEAR(product.bytes_read, 8 * n * n, 8 * n);
   EXPECT_NEAR(product.bytes_written, 4 * n * n, 32);
+
+  const LaunchEstimate collapsed = estimate("collapsed", n * n);
+  EXPECT_TRUE(collapsed.operations_known);
+  EXPECT_NEAR(collapsed.operations / (n * n * n), 20, 12);
+  EXPECT_NEAR(collapsed.bytes_read, 8 * n * n, 8 * n);
+  EXPECT_NEAR(collapsed.bytes_written, 4 * n * n, 32);
 
   EXPECT_FALSE(estimate("gather").bytes_known);
   EXPECT_FALSE(estimate("escape").operations_known);

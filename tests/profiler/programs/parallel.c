@@ -21,6 +21,17 @@ void product(int n) {
   }
 }
 
+void collapsed(int n) {
+#pragma omp parallel for collapse(2)
+  for (int i = 0; i < n; i++) {
+    for (int j = 0; j < n; j++) {
+      float sum = 0;
+      for (int k = 0; k < n; k++) sum += a[i * n + k] * b[k * n + j];
+      c[i * n + j] = sum;
+    }
+  }
+}
+
 void gather(int n) {
 #pragma omp parallel for schedule(dynamic)
   for (int i = 0; i < n; i++) c[i] = a[places[i]];
@@ -39,6 +50,7 @@ int main(int argc, char** argv) {
   a[argc] = b[argc] = places[argc] = argv[0][0];
   stream(argc);
   product(argc);
+  collapsed(argc);
   gather(argc);
   escape(argc);
   return c[argc];
