@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "server/cluster/flags.hpp"
+#include "server/state_folder.hpp"
 #include "vm/offload/wire.hpp"
 #include "vm/support/error.hpp"
 
@@ -44,16 +45,6 @@ class ConfigFile final : public CLI::ConfigTOML {
   static constexpr size_t max_bytes = 1 << 20;
   const CLI::App& app_;
 };
-
-std::filesystem::path default_state() {
-  const auto variable = [](const char* name) -> std::filesystem::path {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-  };
-  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "ferry";
-  if (!variable("HOME").empty()) return variable("HOME") / ".cache/ferry";
-  fail("there is no home folder for the server's caches; give --state DIR");
-}
 
 CLI::Option* add_address(CLI::App& app, const std::string& flag,
                          const std::function<void(const Address&)>& take, const std::string& help) {
@@ -184,6 +175,42 @@ void add_running_flags(CLI::App& app, ServerOptions& options) {
       ->type_name("MS");
 }
 
+void add_watts(CLI::App& app, const std::string& flag, std::optional<schedule::Watts>& watts,
+               const std::string& help) {
+  const auto take = [&watts, flag](const std::pair<double, double>& given) {
+    if (!(given.first >= 0 && given.second > given.first && given.second <= 1e5)) {
+      throw CLI::ValidationError(flag, "needs 0 <= IDLE < BUSY <= 100000");
+    }
+    watts = {given.first, given.second};
+  };
+  app.add_option_function<std::pair<double, double>>(flag, take, help)
+      ->delimiter(',')
+      ->type_name("IDLE,BUSY");
+}
+
+void add_scheduling_flags(CLI::App& app, schedule::Options& options) {
+  using namespace schedule;
+  app.option_defaults()->group("Placing loops");
+  add_choice(app, "--objective", options.objective,
+             {{"time", Objective::time}, {"energy", Objective::energy}}, "What to save");
+  add_choice(app, "--mapping", options.mapping,
+             {{"balancer", Mapping::balancer},
+              {"classifier", Mapping::classifier},
+              {"threads", Mapping::threads}},
+             "What maps waiting loops to devices");
+  add_choice(
+      app, "--split", options.splitting,
+      {{"auto", Splitting::automatic}, {"always", Splitting::always}, {"never", Splitting::never}},
+      "When one loop is divided between devices");
+  add_choice(app, "--devices", options.all_devices, {{"gpus", false}, {"all", true}},
+             "With `all`, OpenCL devices that are the CPU itself are used too");
+  add_watts(app, "--cpu-watts", options.cpu_watts,
+            "The CPU's power, where RAPL cannot be read (2.5,10 for each thread)");
+  add_watts(app, "--gpu-watts", options.gpu_watts,
+            "A GPU's power, where NVML cannot be read (50,250)");
+  app.add_option("--survey", options.survey)->group("");
+}
+
 void add_limit_flags(CLI::App& app, ServerOptions& options) {
   constexpr uint64_t any_size = uint64_t{1} << 50;
   ServerLimits& limits = options.limits;
@@ -249,6 +276,7 @@ std::variant<Invocation, int> parse_flags(int count, char** arguments) {
   add_general_flags(app, invocation);
   add_access_flags(app, invocation);
   add_running_flags(app, options);
+  add_scheduling_flags(app, options.schedule);
   add_limit_flags(app, options);
   cluster::add_flags(app, options.cluster);
   add_token_commands(app, invocation);

@@ -171,6 +171,7 @@ status::Figures gather_figures(Facilities& facilities, const std::string& addres
   figures.hosting.compiles_pending = facilities.compiles.pending;
   figures.hosting.compiles_done = facilities.compiles.done;
   figures.hosting.compiles_failed = facilities.compiles.failed;
+  figures.scheduling = facilities.opencl.figures();
   figures.forecast = facilities.forecasts.status();
   if (facilities.cluster != nullptr) figures.cluster = facilities.cluster->figures();
   return figures;
@@ -189,7 +190,10 @@ void serve(const ServerOptions& options) {
   const std::string http_address = http_acceptor ? text_of(http_acceptor->local_endpoint()) : "";
   const SandboxCheck sandbox = check_sandbox(options.require_sandbox);
 
-  OpenClService opencl({.placement = options.placement});
+  OpenClService opencl({.placement = options.placement,
+                        .state = options.state,
+                        .threads = options.openmp.workers,
+                        .schedule = options.schedule});
   const ForecastService forecasts(options.forecast, options.state);
   ProgramStore programs(options.state / "modules", options.limits.module_cache_bytes);
   CompilerOptions compiler = options.compiler;

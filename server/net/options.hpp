@@ -10,6 +10,7 @@
 #include "server/forecast/service.hpp"
 #include "server/net/quotas.hpp"
 #include "server/opencl/placement.hpp"
+#include "server/schedule/options.hpp"
 #include "server/translate/code_cache.hpp"
 #include "vm/offload/address.hpp"
 #include "vm/openmp/runtime.hpp"
@@ -42,6 +43,7 @@ struct ServerOptions {
   CompilerOptions compiler;
   omp::Options openmp;
   Placement placement = Placement::automatic;
+  schedule::Options schedule;
   ForecastOptions forecast;
   cluster::ClusterOptions cluster;
   ServerLimits limits;

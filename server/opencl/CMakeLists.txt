@@ -7,7 +7,7 @@ add_library(ferry_opencl_channel STATIC channel.cpp)
 ferry_proto(ferry_opencl_channel opencl.proto)
 target_link_libraries(ferry_opencl_channel PUBLIC ferry_module ferry_page_set)
 
-add_library(ferry_opencl_client STATIC client.cpp lessons.cpp link.cpp placement.cpp residency.cpp)
+add_library(ferry_opencl_client STATIC client.cpp lessons.cpp link.cpp loop_run.cpp residency.cpp)
 target_link_libraries(ferry_opencl_client PUBLIC ferry_opencl_channel)
 
 add_library(ferry_opencl_service STATIC service.cpp)
@@ -26,7 +26,10 @@ target_compile_definitions(ferry_opencl_device PUBLIC CL_HPP_ENABLE_EXCEPTIONS
   CL_HPP_MINIMUM_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120)
 ferry_embed(ferry_opencl_device arithmetic_check.cl arithmetic_check_source)
 
-add_executable(ferry-opencl device_memory.cpp kernel_cache.cpp launcher.cpp main.cpp session.cpp)
+add_executable(ferry-opencl
+  device_memory.cpp kernel_cache.cpp known_loops.cpp launcher.cpp main.cpp placer.cpp session.cpp
+  survey.cpp)
 target_link_libraries(ferry-opencl PRIVATE
-  ferry_opencl_channel ferry_opencl_device ferry_opencl_dialect ferry_sha256)
+  ferry_opencl_channel ferry_opencl_device ferry_opencl_dialect ferry_profiler ferry_schedule
+  ferry_sha256)
 set_target_properties(ferry-opencl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})

@@ -1,6 +1,4 @@
-// A loop is run by trial. The kernel gets the pages that it needed last time; if it touches any
-// other it stops and names it, its writes are undone, and it runs again with more. Whatever else
-// stops it, a trap included, is left for the threads to meet, so they decide the outcome.
+// Asks the scheduler where each loop is to run, and tells it how that went.
 
 #include "server/opencl/client.hpp"
 
@@ -9,47 +7,22 @@
 #include <algorithm>
 #include <map>
 
-#include "server/opencl/lessons.hpp"
-#include "server/opencl/link.hpp"
-#include "server/opencl/residency.hpp"
+#include "server/opencl/loop_run.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
+using opencl::code_of;
+using opencl::Declined;
 using opencl::LoopPages;
-using opencl::pages_of;
 using opencl::PageSet;
+using opencl::request_about;
 
-/// From this round on, a kernel that creeps through memory is given ever more than it asks for.
-constexpr uint32_t exact_rounds = 8;
-constexpr uint32_t max_rounds = 28;
-/// Readable runs this close are joined, because a kernel checks one run fastest.
-constexpr uint32_t bridged_pages = 8;
 /// A loop that has been stopped this often stays on the threads.
 constexpr uint32_t max_setbacks = 3;
-constexpr auto build_poll_interval = std::chrono::milliseconds(10);
-
-constexpr const char* driver_died = "the driver crashed or hung";
-
-/// Thrown where a loop turns out to belong on the threads. Guest memory is unchanged.
-struct Declined {
-  std::string reason;
-};
-
-LoopCode code_of(const LoopLaunch& launch) {
-  const bool reduces = launch.loop.partial_size != 0;
-  return {launch.body, reduces ? launch.init : 0, reduces ? launch.merge : 0,
-          launch.loop.partial_size, launch.loop.context_size};
-}
-
-opencl::Request request_about(const LoopCode& code) {
-  opencl::Request request;
-  encode(code, *request.mutable_loop());
-  return request;
-}
+/// No device could gain on a loop that the threads finish so soon, so the scheduler is not asked.
+constexpr double quick_seconds = 100e-6;
 
 }  // namespace
 
@@ -64,16 +37,13 @@ class OpenClClient::Loops {
   LoopResult offer(const LoopLaunch& launch) {
     if (launch.loop.count == 0) return {};
     Loop& loop = loops_[code_of(launch)];
-    std::string reason = loop.refusal;
+    std::string reason;
     try {
-      if (reason.empty()) reason = place(launch, loop);
-      if (reason.empty()) run(launch, loop);
+      reason = place(launch, loop);
+      if (reason.empty()) return start(launch, loop);
     } catch (const Declined& declined) {
       reason = declined.reason;
-    }
-    if (reason.empty()) {
-      ++tally_.on_opencl;
-      return {LoopResult::Kind::ran};
+      give_up(loop, declined, false);
     }
     ++tally_.on_threads;
     if (std::ranges::find(tally_.reasons, reason) == tally_.reasons.end()) {
@@ -82,111 +52,98 @@ class OpenClClient::Loops {
     return {};
   }
 
-  void ran_on_cpu(const LoopLaunch& launch, Seconds time) {
+  void ran_on_cpu(const LoopLaunch& launch, double seconds) {
     if (launch.loop.count == 0) return;
-    loops_[code_of(launch)].lessons.ran_on_threads(launch.loop.count, time.count());
+    Loop& loop = loops_[code_of(launch)];
+    if (!turn_ || !turn_->run)
+      loop.quick_count = seconds < quick_seconds ? 2 * launch.loop.count : 0;
+    if (!turn_) return;
+    const double downloading = residency_.download_seconds() - turn_->download_seconds;
+    turn_->on_threads.set_run_seconds(seconds - downloading);
+    turn_->on_threads.set_transfer_seconds(downloading);
+    try {
+      complete(launch, loop);
+    } catch (const Declined& declined) {
+      give_up(loop, declined, true);
+    }
   }
 
   LoopTally finish_call() {
-    tally_.bytes_downloaded = residency_.bytes_downloaded();
+    // The threads have stopped in their share of a loop, and the devices may still be at work.
+    if (turn_ && turn_->run) link_.close();
+    turn_.reset();
+    tally_.bytes_downloaded += residency_.bytes_downloaded();
+    if (residency_.lost_pages()) retry_reason_ = "the driver crashed or hung";
     tally_.retry |= residency_.lost_pages();
     retrying_ = tally_.retry;
     residency_.finish_call();
-    for (auto& [code, loop] : loops_) {
-      if (!loop.lessons.take_news()) continue;
-      opencl::Request request = request_about(code);
-      request.set_lessons(loop.lessons.serialize());
-      link_.tell(request);
-    }
+    if (const uint32_t count = tally_.on_opencl + tally_.on_threads; count > 0) passes_ = count;
+    if (std::exchange(has_asked_, false)) report_call();
     return std::exchange(tally_, {});
   }
 
  private:
+  struct Uploads {
+    uint32_t runs = 0;
+    double usual_bytes = 0;
+  };
   struct Loop {
-    /// Once it is built and known to the current session.
-    std::optional<opencl::Kernel> kernel;
-    Clock::time_point next_poll;
     opencl::LoopLessons lessons;
+    uint32_t runs = 0;
+    std::map<uint32_t, Uploads> uploads;
+    /// Up to this many iterations it is too short to ask about.
+    uint64_t quick_count = 0;
     uint32_t setbacks = 0;
-    /// Why it is not offered again.
+    bool may_split = true;
+    /// Why it is not offered to a device again.
     std::string refusal;
   };
+  /// A loop that has been placed and is not done.
+  struct Turn {
+    opencl::Placed placed;
+    double download_seconds = 0;
+    opencl::Stopwatch stopwatch = {};
+    std::optional<opencl::LoopRun> run = {};
+    opencl::Done::Timing on_threads = {};
+  };
 
-  /// Returns why the loop is for the threads, or nothing. The usual reasons are not thrown, since
-  /// a short loop may come by millions of times.
+  /// Returns why the loop is all for the threads, or nothing. The usual reasons are not thrown,
+  /// since a short loop may come by millions of times.
   std::string place(const LoopLaunch& launch, Loop& loop) {
     if (placement_ == Placement::cpu) return "the server runs with --place cpu";
-    if (retrying_) return driver_died;
+    if (retrying_) return retry_reason_;
     if (launch.loop.count > INT32_MAX) return "it has more than 2^31 iterations";
-    if (std::string reason = connect(launch); !reason.empty()) return reason;
-    if (!loop.kernel) prepare(launch, loop);
-    if (!loop.kernel) return "its kernel is still being built";
-    if (loop.kernel->call_depth() > launch.depth_left ||
-        uint64_t{launch.stack.low} + loop.kernel->stack_size() > launch.stack.pointer) {
-      return "the stack is nearly full";
+    if (launch.loop.count <= loop.quick_count && link_.is_open() &&
+        !link_.greeting().places_all() && residency_.borrowed().empty()) {
+      return loop.refusal.empty() ? "it is too short" : loop.refusal;
+    }
+    if (std::string reason = connect(launch); !reason.empty()) {
+      return loop.refusal.empty() ? reason : loop.refusal;
     }
     read_context(launch.loop);
-    if (placement_ == Placement::opencl) return {};
-    const LoopPages pages = loop.lessons.pages(context_);
-    const PageSet& borrowed = residency_.borrowed();
-    const LoopSituation situation{
-        .timings = loop.lessons.timings(launch.loop.count),
-        .iterations = launch.loop.count,
-        .bytes_on_device = (pages.read.empty() ? borrowed : borrowed & pages.read).bytes(),
-        .bytes_left_behind = (pages.written - borrowed).bytes(),
-        .loops_so_far = tally_.on_opencl + tally_.on_threads + 1};
-    if (prefer_gpu(situation)) return {};
-    return situation.timings.threads.samples < 2 ? "it is being timed on the threads"
-                                                 : "the threads are quicker";
+    has_asked_ = true;
+    std::optional<opencl::Reply> reply = link_.ask(describe(launch, loop), launch.cancelled);
+    if (!reply) opencl::driver_died();
+    if (!reply->problem().empty()) throw Declined{reply->problem()};
+    const opencl::Placed& placed =
+        turn_.emplace(Turn{std::move(*reply->mutable_placed()), residency_.download_seconds()})
+            .placed;
+    if (!placed.lessons().empty()) loop.lessons = opencl::LoopLessons(placed.lessons());
+    return loop.refusal.empty() ? placed.reason() : loop.refusal;
   }
 
   std::string connect(const LoopLaunch& launch) {
     if (link_.is_open() && !link_.has_ended()) return {};
-    if (!residency_.borrowed().empty()) give_up();
+    if (!residency_.borrowed().empty()) opencl::driver_died();
     std::string reason = link_.open(placement_ == Placement::opencl, launch.cancelled);
-    if (reason.empty()) {
-      residency_.forget();
-      for (auto& entry : loops_) entry.second.kernel.reset();
-    }
+    if (reason.empty()) residency_.forget(link_.greeting().devices_size());
     return reason;
-  }
-
-  /// The process has ended.
-  [[noreturn]] void give_up() {
-    if (residency_.borrowed().empty()) throw Declined{driver_died};
-    tally_.retry = true;
-    throw Error(driver_died);
-  }
-
-  /// A loop that the process fails over or turns down is not offered again.
-  opencl::Reply ask(const opencl::Request& request, const LoopLaunch& launch, Loop& loop) {
-    std::optional<opencl::Reply> reply = link_.ask(request, launch.cancelled);
-    loop.refusal = reply ? reply->problem() : driver_died;
-    if (!reply) give_up();
-    if (!loop.refusal.empty()) throw Declined{loop.refusal};
-    return std::move(*reply);
-  }
-
-  void prepare(const LoopLaunch& launch, Loop& loop) {
-    const bool wait = placement_ == Placement::opencl;
-    if (!wait && Clock::now() < loop.next_poll) return;
-    loop.next_poll = Clock::now() + build_poll_interval;
-    opencl::Request request = request_about(code_of(launch));
-    request.set_prepare(wait);
-    const opencl::Kernel kernel = ask(request, launch, loop).kernel();
-    if (!kernel.built()) return;
-    if (!kernel.lessons().empty()) loop.lessons = opencl::LoopLessons(kernel.lessons());
-    loop.kernel = kernel;
-  }
-
-  void require(const PageSet& pages) {
-    if (residency_.fetch(pages) != pages) throw Declined{"it needs memory that the server lacks"};
   }
 
   void read_context(const omp::Loop& loop) {
     const uint32_t size = std::min(loop.context_size, kernel_limits::context_bytes);
-    const PageSet pages(pages_of(loop.context, size));
-    require(pages);
+    const PageSet pages(opencl::pages_of(loop.context, size));
+    if (residency_.fetch(pages) != pages) throw Declined{"it needs memory that the server lacks"};
     context_.resize(size / sizeof(uint32_t));
     if (!(pages & residency_.borrowed()).empty() ||
         ::pread(memory_.file(), context_.data(), std::span(context_).size_bytes(), loop.context) <
@@ -195,69 +152,104 @@ class OpenClClient::Loops {
     }
   }
 
-  void run(const LoopLaunch& launch, Loop& loop) {
-    LoopPages pages = loop.lessons.pages(context_);
-    pages.read = residency_.fetch(pages.read);
-    pages.written = pages.written & pages.read;
-    const PageSet result(pages_of(launch.loop.result, launch.loop.partial_size));
-    require(result);
-
-    for (uint32_t round = 0; round < max_rounds; ++round) {
-      const opencl::Launched outcome =
-          try_once(launch, loop, {pages.read | result, pages.written | result}, round == 0);
-      if (outcome.finished()) return loop.lessons.needed(context_, pages);
-      if (!outcome.obstacle().empty()) set_back(loop, outcome.obstacle());
-
-      const PageSet written = decode(outcome.wants_to_write());
-      const PageSet read = decode(outcome.wants_to_read()) | written;
-      if (residency_.fetch(read) != read) set_back(loop, "it needs memory that the server lacks");
-      const uint32_t margin = round < exact_rounds ? 0 : 1 << (round - exact_rounds);
-      pages.read = pages.read | residency_.fetch(read.widened(margin));
-      pages.written = pages.written | (written.widened(margin) & pages.read);
-    }
-    set_back(loop, "it wanders through too much memory");
-  }
-
-  [[noreturn]] static void set_back(Loop& loop, const std::string& reason) {
-    if (++loop.setbacks == max_setbacks) loop.refusal = reason;
-    throw Declined{reason};
-  }
-
-  opencl::Launched try_once(const LoopLaunch& launch, Loop& loop, const LoopPages& pages,
-                            bool likely_to_finish) {
-    const PageSet readable = residency_.fetch(pages.read.bridged(bridged_pages));
-    const Clock::time_point start = Clock::now();
-    const PageSet uploads = residency_.take_uploads(readable);
-    // Copying pages aside on the device is much cheaper than uploading them again.
-    const PageSet kept = likely_to_finish ? pages.written & residency_.borrowed() : pages.written;
-
+  opencl::Request describe(const LoopLaunch& launch, Loop& loop) {
+    const LoopPages pages = loop.lessons.pages(context_, launch.loop.count);
     opencl::Request request = request_about(code_of(launch));
-    opencl::Launch& details = *request.mutable_launch();
-    details.set_count(launch.loop.count);
-    details.set_context(launch.loop.context);
-    details.set_result(launch.loop.result);
-    details.set_page_count(memory_.page_count());
-    encode(uploads, *details.mutable_upload());
-    encode(readable, *details.mutable_readable());
-    encode(pages.written, *details.mutable_writable());
-    encode(kept, *details.mutable_keep());
-    opencl::Launched outcome;
-    try {
-      outcome = ask(request, launch, loop).launched();
-    } catch (const Declined&) {
-      residency_.spoil(uploads);
-      throw;
+    opencl::Place& place = *request.mutable_place();
+    place.set_count(launch.loop.count);
+    place.set_context(launch.loop.context);
+    place.set_page_count(memory_.page_count());
+    place.set_stack_room(launch.stack.pointer - std::min(launch.stack.low, launch.stack.pointer));
+    place.set_depth_left(launch.depth_left);
+    place.set_runs(++loop.runs);
+    place.set_passes(std::max(passes_, tally_.on_opencl + tally_.on_threads + 1));
+    place.set_read_bytes(pages.read.bytes());
+    place.set_written_bytes(pages.written.bytes());
+    place.set_threads_only(!loop.refusal.empty());
+    place.set_may_split(loop.may_split);
+    for (int device = 0; device < link_.greeting().devices_size(); ++device) {
+      opencl::Place::Holding& holding = *place.add_holdings();
+      const PageSet& held = residency_.borrowed(device);
+      holding.set_held_bytes((pages.read.empty() ? held : held & pages.read).bytes());
+      const Uploads& uploads = loop.uploads[device];
+      if (uploads.runs >= 2) holding.set_usual_upload(uploads.usual_bytes);
     }
+    return request;
+  }
 
-    tally_.kernel_seconds += outcome.kernel_seconds();
-    tally_.bytes_uploaded += uploads.bytes();
-    if (outcome.finished()) {
-      loop.lessons.ran_on_device(launch.loop.count, Seconds(Clock::now() - start).count());
-      residency_.borrow(pages.written);
-    } else {
-      residency_.spoil(pages.written - kept);
+  LoopResult start(const LoopLaunch& launch, Loop& loop) {
+    turn_->run.emplace(opencl::LoopRun::Context{memory_, link_, residency_, tally_}, launch,
+                       turn_->placed, loop.lessons.pages(context_, launch.loop.count));
+    if (const auto& first = turn_->placed.shares(0); first.device() == 0) {
+      return {.taken = launch.loop.count - first.count()};
     }
-    return outcome;
+    complete(launch, loop);
+    return {LoopResult::Kind::ran};
+  }
+
+  void complete(const LoopLaunch& launch, Loop& loop) {
+    const opencl::Placed& placed = turn_->placed;
+    if (turn_->run) {
+      turn_->run->finish();
+      if (placed.shares_size() > 1) turn_->run->merge_shares();
+      loop.lessons.needed(context_, launch.loop.count, turn_->run->pages());
+      ++tally_.on_opencl;
+    }
+    opencl::Done done;
+    done.set_seconds(turn_->stopwatch.seconds());
+    for (const opencl::Placed::Share& share : placed.shares()) {
+      const uint32_t device = share.device();
+      const opencl::Done::Timing& timing = *done.add_timings() =
+          device == 0 ? turn_->on_threads : turn_->run->timing(device);
+      add_choice(tally_.choices, {link_.greeting().devices(static_cast<int>(device)),
+                                  placed.basis(), 1, share.count(), share.predicted_seconds(),
+                                  timing.run_seconds() + timing.transfer_seconds()});
+      if (placed.shares_size() > 1) continue;
+      Uploads& uploads = loop.uploads[device];
+      uploads.usual_bytes += (static_cast<double>(timing.transfer_bytes()) - uploads.usual_bytes) /
+                             std::clamp(uploads.runs++, 1U, 16U);
+    }
+    end_turn(std::move(done));
+  }
+
+  void end_turn(opencl::Done done) {
+    opencl::Request request;
+    *request.mutable_done() = std::move(done);
+    link_.tell(request);
+    turn_.reset();
+  }
+
+  /// Throws Error if the threads cannot simply run the loop, and the whole call must run again.
+  void give_up(Loop& loop, const Declined& declined, bool has_begun) {
+    using enum Declined::Kind;
+    // Without a turn, this loop had no part in the driver's end.
+    if (declined.kind == for_good || (declined.kind == driver_died && turn_) ||
+        (declined.kind == setback && ++loop.setbacks == max_setbacks)) {
+      loop.refusal = declined.reason;
+    }
+    if (turn_ && turn_->placed.shares_size() > 1) {
+      loop.may_split = false;
+      has_begun |= !residency_.borrowed(0).empty();
+    }
+    if (turn_) end_turn({});
+    if (has_begun || (declined.kind == driver_died && !residency_.borrowed().empty())) {
+      tally_.retry = true;
+      retry_reason_ = declined.reason;
+      throw Error(declined.reason);
+    }
+  }
+
+  void report_call() {
+    for (auto& [code, loop] : loops_) {
+      if (!loop.lessons.take_news()) continue;
+      opencl::Request request = request_about(code);
+      request.set_lessons(loop.lessons.serialize());
+      link_.tell(request);
+    }
+    opencl::Request request;
+    request.set_end_call(true);
+    link_.tell(request);
+    if (link_.greeting().forgets()) residency_.forget(link_.greeting().devices_size());
   }
 
   Placement placement_;
@@ -267,8 +259,13 @@ class OpenClClient::Loops {
   std::map<LoopCode, Loop> loops_;
   /// The start of the current loop's.
   std::vector<uint32_t> context_;
+  std::optional<Turn> turn_;
   LoopTally tally_;
+  /// How many loops the last call with any had.
+  uint32_t passes_ = 1;
+  bool has_asked_ = false;
   bool retrying_ = false;
+  std::string retry_reason_;
 };
 
 OpenClClient::OpenClClient(Descriptor service, Placement placement, const Module& module,
@@ -279,7 +276,7 @@ OpenClClient::~OpenClClient() = default;
 LoopResult OpenClClient::offer(const LoopLaunch& launch) { return loops_->offer(launch); }
 
 void OpenClClient::ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) {
-  loops_->ran_on_cpu(launch, time);
+  loops_->ran_on_cpu(launch, std::chrono::duration<double>(time).count());
 }
 
 LoopTally OpenClClient::finish_call() { return loops_->finish_call(); }

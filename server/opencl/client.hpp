@@ -9,6 +9,7 @@
 #include "server/opencl/loop_memory.hpp"
 #include "server/opencl/placement.hpp"
 #include "vm/module/module.hpp"
+#include "vm/offload/report.hpp"
 #include "vm/support/descriptor.hpp"
 
 namespace ferry {
@@ -23,8 +24,10 @@ struct LoopTally {
   uint64_t bytes_downloaded = 0;
   /// Why loops ran on threads, each reason once. They complete "not on OpenCL: ...".
   std::vector<std::string> reasons;
-  /// The driver died holding the call's data. Roll the call back and run it again: the loops of
-  /// the second run go to the threads.
+  /// Of the loops that the scheduler placed.
+  std::vector<LoopChoice> choices;
+  /// The driver died holding the call's data, or a share of a split loop failed. Roll the call back
+  /// and run it again: the loops of the second run go to the threads.
   bool retry = false;
 };
 

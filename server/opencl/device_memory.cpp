@@ -111,6 +111,19 @@ void DeviceMemory::restore(const PageSet& pages) {
   }
 }
 
+void DeviceMemory::download_both(const PageSet& pages, std::vector<uint64_t>& then,
+                                 std::vector<uint64_t>& now) {
+  then.resize(pages.bytes() / sizeof(uint64_t));
+  now.resize(then.size());
+  if (pages.empty()) return;
+  for (uint64_t* place = now.data(); const PageRun run : pages.runs()) {
+    queue_.enqueueReadBuffer(memory_.get(), CL_FALSE, page_address(run.first), bytes_of(run),
+                             place);
+    place += bytes_of(run) / sizeof(uint64_t);
+  }
+  queue_.enqueueReadBuffer(saved_.get(), CL_TRUE, 0, pages.bytes(), then.data());
+}
+
 const cl::Buffer& DeviceMemory::scratch(size_t size) {
   scratch_.reserve(queue_, size);
   return scratch_.get();

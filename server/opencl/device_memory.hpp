@@ -58,6 +58,8 @@ class DeviceMemory {
   /// Copies pages aside and back, on the device. `restore` takes the set that `save` took last.
   void save(const PageSet& pages);
   void restore(const PageSet& pages);
+  /// What the pages that `save` took last held then and hold now, each packed without gaps.
+  void download_both(const PageSet& pages, std::vector<uint64_t>& then, std::vector<uint64_t>& now);
 
   /// At least `size` bytes, holding whatever they held.
   const cl::Buffer& scratch(size_t size);

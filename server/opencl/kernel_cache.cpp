@@ -7,19 +7,8 @@ namespace {
 
 constexpr size_t max_kernels = 1024;
 constexpr size_t max_waiting_builds = 64;
-constexpr size_t max_lesson_bytes = 64 << 10;
 
 }  // namespace
-
-std::string CachedKernel::lessons() const {
-  const std::scoped_lock lock(mutex_);
-  return lessons_;
-}
-
-void CachedKernel::keep_lessons(std::string lessons) {
-  const std::scoped_lock lock(mutex_);
-  if (lessons.size() <= max_lesson_bytes) lessons_ = std::move(lessons);
-}
 
 KernelCache::KernelCache(Device device, bool has_f64, Watchdog& watchdog)
     : device_(std::move(device)),

@@ -30,14 +30,8 @@ class CachedKernel {
   /// Waits. Throws Error with the reason if the loop cannot run on this device.
   const BuiltKernel& get() const { return built_.get(); }
 
-  /// What the last worker to say so has learned about the loop, as it sent it.
-  std::string lessons() const;
-  void keep_lessons(std::string lessons);
-
  private:
   std::shared_future<BuiltKernel> built_;
-  mutable std::mutex mutex_;
-  std::string lessons_;
 };
 
 /// Thread-safe.

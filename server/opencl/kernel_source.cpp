@@ -150,6 +150,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
 
   std::string call(const ir::Node& node, Operands operands, Operands results) {
     if (const auto import = program_.functions_.openmp_import(node)) {
+      program_.source_.uses_atomics = true;
       if (import == omp::Import::fence) return "mem_fence(CLK_GLOBAL_MEM_FENCE);";
       return fmt::format("ATOMIC({}, {}, {}, {}, {});", info(*import).name,
                          8 * *code_.constant(node.operands[1]), results[0], operands[0],

@@ -53,6 +53,8 @@ struct KernelSource {
   /// The room for a partial: a multiple of 16.
   uint32_t partial_room = 0;
   bool needs_f64 = false;
+  /// Its iterations may then write the same bytes, so they must all run on one device.
+  bool uses_atomics = false;
 };
 
 /// `loop` need not be trusted. Throws Error with a reason that completes "not on OpenCL: ...".

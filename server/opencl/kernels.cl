@@ -5,9 +5,9 @@
 // clang-format off
 
 #define PARAMETERS                                                                            \
-  u32 count, u32 items, global u8* memory, global const u32* pages, volatile global u32* report, \
-  global u64* partials, u32 pitch, u32 page_count, uint4 windows, u32 context_address,        \
-  u32 result, Context context
+  u32 count, u32 items, u32 concludes, global u8* memory, global const u32* pages,            \
+  volatile global u32* report, global u64* partials, u32 pitch, u32 page_count, uint4 windows, \
+  u32 first, u32 context_address, u32 result, Context context
 
 // The stack starts as zeroes, or it would show what other programs left in it.
 #define START_ITEM(own_bytes)                                                                  \
@@ -35,7 +35,7 @@ INLINE void report_stop(Item* item, volatile global u32* report) {
 
 kernel void run_loop(PARAMETERS) {
   START_ITEM(FRAME_BYTES);
-  OR_REPORT(BODY(item, context_address, id, (u64)id + 1, 0));
+  OR_REPORT(BODY(item, context_address, first + id, (u64)(first + id) + 1, 0));
 }
 
 #else
@@ -50,7 +50,7 @@ kernel void run_loop(PARAMETERS) {
 kernel void run_loop(PARAMETERS) {
   START_ITEM(FRAME_BYTES + PARTIAL_ROOM);
   OR_REPORT(INIT(item, context_address, FIRST_PARTIAL));
-  for (u32 i = id; i < count; i += items) {
+  for (u32 i = first + id; i < first + count; i += items) {
     item->stop = item->wanted_start = item->wanted_size = 0;
     item->stack_pointer = FIRST_PARTIAL;
     if (LIKELY(BODY(item, context_address, i, (u64)i + 1, FIRST_PARTIAL))) continue;
@@ -61,7 +61,7 @@ kernel void run_loop(PARAMETERS) {
   PUT_PARTIAL(id, FIRST_PARTIAL);
 }
 
-// Turns `count` partials into `items`. The last one left is merged into the result.
+// Turns `count` partials into `items`. If it `concludes`, the last one is merged into the result.
 kernel void merge_partials(PARAMETERS) {
   START_ITEM(FRAME_BYTES + 2 * PARTIAL_ROOM);
   if (*report != 0) return;
@@ -71,7 +71,7 @@ kernel void merge_partials(PARAMETERS) {
     OR_REPORT(MERGE(item, FIRST_PARTIAL, SECOND_PARTIAL));
   }
   PUT_PARTIAL(id, FIRST_PARTIAL);
-  if (items > 1) return;
+  if (items > 1 || !concludes) return;
   OR_REPORT(copy_bytes(item, OWN, SHARED, SECOND_PARTIAL, result, PARTIAL_BYTES));
   OR_REPORT(MERGE(item, SECOND_PARTIAL, FIRST_PARTIAL));
   OR_REPORT(copy_bytes(item, SHARED, OWN, result, SECOND_PARTIAL, PARTIAL_BYTES));

@@ -1,7 +1,9 @@
 #include "server/opencl/launcher.hpp"
 
 #include <algorithm>
+#include <thread>
 
+#include "server/opencl/stopwatch.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry::opencl {
@@ -14,7 +16,12 @@ constexpr uint32_t max_partial_bytes = 64 << 20;
 constexpr uint32_t merge_width = 16;
 
 /// The positions of the arguments that differ between the kernels of one launch.
-enum Argument : cl_uint { count_argument, items_argument, first_shared_argument };
+enum Argument : cl_uint {
+  count_argument,
+  items_argument,
+  concludes_argument,
+  first_shared_argument
+};
 
 template <typename... Values>
 void set_shared_arguments(cl::Kernel& kernel, std::span<const uint8_t> context,
@@ -32,6 +39,25 @@ cl_uint4 windows_of(const PageSet& readable, const PageSet& writable) {
   const PageRun write = window_of(writable);
   return {{read.first * loop_page_size, (read.end - read.first) * loop_page_size,
            write.first * loop_page_size, (write.end - write.first) * loop_page_size}};
+}
+
+/// NVIDIA's driver spins while it waits, which would take a core from loops on the threads.
+void wait_idly(const cl::CommandQueue& queue, const cl::Event& event) {
+  constexpr double spin_seconds = 2e-3;
+  queue.flush();
+  for (const Stopwatch waited; event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;) {
+    if (waited.seconds() < spin_seconds) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+}
+
+/// All ones in each byte that is not zero.
+constexpr uint64_t byte_mask(uint64_t bits) {
+  constexpr uint64_t low_seven = 0x7f7f'7f7f'7f7f'7f7f;
+  return (((((bits & low_seven) + low_seven) | bits) & ~low_seven) >> 7) * 0xff;
 }
 
 }  // namespace
@@ -60,7 +86,9 @@ void Launcher::enqueue(const cl::Kernel& kernel, size_t items, const cl::Command
 
 void Launcher::launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
                       Launched& result) {
-  if (request.count() == 0 || request.count() > INT32_MAX ||
+  const Stopwatch stopwatch;
+  share_.reset();
+  if (request.count() == 0 || uint64_t{request.first()} + request.count() > INT32_MAX ||
       uint64_t{request.context()} + loop_.context_size > host.size()) {
     fail("the worker's launch is out of bounds");
   }
@@ -77,8 +105,9 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   const PageSet writable = decode(request.writable());
   const PageSet keep = decode(request.keep());
   memory.upload(decode(request.upload()), host.data());
+  if (request.upload().bounds_size() != 0) memory.queue().finish();
+  result.set_transfer_seconds(stopwatch.seconds());
   if (const PageSet lacking = source_.tables - readable; !lacking.empty()) {
-    memory.queue().finish();
     return encode(lacking, *result.mutable_wants_to_read());
   }
   const cl::Buffer& table = memory.allow(readable, writable);
@@ -89,9 +118,10 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   const auto start = [&](cl::Kernel& kernel, uint32_t count) {
     kernel.setArg(count_argument, count);
     kernel.setArg(items_argument, items);
+    kernel.setArg(concludes_argument, cl_uint{!request.is_share()});
     set_shared_arguments(kernel, context, memory.buffer(), table, memory.report_buffer(), partials,
                          pitch, memory.page_count(), windows_of(readable, writable),
-                         request.context(), request.result());
+                         request.first(), request.context(), request.result());
     enqueue(kernel, items, memory.queue());
   };
   start(run_, request.count());
@@ -99,6 +129,7 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
     start(merge_, std::exchange(items, (items + merge_width - 1) / merge_width));
   }
 
+  wait_idly(memory.queue(), events_.back());
   const KernelReport report = memory.take_report();
   result.set_finished(report.stop == 0);
   if (report.stop != 0) memory.restore(keep);
@@ -110,6 +141,36 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   double seconds = 0;
   for (const cl::Event& event : events_) seconds += seconds_of(event);
   result.set_kernel_seconds(seconds);
+
+  if (request.is_share() && result.finished()) {
+    const Stopwatch download;
+    Share& share = share_.emplace(Share{keep, request.result()});
+    memory.download_both(keep, share.before, share.after);
+    result.set_transfer_seconds(result.transfer_seconds() + download.seconds());
+  }
+  result.set_seconds(stopwatch.seconds());
+}
+
+void Launcher::merge_share(std::span<uint8_t> host, DeviceMemory& memory) {
+  const std::optional<Share> share = std::exchange(share_, std::nullopt);
+  if (!share) return;
+  const PageSet result(pages_of(share->result, loop_.partial_size));
+  if (!(result - share->pages).empty()) fail("the worker's launch is out of bounds");
+  for (size_t next = 0; const PageRun run : share->pages.runs()) {
+    auto* word = reinterpret_cast<uint64_t*>(host.data() + page_address(run.first));
+    for (const size_t end = next + bytes_of(run) / sizeof *word; next < end; ++next, ++word) {
+      const uint64_t changed = byte_mask(share->before[next] ^ share->after[next]);
+      if (changed != 0) *word = (*word & ~changed) | (share->after[next] & changed);
+    }
+  }
+  if (result.empty()) return;
+  // The share's one remaining partial joins what the others have made of the result.
+  memory.upload(result, host.data());
+  merge_.setArg(count_argument, cl_uint{1});
+  merge_.setArg(concludes_argument, cl_uint{1});
+  enqueue(merge_, 1, memory.queue());
+  if (memory.take_report().stop != 0) fail("its reduction cannot be merged on the device");
+  memory.download(result, host.data());
 }
 
 }  // namespace ferry::opencl

@@ -20,7 +20,18 @@ class Launcher {
   void launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
               Launched& result);
 
+  /// Adds the effects of the last launch, if it was a finished share, to the worker's memory, in
+  /// which nothing else may be running. Only the bytes that the share changed are written.
+  void merge_share(std::span<uint8_t> host, DeviceMemory& memory);
+
  private:
+  struct Share {
+    PageSet pages;
+    uint32_t result = 0;
+    std::vector<uint64_t> before = {};
+    std::vector<uint64_t> after = {};
+  };
+
   void enqueue(const cl::Kernel& kernel, size_t items, const cl::CommandQueue& queue);
 
   LoopCode loop_;
@@ -31,6 +42,7 @@ class Launcher {
   size_t smallest_group_;
   size_t largest_group_;
   std::vector<cl::Event> events_;
+  std::optional<Share> share_;
 };
 
 }  // namespace ferry::opencl

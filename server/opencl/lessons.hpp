@@ -1,4 +1,4 @@
-// What past runs of a loop have taught: how long it takes, and which pages it needs.
+// What past runs of a loop have taught: which pages it needs.
 #pragma once
 
 #include <deque>
@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "server/opencl/page_set.hpp"
-#include "server/opencl/placement.hpp"
 
 namespace ferry::opencl {
 
@@ -26,14 +25,10 @@ class LoopLessons {
   explicit LoopLessons(const std::string& bytes);
   std::string serialize() const;
 
-  /// Of runs with about as many iterations.
-  LoopTimings timings(uint64_t iterations) const;
-  void ran_on_threads(uint64_t iterations, double seconds);
-  void ran_on_device(uint64_t iterations, double seconds);
-
-  /// What the loop needed when the words of its context last pointed at the same arrays.
-  LoopPages pages(std::span<const uint32_t> context) const;
-  void needed(std::span<const uint32_t> context, const LoopPages& pages);
+  /// What the loop needed when the words of its context last pointed at the same arrays, unless it
+  /// had many more iterations than `count`.
+  LoopPages pages(std::span<const uint32_t> context, uint32_t count) const;
+  void needed(std::span<const uint32_t> context, uint32_t count, const LoopPages& pages);
 
   /// Whether there has been something worth passing on since this was last asked.
   bool take_news() { return std::exchange(has_news_, false); }
@@ -42,14 +37,11 @@ class LoopLessons {
   struct Known {
     std::map<uint32_t, uint32_t> pointers;
     LoopPages pages;
+    uint32_t count = 0;
 
-    bool matches(std::span<const uint32_t> context) const;
+    bool matches(std::span<const uint32_t> context, uint32_t iterations) const;
   };
 
-  void add(TimeEstimate& estimate, double sample);
-
-  /// By the number of bits in the count of iterations.
-  std::map<uint32_t, LoopTimings> timings_;
   /// The newest first.
   std::deque<Known> known_;
   bool has_news_ = false;

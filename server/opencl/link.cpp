@@ -24,6 +24,7 @@ std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
   refusal_ = greeting->problem();
   if (refusal_.empty()) {
     greeted_ = true;
+    greeting_ = greeting->greeting();
     Request request;
     request.set_module(module_.data(), module_.size());
     tell(request);
@@ -51,6 +52,7 @@ std::optional<Reply> Link::ask(const Request& request, const std::atomic<bool>* 
 }
 
 std::optional<Reply> Link::receive(const std::atomic<bool>* cancelled) {
+  if (!channel_) return std::nullopt;
   while (cancelled != nullptr && !channel_->wait(10ms)) {
     if (*cancelled) {
       channel_.reset();

@@ -20,6 +20,10 @@ class Link {
   std::string open(bool wait, const std::atomic<bool>* cancelled);
   bool is_open() const { return channel_ && greeted_; }
 
+  /// Of the open session.
+  const Greeting& greeting() const { return greeting_; }
+  void close() { channel_.reset(); }
+
   /// Whether the process has ended since the last request. The session is then closed.
   bool has_ended();
 
@@ -30,14 +34,16 @@ class Link {
   /// session, and what it had on the device is gone.
   std::optional<Reply> ask(const Request& request, const std::atomic<bool>* cancelled = nullptr);
 
- private:
+  /// The second half of `ask`, after `tell`.
   std::optional<Reply> receive(const std::atomic<bool>* cancelled);
 
+ private:
   Descriptor door_;
   int memory_file_;
   std::span<const uint8_t> module_;
   std::optional<Channel> channel_;
   bool greeted_ = false;
+  Greeting greeting_;
   /// Why no session will ever open.
   std::string refusal_;
 };

@@ -51,6 +51,9 @@ class LoopMemory {
   /// must first call `give_back`. A call that is rolled back just forgets its loans, and changes
   /// the version of every page that was lent during it.
   virtual void lend(PageRun pages, PageBorrower& borrower) = 0;
+
+  /// Does what a touch of the page would, if it is lent. False if the borrower has lost it.
+  virtual bool take_back(uint32_t page) = 0;
 };
 
 }  // namespace ferry

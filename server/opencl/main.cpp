@@ -1,19 +1,24 @@
-// ferry-opencl all|gpus PATIENCE_MS: owns the OpenCL drivers for a server, which starts it.
+// ferry-opencl: owns the OpenCL drivers and the scheduler for a server, which starts it.
 //
 // When a driver fails or hangs, this process simply ends. Workers then run their loops on threads
 // until the server has started another.
 
+#include <sched.h>
+
 #include <cstdlib>
+#include <fstream>
 #include <future>
-#include <list>
 #include <thread>
 
 #include "server/opencl/arithmetic_check.hpp"
 #include "server/opencl/session.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/file.hpp"
 
 namespace ferry::opencl {
 namespace {
+
+constexpr std::chrono::milliseconds beat_interval(250);
 
 /// Without running the drivers' own exit handlers, which may hang too.
 [[noreturn]] void quit(std::string_view reason) {
@@ -21,34 +26,71 @@ namespace {
   std::_Exit(1);
 }
 
+schedule::Options options_of(const Settings& settings) {
+  const auto watts = [](const auto& pair) -> std::optional<schedule::Watts> {
+    if (pair.empty()) return std::nullopt;
+    return schedule::Watts{pair[0], pair[1]};
+  };
+  return {static_cast<schedule::Objective>(settings.objective()),
+          static_cast<schedule::Mapping>(settings.mapping()),
+          static_cast<schedule::Splitting>(settings.splitting()),
+          settings.all_devices(),
+          watts(settings.cpu_watts()),
+          watts(settings.gpu_watts()),
+          settings.survey()};
+}
+
+schedule::Device describe_threads(uint32_t count) {
+  cpu_set_t cores;
+  ::sched_getaffinity(0, sizeof cores, &cores);
+  count = std::min<uint32_t>(count != 0 ? count : CPU_COUNT(&cores), omp::max_team_size);
+  std::string name = fmt::format("{} thread{}", count, count == 1 ? "" : "s");
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (const size_t colon = line.find(": ");
+        line.starts_with("model name") && colon != line.npos) {
+      return {name + " of " + line.substr(colon + 2), false, count};
+    }
+  }
+  return {name, false, count};
+}
+
+schedule::EnergyCounter energy_counter(const cl::Device& device) {
+  std::array<uint8_t, CL_UUID_SIZE_KHR> uuid{};
+  const cl_int status =
+      ::clGetDeviceInfo(device(), CL_DEVICE_UUID_KHR, uuid.size(), uuid.data(), nullptr);
+  return status == CL_SUCCESS ? schedule::nvml_counter(uuid) : nullptr;
+}
+
 class Server {
  public:
-  Server(bool use_cpu_devices, std::chrono::milliseconds patience)
-      : use_cpu_devices_(use_cpu_devices),
-        patience_(patience),
-        watchdog_(patience),
-        started_(std::async(std::launch::async, [this] { start_devices(); })) {}
+  Server(Channel& front_door, const Settings& settings)
+      : front_door_(front_door),
+        settings_(settings),
+        placement_(static_cast<Placement>(settings.placement())),
+        folder_(settings.state().empty() ? "" : settings.state() + "/schedule"),
+        watchdog_(std::chrono::milliseconds(settings.patience_milliseconds())),
+        loops_(folder_.empty() ? "" : folder_ / "history"),
+        started_(std::async(std::launch::async, [this] { start(); })) {}
 
   [[noreturn]] void run() {
     std::thread([this] { beat(); }).detach();
-    try {
-      for (const Descriptor door(door_descriptor);;) {
-        if (std::optional<Visitor> visitor = admit(door)) {
-          std::thread(&Server::serve, this, std::move(*visitor)).detach();
-        }
+    for (const Descriptor door(door_descriptor);;) {
+      if (std::optional<Visitor> visitor = admit(door)) {
+        std::thread(&Server::serve, this, std::move(*visitor)).detach();
       }
-    } catch (const std::exception& error) {
-      quit(error.what());
     }
   }
 
  private:
-  void start_devices() try {
+  void start() try {
     const Watchdog::Guard guard = watchdog_.guard_build();
-    for (const cl::Device& device : find_devices()) {
-      Heartbeat::Device& entry = *devices_.add_devices();
+    std::multimap<bool, cl::Device> gpus_first;
+    for (const cl::Device& device : find_devices()) gpus_first.emplace(!is_gpu(device), device);
+    for (const auto& [is_other, device] : gpus_first) {
+      Heartbeat::Device& entry = *facts_.add_devices();
       entry.set_name(name_of(device));
-      entry.set_is_gpu(is_gpu(device));
+      entry.set_is_gpu(!is_other);
       try {
         start_device(device, entry);
       } catch (const cl::Error& error) {
@@ -57,14 +99,17 @@ class Server {
         entry.set_problem(error.what());
       }
     }
-    devices_.set_started(true);
+    start_scheduler();
+    facts_.set_started(true);
   } catch (const cl::Error& error) {
     quit(describe(error));
   }
 
   void start_device(const cl::Device& handle, Heartbeat::Device& entry) {
-    if (!entry.is_gpu() && !use_cpu_devices_) {
-      fail("it runs on the same cores as the threads; --place opencl uses it anyway");
+    const bool has_gpu = !stations_.empty() && is_gpu(stations_.front().device().handle());
+    if (!entry.is_gpu() && !settings_.all_devices() &&
+        (placement_ != Placement::opencl || has_gpu)) {
+      fail("it runs on the same cores as the threads; --devices all uses it anyway");
     }
     if (!handle.getInfo<CL_DEVICE_ENDIAN_LITTLE>()) fail("it is big-endian");
     const Device device(handle);
@@ -73,11 +118,67 @@ class Server {
     stations_.emplace_back(device, entry.has_f64(), watchdog_);
   }
 
+  void start_scheduler() {
+    std::vector<schedule::Device> devices = {describe_threads(settings_.threads())};
+    std::vector<schedule::EnergyCounter> counters = {schedule::rapl_counter()};
+    for (std::map<std::string, int> namesakes; const Station& station : stations_) {
+      const cl::Device& handle = station.device().handle();
+      std::string name = name_of(handle);
+      if (const int number = ++namesakes[name]; number > 1) name += fmt::format(" #{}", number);
+      devices.push_back({name, is_gpu(handle), handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()});
+      counters.push_back(energy_counter(handle));
+    }
+    scheduler_.emplace(load_model(), devices, std::move(counters), options_of(settings_));
+    if (!settings_.survey().empty()) std::ofstream(settings_.survey()) << devices.size() << "\n";
+    facts_.set_model(scheduler_->hardware_of_model());
+  }
+
+  schedule::Model load_model() {
+    const std::filesystem::path path = folder_ / "model.json";
+    try {
+      if (!folder_.empty() && std::filesystem::exists(path)) {
+        return schedule::parse_model(read_text(path));
+      }
+    } catch (const std::runtime_error& error) {
+      facts_.set_model_problem(
+          printable(fmt::format("cannot use {}: {:.200}", path.native(), error.what())));
+    }
+    return schedule::shipped_model();
+  }
+
+  Heartbeat report() {
+    const schedule::Figures figures = scheduler_->tick();
+    const std::vector<schedule::Device>& devices = scheduler_->devices();
+    Heartbeat beat = facts_;
+    // Without a device to choose, loops do not pass through here.
+    for (size_t i = 0; i < devices.size() && !stations_.empty(); ++i) {
+      Heartbeat::Processor& entry = *beat.add_processors();
+      entry.set_name(devices[i].name);
+      entry.set_is_gpu(devices[i].is_gpu);
+      entry.set_loops(figures.devices[i].loops);
+      entry.set_busy_seconds(figures.devices[i].busy_seconds);
+      entry.set_queued(figures.devices[i].queued);
+      entry.set_joules(figures.devices[i].joules);
+      entry.set_energy_measured(figures.devices[i].energy_measured);
+    }
+    for (const schedule::Choice& choice : figures.choices) {
+      Heartbeat::Choice& entry = *beat.add_choices();
+      entry.set_loop(choice.loop);
+      entry.set_iterations(choice.share.iterations);
+      entry.set_device(devices[choice.share.device].name);
+      entry.set_basis(std::string(to_string(choice.basis)));
+      entry.set_waited_seconds(choice.waited_seconds);
+      entry.set_predicted_seconds(choice.share.predicted_seconds);
+      entry.set_actual_seconds(choice.actual_seconds);
+    }
+    return beat;
+  }
+
   void beat() {
-    for (Channel channel{Descriptor(heartbeat_descriptor)}; !watchdog_.overdue();) {
-      const bool started = started_.wait_for(patience_ / 8) == std::future_status::ready;
-      if (!channel.send(started ? devices_ : Heartbeat::default_instance())) std::_Exit(0);
-      if (started) std::this_thread::sleep_for(patience_ / 8);
+    while (!watchdog_.overdue()) {
+      const bool started = started_.wait_for(beat_interval) == std::future_status::ready;
+      if (!front_door_.send(started ? report() : Heartbeat())) std::_Exit(0);
+      if (started) std::this_thread::sleep_for(beat_interval);
     }
     quit("a call into the driver has not returned in time");
   }
@@ -85,37 +186,43 @@ class Server {
   void serve(Visitor visitor) try {
     started_.wait();
     Channel channel(std::move(visitor.socket));
-    Reply greeting;
     if (stations_.empty()) {
-      greeting.set_problem(use_cpu_devices_ ? "the server has no usable OpenCL device"
-                                            : "the server has no usable GPU");
+      Reply refusal;
+      refusal.set_problem(placement_ == Placement::opencl || settings_.all_devices()
+                              ? "the server has no usable OpenCL device"
+                              : "the server has no usable GPU");
+      channel.send(refusal);
+      return;
     }
-    if (!channel.send(greeting) || stations_.empty()) return;
-    Station& station = *std::ranges::min_element(stations_, {}, [](const Station& candidate) {
-      return std::pair(!is_gpu(candidate.device().handle()), candidate.sessions());
-    });
-    serve_session(channel, visitor.memory, station, watchdog_);
+    serve_session(channel, visitor.memory, {placement_, watchdog_, stations_, *scheduler_, loops_});
   } catch (const cl::Error& error) {
     quit(describe(error));
   } catch (const Error& error) {
     fmt::print(stderr, "ferry-opencl: {}\n", error.what());
   }
 
-  bool use_cpu_devices_;
-  std::chrono::milliseconds patience_;
+  Channel& front_door_;
+  Settings settings_;
+  Placement placement_;
+  std::filesystem::path folder_;
   Watchdog watchdog_;
-  // These two do not change once `started_` is ready.
-  Heartbeat devices_;
-  std::list<Station> stations_;
+  KnownLoops loops_;
+  // These three are whole once `started_` is ready.
+  Heartbeat facts_;
+  std::deque<Station> stations_;
+  std::optional<schedule::Scheduler> scheduler_;
   std::future<void> started_;
 };
 
 }  // namespace
 }  // namespace ferry::opencl
 
-int main(int argc, char** argv) {
-  if (argc != 3) ferry::opencl::quit("this program is started by `ferry serve`");
-  ferry::opencl::Server(std::string_view(argv[1]) == "all",
-                        std::chrono::milliseconds(std::atoll(argv[2])))
-      .run();
+int main() try {
+  using namespace ferry::opencl;
+  Channel front_door{ferry::Descriptor(heartbeat_descriptor)};
+  Settings settings;
+  if (!front_door.receive(settings)) quit("this program is started by `ferry serve`");
+  (new Server(front_door, settings))->run();
+} catch (const std::exception& error) {
+  ferry::opencl::quit(error.what());
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/opencl/stopwatch.hpp"
+
 namespace ferry::opencl {
 namespace {
 
@@ -19,52 +21,85 @@ PageSet Residency::fetch(const PageSet& pages) {
   return pages & fetched_;
 }
 
-PageSet Residency::take_uploads(const PageSet& pages) {
-  versions_.resize(memory_.page_count());
+bool Residency::reclaim(const PageSet& pages, size_t except) {
+  for (size_t device = 0; device < copies_.size(); ++device) {
+    for (PageSet wanted; device != except && !(wanted = pages & borrowed(device)).empty();) {
+      if (!memory_.take_back(wanted.runs().front().first)) return false;
+    }
+  }
+  return true;
+}
+
+PageSet Residency::take_uploads(size_t device, const PageSet& pages) {
+  std::vector<uint64_t>& versions = copies_[device].versions;
+  versions.resize(memory_.page_count());
   PageSet stale;
   for (const PageSet here = pages - borrowed_; const PageRun run : here.runs()) {
     for (uint32_t page = run.first; page < run.end; ++page) {
       const uint64_t version = memory_.version(page);
-      if (std::exchange(versions_[page], version) != version) stale.add(page);
+      if (std::exchange(versions[page], version) != version) stale.add(page);
     }
   }
   return stale;
 }
 
-void Residency::spoil(const PageSet& pages) {
-  for (const PageRun run : pages.runs()) {
-    std::fill(versions_.begin() + run.first, versions_.begin() + run.end, 0);
+void Residency::spoil(size_t device, const PageSet& pages) {
+  std::vector<uint64_t>& versions = copies_[device].versions;
+  const PageSet known = pages & PageSet({0, static_cast<uint32_t>(versions.size())});
+  for (const PageRun run : known.runs()) {
+    std::fill(versions.begin() + run.first, versions.begin() + run.end, 0);
   }
 }
 
-void Residency::borrow(const PageSet& pages) {
+void Residency::borrow(size_t device, const PageSet& pages) {
   const PageSet more = pages - borrowed_;
   borrowed_ = borrowed_ | more;
+  copies_[device].borrowed = copies_[device].borrowed | more;
   for (const PageRun run : more.runs()) memory_.lend(run, *this);
+  // A page that comes back has its old version.
+  for (size_t other = 0; other < copies_.size(); ++other) {
+    if (other != device) spoil(other, more);
+  }
   download_pages_ = first_download_pages;
 }
 
 std::optional<PageRun> Residency::give_back(uint32_t page) {
-  const PageRun around = borrowed_.run_around(page);
-  const uint32_t count = std::min(download_pages_, around.end - around.first);
-  const uint32_t first = std::min(page, around.end - count);
-  const PageRun run{first, first + count};
-  Request request;
-  encode(PageSet(run), *request.mutable_download());
-  const std::optional<Reply> reply = link_.ask(request);
-  if (count == 0 || !reply || !reply->problem().empty()) {
+  const auto copy =
+      std::ranges::find_if(copies_, [&](const Copy& each) { return each.borrowed.contains(page); });
+  const size_t device = copy - copies_.begin();
+  PageRun run = copy == copies_.end() ? PageRun{} : copy->borrowed.run_around(page);
+  if (device != 0) {
+    const uint32_t count = std::min(download_pages_, run.end - run.first);
+    run.first = std::min(page, run.end - count);
+    run.end = run.first + count;
+    if (count == download_pages_) download_pages_ = std::min(4 * count, max_download_pages);
+  }
+  if (copy == copies_.end() || (device != 0 && !download(device, run))) {
     lost_pages_ = true;
     return std::nullopt;
   }
   borrowed_ = borrowed_ - PageSet(run);
-  bytes_downloaded_ += bytes_of(run);
-  if (count == download_pages_) download_pages_ = std::min(4 * count, max_download_pages);
+  copy->borrowed = copy->borrowed - PageSet(run);
   return run;
+}
+
+bool Residency::download(size_t device, PageRun run) {
+  const Stopwatch stopwatch;
+  Request request;
+  request.mutable_download()->set_device(device);
+  encode(PageSet(run), *request.mutable_download()->mutable_pages());
+  const std::optional<Reply> reply = link_.ask(request);
+  if (!reply || !reply->problem().empty()) return false;
+  bytes_downloaded_ += bytes_of(run);
+  download_seconds_ += stopwatch.seconds();
+  return true;
 }
 
 void Residency::finish_call() {
   fetched_ = borrowed_ = {};
+  for (Copy& copy : copies_) copy.borrowed = {};
   bytes_downloaded_ = 0;
+  download_seconds_ = 0;
   lost_pages_ = false;
 }
 

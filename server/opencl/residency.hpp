@@ -1,4 +1,4 @@
-// Which of a program's pages are current on the device, and which are current only there.
+// Which of a program's pages are current on each device, and which are current only there.
 #pragma once
 
 #include <vector>
@@ -13,39 +13,55 @@ class Residency final : public PageBorrower {
  public:
   Residency(LoopMemory& memory, Link& link) : memory_(memory), link_(link) {}
 
+  /// For a new session, which has nothing on its devices.
+  void forget(size_t devices) { copies_.assign(devices, {}); }
+
   /// Makes pages fresh in the mirror. Returns those that are, which leaves out whole runs.
   PageSet fetch(const PageSet& pages);
 
-  /// Of these fresh pages, those that the device lacks. They count as being there from now on.
-  PageSet take_uploads(const PageSet& pages);
+  /// Brings home those of `pages` that only a device other than `except` has. False if they are
+  /// lost.
+  bool reclaim(const PageSet& pages, size_t except);
 
-  /// The device's copy of these pages, none of which is lent, is no good.
-  void spoil(const PageSet& pages);
+  /// Of these fresh pages, which no other device has borrowed, those that the device lacks. They
+  /// count as being there from now on.
+  PageSet take_uploads(size_t device, const PageSet& pages);
 
-  /// A kernel has written these pages.
-  void borrow(const PageSet& pages);
+  /// The device's copy of these pages is no good, unless it is the only one.
+  void spoil(size_t device, const PageSet& pages);
+
+  /// A kernel has written these pages. Device 0 stands for the memory file itself.
+  void borrow(size_t device, const PageSet& pages);
+  const PageSet& borrowed(size_t device) const { return copies_[device].borrowed; }
   const PageSet& borrowed() const { return borrowed_; }
   std::optional<PageRun> give_back(uint32_t page) override;
 
   /// Whether borrowed pages were asked for and could not be returned.
   bool lost_pages() const { return lost_pages_; }
   uint64_t bytes_downloaded() const { return bytes_downloaded_; }
+  double download_seconds() const { return download_seconds_; }
 
   void finish_call();
-  /// For a new session, which has nothing on the device.
-  void forget() { versions_.clear(); }
 
  private:
+  struct Copy {
+    /// For each page, the version that the device has, or zero.
+    std::vector<uint64_t> versions;
+    PageSet borrowed;
+  };
+
+  bool download(size_t device, PageRun run);
+
   LoopMemory& memory_;
   Link& link_;
-  /// For each page, the version that the device has, or zero.
-  std::vector<uint64_t> versions_;
+  std::vector<Copy> copies_;
 
   // Of the current call.
   PageSet fetched_;
   PageSet borrowed_;
   uint32_t download_pages_ = 0;
   uint64_t bytes_downloaded_ = 0;
+  double download_seconds_ = 0;
   bool lost_pages_ = false;
 };
 

@@ -14,6 +14,51 @@
 #include "vm/support/process.hpp"
 
 namespace ferry {
+namespace {
+
+opencl::Settings settings_of(const OpenClOptions& options) {
+  const schedule::Options& schedule = options.schedule;
+  opencl::Settings settings;
+  settings.set_placement(static_cast<uint32_t>(options.placement));
+  settings.set_patience_milliseconds(options.patience.count());
+  settings.set_state(options.state.string());
+  settings.set_threads(options.threads);
+  settings.set_objective(static_cast<uint32_t>(schedule.objective));
+  settings.set_mapping(static_cast<uint32_t>(schedule.mapping));
+  settings.set_splitting(static_cast<uint32_t>(schedule.splitting));
+  settings.set_all_devices(schedule.all_devices);
+  settings.set_survey(schedule.survey);
+  for (const auto& [watts, field] : {std::pair(schedule.cpu_watts, settings.mutable_cpu_watts()),
+                                     std::pair(schedule.gpu_watts, settings.mutable_gpu_watts())}) {
+    if (!watts) continue;
+    field->Add(watts->idle);
+    field->Add(watts->busy);
+  }
+  return settings;
+}
+
+/// Totals go on from `earlier`, which are those of processes that have ended.
+status::Scheduling figures_of(const opencl::Heartbeat& beat,
+                              const std::vector<status::Processor>& earlier) {
+  status::Scheduling figures;
+  figures.model = beat.model();
+  for (const auto& device : beat.processors()) {
+    const auto found = std::ranges::find(earlier, device.name(), &status::Processor::name);
+    const status::Processor past = found == earlier.end() ? status::Processor{} : *found;
+    figures.processors.push_back({device.name(), device.is_gpu(), past.loops + device.loops(),
+                                  past.busy_seconds + device.busy_seconds(), device.queued(),
+                                  past.joules.value_or(0) + device.joules(),
+                                  device.energy_measured()});
+  }
+  for (const auto& choice : beat.choices()) {
+    figures.choices.push_back({choice.loop(), choice.iterations(), choice.device(), choice.basis(),
+                               choice.waited_seconds(), choice.predicted_seconds(),
+                               choice.actual_seconds()});
+  }
+  return figures;
+}
+
+}  // namespace
 
 class OpenClService::Supervisor {
  public:
@@ -36,6 +81,17 @@ class OpenClService::Supervisor {
   OpenClStatus status() const {
     const std::scoped_lock lock(mutex_);
     return status_;
+  }
+
+  status::Scheduling figures() const {
+    const std::scoped_lock lock(mutex_);
+    status::Scheduling figures = figures_;
+    figures.objective =
+        options_.schedule.objective == schedule::Objective::time ? "time" : "energy";
+    if (status_.starting || status_.process_id == 0 || figures.processors.size() < 2) {
+      figures.problem = status_.summary;
+    }
+    return figures;
   }
 
  private:
@@ -62,9 +118,7 @@ class OpenClService::Supervisor {
   /// Returns the process's exit status.
   int run_once(const Descriptor& door, const std::stop_token& stop) {
     auto [ours, theirs] = opencl::socket_pair(SOCK_STREAM);
-    Process process({.arguments = {private_path("ferry-opencl"),
-                                   options_.placement == Placement::opencl ? "all" : "gpus",
-                                   std::to_string(options_.patience.count())},
+    Process process({.arguments = {private_path("ferry-opencl")},
                      // Drivers print, and the standard output may be a program's.
                      .descriptors = {{door.get(), opencl::door_descriptor},
                                      {theirs.get(), opencl::heartbeat_descriptor},
@@ -78,8 +132,13 @@ class OpenClService::Supervisor {
     const int socket = ours.get();
     opencl::Channel channel(std::move(ours));
     const std::stop_callback wake(stop, [socket] { ::shutdown(socket, SHUT_RDWR); });
+    channel.send(settings_of(options_));
+    const std::vector<status::Processor> earlier = figures().processors;
     for (opencl::Heartbeat beat; channel.wait(options_.patience) && channel.receive(beat);) {
-      if (beat.started() && status().starting) announce(beat);
+      if (!beat.started()) continue;
+      if (status().starting) announce(beat);
+      const std::scoped_lock lock(mutex_);
+      figures_ = figures_of(beat, earlier);
     }
     process.signal(SIGKILL);
     return process.wait();
@@ -95,6 +154,10 @@ class OpenClService::Supervisor {
         spdlog::info("OpenCL: not using {}: {}", device.name(), device.problem());
       }
     }
+    if (!beat.model_problem().empty()) {
+      spdlog::warn("{}; run `ferry calibrate` again", beat.model_problem());
+    }
+    if (beat.processors_size() > 1) spdlog::info("placing loops by a model of {}", beat.model());
     if (devices.empty()) spdlog::info("OpenCL: no devices; loops run on threads");
     const auto used =
         std::ranges::count_if(devices, [](const auto& device) { return device.problem.empty(); });
@@ -116,6 +179,7 @@ class OpenClService::Supervisor {
   Descriptor door_;
   mutable std::mutex mutex_;
   OpenClStatus status_{.summary = "starting", .devices = {}};
+  status::Scheduling figures_;
   std::jthread thread_;
 };
 
@@ -125,5 +189,6 @@ OpenClService::~OpenClService() = default;
 
 Descriptor OpenClService::connect() const { return supervisor_->connect(); }
 OpenClStatus OpenClService::status() const { return supervisor_->status(); }
+status::Scheduling OpenClService::figures() const { return supervisor_->figures(); }
 
 }  // namespace ferry

@@ -3,11 +3,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "server/opencl/placement.hpp"
+#include "server/schedule/options.hpp"
+#include "server/status/figures.hpp"
 #include "vm/support/descriptor.hpp"
 
 namespace ferry {
@@ -36,6 +39,11 @@ struct OpenClOptions {
   Placement placement = Placement::automatic;
   /// A kernel or transfer that takes longer counts as a hung driver.
   std::chrono::milliseconds patience = std::chrono::seconds(20);
+  /// The server's state folder. Without one, nothing that is learned is kept.
+  std::filesystem::path state = {};
+  /// The size of a team. Zero means one thread for each core.
+  unsigned threads = 0;
+  schedule::Options schedule = {};
 };
 
 /// Starts the process on a thread of its own, logs its devices, and replaces it when it dies or
@@ -48,6 +56,8 @@ class OpenClService {
   /// A socket to hand to a worker for its OpenClClient. It stays good across restarts.
   Descriptor connect() const;
   OpenClStatus status() const;
+  /// As of a quarter of a second ago at most.
+  status::Scheduling figures() const;
 
  private:
   class Supervisor;

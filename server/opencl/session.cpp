@@ -3,102 +3,134 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <future>
+#include <set>
+
 #include "server/opencl/launcher.hpp"
+#include "server/opencl/placer.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/mapping.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::opencl {
 namespace {
 
-constexpr size_t max_loops = 1024;
-
 class Session {
  public:
-  Session(const Descriptor& memory_file, Station& station, Watchdog& watchdog)
-      : file_(memory_file),
-        host_(kernel_limits::memory_bytes, PROT_READ | PROT_WRITE, memory_file.get()),
-        station_(station),
-        watchdog_(watchdog),
-        memory_(station.take_memory()) {}
+  Session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet)
+      : channel_(channel),
+        file_(memory_file),
+        host_(uint64_t{max_memory_pages} * page_size, PROT_READ | PROT_WRITE, memory_file.get()),
+        fleet_(fleet) {}
 
   ~Session() {
     // An upload may still be reading from the mapping.
-    const Watchdog::Guard guard = watchdog_.guard_request();
-    ::clFinish(memory_->queue()());
-    station_.return_memory(std::move(memory_));
+    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    for (auto& [device, memory] : memories_) {
+      ::clFinish(memory->queue()());
+      fleet_.station(device).return_memory(std::move(memory));
+    }
   }
 
-  /// Returns whether the request has a reply.
-  bool serve(Request& request, Reply& reply) {
+  void serve(Request& request, Reply& reply) {
+    if (request.has_module() == placer_.has_value()) fail("the worker's module is out of order");
+    const LoopCode code = decode(request.loop());
     switch (request.kind_case()) {
       case Request::kModule:
-        module_ = std::make_shared<const std::string>(std::move(*request.mutable_module()));
-        hash_ = sha256(*module_);
-        return false;
+        placer_.emplace(fleet_, std::move(*request.mutable_module()));
+        return;
+      case Request::kPlace:
+        shares_.clear();
+        return placer_->place(
+            code, request.place(), memory_of(request.place().page_count()),
+            [this] { return channel_.wait({}); }, *reply.mutable_placed());
       case Request::kLessons:
-        if (const auto loop = loops_.find(decode(request.loop())); loop != loops_.end()) {
-          loop->second.kernel->keep_lessons(request.lessons());
-        }
-        return false;
-      case Request::kPrepare:
-        prepare(decode(request.loop()), request.prepare(), *reply.mutable_kernel());
-        return true;
+        return placer_->keep_lessons(code, request.lessons());
       case Request::kLaunch:
-        launch(decode(request.loop()), request.launch(), *reply.mutable_launched());
-        return true;
+        return launch(code, request.launch(), reply);
+      case Request::kDownload:
+        return download(request.download());
+      case Request::kMerge:
+        return merge_shares();
+      case Request::kDone:
+        return placer_->done(request.done());
       default:
-        download(decode(request.download()));
-        return true;
+        return placer_->end_call();
     }
   }
 
  private:
-  struct PreparedLoop {
+  struct Prepared {
     std::shared_ptr<CachedKernel> kernel;
-    std::optional<Launcher> launcher = {};
+    Launcher launcher;
   };
 
-  void prepare(const LoopCode& code, bool wait, Kernel& reply) {
-    if (!module_) fail("the worker has sent no module");
-    auto loop = loops_.find(code);
-    if (loop == loops_.end()) {
-      if (loops_.size() == max_loops) fail("the program has more than {} loops", max_loops);
-      auto kernel = station_.kernels().find_or_start(hash_, module_, code);
-      if (!kernel) return;
-      loop = loops_.emplace(code, PreparedLoop{std::move(kernel)}).first;
-    }
-    const CachedKernel& kernel = *loop->second.kernel;
-    if (!wait && !kernel.ready()) return;
-    const BuiltKernel& built = kernel.get();
-    const Watchdog::Guard guard = watchdog_.guard_request();
-    loop->second.launcher.emplace(station_.device(), built, code);
-    reply.set_built(true);
-    reply.set_stack_size(built.source.stack_size);
-    reply.set_call_depth(built.source.call_depth);
-    reply.set_lessons(kernel.lessons());
-  }
-
-  void launch(const LoopCode& code, const Launch& request, Launched& reply) {
-    const auto loop = loops_.find(code);
-    if (loop == loops_.end() || !loop->second.launcher)
-      fail("the worker has not prepared the loop");
-    const uint64_t size = page_address(request.page_count());
-    if (size > kernel_limits::memory_bytes) fail("the program has more than 3 GiB of memory");
+  std::span<uint8_t> memory_of(uint32_t page_count) const {
+    const uint64_t size = page_address(page_count);
     struct stat file{};
-    if (size == 0 || ::fstat(file_.get(), &file) != 0 ||
+    if (size == 0 || size > host_.size() || ::fstat(file_.get(), &file) != 0 ||
         size > static_cast<uint64_t>(file.st_size)) {
       fail("the worker's memory is smaller than it says");
     }
-    const Watchdog::Guard guard = watchdog_.guard_request();
-    memory_->resize(request.page_count());
-    map_ahead(decode(request.upload()) & PageSet({0, request.page_count()}));
-    loop->second.launcher->launch(request, {host_.data(), size}, *memory_, reply);
+    return {host_.data(), size};
   }
 
-  void download(const PageSet& pages) {
-    const Watchdog::Guard guard = watchdog_.guard_request();
-    memory_->download(pages, host_.data());
+  /// Returns the work of the launch, which may be done on any thread.
+  std::function<void()> prepare(const LoopCode& code, const Launch& request, Launched& reply) {
+    const uint32_t device = request.device();
+    const std::shared_ptr<CachedKernel> kernel = placer_->kernel(code, device);
+    Station& station = fleet_.station(device);
+    const std::span<const uint8_t> host = memory_of(request.page_count());
+    if (host.size() > station.capacity()) fail("the program's memory is too large for the device");
+    if (!launchers_.contains({code, device})) {
+      launchers_.emplace(std::pair(code, device),
+                         Prepared{kernel, Launcher(station.device(), kernel->get(), code)});
+    }
+    if (!memories_.contains(device)) memories_.emplace(device, station.take_memory());
+    Launcher& launcher = launchers_.at({code, device}).launcher;
+    DeviceMemory& memory = *memories_.at(device);
+    memory.resize(request.page_count());
+    map_ahead(decode(request.upload()) & PageSet({0, request.page_count()}));
+    shares_[device] = &launcher;
+    return [&, host] { launcher.launch(request, host, memory, reply); };
+  }
+
+  void launch(const LoopCode& code, const Launches& request, Reply& reply) {
+    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    const Stopwatch stopwatch;
+    std::vector<std::function<void()>> works;
+    for (std::set<uint32_t> devices; const Launch& each : request.launches()) {
+      if (!devices.insert(each.device()).second) fail("the worker launches twice on one device");
+      works.push_back(prepare(code, each, *reply.add_launched()));
+    }
+    const double preparing = stopwatch.seconds();
+    std::vector<std::future<void>> runs;
+    for (const std::function<void()>& work : works) {
+      runs.push_back(std::async(runs.empty() ? std::launch::deferred : std::launch::async, work));
+    }
+    for (std::future<void>& run : runs) run.get();
+    // Buffers and mappings are made for the data's sake, and say nothing of the kernel.
+    for (Launched& launched : *reply.mutable_launched()) {
+      launched.set_seconds(launched.seconds() + preparing);
+      launched.set_transfer_seconds(launched.transfer_seconds() + preparing);
+    }
+  }
+
+  void merge_shares() {
+    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    for (const auto& [device, launcher] : std::exchange(shares_, {})) {
+      DeviceMemory& memory = *memories_.at(device);
+      launcher->merge_share(memory_of(memory.page_count()), memory);
+    }
+  }
+
+  void download(const Download& request) {
+    const auto memory = memories_.find(request.device());
+    if (memory == memories_.end()) fail("the worker has nothing on that device");
+    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    const Stopwatch stopwatch;
+    const PageSet pages = decode(request.pages());
+    memory->second->download(pages, host_.data());
+    placer_->downloaded(static_cast<double>(pages.bytes()), stopwatch.seconds());
   }
 
   /// One system call is several times cheaper than a fault for each page during the copy.
@@ -109,30 +141,46 @@ class Session {
     mapped_ = mapped_ | pages;
   }
 
+  Channel& channel_;
   const Descriptor& file_;
   Mapping host_;
   PageSet mapped_;
-  Station& station_;
-  Watchdog& watchdog_;
-  std::unique_ptr<DeviceMemory> memory_;
-  std::shared_ptr<const std::string> module_;
-  std::string hash_;
-  std::map<LoopCode, PreparedLoop> loops_;
+  const Fleet& fleet_;
+  std::optional<Placer> placer_;
+  /// By device.
+  std::map<uint32_t, std::unique_ptr<DeviceMemory>> memories_;
+  std::map<std::pair<LoopCode, uint32_t>, Prepared> launchers_;
+  /// What has been launched for the current loop.
+  std::map<uint32_t, Launcher*> shares_;
 };
+
+Reply greeting_of(const Fleet& fleet) {
+  const schedule::Options& options = fleet.scheduler.options();
+  Reply reply;
+  Greeting& greeting = *reply.mutable_greeting();
+  for (const schedule::Device& device : fleet.scheduler.devices())
+    greeting.add_devices(device.name);
+  greeting.set_forgets(!options.survey.empty());
+  greeting.set_places_all(fleet.placement == Placement::opencl || greeting.forgets() ||
+                          options.splitting == schedule::Splitting::always);
+  return reply;
+}
 
 }  // namespace
 
-void serve_session(Channel& channel, const Descriptor& memory_file, Station& station,
-                   Watchdog& watchdog) try {
-  Session session(memory_file, station, watchdog);
+void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet) try {
+  if (!channel.send(greeting_of(fleet))) return;
+  Session session(channel, memory_file, fleet);
   for (Request request; channel.receive(request);) {
     Reply reply;
     try {
-      if (!session.serve(request, reply)) continue;
+      session.serve(request, reply);
     } catch (const Error& error) {
       reply.set_problem(error.what());
     }
-    if (!channel.send(reply)) return;
+    const bool has_reply = request.has_place() || request.has_launch() || request.has_download() ||
+                           request.has_merge();
+    if (has_reply && !channel.send(reply)) return;
   }
 } catch (const cl::Error& error) {
   // A full device is this session's misfortune alone.

@@ -1,7 +1,6 @@
 // A device that has passed its checks, with all that is kept warm for it between sessions.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -21,7 +20,8 @@ class Station {
 
   const Device& device() const { return device_; }
   KernelCache& kernels() { return kernels_; }
-  int sessions() const { return sessions_; }
+  /// The most memory that a program may have.
+  uint64_t capacity() const { return capacity_; }
 
   /// Queues and buffers take milliseconds to make, so those of past sessions are used again.
   std::unique_ptr<DeviceMemory> take_memory() {
@@ -29,26 +29,27 @@ class Station {
     if (idle_.empty()) idle_.push_back(std::make_unique<DeviceMemory>(device_));
     std::unique_ptr<DeviceMemory> memory = std::move(idle_.back());
     idle_.pop_back();
-    ++sessions_;
     return memory;
   }
 
   void return_memory(std::unique_ptr<DeviceMemory> memory) {
-    --sessions_;
     memory->forget();
     const std::scoped_lock lock(mutex_);
-    if (idle_.size() < max_idle && memory->footprint() <= max_idle_footprint) {
+    size_t footprint = memory->footprint();
+    for (const auto& other : idle_) footprint += other->footprint();
+    if (idle_.size() < max_idle && footprint <= max_idle_footprint) {
       idle_.push_back(std::move(memory));
     }
   }
 
  private:
-  static constexpr size_t max_idle = 4;
-  static constexpr size_t max_idle_footprint = 256 << 20;
+  static constexpr size_t max_idle = 64;
+  static constexpr size_t max_idle_footprint = 1 << 30;
 
   Device device_;
   KernelCache kernels_;
-  std::atomic<int> sessions_ = 0;
+  uint64_t capacity_ = std::min<uint64_t>(kernel_limits::memory_bytes,
+                                          device_.handle().getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
   std::mutex mutex_;
   std::vector<std::unique_ptr<DeviceMemory>> idle_;
 };

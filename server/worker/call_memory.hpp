@@ -37,6 +37,7 @@ class CallMemory final : public GuestMemory, public LoopMemory {
   void lend(PageRun pages, PageBorrower& borrower) override {
     mirror_.lend({pages.first, pages.end}, borrower);
   }
+  bool take_back(uint32_t page) override { return !mirror_.lent(page) || mirror_.take_back(page); }
 
  private:
   Mirror& mirror_;

@@ -40,6 +40,15 @@ void add_tally(const LoopTally& tally, wire::Result& result) {
   loops.set_bytes_uploaded(tally.bytes_uploaded);
   loops.set_bytes_downloaded(tally.bytes_downloaded);
   for (const std::string& reason : tally.reasons) loops.add_reasons(reason);
+  for (const LoopChoice& choice : tally.choices) {
+    wire::Choice& entry = *loops.add_choices();
+    entry.set_device(choice.device);
+    entry.set_basis(choice.basis);
+    entry.set_loops(choice.loops);
+    entry.set_iterations(choice.iterations);
+    entry.set_predicted_seconds(choice.predicted_seconds);
+    entry.set_actual_seconds(choice.actual_seconds);
+  }
 }
 
 }  // namespace

@@ -112,6 +112,11 @@ Report read_report(const std::filesystem::path& path) {
     function.ran_opencl = entry.at("ran_on").at("opencl");
     function.loops.on_opencl = entry.at("opencl").at("loops");
     function.loops.on_threads = entry.at("opencl").at("loops_on_threads");
+    for (const json& choice : entry.at("choices")) {
+      function.loops.choices.push_back({choice.at("device"), choice.at("basis"), choice.at("loops"),
+                                        choice.at("iterations"), choice.at("predicted_seconds"),
+                                        choice.at("actual_seconds")});
+    }
     function.reason = entry.at("reason");
   }
   return report;

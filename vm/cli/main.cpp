@@ -19,6 +19,7 @@ constexpr const char* usage = R"(Usage: ferry COMMAND [ARGUMENTS]
   profile   Show which functions of a module can be offloaded, and what they carry
   run       Run a module, and carry its heavy calls to a server
   serve     Be that server
+  calibrate Measure a server's CPU and GPUs, so that it places loops well
 
 `ferry COMMAND --help` lists a command's options.
 )";

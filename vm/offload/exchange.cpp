@@ -270,6 +270,11 @@ void Exchange::check_result(const wire::Result& result) {
   reply_.loops = {loops.on_opencl(),      loops.on_threads(),       loops.kernel_seconds(),
                   loops.bytes_uploaded(), loops.bytes_downloaded(), {}};
   for (const std::string& reason : loops.reasons()) reply_.loops.add_reason(wire::shown(reason));
+  for (const wire::Choice& choice : loops.choices()) {
+    add_choice(reply_.loops.choices,
+               {wire::shown(choice.device()), wire::shown(choice.basis()), choice.loops(),
+                choice.iterations(), choice.predicted_seconds(), choice.actual_seconds()});
+  }
 }
 
 /// A tenth of a second's worth, which is how long a cancellation may have to queue.

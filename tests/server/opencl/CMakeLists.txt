@@ -1,5 +1,5 @@
 ferry_test(opencl_test
-  SOURCES kernel_source_test.cpp page_set_test.cpp placement_test.cpp
+  SOURCES kernel_source_test.cpp lessons_test.cpp page_set_test.cpp
   LIBRARIES ferry_opencl_client ferry_opencl_dialect)
 
 ferry_test(opencl_device_test LABEL opencl

@@ -25,11 +25,10 @@ class ComparingMemory final : public LoopMemory {
   uint64_t version(uint32_t page) override;
   bool fetch(PageRun pages) override;
   void lend(PageRun pages, PageBorrower& borrower) override;
+  bool take_back(uint32_t page) override;
 
   /// What the CPU sees, without asking for lent pages.
   uint32_t* words(uint32_t address) { return reinterpret_cast<uint32_t*>(bytes_.data() + address); }
-  /// False if the page is lost.
-  bool take_back(uint32_t page);
   bool take_all_back();
   void forget_loans();
 

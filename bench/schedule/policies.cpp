@@ -1,0 +1,188 @@
+// schedule-policies MEASUREMENTS.csv: times the scheduler's decisions, and simulates the splitter
+// on the four GPUs of the splitting paper.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "server/opencl/stopwatch.hpp"
+#include "server/schedule/measurements.hpp"
+#include "server/schedule/scheduler.hpp"
+#include "vm/support/error.hpp"
+#include "vm/support/file.hpp"
+
+namespace {
+
+using namespace ferry::schedule;
+using ferry::opencl::Stopwatch;
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.at(values.size() / 2);
+}
+
+void time_decisions(const std::vector<Measurement>& rows) {
+  const Model model = shipped_model();
+  Scheduler scheduler(model, {model.devices[0].device, model.devices[1].device}, {{}, {}}, {});
+  std::map<std::string, History> histories;
+  std::vector<double> placements;
+  std::vector<std::vector<Cost>> costs;
+  for (const Measurement& row : rows) {
+    const Request request{row.facts, 0, {{true}, {true}}, true};
+    History& history = histories[row.kernel];
+    const Stopwatch stopwatch;
+    scheduler.place(request, history, [] { return false; });
+    placements.push_back(stopwatch.seconds());
+    history.add(row.device.name, {row.facts.iterations, row.facts.operations, row.run_seconds});
+    costs.push_back(scheduler.plan(request, history).costs);
+  }
+  std::ranges::sort(placements);
+
+  std::mt19937 random(1);
+  std::vector<double> rebalancings;
+  for (int round = 0; round < 51; ++round) {
+    Queue queue(2, Objective::time, true);
+    // Two long jobs keep the devices busy, so that all the others wait.
+    queue.add({{1}, {never}}, 0, 0);
+    queue.add({{never}, {1}}, 1, 0);
+    queue.advance(0);
+    for (int job = 0; job < 1000; ++job) {
+      const std::vector<Cost>& cost = costs[random() % costs.size()];
+      queue.add(cost, cost[0].seconds < cost[1].seconds ? 0 : 1, 0);
+    }
+    const Stopwatch stopwatch;
+    queue.advance(0);
+    rebalancings.push_back(stopwatch.seconds());
+  }
+  fmt::print(
+      "A placement takes {:.1f} us (median; 99th percentile {:.1f} us). Rebalancing 1,000 "
+      "waiting jobs takes {:.2f} ms.\n\n",
+      1e6 * median(placements), 1e6 * placements[placements.size() * 99 / 100],
+      1e3 * median(rebalancings));
+}
+
+/// Cores times GHz of the GTX 690, GTS 250, Tesla C2050 and K20c.
+constexpr std::array<double, 4> specifications = {1536 * 1.02, 128 * 1.62, 448 * 1.15, 2496 * 0.76};
+constexpr uint64_t work_group = 256;
+
+/// One kernel's measurements on a GPU, by ascending size.
+struct Series {
+  std::vector<Measurement> points;
+
+  double at(double iterations, double Measurement::* field) const {
+    auto high =
+        std::ranges::lower_bound(points.begin() + 1, points.end() - 1, iterations, {},
+                                 [](const Measurement& row) { return row.facts.iterations; });
+    const Measurement& low = high[-1];
+    return std::lerp(
+        low.*field, (*high).*field,
+        (iterations - low.facts.iterations) / (high->facts.iterations - low.facts.iterations));
+  }
+
+  /// The K20c has the measured curve. A GPU of half its speed computes n iterations as it does 2n,
+  /// and moves their data just as quickly.
+  double seconds(size_t gpu, double iterations) const {
+    return at(iterations * specifications.back() / specifications[gpu], &Measurement::run_seconds) +
+           at(iterations, &Measurement::transfer_seconds);
+  }
+};
+
+struct Outcome {
+  double imbalance = 0;
+  double seconds = 0;
+};
+
+Outcome outcome_of(const Series& series, std::span<const double> shares) {
+  std::vector<double> times;
+  for (size_t gpu = 0; gpu < shares.size(); ++gpu)
+    times.push_back(series.seconds(gpu, shares[gpu]));
+  const double mean = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
+  double variance = 0;
+  for (const double time : times)
+    variance += std::pow(time - mean, 2) / static_cast<double>(times.size());
+  return {std::sqrt(variance) / mean, std::ranges::max(times)};
+}
+
+/// For the splitter, equal shares, and shares by specification.
+std::array<Outcome, 3> simulate(const Series& series, double noise, std::mt19937& random) {
+  const double total = series.points.back().facts.iterations;
+  const double power = std::reduce(specifications.begin(), specifications.end());
+  std::lognormal_distribution<double> error(0, noise);
+  std::vector<Curve> curves;
+  std::vector<double> by_specification;
+  for (size_t gpu = 0; gpu < specifications.size(); ++gpu) {
+    by_specification.push_back(total * specifications[gpu] / power);
+    Curve& curve = curves.emplace_back(Curve{.samples = {}, .granule = work_group});
+    // Twelve single runs, from half of that share to twice it.
+    for (size_t step = 0; step < History::max_samples; ++step) {
+      const double size = by_specification.back() * std::pow(4, static_cast<double>(step) / 11) / 2;
+      curve.samples.push_back({size, size, series.seconds(gpu, size) * error(random)});
+    }
+  }
+  const std::vector<uint64_t> shares = divide(curves, static_cast<uint64_t>(total)).shares;
+  return {
+      outcome_of(series, std::vector<double>(shares.begin(), shares.end())),
+      outcome_of(series, std::vector(shares.size(), total / static_cast<double>(shares.size()))),
+      outcome_of(series, by_specification)};
+}
+
+void simulate_splits(const std::vector<Measurement>& rows) {
+  constexpr int trials = 100;
+  std::map<std::string, Series> kernels;
+  for (const Measurement& row : rows) {
+    if (row.place == 1 && row.passes > 1) kernels[row.kernel].points.push_back(row);
+  }
+  std::mt19937 random(1);
+  std::array<Outcome, 3> means{};
+  std::vector<double> noises;
+  std::vector<double> imbalances;
+  for (auto& [name, series] : kernels) {
+    std::ranges::sort(series.points, {}, &Measurement::size);
+    // Only a loop whose iterations stay the same as it grows has a curve of time against share.
+    const LoopFacts& first = series.points.front().facts;
+    const LoopFacts& last = series.points.back().facts;
+    if (last.iterations < 1e6 ||
+        last.operations / last.iterations > 1.5 * first.operations / first.iterations) {
+      continue;
+    }
+    std::vector<double> spreads;
+    for (const Measurement& row : std::span(series.points).last(3)) spreads.push_back(row.spread);
+    noises.push_back(median(spreads));
+    imbalances.push_back(0);
+    for (int trial = 0; trial < trials; ++trial) {
+      const std::array<Outcome, 3> outcomes = simulate(series, noises.back(), random);
+      imbalances.back() += outcomes[0].imbalance / trials;
+      for (size_t i = 0; i < means.size(); ++i) {
+        means[i].imbalance += outcomes[i].imbalance / trials;
+        means[i].seconds += std::log(outcomes[i].seconds / outcomes[0].seconds) / trials;
+      }
+    }
+  }
+  if (noises.empty()) ferry::fail("no kernel was measured at a million iterations");
+  const auto count = static_cast<double>(noises.size());
+  fmt::print(
+      "A simulation of four unequal GPUs: {} kernels, {} trials each, with their measured "
+      "noise (median {:.1f}%). The splitter's imbalance is {:.2f}% for the median kernel.\n\n"
+      "| Shares | Mean imbalance | Time over the splitter's |\n|---|--:|--:|\n",
+      count, trials, 100 * median(noises), 100 * median(imbalances));
+  for (size_t i = 0; const char* name : {"splitter", "equal", "by specification"}) {
+    fmt::print("| {} | {:.2f}% | {:.2f} |\n", name, 100 * means[i].imbalance / count,
+               std::exp(means[i].seconds / count));
+    ++i;
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 2) ferry::fail("usage: schedule-policies MEASUREMENTS.csv");
+  const std::vector<Measurement> rows = parse_measurements(ferry::read_text(argv[1]));
+  if (rows.empty()) ferry::fail("{} has no measurements", argv[1]);
+  time_decisions(rows);
+  simulate_splits(rows);
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}

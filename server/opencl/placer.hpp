@@ -1,0 +1,61 @@
+// One session's dealings with the scheduler.
+#pragma once
+
+#include <functional>
+
+#include "server/opencl/channel.hpp"
+#include "server/opencl/fleet.hpp"
+#include "server/opencl/stopwatch.hpp"
+#include "server/opencl/survey.hpp"
+
+namespace ferry::opencl {
+
+/// Nothing that the worker sends is trusted. Refusals throw Error.
+class Placer {
+ public:
+  Placer(const Fleet& fleet, std::string module);
+  Placer(const Placer&) = delete;
+  Placer& operator=(const Placer&) = delete;
+  ~Placer();
+
+  /// Waits for the loop's turn, unless `abandoned` gives true. `memory` is the worker's.
+  void place(const LoopCode& code, const Place& request, std::span<const uint8_t> memory,
+             const std::function<bool()>& abandoned, Placed& reply);
+
+  /// The kernel of the loop whose turn it is, for a device that has a share of it.
+  std::shared_ptr<CachedKernel> kernel(const LoopCode& code, size_t device) const;
+
+  void done(const Done& report);
+  void downloaded(double bytes, double seconds);
+  void keep_lessons(const LoopCode& code, const std::string& lessons);
+  void end_call();
+
+ private:
+  struct Loop {
+    std::shared_ptr<KnownLoop> known;
+    /// For each device.
+    std::vector<std::shared_ptr<CachedKernel>> kernels;
+    bool has_news = false;
+  };
+
+  schedule::Request describe(const KnownLoop& known, const LoopCode& code, const Place& request,
+                             std::span<const uint8_t> memory);
+  bool is_wanted(size_t device) const;
+  std::string obstacle(Loop& loop, const LoopCode& code, const Place& request, size_t device,
+                       bool wait);
+  std::string admit_devices(Loop& loop, const LoopCode& code, const Place& request,
+                            schedule::Request& job);
+  void save_histories();
+
+  const Fleet& fleet_;
+  std::shared_ptr<const std::string> module_;
+  std::string hash_;
+  std::map<LoopCode, Loop> loops_;
+  std::optional<Survey> survey_;
+  Stopwatch since_saving_;
+
+  LoopCode current_;
+  std::unique_ptr<schedule::Scheduler::Grant> grant_;
+};
+
+}  // namespace ferry::opencl

@@ -1,0 +1,102 @@
+#include "server/schedule/balancer.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ferry::schedule {
+namespace {
+
+struct Move {
+  /// What the job costs there, over what it costs here.
+  double penalty = 0;
+  size_t job = 0;
+};
+
+class Balancer {
+ public:
+  Balancer(std::span<Job> jobs, std::span<const Lane> lanes, Objective objective)
+      : jobs_(jobs), lanes_(lanes), objective_(objective), moves_(lanes.size() * lanes.size()) {
+    for (const Lane& lane : lanes) {
+      loads_.push_back(lane.backlog);
+      idle_watts_ += lane.watts.idle;
+    }
+    for (size_t index = 0; index < jobs.size(); ++index) {
+      const Job& job = jobs[index];
+      loads_[job.device] += job.costs[job.device].load();
+      for (size_t to = 0; to < lanes.size(); ++to) {
+        if (to == job.device || job.costs[to].seconds == never) continue;
+        moves(job.device, to).push_back({price(job, to) / price(job, job.device), index});
+      }
+    }
+    for (std::vector<Move>& list : moves_) std::ranges::sort(list, std::greater(), &Move::penalty);
+  }
+
+  void run() {
+    for (size_t in_vain = 0; in_vain <= jobs_.size() / 2;) {
+      const size_t from = std::ranges::max_element(loads_) - loads_.begin();
+      const std::optional<size_t> to = next_target(from);
+      if (!to) return;
+      Job& job = jobs_[moves(from, *to).back().job];
+      moves(from, *to).pop_back();
+      if (job.device == from && !try_move(job, *to)) ++in_vain;
+    }
+  }
+
+ private:
+  /// The cheapest comes last.
+  std::vector<Move>& moves(size_t from, size_t to) { return moves_[from * lanes_.size() + to]; }
+
+  double price(const Job& job, size_t device) const {
+    const double load = job.costs[device].load();
+    return objective_ == Objective::time ? load : load * lanes_[device].watts.extra();
+  }
+
+  std::optional<size_t> next_target(size_t from) {
+    const double ideal =
+        std::accumulate(loads_.begin(), loads_.end(), 0.0) / static_cast<double>(loads_.size());
+    // A device above the ideal load is next, for when those below it can take nothing.
+    const auto rank = [&](size_t to) {
+      return std::pair(loads_[to] >= ideal, moves(from, to).back().penalty);
+    };
+    std::optional<size_t> best;
+    for (size_t to = 0; to < loads_.size(); ++to) {
+      if (!moves(from, to).empty() && (!best || rank(to) < rank(*best))) best = to;
+    }
+    return best;
+  }
+
+  /// A move must bring the end nearer. Utilisation alone would also rise with one that leaves both
+  /// devices busy for longer.
+  bool try_move(Job& job, size_t to) {
+    const size_t from = job.device;
+    const double left = loads_[from] - job.costs[from].load();
+    const double taken = loads_[to] + job.costs[to].load();
+    double end = std::max({left, taken, job.costs[to].seconds});
+    if (end >= loads_[from]) return false;
+    if (objective_ == Objective::energy) {
+      for (size_t other = 0; other < loads_.size(); ++other) {
+        if (other != from) end = std::max(end, loads_[other]);
+      }
+      if (price(job, to) - price(job, from) >= idle_watts_ * (loads_[from] - end)) return false;
+    }
+    loads_[from] = left;
+    loads_[to] = taken;
+    job.device = to;
+    return true;
+  }
+
+  std::span<Job> jobs_;
+  std::span<const Lane> lanes_;
+  Objective objective_;
+  std::vector<double> loads_;
+  double idle_watts_ = 0;
+  std::vector<std::vector<Move>> moves_;
+};
+
+}  // namespace
+
+void balance(std::span<Job> jobs, std::span<const Lane> lanes, Objective objective) {
+  if (!jobs.empty()) Balancer(jobs, lanes, objective).run();
+}
+
+}  // namespace ferry::schedule

@@ -1,0 +1,41 @@
+// Moves waiting jobs from the most loaded device to others.
+#pragma once
+
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "server/schedule/options.hpp"
+
+namespace ferry::schedule {
+
+inline constexpr double never = std::numeric_limits<double>::infinity();
+
+/// Of one job on one device.
+struct Cost {
+  double seconds = never;
+  /// The part of the device that it takes up meanwhile.
+  double demand = 1;
+
+  double load() const { return seconds * demand; }
+};
+
+struct Job {
+  /// For each device.
+  std::span<const Cost> costs;
+  size_t device = 0;
+};
+
+/// A device, as the balancer sees it.
+struct Lane {
+  /// The load that is left of its running jobs.
+  double backlog = 0;
+  Watts watts = {};
+};
+
+/// Starts from the jobs' devices. The most loaded device offers the job that loses least by going
+/// to one below the ideal load, and the move is kept if it improves the objective. That goes on
+/// until half as many offers as there are jobs have been in vain.
+void balance(std::span<Job> jobs, std::span<const Lane> lanes, Objective objective);
+
+}  // namespace ferry::schedule

@@ -1,0 +1,32 @@
+// A device that runs loops, as the scheduler sees it. Device 0 is always the server's threads.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+namespace ferry::schedule {
+
+inline constexpr size_t threads_device = 0;
+
+/// So many loops at most run on one GPU at once, each from a command queue of its own.
+inline constexpr int max_sharing = 8;
+
+struct Device {
+  std::string name;
+  bool is_gpu = false;
+  /// Threads, or OpenCL's compute units.
+  uint32_t units = 1;
+
+  /// The number of iterations that keeps all of it busy.
+  double width() const { return is_gpu ? 512.0 * units : units; }
+
+  /// The part of it that a loop takes up.
+  double demand(double iterations) const {
+    return std::clamp(iterations / width(), is_gpu ? 1.0 / max_sharing : 0.0, 1.0);
+  }
+
+  bool operator==(const Device&) const = default;
+};
+
+}  // namespace ferry::schedule

@@ -1,0 +1,35 @@
+// What is known of a loop before it runs, and the numbers that the trees are given for it.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "vm/profile/profile.hpp"
+
+namespace ferry::schedule {
+
+struct LoopFacts {
+  CodeFeatures code = {};
+  double iterations = 1;
+  /// Of all iterations. Unless known, an inner loop of unknown length is counted once.
+  double operations = 1;
+  bool operations_known = false;
+  /// All that it touches.
+  double bytes = 0;
+  /// What a GPU would have to upload and download. Loops that use the same data share the cost.
+  double moved_bytes = 0;
+};
+
+inline constexpr std::array<std::string_view, 21> input_names = {
+    "operations", "iterations", "operations per iteration", "bytes", "bytes moved",
+    "operations per byte moved", "operations per byte", "operations known", "loop depth",
+    // Shares, in the order of Feature.
+    "integer", "f32", "f64", "divisions", "loads", "stores", "branches", "calls",
+    "invariant accesses", "sequential accesses", "strided accesses", "irregular accesses"};
+
+using Inputs = std::array<float, input_names.size()>;
+
+/// Sizes are logarithms. Counts of instructions are shares, because unrolling multiplies them.
+Inputs inputs_of(const LoopFacts& loop);
+
+}  // namespace ferry::schedule

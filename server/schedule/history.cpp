@@ -1,0 +1,55 @@
+#include "server/schedule/history.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ferry::schedule {
+namespace {
+
+constexpr double same_size = 0.05;
+
+auto find_nearest(auto& samples, const Sample& size) {
+  return std::ranges::min_element(samples, {},
+                                  [&](const Sample& sample) { return sample.distance(size); });
+}
+
+}  // namespace
+
+double Sample::distance(const Sample& other) const {
+  return std::max(std::abs(std::log(iterations / other.iterations)),
+                  std::abs(std::log(operations / other.operations)));
+}
+
+void History::add(const std::string& device, const Sample& run, bool crowded) {
+  std::vector<Sample>& known = samples[device];
+  const auto nearest = find_nearest(known, run);
+  if (nearest == known.end() || nearest->distance(run) > same_size) {
+    // A loop whose size keeps changing is warm all the same.
+    const bool warm = nearest != known.end() && nearest->distance(run) < 1;
+    Sample& fresh = known.size() < max_samples ? known.emplace_back() : *nearest;
+    fresh = run;
+    fresh.runs = warm ? 2 : 1;
+    return;
+  }
+  const double before = nearest->seconds * run.operations / nearest->operations;
+  double seconds = run.seconds;
+  if (crowded) {
+    seconds = std::min(seconds, before);
+  } else if (nearest->runs > 1) {
+    // The first run was cold, and is simply replaced. Later, one hiccup must not decide.
+    seconds = (2 * before + std::min(seconds, 2 * before)) / 3;
+  }
+  *nearest = {run.iterations, run.operations, seconds, nearest->runs + 1};
+}
+
+std::span<const Sample> History::of(const std::string& device) const {
+  const auto found = samples.find(device);
+  return found == samples.end() ? std::span<const Sample>() : found->second;
+}
+
+const Sample* History::nearest(const std::string& device, const Sample& size) const {
+  const std::span<const Sample> known = of(device);
+  return known.empty() ? nullptr : &*find_nearest(known, size);
+}
+
+}  // namespace ferry::schedule

@@ -1,0 +1,142 @@
+#include "server/schedule/measurements.hpp"
+
+#include <charconv>
+
+#include "vm/support/error.hpp"
+
+namespace ferry::schedule {
+namespace {
+
+constexpr uint32_t format_version = 1;
+
+/// Calls `visit` with each column's name and field, in order.
+void each_column(auto& version, auto& row, auto&& visit) {
+  visit("version", version);
+  visit("kernel", row.kernel);
+  visit("loop", row.loop);
+  visit("size", row.size);
+  visit("passes", row.passes);
+  visit("place", row.place);
+  visit("device", row.device.name);
+  visit("gpu", row.device.is_gpu);
+  visit("units", row.device.units);
+  visit("run_seconds", row.run_seconds);
+  visit("transfer_seconds", row.transfer_seconds);
+  visit("transfer_bytes", row.transfer_bytes);
+  visit("spread", row.spread);
+  visit("joules", row.joules);
+  visit("energy_measured", row.energy_measured);
+  visit("iterations", row.facts.iterations);
+  visit("operations", row.facts.operations);
+  visit("operations_known", row.facts.operations_known);
+  visit("bytes", row.facts.bytes);
+  visit("moved_bytes", row.facts.moved_bytes);
+  visit("loop_depth", row.facts.code.loop_depth);
+  for (size_t i = 0; i < std::size(feature_names); ++i) {
+    visit(feature_names[i], row.facts.code.counts[i]);
+  }
+}
+
+constexpr std::string_view separators = ",;\t";
+constexpr std::string_view padding = " \"\r";
+
+std::string text_of(double value) { return fmt::format("{:.5g}", value); }
+std::string text_of(std::integral auto value) { return fmt::format("{:d}", value); }
+std::string text_of(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return c < ' ' || c == '"' || separators.find(c) != separators.npos; },
+      ' ');
+  return text;
+}
+
+/// Removes the first cell from a line.
+std::string_view take_cell(std::string_view& line, char separator) {
+  std::string_view cell = line.substr(0, line.find(separator));
+  line.remove_prefix(std::min(cell.size() + 1, line.size()));
+  cell.remove_prefix(std::min(cell.find_first_not_of(padding), cell.size()));
+  return cell.substr(0, cell.find_last_not_of(padding) + 1);
+}
+
+bool read_cell(std::string_view cell, std::string& field) {
+  field = text_of(std::string(cell));
+  return !field.empty();
+}
+
+template <typename Number>
+bool read_cell(std::string_view cell, Number& field) {
+  std::string text(cell);
+  std::ranges::replace(text, ',', '.');
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() ||
+      !(value >= 0 && value <= (std::integral<Number> ? 4e9 : 1e30))) {
+    return false;
+  }
+  field = static_cast<Number>(value);
+  return true;
+}
+
+Measurement read_row(std::string_view line, char separator, size_t number) {
+  Measurement row;
+  uint32_t version = format_version;
+  each_column(version, row, [&](std::string_view name, auto& field) {
+    if (!read_cell(take_cell(line, separator), field)) {
+      fail("line {}: {} is missing or not valid", number, name);
+    }
+    if (version != format_version) fail("line {}: version {} is not known", number, version);
+  });
+  if (row.run_seconds == 0 || row.joules == 0 || row.facts.iterations < 1 ||
+      row.facts.operations < 1 || row.device.units == 0) {
+    fail("line {}: a time, an energy or a count is zero", number);
+  }
+  return row;
+}
+
+void check_header(std::string_view line, char separator) {
+  const Measurement row;
+  each_column(format_version, row, [&](std::string_view name, const auto& /*field*/) {
+    if (take_cell(line, separator) != name)
+      fail("the header lacks the column {} in its place", name);
+  });
+}
+
+}  // namespace
+
+std::string measurements_header() {
+  std::string line;
+  const Measurement row;
+  each_column(format_version, row, [&](std::string_view name, const auto& /*field*/) {
+    line.append(name).push_back(',');
+  });
+  line.back() = '\n';
+  return line;
+}
+
+std::string to_csv(const Measurement& measurement) {
+  std::string line;
+  each_column(format_version, measurement,
+              [&](std::string_view /*name*/, const auto& field) { line += text_of(field) + ','; });
+  line.back() = '\n';
+  return line;
+}
+
+std::vector<Measurement> parse_measurements(std::string_view csv) {
+  if (csv.starts_with("\xEF\xBB\xBF")) csv.remove_prefix(3);
+  std::vector<Measurement> rows;
+  std::optional<char> separator;
+  for (size_t number = 1; !csv.empty(); ++number) {
+    const std::string_view line = csv.substr(0, csv.find_first_of("\r\n"));
+    csv.remove_prefix(line.size());
+    csv.remove_prefix(csv.starts_with("\r\n") ? 2 : std::min<size_t>(csv.size(), 1));
+    if (line.find_first_not_of(",;\t \"") == line.npos) continue;
+    if (separator) {
+      rows.push_back(read_row(line, *separator, number));
+    } else {
+      separator = line[std::min(line.find_first_of(separators), line.size() - 1)];
+      check_header(line, *separator);
+    }
+  }
+  return rows;
+}
+
+}  // namespace ferry::schedule

@@ -1,0 +1,65 @@
+// What calibration learns: which device suits a loop, and how long each would take.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/schedule/device.hpp"
+#include "server/schedule/features.hpp"
+#include "server/schedule/options.hpp"
+
+namespace ferry::schedule {
+
+/// Boosted trees, as XGBoost trained them. The server only has to walk them.
+struct Forest {
+  struct Node {
+    /// Negative for a leaf, whose `value` is its answer.
+    int32_t input = -1;
+    float value = 0;
+    /// The later nodes for an input that is below `value`, and for one that is not.
+    uint32_t below = 0;
+    uint32_t above = 0;
+  };
+  using Tree = std::vector<Node>;
+  std::vector<Tree> trees;
+
+  /// The sum over the trees.
+  double operator()(const Inputs& inputs) const;
+};
+
+struct DeviceModel {
+  Device device;
+  double launch_seconds = 0;
+  double seconds_per_operation = 0;
+  double seconds_per_byte = 0;
+  /// The logarithm of what `rough_seconds` is wrong by.
+  Forest residual = {};
+  /// For each Objective. The device with the highest score is the classifier's choice.
+  std::array<Forest, 2> score = {};
+
+  /// On `actual`, which is this device or stands in for it. Neither counts transfers.
+  double rough_seconds(const LoopFacts& loop, const Device& actual) const;
+  double seconds(const LoopFacts& loop, const Device& actual) const;
+};
+
+struct Model {
+  /// The threads come first, and there is at least one more.
+  std::vector<DeviceModel> devices;
+
+  size_t classify(const Inputs& inputs, Objective objective) const;
+
+  /// The entry for an OpenCL device: the one with its name, or else the likeliest.
+  size_t entry_for(const Device& device) const;
+
+  /// The devices' names.
+  std::string hardware() const;
+};
+
+std::string to_json(const Model& model);
+/// Throws Error.
+Model parse_model(std::string_view json);
+/// Trained on the measurements that come with Ferry.
+Model shipped_model();
+
+}  // namespace ferry::schedule

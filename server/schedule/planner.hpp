@@ -1,0 +1,87 @@
+// Predicts what a loop would cost on each device, and where it would best run on an idle server.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "server/schedule/balancer.hpp"
+#include "server/schedule/history.hpp"
+#include "server/schedule/model.hpp"
+#include "server/schedule/splitter.hpp"
+
+namespace ferry::schedule {
+
+/// How a loop stands with one device.
+struct Standing {
+  bool eligible = false;
+  /// Of the loop's data, what only this device has now.
+  double held_bytes = 0;
+  /// What this run would have to upload, and the part of that and of later downloads which this
+  /// run should answer for. Loops that use the same data share the cost.
+  double upload_bytes = 0;
+  double charged_bytes = 0;
+};
+
+struct Request {
+  LoopFacts facts;
+  double written_bytes = 0;
+  /// For each device. At least one is eligible.
+  std::vector<Standing> standings;
+  bool may_split = false;
+};
+
+/// What a choice rests on.
+enum class Basis : uint8_t { policy, classifier, predicted, measured, trial, balancer, split };
+std::string_view to_string(Basis basis);
+
+struct Plan {
+  std::vector<Cost> costs;
+  /// For each device: the run itself, and the transfers before it.
+  std::vector<double> expected_seconds;
+  size_t preferred = 0;
+  Basis basis = Basis::policy;
+  /// For each device, if the loop should be split when they are all free.
+  std::optional<Division> division;
+};
+
+class Planner {
+ public:
+  Planner(Model model, std::vector<Device> devices, Options options);
+
+  const Model& model() const { return model_; }
+  const std::vector<Device>& devices() const { return devices_; }
+
+  Plan plan(const Request& request, const History& history) const;
+
+  void set_watts(size_t device, Watts watts) { known_[device].watts = watts; }
+  /// For the whole machine, while only this device works.
+  double joules(size_t device, double seconds) const;
+  void learn_transfer(size_t device, double bytes, double seconds);
+
+ private:
+  struct Known {
+    size_t entry = 0;
+    double seconds_per_byte = 0;
+    Watts watts = {};
+  };
+  /// Of a run without its transfers.
+  struct Estimate {
+    double seconds = never;
+    /// Of about this size.
+    uint64_t runs = 0;
+  };
+
+  std::vector<Estimate> estimate(const Request& request, const History& history) const;
+  double moving_seconds(size_t device, double bytes) const;
+  double price(size_t device, double seconds) const;
+  void choose(const Request& request, std::span<const Estimate> estimates, Plan& plan) const;
+  std::optional<Division> divide(const Request& request, const History& history,
+                                 std::span<const Estimate> estimates, const Plan& plan) const;
+
+  Model model_;
+  std::vector<Device> devices_;
+  std::vector<Known> known_;
+  Options options_;
+};
+
+}  // namespace ferry::schedule

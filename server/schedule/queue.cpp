@@ -1,0 +1,83 @@
+#include "server/schedule/queue.hpp"
+
+#include <algorithm>
+
+namespace ferry::schedule {
+
+Queue::Handle Queue::add(std::vector<Cost> costs, size_t preferred, double now) {
+  // Sharing the device with all the others would delay it by about as much.
+  const double patience = 2 * static_cast<double>(entries_.size()) * costs[preferred].seconds;
+  return entries_.insert(entries_.end(), {std::move(costs), preferred, preferred, now,
+                                          now + std::min(patience, max_wait)});
+}
+
+void Queue::advance(double now) {
+  for (Entry& entry : entries_) {
+    if (!entry.started) entry.device = entry.preferred;
+  }
+  // A loop that can start at once where it is best needs no balancing, unless others would do
+  // better there. So only a lone one is spared it.
+  if (std::ranges::count_if(entries_, [](const Entry& entry) { return !entry.started; }) == 1) {
+    start_those_that_fit(now);
+  }
+  if (balances_) rebalance(now);
+  start_those_that_fit(now);
+}
+
+void Queue::start_those_that_fit(double now) {
+  std::vector<double> used(lanes_.size());
+  std::vector<int> running(lanes_.size());
+  const auto occupy = [&](const Entry& entry) {
+    used[entry.device] += entry.costs[entry.device].demand;
+    ++running[entry.device];
+  };
+  for (const Entry& entry : entries_) {
+    if (entry.started) occupy(entry);
+  }
+  // Nothing overtakes a loop that does not fit, but one that is due.
+  std::vector<bool> blocked(lanes_.size());
+  for (Entry& entry : entries_) {
+    if (entry.started) continue;
+    const bool fits = used[entry.device] + entry.costs[entry.device].demand <= 1.001;
+    if ((fits && !blocked[entry.device]) || now >= entry.deadline) {
+      entry.started = now;
+      occupy(entry);
+    } else {
+      blocked[entry.device] = true;
+    }
+  }
+  for (Entry& entry : entries_) entry.crowded |= entry.started && running[entry.device] > 1;
+}
+
+void Queue::rebalance(double now) {
+  for (Lane& lane : lanes_) lane.backlog = 0;
+  std::vector<Job> jobs;
+  for (const Entry& entry : entries_) {
+    if (!entry.started) {
+      jobs.push_back({entry.costs, entry.device});
+      continue;
+    }
+    const Cost& cost = entry.costs[entry.device];
+    const double left = cost.seconds - (now - *entry.started);
+    // The later a loop is, the longer it is likely to go on.
+    lanes_[entry.device].backlog += std::max(left, -left / 2) * cost.demand;
+  }
+  balance(jobs, lanes_, objective_);
+  for (auto job = jobs.begin(); Entry & entry : entries_) {
+    if (!entry.started) entry.device = job++->device;
+  }
+}
+
+size_t Queue::count_on(size_t device) const {
+  return std::ranges::count(entries_, device, &Entry::device);
+}
+
+double Queue::use_of(size_t device) const {
+  double used = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.started && entry.device == device) used += entry.costs[device].demand;
+  }
+  return std::min(used, 1.0);
+}
+
+}  // namespace ferry::schedule

@@ -1,0 +1,59 @@
+// The loops of all programs that are running or waiting, and when each starts. It has no clock and
+// no lock: times are the caller's seconds.
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "server/schedule/balancer.hpp"
+
+namespace ferry::schedule {
+
+class Queue {
+ public:
+  struct Entry {
+    std::vector<Cost> costs;
+    size_t preferred = 0;
+    /// Where it runs, or is waiting to.
+    size_t device = 0;
+    double arrived = 0;
+    /// By then it starts, however busy its device is.
+    double deadline = 0;
+    std::optional<double> started = {};
+    /// It has not had its device to itself.
+    bool crowded = false;
+  };
+  using Handle = std::list<Entry>::iterator;
+
+  /// No loop waits longer than this.
+  static constexpr double max_wait = 5;
+
+  Queue(size_t devices, Objective objective, bool balances)
+      : lanes_(devices), objective_(objective), balances_(balances) {}
+
+  void set_watts(size_t device, Watts watts) { lanes_[device].watts = watts; }
+
+  /// The preferred device's cost must be finite. Call `advance` after either.
+  Handle add(std::vector<Cost> costs, size_t preferred, double now);
+  void remove(Handle entry) { entries_.erase(entry); }
+
+  /// Maps the waiting loops anew, and starts those that fit or are due.
+  void advance(double now);
+
+  bool empty() const { return entries_.empty(); }
+  size_t count_on(size_t device) const;
+  /// The part of a device that is in use, at most 1.
+  double use_of(size_t device) const;
+
+ private:
+  void start_those_that_fit(double now);
+  void rebalance(double now);
+
+  /// In order of arrival.
+  std::list<Entry> entries_;
+  std::vector<Lane> lanes_;
+  Objective objective_;
+  bool balances_;
+};
+
+}  // namespace ferry::schedule

@@ -1,0 +1,121 @@
+// Places the loops of all connected programs: the planner and the queue, with a clock and a lock.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "server/schedule/energy.hpp"
+#include "server/schedule/planner.hpp"
+#include "server/schedule/queue.hpp"
+
+namespace ferry::schedule {
+
+/// One device's part of a loop, which may be all of it.
+struct Share {
+  size_t device = 0;
+  uint64_t iterations = 0;
+  double predicted_seconds = 0;
+};
+
+/// How a share went.
+struct Timing {
+  double run_seconds = 0;
+  double transfer_seconds = 0;
+  double transfer_bytes = 0;
+};
+
+struct Choice {
+  std::string loop;
+  Share share;
+  Basis basis = Basis::policy;
+  double waited_seconds = 0;
+  double actual_seconds = 0;
+};
+
+struct DeviceFigures {
+  uint64_t loops = 0;
+  double busy_seconds = 0;
+  uint64_t queued = 0;
+  double joules = 0;
+  bool energy_measured = false;
+};
+
+struct Figures {
+  std::vector<DeviceFigures> devices;
+  /// The latest, oldest first.
+  std::deque<Choice> choices;
+};
+
+/// Thread-safe, and it guards the histories that it is given too.
+class Scheduler {
+ public:
+  /// The right to run a loop now. Its devices are free again when it is destroyed.
+  class Grant {
+   public:
+    Grant(Scheduler& scheduler, const LoopFacts& facts) : scheduler_(scheduler), facts_(facts) {}
+    Grant(const Grant&) = delete;
+    Grant& operator=(const Grant&) = delete;
+    ~Grant();
+
+    /// In the order of their devices and of their iterations.
+    const std::vector<Share>& shares() const { return shares_; }
+    Basis basis() const { return basis_; }
+    const LoopFacts& facts() const { return facts_; }
+
+   private:
+    friend class Scheduler;
+    Scheduler& scheduler_;
+    LoopFacts facts_;
+    std::vector<Share> shares_;
+    Basis basis_ = Basis::policy;
+    std::vector<Queue::Handle> entries_;
+  };
+
+  /// There is a counter for each device.
+  Scheduler(Model model, const std::vector<Device>& devices, std::vector<EnergyCounter> counters,
+            const Options& options);
+
+  const Options& options() const { return options_; }
+  const std::vector<Device>& devices() const { return planner_.devices(); }
+  std::string hardware_of_model() const { return planner_.model().hardware(); }
+
+  Plan plan(const Request& request, const History& history) const;
+
+  /// Waits for the loop's turn. Null if `abandoned`, which is polled meanwhile, gives true.
+  std::unique_ptr<Grant> place(const Request& request, const History& history,
+                               const std::function<bool()>& abandoned);
+
+  /// `timings` has an entry for each share, and `seconds` is for the whole loop.
+  void record(const Grant& grant, std::string_view name, std::span<const Timing> timings,
+              double seconds, History& history);
+  History copy_of(const History& history) const;
+
+  /// The machine's energy for a run on one device, and whether that device's power is measured.
+  std::pair<double, bool> joules(size_t device, double seconds) const;
+
+  /// Reads the energy counters, so call it a few times a second, from one thread.
+  Figures tick();
+
+ private:
+  double now() const;
+  /// Call before the queue changes, and `advance` after.
+  void count_busy_time();
+  void advance();
+
+  Options options_;
+  std::vector<EnergyCounter> counters_;
+  std::chrono::steady_clock::time_point epoch_ = std::chrono::steady_clock::now();
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  Planner planner_;
+  Queue queue_;
+  std::vector<EnergyAccount> accounts_;
+  Figures figures_;
+  double counted_until_ = 0;
+};
+
+}  // namespace ferry::schedule

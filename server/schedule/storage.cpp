@@ -1,0 +1,134 @@
+// Models and histories as JSON.
+#include <nlohmann/json.hpp>
+
+#include "embedded/shipped_model_json.hpp"
+#include "server/schedule/history.hpp"
+#include "server/schedule/model.hpp"
+#include "vm/support/error.hpp"
+
+namespace ferry::schedule {
+
+/// Floats keep the trees' numbers short.
+using Json =
+    nlohmann::basic_json<std::map, std::vector, std::string, bool, int64_t, uint64_t, float>;
+
+namespace {
+
+constexpr int model_version = 1;
+constexpr int history_version = 1;
+
+/// A leaf is its value, and any other node [input, value, below, above].
+Json write_forest(const Forest& forest) {
+  Json trees = Json::array();
+  for (const Forest::Tree& tree : forest.trees) {
+    Json& nodes = trees.emplace_back();
+    for (const Forest::Node& node : tree) {
+      nodes.push_back(node.input < 0 ? Json(node.value)
+                                     : Json{node.input, node.value, node.below, node.above});
+    }
+  }
+  return trees;
+}
+
+Forest read_forest(const Json& trees) {
+  Forest forest;
+  for (const Json& nodes : trees) {
+    Forest::Tree& tree = forest.trees.emplace_back();
+    for (const Json& node : nodes) {
+      if (node.is_number()) {
+        tree.push_back({.value = node});
+        continue;
+      }
+      const Forest::Node split{node.at(0), node.at(1), node.at(2), node.at(3)};
+      if (static_cast<size_t>(split.input) >= input_names.size() ||
+          std::min(split.below, split.above) <= tree.size() ||
+          std::max(split.below, split.above) >= nodes.size()) {
+        fail("a tree is malformed");
+      }
+      tree.push_back(split);
+    }
+    if (tree.empty()) fail("a tree is empty");
+  }
+  return forest;
+}
+
+double positive(const Json& number) {
+  const double value = number;
+  if (!(value > 0 && value < 1e30)) fail("{} is not a positive number", value);
+  return value;
+}
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string to_json(const Model& model) {
+  Json json = {{"version", model_version}, {"inputs", input_names}};
+  for (const DeviceModel& entry : model.devices) {
+    json["devices"].push_back({{"name", entry.device.name},
+                               {"gpu", entry.device.is_gpu},
+                               {"units", entry.device.units},
+                               {"launch_seconds", entry.launch_seconds},
+                               {"seconds_per_operation", entry.seconds_per_operation},
+                               {"seconds_per_byte", entry.seconds_per_byte},
+                               {"residual", write_forest(entry.residual)},
+                               {"score_time", write_forest(entry.score[0])},
+                               {"score_energy", write_forest(entry.score[1])}});
+  }
+  return dump(json);
+}
+
+Model parse_model(std::string_view text) try {
+  const Json json = Json::parse(text);
+  if (json.at("version") != model_version || json.at("inputs") != Json(input_names)) {
+    fail("it is from another version of Ferry");
+  }
+  Model model;
+  for (const Json& entry : json.at("devices")) {
+    const auto units = static_cast<uint32_t>(std::clamp(positive(entry.at("units")), 1.0, 1e6));
+    model.devices.push_back(
+        {{entry.at("name"), entry.at("gpu"), units},
+         positive(entry.at("launch_seconds")),
+         positive(entry.at("seconds_per_operation")),
+         positive(entry.at("seconds_per_byte")),
+         read_forest(entry.at("residual")),
+         {read_forest(entry.at("score_time")), read_forest(entry.at("score_energy"))}});
+  }
+  if (model.devices.size() < 2) fail("it has fewer than two devices");
+  return model;
+} catch (const Json::exception& error) {
+  fail("{}", error.what());
+}
+
+Model shipped_model() { return parse_model(embedded::shipped_model_json); }
+
+std::string to_json(const History& history) {
+  Json json = {{"version", history_version}, {"devices", Json::object()}};
+  for (const auto& [device, samples] : history.samples) {
+    for (const Sample& sample : samples) {
+      json["devices"][device].push_back(
+          Json{sample.iterations, sample.operations, sample.seconds, sample.runs});
+    }
+  }
+  return dump(json);
+}
+
+History parse_history(std::string_view text) try {
+  const Json json = Json::parse(text);
+  History history;
+  if (json.at("version") != history_version) return history;
+  for (const auto& [device, samples] : json.at("devices").items()) {
+    if (samples.size() > History::max_samples) return {};
+    for (const Json& sample : samples) {
+      history.samples[device].push_back(
+          {positive(sample.at(0)), positive(sample.at(1)), positive(sample.at(2)), sample.at(3)});
+    }
+  }
+  return history;
+} catch (const std::exception&) {
+  return {};
+}
+
+}  // namespace ferry::schedule

@@ -1,0 +1,1 @@
+ferry_test(calibration_test LABEL calibration SOURCES training_test.cpp LIBRARIES ferry_calibration)
