@@ -1,0 +1,218 @@
+#!/usr/bin/env python3
+"""The balancer on pools of jobs, and the splitter on one loop, in a real server."""
+
+import argparse
+import contextlib
+import csv
+import json
+import random
+import shutil
+import socket
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import harness
+
+CORPUS = harness.BUILD / "lib" / "ferry" / "corpus.wasm"
+SHIPPED = harness.ROOT / "server" / "schedule" / "shipped"
+THREADS = ("--mapping", "threads")
+GPU = ("--place", "opencl")
+# More would make a pool a test of the link.
+MAX_JOB_BYTES = 2 << 20
+
+
+@dataclass(frozen=True)
+class Job:
+    kernel: str
+    size: int
+    passes: int
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    http_port: int
+
+    def run(self, module: Path, function: str, arguments: harness.Command,
+            calls: int = 1) -> tuple[str, harness.Report]:
+        done, report = harness.run_reported(
+            ["--server", self.address, "--offload", "always", "--only", function], module, arguments)
+        report.require_offloaded(calls)
+        return done.out, report
+
+    def run_job(self, job: Job) -> float:
+        """Returns its time on the server."""
+        _, report = self.run(CORPUS, job.kernel, [job.kernel, job.passes, job.size, 1])
+        return report.total("server_seconds")
+
+    def run_pool(self, jobs: list[Job]) -> float:
+        """Starts all the clients at once. Returns the time until the last has ended."""
+        start = time.perf_counter()
+        with ThreadPoolExecutor(len(jobs)) as clients:
+            list(clients.map(self.run_job, jobs))
+        return time.perf_counter() - start
+
+    def joules(self) -> list[float]:
+        """For each device, or none while they are starting."""
+        with urllib.request.urlopen(f"http://127.0.0.1:{self.http_port}/status.json") as reply:
+            return [entry["joules"] for entry in json.load(reply)["scheduling"]["processors"]]
+
+    def next_reading(self) -> tuple[float, list[float]]:
+        """Waits for the server to read its meters, and says when it did."""
+        before = self.joules()
+        for _ in range(6000):
+            if (now := self.joules()) != before:
+                return time.perf_counter(), now
+            time.sleep(0.005)
+        raise SystemExit("the server has no device to place loops on")
+
+    def measure_pool(self, jobs: list[Job]) -> tuple[float, list[float]]:
+        """The makespan, and each device's joules in that time."""
+        quiet, first = self.next_reading()
+        self.next_reading()
+        start, before = self.next_reading()
+        makespan = self.run_pool(jobs)
+        end, after = self.next_reading()
+        idle = (end - start - makespan) / (start - quiet)
+        return makespan, [c - b - (b - a) * idle for a, b, c in zip(first, before, after)]
+
+
+@dataclass(frozen=True)
+class Machine:
+    state: Path
+    flags: list[str]
+
+    @contextlib.contextmanager
+    def serve(self, *flags: str) -> Iterator[Server]:
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            port = spare.getsockname()[1]
+        with harness.serve("--log", "warning", "--http", f"127.0.0.1:{port}", "--max-calls", 256,
+                           *self.flags, *flags, state=self.state) as address:
+            server = Server(address, port)
+            server.next_reading()
+            yield server
+
+
+def draw_pool(measurements: Path, seed: int, count: int, seconds: float) -> list[Job]:
+    """Kernels at the largest measured size that has little data and suits neither side by over 30
+    times, repeated to take the threads about `seconds`."""
+    times: dict[tuple[str, int], list[float]] = {}
+    with measurements.open(newline="") as file:
+        for row in csv.DictReader(file):
+            if float(row["bytes"]) <= MAX_JOB_BYTES and row["passes"] == "1":
+                times.setdefault((row["kernel"], int(row["size"])), []).append(
+                    float(row["run_seconds"]))
+    largest = {kernel: (size, both[0]) for (kernel, size), both in sorted(times.items())
+               if max(both) < 30 * min(both)}
+    # The rest would need thousands of passes.
+    kernels = [kernel for kernel, (_, once) in largest.items() if once > seconds / 200]
+    dice = random.Random(seed)
+    return [Job(kernel, largest[kernel][0],
+                max(round(dice.uniform(0.5, 1.5) * seconds / largest[kernel][1]), 1))
+            for kernel in dice.choices(kernels, k=count)]
+
+
+def lower_bound(times: list[tuple[float, float]]) -> float:
+    """For two devices that each run one job at a time, if jobs could be divided freely."""
+    on_threads, on_gpu = 0.0, sum(gpu for _, gpu in times)
+    for threads, gpu in sorted(times, key=lambda pair: pair[0] / pair[1]):
+        part = min((on_gpu - on_threads) / (threads + gpu), 1)
+        on_threads, on_gpu = on_threads + part * threads, on_gpu - part * gpu
+    return on_gpu
+
+
+def pools(machine: Machine, drawn: list[list[Job]]) -> None:
+    brief = list({replace(job, passes=3) for jobs in drawn for job in jobs})
+    alone: dict[Job, list[float]] = {job: [] for jobs in drawn for job in jobs}
+    policies = {"CPU only": THREADS, "GPU only": GPU}
+    for objective in ("time", "energy"):
+        policies[f"classifier, {objective}"] = ("--objective", objective, "--mapping", "classifier",
+                                                "--split", "never")
+        policies[f"balancer, {objective}"] = ("--objective", objective)
+    results = {}
+    for name, flags in policies.items():
+        with machine.serve(*flags) as server:
+            for _ in range(3):  # Until all code is compiled and all kernels are built.
+                server.run_pool(brief)
+            for job in alone if flags in (THREADS, GPU) else ():
+                alone[job].append(server.run_job(job))
+            results[name] = [server.measure_pool(jobs) for jobs in drawn]
+
+    for seed, jobs in enumerate(drawn):
+        times = [(alone[job][0], alone[job][1]) for job in jobs]
+        bound = lower_bound(times)
+        print(f"Pool {seed + 1}: {len(jobs)} jobs of {len({job.kernel for job in jobs})} kernels, "
+              f"{sum(a < b for a, b in times)} of them quicker on the threads. "
+              f"The lower bound is {bound:.2f} s.\n")
+        runs = {name: each[seed] for name, each in results.items()}
+        print(harness.table(
+            ["Mapping", "Makespan, s", "over the bound", "over the balancer's", "CPU, J", "GPU, J",
+             "Both", "over the balancer's"],
+            [[name, seconds, seconds / bound, seconds / runs["balancer, time"][0], joules[0],
+              sum(joules[1:]), sum(joules), sum(joules) / sum(runs["balancer, energy"][1])]
+             for name, (seconds, joules) in runs.items()]), "\n", flush=True)
+
+
+def splits(machine: Machine, module: Path, windows: int, length: int) -> None:
+    calls = 24
+    strides = (1, 16, 64, 128, 256)
+    seconds: dict[int, list[float]] = {stride: [] for stride in strides}
+    digests: dict[int, str] = {}
+    rows = []
+    for flags in (THREADS, GPU, ()):
+        with machine.serve(*flags) as server:
+            for stride in strides:
+                # A module's timings cannot tell one stride from another, so each has its own.
+                own = machine.state / f"windows-{stride}.wasm"
+                own.write_bytes(module.read_bytes() + bytes([0, 2, 1, stride]))
+                for count in (3 if flags else calls, calls):
+                    out, report = server.run(own, "compare", [stride, windows, length, count], count)
+                if digests.setdefault(stride, out) != out:
+                    raise SystemExit(f"stride {stride} printed {out} and {digests[stride]}")
+                seconds[stride].append(1e3 * report.total("server_seconds") / calls)
+                if flags:
+                    continue
+                shares = [choice for choice in report.functions["compare"]["choices"]
+                          if choice["basis"] == "split"]
+                ends = [1e3 * share["actual_seconds"] / share["loops"] for share in shares]
+                rows.append([stride, *seconds[stride], shares[0]["loops"] if shares else 0,
+                             " and ".join(f"{end:.1f}" for end in ends),
+                             f"{max(ends) / min(ends) - 1:.1%}" if ends else ""])
+    print(harness.table(["Stride", "Threads, ms", "GPU", "--place auto", f"Split, of {calls} calls",
+                         "The shares' times", "Apart"], rows), "\n", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("pools", "splits"))
+    parser.add_argument("--calibration", type=Path, default=SHIPPED,
+                        help="the folder with model.json and measurements.csv")
+    parser.add_argument("--pools", type=int, default=2)
+    parser.add_argument("--jobs", type=int, default=34)
+    parser.add_argument("--job-seconds", type=float, default=0.25)
+    parser.add_argument("--small", action="store_true", help="a short loop to split")
+    parser.add_argument("--windows", type=Path, help="a ready-built programs/windows.c")
+    parser.add_argument("server_flags", nargs="*", help="after --, for `ferry serve`")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as state:
+        machine = Machine(Path(state), options.server_flags)
+        shutil.copytree(options.calibration, machine.state / "schedule")
+        if options.only != "pools":
+            module = options.windows or machine.state / "windows.wasm"
+            if not options.windows:
+                harness.run([harness.FERRY, "cc", "-O2", "-o", module,
+                             harness.ROOT / "bench" / "programs" / "windows.c"])
+            splits(machine, module, *((2048, 4096) if options.small else (1 << 18, 1 << 14)))
+        if options.only != "splits":
+            pools(machine, [draw_pool(options.calibration / "measurements.csv", seed + 1,
+                                      options.jobs, options.job_seconds)
+                            for seed in range(options.pools)])
+
+
+if __name__ == "__main__":
+    main()
