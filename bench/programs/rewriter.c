@@ -27,6 +27,8 @@ int main(int argc, char** argv) {
   double seconds = 0;
   for (int left = atoi(argv[2]); left > 0; left--) {
     uint32_t x = checksum(words, count);
+    // A local checksum leaves the block in the cache, so an offloaded one must too.
+    for (int i = 0; i < count; i += 16) x += words[i];
     double start = now();
     for (int i = 0; i < count; i++) words[i] = x = (x ^ x >> 13) * 2654435761u + words[i];
     seconds += now() - start;

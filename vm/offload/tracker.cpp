@@ -14,6 +14,8 @@ constexpr size_t pages_per_twin = 25;
 constexpr size_t stack_twins = 4;
 /// One page in so many of a sweep keeps its digests, to show whether the sweep goes on.
 constexpr uint32_t sweep_probe = 16;
+/// A few twins cost no time to speak of, and keep a small array's last page exact.
+constexpr size_t twins_before_sweeps = 32;
 
 ByteSpan span_of(const DataSegment& segment) {
   if (segment.mode != SegmentMode::active) return {};
@@ -37,12 +39,13 @@ void Tracker::note_write(uint32_t page, const uint8_t* before) {
 }
 
 void Tracker::note_coming_write(uint32_t page, const uint8_t* memory) {
-  if (synced_.contains(page) && continues_sweep(page, memory)) {
-    dirty_.insert(page);
-    mark_touched(page);
-  } else {
-    note_write(page, memory + ByteSpan::of_page(page).from);
+  const uint8_t* before = memory + ByteSpan::of_page(page).from;
+  if (dirty_.contains(page) || !synced_.contains(page) || !rewritten(page - 1, memory)) {
+    return note_write(page, before);
   }
+  if (page % sweep_probe == 0) remember_digests(page, before);
+  dirty_.insert(page);
+  mark_touched(page);
 }
 
 void Tracker::keep_private(ByteSpan bytes, const uint8_t* memory) {
@@ -129,16 +132,21 @@ size_t Tracker::held_bytes() const {
   return twins_.size() * sizeof(PageBytes) + digests_.size() * sizeof(Digests);
 }
 
-bool Tracker::continues_sweep(uint32_t page, const uint8_t* memory) const {
-  const uint32_t below = page - 1;
-  if (page % sweep_probe == 0 || !dirty_.contains(below) || !synced_.contains(below)) return false;
-  const auto digests = digests_.find(below);
-  if (digests == digests_.end()) return !twins_.contains(below);
-  const uint8_t* now = memory + ByteSpan::of_page(below).from;
-  for (const size_t line : {0, 7, 13, 22, 30}) {
-    if (digests->second[line] == digest(now + line * line_size, line_size)) return false;
+/// Whether, by a sample, the device has changed all of the page.
+bool Tracker::rewritten(uint32_t page, const uint8_t* memory) const {
+  if (twins_.size() < twins_before_sweeps || !dirty_.contains(page) || !synced_.contains(page)) {
+    return false;
   }
-  return true;
+  const auto twin = twins_.find(page);
+  const auto digests = digests_.find(page);
+  const uint8_t* now = memory + ByteSpan::of_page(page).from;
+  return std::ranges::none_of(std::array<size_t, 5>{0, 7, 13, 22, 30}, [&](size_t line) {
+    const size_t at = line * line_size;
+    if (twin != twins_.end()) {
+      return std::memcmp(now + at, &twin->second[at], PatchWriter::max_unchanged_run) == 0;
+    }
+    return digests != digests_.end() && digests->second[line] == digest(now + at, line_size);
+  });
 }
 
 void Tracker::remember(uint32_t page, const uint8_t* bytes) {
@@ -146,8 +154,12 @@ void Tracker::remember(uint32_t page, const uint8_t* bytes) {
   const size_t budget = base_twins + touched_count_ / pages_per_twin;
   if (twins_.size() < budget + (at_stack_pointer ? stack_twins : 0)) {
     std::memcpy(twins_[page].data(), bytes, sync_page_size);
-    return;
+  } else {
+    remember_digests(page, bytes);
   }
+}
+
+void Tracker::remember_digests(uint32_t page, const uint8_t* bytes) {
   for (uint64_t& line : digests_[page]) {
     line = digest(bytes, line_size);
     bytes += line_size;

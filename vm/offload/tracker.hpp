@@ -3,7 +3,7 @@
 // A page is clean while the mirror has its present bytes. For a dirty page the mirror's bytes are
 // known in one of three ways: they are still the module's initial ones; a twin holds a copy; or,
 // once the twins' budget is spent, a digest stands for each line of 128 bytes. They are not known
-// at all inside a sweep that changes every line, where digests would cost time and save nothing.
+// at all inside a sweep that changes every line, where either would cost time and save nothing.
 #pragma once
 
 #include <array>
@@ -73,8 +73,9 @@ class Tracker {
   /// Zero stands for a line whose bytes are not known.
   using Digests = std::array<uint64_t, sync_page_size / line_size>;
 
-  bool continues_sweep(uint32_t page, const uint8_t* memory) const;
+  bool rewritten(uint32_t page, const uint8_t* memory) const;
   void remember(uint32_t page, const uint8_t* bytes);
+  void remember_digests(uint32_t page, const uint8_t* bytes);
   void forget(uint32_t page);
   void mark_clean(uint32_t page);
   void mark_touched(uint32_t page);

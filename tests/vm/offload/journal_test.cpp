@@ -91,8 +91,7 @@ TEST_F(Tracking, ASweepKeepsFewDigestsAndItsEndIsNoticed) {
   fill(0, page_count * sync_page_size, 1);
   send({0, page_count});
   for (uint32_t page = 0; page < half + 5; ++page) fill(page * sync_page_size, sync_page_size, 2);
-  const size_t twins = 128 + page_count / 25;
-  EXPECT_LE(journal.tracker().held_bytes(), (twins + 4) * sync_page_size + half / 16 * 256);
+  EXPECT_LE(journal.tracker().held_bytes(), 32 * sync_page_size + half / 16 * 256);
   for (uint32_t page = half + 5; page < page_count; ++page) fill(page * sync_page_size, 1, 2);
   const size_t sent = send({0, page_count});
   EXPECT_GE(sent, (half + 5) * sync_page_size);
