@@ -8,6 +8,7 @@ import json
 import random
 import shutil
 import socket
+import sys
 import tempfile
 import time
 import urllib.request
@@ -23,7 +24,9 @@ SHIPPED = harness.ROOT / "server" / "schedule" / "shipped"
 THREADS = ("--mapping", "threads")
 GPU = ("--place", "opencl")
 # More would make a pool a test of the link.
-MAX_JOB_BYTES = 2 << 20
+MAX_JOB_BYTES = 4 << 20
+# A shorter loop does not wait for the scheduler.
+SHORTEST_LOOP = 150e-6
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,15 @@ class Server:
         report.require_offloaded(calls)
         return done.out, report
 
-    def run_job(self, job: Job) -> float:
-        """Returns its time on the server."""
-        _, report = self.run(CORPUS, job.kernel, [job.kernel, job.passes, job.size, 1])
-        return report.total("server_seconds")
+    def run_job(self, job: Job) -> harness.Report:
+        return self.run(CORPUS, job.kernel, [job.kernel, job.passes, job.size, 1])[1]
+
+    def warm_up(self, jobs: list[Job]) -> None:
+        """Until their code is compiled and their kernels are built."""
+        with ThreadPoolExecutor(len(jobs)) as clients:
+            while any("being built" in json.dumps(report.content)
+                      for report in list(clients.map(self.run_job, jobs))):
+                time.sleep(0.1)
 
     def run_pool(self, jobs: list[Job]) -> float:
         """Starts all the clients at once. Returns the time until the last has ended."""
@@ -99,22 +107,24 @@ class Machine:
 
 
 def draw_pool(measurements: Path, seed: int, count: int, seconds: float) -> list[Job]:
-    """Kernels at the largest measured size that has little data and suits neither side by over 30
-    times, repeated to take the threads about `seconds`."""
+    """Half of the jobs are of a kernel and size that was measured to suit the threads, and half of
+    one that suits the GPU. Each repeats its loop to take the worse device about `seconds`."""
     times: dict[tuple[str, int], list[float]] = {}
     with measurements.open(newline="") as file:
         for row in csv.DictReader(file):
             if float(row["bytes"]) <= MAX_JOB_BYTES and row["passes"] == "1":
                 times.setdefault((row["kernel"], int(row["size"])), []).append(
                     float(row["run_seconds"]))
-    largest = {kernel: (size, both[0]) for (kernel, size), both in sorted(times.items())
-               if max(both) < 30 * min(both)}
-    # The rest would need thousands of passes.
-    kernels = [kernel for kernel, (_, once) in largest.items() if once > seconds / 200]
     dice = random.Random(seed)
-    return [Job(kernel, largest[kernel][0],
-                max(round(dice.uniform(0.5, 1.5) * seconds / largest[kernel][1]), 1))
-            for kernel in dice.choices(kernels, k=count)]
+    jobs = []
+    for side in (0, 1):
+        largest = {kernel: (size, max(both)) for (kernel, size), both in sorted(times.items())
+                   if SHORTEST_LOOP < both[side] < both[1 - side]}
+        for kernel in dice.choices(list(largest), k=(count + side) // 2):
+            size, once = largest[kernel]
+            jobs.append(Job(kernel, size, max(round(dice.uniform(0.5, 1.5) * seconds / once), 1)))
+    dice.shuffle(jobs)
+    return jobs
 
 
 def lower_bound(times: list[tuple[float, float]]) -> float:
@@ -137,11 +147,11 @@ def pools(machine: Machine, drawn: list[list[Job]]) -> None:
     results = {}
     for name, flags in policies.items():
         with machine.serve(*flags) as server:
-            for _ in range(3):  # Until all code is compiled and all kernels are built.
-                server.run_pool(brief)
+            server.warm_up(brief)
             for job in alone if flags in (THREADS, GPU) else ():
-                alone[job].append(server.run_job(job))
+                alone[job].append(server.run_job(job).total("server_seconds"))
             results[name] = [server.measure_pool(jobs) for jobs in drawn]
+        print(name, results[name], file=sys.stderr)
 
     for seed, jobs in enumerate(drawn):
         times = [(alone[job][0], alone[job][1]) for job in jobs]
@@ -194,7 +204,7 @@ def main() -> None:
                         help="the folder with model.json and measurements.csv")
     parser.add_argument("--pools", type=int, default=2)
     parser.add_argument("--jobs", type=int, default=34)
-    parser.add_argument("--job-seconds", type=float, default=0.25)
+    parser.add_argument("--job-seconds", type=float, default=0.2)
     parser.add_argument("--small", action="store_true", help="a short loop to split")
     parser.add_argument("--windows", type=Path, help="a ready-built programs/windows.c")
     parser.add_argument("server_flags", nargs="*", help="after --, for `ferry serve`")
