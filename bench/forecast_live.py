@@ -7,12 +7,15 @@ twice as many spinning processes as make the server as slow as the device. Needs
 import argparse
 import contextlib
 import csv
+import json
 import multiprocessing
 import os
+import socket
 import statistics
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from http.client import HTTPConnection
 from pathlib import Path
 
 from harness import FERRY, Report, run, run_reported, serve, table
@@ -78,6 +81,15 @@ def stream(server: str, mode: str, periods: int, period_ms: int,
     return [int(micro) / 1000 for period, micro in calls if int(period) >= LEAD_IN], report
 
 
+def recent_errors(http: str) -> str:
+    """As the server's referee has them, in processes."""
+    with contextlib.closing(HTTPConnection(http, timeout=30)) as connection:
+        connection.request("GET", "/status.json")
+        status = json.load(connection.getresponse())["forecast"]
+    return " / ".join("-" if status.get(name) is None else f"{status[name]:.2f}"
+                      for name in ("trenet_error", "ewma_error"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loads", nargs="*", default=PATTERNS,
@@ -92,8 +104,10 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         with on_core(server_core):
             flags = ["--place", "cpu", "--log", "warning", "--forecast-interval", options.step_ms]
-            servers = {way: stack.enter_context(serve(*flags, "--forecast", method))
-                       for way, method in (("forecast", "auto"), ("current load", "current"))}
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                http = f"127.0.0.1:{free.getsockname()[1]}"
+            servers = {"forecast": stack.enter_context(serve(*flags, "--http", http)),
+                       "current load": stack.enter_context(serve(*flags, "--forecast", "current"))}
         stack.enter_context(on_core(device_core))
         # Linux may weigh a session's threads as one, and the load must not weaken the device.
         device = stack.enter_context(ProcessPoolExecutor(1, initializer=os.setsid))
@@ -130,14 +144,16 @@ def main() -> None:
                     times[way], reports[way] = device.submit(
                         stream, servers.get(way, servers["current load"]), mode, len(levels),
                         options.step_ms, rounds).result()
+                if way == "forecast":
+                    errors = recent_errors(http)
                 pooled[way] += times[way]
             counts = " / ".join(str(reports["forecast"].total(field))
                                 for field in ("offloaded_calls", "held_back", "waits"))
-            rows.append([name, *compare(times), counts])
-        rows.append(["all", *compare(pooled), ""])
+            rows.append([name, *compare(times), counts, errors])
+        rows.append(["all", *compare(pooled), "", ""])
     print("Mean / 95th percentile of a call, in milliseconds.\n")
-    print(table(["load", *reversed(WAYS), "forecast / best", "offloaded / held back / waited"],
-                rows))
+    print(table(["load", *reversed(WAYS), "forecast / best", "offloaded / held back / waited",
+                 "error of TreNet / EWMA"], rows))
 
 
 def compare(times: dict[str, list[float]]) -> list[str]:

@@ -6,13 +6,14 @@
 #include <stdlib.h>
 #include <time.h>
 
-static uint32_t counts[256];
+static uint32_t mix(uint32_t state) { return (state ^ state >> 15) * 2654435761u + 1; }
 
-static uint32_t histogram(uint32_t state, int rounds) {
-  for (int i = 0; i < 256; ++i) counts[i] = 0;
-  for (int i = 0; i < rounds; ++i) ++counts[((state + (uint32_t)i) * 2654435761u) >> 24];
-  for (int i = 0; i < 256; ++i) state = state * 31 + counts[i];
-  return state;
+// Each step waits for the last, so native code gains only a few times, and a server's call lasts
+// for several of its scheduler's time slices.
+static uint32_t scramble(uint32_t seed, int rounds) {
+  uint32_t a = seed, b = seed + 1, c = seed + 2, d = seed + 3;
+  for (int i = 0; i < rounds; ++i) a = mix(a), b = mix(b), c = mix(c), d = mix(d);
+  return a ^ b ^ c ^ d;
 }
 
 static int64_t microseconds(void) {
@@ -30,7 +31,7 @@ int main(int count, char** arguments) {
   uint32_t first = 0;
   for (int64_t due = start; due < end;) {
     const int64_t before = microseconds();
-    const uint32_t result = histogram(seed, atoi(arguments[3]));
+    const uint32_t result = scramble(seed, atoi(arguments[3]));
     const int64_t after = microseconds();
     if (due == start) first = result;
     if (result != first) return 1;

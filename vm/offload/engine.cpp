@@ -157,7 +157,9 @@ void Offloader::Engine::excuse_crowding(Call& call, Situation& situation) {
   if (!call.slowdown || *call.slowdown * crowded_slowdown >= candidate.slowdown_when_tried) return;
   candidate.backoff.success();
   situation.backing_off = false;
-  situation.link_outdated |= situation.link.round_trip > situation.forecast.local / 2;
+  // If the server now seems no use even when idle, that too was measured in the crowd.
+  situation.link_outdated |=
+      situation.forecast.remote(situation.link) > situation.forecast.local / 1.2;
 }
 
 /// How much the load of others slowed a call that has just returned.
