@@ -107,6 +107,7 @@ Report read_report(const std::filesystem::path& path) {
     function.offloaded_calls = entry.at("offloaded_calls");
     function.fallbacks = entry.at("fallbacks");
     function.races = entry.at("races");
+    function.waits = entry.at("waits");
     function.traffic = traffic_of(entry);
     function.ran_native = entry.at("ran_on").at("native");
     function.ran_opencl = entry.at("ran_on").at("opencl");

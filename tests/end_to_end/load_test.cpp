@@ -7,7 +7,8 @@
 namespace ferry::test {
 namespace {
 
-/// Its arguments are the number of calls of `work`, and their length.
+/// Its arguments are the number of calls of `work`, their length, and the microseconds between
+/// them.
 constexpr std::string_view caller = R"(
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,14 +22,14 @@ int main(int count, char** arguments) {
   unsigned last = 0;
   for (int call = atoi(arguments[1]); call > 0; --call) {
     last = work(atoi(arguments[2]));
-    usleep(20000);
+    usleep(atoi(arguments[3]));
   }
   printf("%u\n", last);
 })";
 
 TEST(LoadForecast, HoldsCallsBackUntilItFalls) {
   const auto module = compile_text(caller);
-  const Words arguments = {"30", "8000000"};
+  const Words arguments = {"30", "8000000", "20000"};
   TestServer server({"--place", "cpu", "--forecast", "ewma", "--forecast-interval", "100"});
   const Ran always = run_always(server.address(), module, arguments);
   ASSERT_EQ(always["work"].offloaded_calls, 30);
@@ -57,6 +58,30 @@ TEST(LoadForecast, HoldsCallsBackUntilItFalls) {
   EXPECT_EQ(answers, 3);
   EXPECT_THAT(ran["work"].reason, testing::HasSubstr("the server was too busy for"));
   EXPECT_GT(ran["work"].offloaded_calls, 15);
+}
+
+TEST(LoadForecast, ACallWaitsForAFallAndIsThenOffloaded) {
+  const auto module = compile_text(caller);
+  TestServer server({"--place", "cpu", "--forecast", "off"});
+  const Words arguments = {"10", "40000000", "0"};
+  const Ran always = run_always(server.address(), module, arguments);
+
+  // Each result says that the server is crowded, but will be idle within two calls' time.
+  const auto promise_a_fall = [](wire::ToDevice& message) {
+    if (!message.has_result()) return;
+    const uint64_t nanoseconds = message.result().run_nanoseconds();
+    message.mutable_result()->set_run_nanoseconds(nanoseconds * 100);
+    wire::Load& load = *message.mutable_load();
+    load.set_step_ms(nanoseconds / 2'000'000 + 1);
+    load.set_centicores(100);
+    load.set_now_percent(9900);
+  };
+  const Relay relay(server.address(), {.tamper = promise_a_fall});
+  const Ran ran = run_reported({"--server", relay.address()}, module, arguments);
+  EXPECT_EQ(ran.out, always.out);
+  EXPECT_EQ(ran.fallbacks(), 0);
+  EXPECT_GT(ran["work"].waits, 0);
+  EXPECT_GT(ran["work"].offloaded_calls + ran["work"].waits, 10) << "no waiting call was offloaded";
 }
 
 }  // namespace

@@ -102,6 +102,10 @@ Plan decide(const Situation& situation) {
   if (busy <= idle || !gains(call.local, idle) || situation.backing_off) return plan;
 
   if (!gains(call.local, busy)) {
+    // A load can overstate the delay, as when it has a low priority. Only a race can show that.
+    if (call.server_guessed && races_cheaply(situation) && situation.upload_bytes == 0) {
+      return {Plan::Kind::race};
+    }
     plan.load = Plan::Load::held_back;
     return plan;
   }

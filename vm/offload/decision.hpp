@@ -40,6 +40,8 @@ struct Forecast {
   double bytes = 0;
   /// `server` is then the time on a free core. A GPU's time does not depend on the cores' load.
   bool needs_cores = true;
+  /// No call of this kind has been timed on the server.
+  bool server_guessed = false;
 
   double remote(const LinkEstimate& link, double upload_bytes = 0) const;
 };

@@ -49,7 +49,8 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.local = call.longest_local = (pace > 0 ? pace : device_pace) * size.operations;
   }
   call.server = call.local / usual_speedup;
-  if (kind != nullptr && kind->server.count > 0) {
+  call.server_guessed = kind == nullptr || kind->server.count == 0;
+  if (!call.server_guessed) {
     call.server = kind->server.least() * size.operations;
     call.trips = kind->trips.least();
     call.bytes = kind->bytes.least();

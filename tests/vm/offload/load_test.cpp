@@ -51,6 +51,14 @@ TEST(DecideWithLoad, OffloadsRacesOrStaysAsTheLoadGrows) {
   EXPECT_EQ(decide(call_of(0.001, steady(12))).load, Load::nothing) << "too short in any case";
 }
 
+TEST(DecideWithLoad, AFunctionThatTheServerHasNeverRunRacesUntilItBacksOff) {
+  Situation situation = call_of(0.1, steady(50));
+  situation.forecast.server_guessed = true;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.backing_off = true;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+}
+
 TEST(DecideWithLoad, AComingRiseKeepsALongCallButNotAShortOne) {
   const ServerLoad rising{.step = 0.25, .now = 1, .mean = 30, .slope = 2};
   EXPECT_EQ(decide(call_of(0.05, rising)).kind, Kind::offload);
