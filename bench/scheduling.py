@@ -43,8 +43,8 @@ class Server:
 
     def run(self, module: Path, function: str, arguments: harness.Command,
             calls: int = 1) -> tuple[str, harness.Report]:
-        done, report = harness.run_reported(
-            ["--server", self.address, "--offload", "always", "--only", function], module, arguments)
+        flags = ["--server", self.address, "--offload", "always", "--only", function]
+        done, report = harness.run_reported(flags, module, arguments)
         report.require_offloaded(calls)
         return done.out, report
 
@@ -139,7 +139,7 @@ def lower_bound(times: list[tuple[float, float]]) -> float:
 def pools(machine: Machine, drawn: list[list[Job]]) -> None:
     brief = list({replace(job, passes=3) for jobs in drawn for job in jobs})
     alone: dict[Job, list[float]] = {job: [] for jobs in drawn for job in jobs}
-    policies = {"CPU only": THREADS, "GPU only": GPU}
+    policies: dict[str, tuple[str, ...]] = {"CPU only": THREADS, "GPU only": GPU}
     for objective in ("time", "energy"):
         policies[f"classifier, {objective}"] = ("--objective", objective, "--mapping", "classifier",
                                                 "--split", "never")
@@ -181,7 +181,8 @@ def splits(machine: Machine, module: Path, windows: int, length: int) -> None:
                 own = machine.state / f"windows-{stride}.wasm"
                 own.write_bytes(module.read_bytes() + bytes([0, 2, 1, stride]))
                 for count in (3 if flags else calls, calls):
-                    out, report = server.run(own, "compare", [stride, windows, length, count], count)
+                    arguments = [stride, windows, length, count]
+                    out, report = server.run(own, "compare", arguments, count)
                 if digests.setdefault(stride, out) != out:
                     raise SystemExit(f"stride {stride} printed {out} and {digests[stride]}")
                 seconds[stride].append(1e3 * report.total("server_seconds") / calls)

@@ -78,7 +78,8 @@ Surveyor::Surveyor(const std::vector<std::string>& server_flags, double longest_
   create("survey");
   const Descriptor log = create("log");
   Command command{{command_path("ferry-serve"), "--listen", "127.0.0.1:0", "--state",
-                   folder_ / "state", "--survey", folder_ / "survey", "--place", "auto", "--forecast", "off"}};
+                   folder_ / "state", "--survey", folder_ / "survey", "--place", "auto",
+                   "--forecast", "off"}};
   command.arguments.insert(command.arguments.end(), server_flags.begin(), server_flags.end());
   command.descriptors = {{output.get(), STDOUT_FILENO}, {log.get(), STDERR_FILENO}};
   server_.emplace(command);

@@ -49,12 +49,15 @@ std::string text_of(std::string text) {
   return text;
 }
 
-/// Removes the first cell from a line.
-std::string_view take_cell(std::string_view& line, char separator) {
-  std::string_view cell = line.substr(0, line.find(separator));
-  line.remove_prefix(std::min(cell.size() + 1, line.size()));
-  cell.remove_prefix(std::min(cell.find_first_not_of(padding), cell.size()));
-  return cell.substr(0, cell.find_last_not_of(padding) + 1);
+std::vector<std::string_view> cells_of(std::string_view line, char separator) {
+  std::vector<std::string_view> cells;
+  while (!line.empty()) {
+    std::string_view cell = line.substr(0, line.find(separator));
+    line.remove_prefix(std::min(cell.size() + 1, line.size()));
+    cell.remove_prefix(std::min(cell.find_first_not_of(padding), cell.size()));
+    cells.push_back(cell.substr(0, cell.find_last_not_of(padding) + 1));
+  }
+  return cells;
 }
 
 bool read_cell(std::string_view cell, std::string& field) {
@@ -69,18 +72,20 @@ bool read_cell(std::string_view cell, Number& field) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size() ||
-      !(value >= 0 && value <= (std::integral<Number> ? 4e9 : 1e30))) {
+      !(value >= 0 && value <= (sizeof(Number) <= 4 ? 4e9 : 1e19))) {
     return false;
   }
   field = static_cast<Number>(value);
   return true;
 }
 
-Measurement read_row(std::string_view line, char separator, size_t number) {
+Measurement read_row(std::span<const std::string_view> cells, std::span<const size_t> places,
+                     size_t number) {
+  auto place = places.begin();
   Measurement row;
   uint32_t version = format_version;
   each_column(version, row, [&](std::string_view name, auto& field) {
-    if (!read_cell(take_cell(line, separator), field)) {
+    if (*place >= cells.size() || !read_cell(cells[*place++], field)) {
       fail("line {}: {} is missing or not valid", number, name);
     }
     if (version != format_version) fail("line {}: version {} is not known", number, version);
@@ -92,12 +97,18 @@ Measurement read_row(std::string_view line, char separator, size_t number) {
   return row;
 }
 
-void check_header(std::string_view line, char separator) {
+/// Where each column is, in the order of each_column.
+std::vector<size_t> find_columns(std::span<const std::string_view> header) {
+  std::vector<size_t> places;
   const Measurement row;
   each_column(format_version, row, [&](std::string_view name, const auto& /*field*/) {
-    if (take_cell(line, separator) != name)
-      fail("the header lacks the column {} in its place", name);
+    const auto found = std::ranges::find_if(header, [&](std::string_view cell) {
+      return std::ranges::equal(cell, name, {}, [](unsigned char c) { return std::tolower(c); });
+    });
+    if (found == header.end()) fail("the first line is not a header with the column {}", name);
+    places.push_back(found - header.begin());
   });
+  return places;
 }
 
 }  // namespace
@@ -124,16 +135,17 @@ std::vector<Measurement> parse_measurements(std::string_view csv) {
   if (csv.starts_with("\xEF\xBB\xBF")) csv.remove_prefix(3);
   std::vector<Measurement> rows;
   std::optional<char> separator;
+  std::vector<size_t> places;
   for (size_t number = 1; !csv.empty(); ++number) {
     const std::string_view line = csv.substr(0, csv.find_first_of("\r\n"));
     csv.remove_prefix(line.size());
     csv.remove_prefix(csv.starts_with("\r\n") ? 2 : std::min<size_t>(csv.size(), 1));
     if (line.find_first_not_of(",;\t \"") == line.npos) continue;
     if (separator) {
-      rows.push_back(read_row(line, *separator, number));
+      rows.push_back(read_row(cells_of(line, *separator), places, number));
     } else {
       separator = line[std::min(line.find_first_of(separators), line.size() - 1)];
-      check_header(line, *separator);
+      places = find_columns(cells_of(line, *separator));
     }
   }
   return rows;

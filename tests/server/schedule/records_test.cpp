@@ -102,7 +102,8 @@ TEST(Measurements, ReadAsSpreadsheetsSaveThem) {
   for (const std::string& text :
        {csv, "\xEF\xBB\xBF" + csv, replaced(csv, "\n", "\r\n\r\n"), replaced(csv, "\n", "\r"),
         replaced(csv, ",", "\t"), replaced(replaced(csv, ",", ";"), ".", ","),
-        replaced(csv, ",", "\", \""), csv + ",,,\n"}) {
+        replaced(csv, ",", "\", \""), csv + ",,,\n", replaced(csv, "kernel", "Kernel"),
+        "note," + measurements_header() + "," + to_csv(row)}) {
     const std::vector<Measurement> rows = parse_measurements(text);
     ASSERT_EQ(rows.size(), 1) << text;
     EXPECT_EQ(to_csv(rows[0]), to_csv(row));
