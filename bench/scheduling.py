@@ -177,9 +177,10 @@ def splits(machine: Machine, module: Path, windows: int, length: int) -> None:
     for flags in (THREADS, GPU, ()):
         with machine.serve(*flags) as server:
             for stride in strides:
-                # A module's timings cannot tell one stride from another, so each has its own.
+                # A module's timings cannot tell one stride from another, so each gets a
+                # module of its own, by way of a custom section with the stride for its name.
                 own = machine.state / f"windows-{stride}.wasm"
-                own.write_bytes(module.read_bytes() + bytes([0, 2, 1, stride]))
+                own.write_bytes(module.read_bytes() + b"\x00\x04\x03%03d" % stride)
                 for count in (3 if flags else calls, calls):
                     arguments = [stride, windows, length, count]
                     out, report = server.run(own, "compare", arguments, count)
