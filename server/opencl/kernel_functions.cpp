@@ -42,20 +42,33 @@ std::vector<bool> find_dependents(const ir::Function& function, ir::NodeId sourc
   return depends;
 }
 
+/// `ferry cc` runs a collapsed nest in two loops: over rows, and along one for at most so many
+/// steps.
+bool runs_by_rows(const ir::Function& body) {
+  return std::ranges::any_of(body.nodes, [](const ir::Node& node) {
+    return node.kind == ir::Kind::constant && node.type == ValueType::i64 &&
+           node.constant.low == INT32_MAX;
+  });
+}
+
 /// A work-item gives a loop's body a range of one iteration, so an outermost loop that tests the
-/// range's end never goes round. Should it after all, it now traps, and the threads take over.
+/// range's end never goes round, nor does one along a row. Should it after all, it now traps, and
+/// the threads take over.
 void open_range_loops(ir::Function& body) {
   constexpr ir::NodeId end_parameter = 2;
   const std::vector<bool> depends = find_dependents(body, end_parameter);
   const auto trap = static_cast<ir::BlockId>(body.blocks.size());
-  ir::BlockId outer_header = trap;
+  const size_t range_loops = runs_by_rows(body) ? 2 : 1;
+  std::vector<ir::BlockId> headers;  // Of the loops around a block, the outermost first.
   bool opened = false;
   for (ir::BlockId id = trap; id-- > 0;) {
     ir::Block& block = body.blocks[id];
-    const bool is_nested = id >= outer_header;
+    while (!headers.empty() && id < headers.back()) headers.pop_back();
     for (ir::Edge& edge : block.edges) {
       if (edge.target > id) continue;
-      outer_header = std::min(outer_header, edge.target);
+      const bool is_known = std::ranges::count(headers, edge.target) != 0;
+      if (!is_known) headers.push_back(edge.target);
+      const bool is_nested = is_known || headers.size() > range_loops;
       if (is_nested || block.exit != ir::Exit::branch || !depends[block.operands[0]]) continue;
       edge = {trap};
       opened = true;
