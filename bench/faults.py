@@ -122,11 +122,12 @@ class Rig:
             self.nats.start()
         else:
             # Devices give up on a link after a second.
-            harms = {"link cut": [faulty_link.cut],
-                     "link stalled": [faulty_link.stall(chance.uniform(0.1, 2))],
-                     "link corrupted": [faulty_link.flip(chance.randrange(8)), faulty_link.drop,
-                                        faulty_link.repeat]}[fault]
-            if not self.link.spoil(chance.choice(harms), chance.random() < 0.5,
+            harms: dict[str, list[faulty_link.Harm]] = {
+                "link cut": [faulty_link.cut],
+                "link stalled": [faulty_link.stall(chance.uniform(0.1, 2))],
+                "link corrupted": [faulty_link.flip(chance.randrange(8)), faulty_link.drop,
+                                   faulty_link.repeat]}
+            if not self.link.spoil(chance.choice(harms[fault]), chance.random() < 0.5,
                                    chance.randrange(3000), PATIENCE):
                 raise SystemExit(f"hang: nothing has crossed the link for {PATIENCE} s")
         return True
@@ -172,7 +173,8 @@ def main() -> None:
         rig.stopping.set()
         totals = sum((device.result() for device in devices), collections.Counter[str]())
 
-    print(table(["fault", "times"], [*((kind, struck[kind]) for kind in SHARES), ("all", struck.total())]))
+    rows = [(kind, struck[kind]) for kind in SHARES]
+    print(table(["fault", "times"], [*rows, ("all", struck.total())]))
     print()
     print(table([*totals, "seconds"], [[*totals.values(), time.monotonic() - began]]))
     print("\nNo wrong output, and no hang.")

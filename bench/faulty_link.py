@@ -60,7 +60,8 @@ class FaultyLink:
 
     def accept(self) -> None:
         while True:
-            threading.Thread(target=self.join, args=[self.listener.accept()[0]], daemon=True).start()
+            device = self.listener.accept()[0]
+            threading.Thread(target=self.join, args=[device], daemon=True).start()
 
     def join(self, device: socket.socket) -> None:
         host, port = self.server().split(":")

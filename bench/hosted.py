@@ -1,4 +1,4 @@
-"""A server that is set up as for the public, for the benchmarks that watch or harm its processes."""
+"""A server that is set up as for the public, for benchmarks that watch or harm its processes."""
 
 import json
 import os
@@ -6,9 +6,9 @@ import re
 import ssl
 import subprocess
 from collections import defaultdict
+from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any
-from http.client import HTTPSConnection
 
 from harness import FERRY, ROOT, Command, run
 

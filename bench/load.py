@@ -11,6 +11,7 @@ import json
 import os
 import re
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -43,6 +44,14 @@ def sample(server: HostedServer, moment: str) -> list[object]:
             sum(cpu_seconds(process) for ids in processes.values() for process in ids)]
 
 
+def watch_until(moment: float) -> None:
+    """A machine that cannot keep up with the programs is not left to struggle."""
+    while time.time() < moment:
+        if os.getloadavg()[0] > 200:
+            raise SystemExit("this machine is overloaded; the programs need two idle cores")
+        sleep_until(min(moment, time.time() + 2))
+
+
 def sleep_until(moment: float) -> None:
     time.sleep(max(0, moment - time.time()))
 
@@ -72,22 +81,23 @@ def measure(server: HostedServer, folder: Path, programs: int, seconds: int) -> 
                 devices.append(start([FERRY, "run", *flags, "--report", folder / f"{seed}.json",
                                       module("ticker"), seed, begin, seconds], stdout=out))
             stack.callback(devices[-1].kill)
-        sleep_until(begin - 3)
+        watch_until(begin - 3)
         rows = [sample(server, "connected")]
         for elapsed in (seconds * fifth // 5 for fifth in range(1, 5)):
-            sleep_until(begin + elapsed)
+            watch_until(begin + elapsed)
             rows.append(sample(server, f"after {elapsed} s"))
-        sleep_until(begin + seconds + 0.5)
+        watch_until(begin + seconds + 0.5)
         rows.append(sample(server, f"after {seconds} s, idle"))
         print(table(["server's PSS", "programs", "front door MB", "workers MB", "others MB",
                      "MB a program", "CPU seconds"], rows), flush=True)
         if any(device.wait(120) != 0 for device in devices):
             raise SystemExit("a program failed")
 
-    times = [us / 1000 for seed in range(programs) for us in call_times(folder, seed, native, seconds)]
+    times = [us / 1000 for seed in range(programs)
+             for us in call_times(folder, seed, native, seconds)]
     marks = statistics.quantiles(times, n=1000)
     print()
-    print(table(["calls, all right and offloaded", "p50 ms", "p90 ms", "p99 ms", "p99.9 ms", "max ms"],
+    print(table(["right, offloaded calls", "p50 ms", "p90 ms", "p99 ms", "p99.9 ms", "max ms"],
                 [[len(times), marks[499], marks[899], marks[989], marks[998], max(times)]]))
 
 
@@ -108,6 +118,8 @@ def main() -> None:
             measure(server, Path(folder), options.programs, options.seconds)
         finally:
             server.kill()
+            warnings = [line for line in server.log.read_text().splitlines() if " warning " in line]
+            print(*warnings[:20], sep="\n", file=sys.stderr)
 
 
 if __name__ == "__main__":

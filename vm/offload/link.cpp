@@ -6,9 +6,16 @@
 namespace ferry {
 namespace {
 
-constexpr std::chrono::milliseconds slice{2};
 constexpr size_t module_part_bytes = 256 << 10;
 constexpr size_t max_nodes = 64;
+
+/// When a wait that began at `start` should next see whether the run is over. The longer it has
+/// lasted, the less often, so that programs which wait for a slow server leave the CPU alone.
+Time next_look(Time start) {
+  using namespace std::chrono_literals;
+  const Time now = Clock::now();
+  return now + std::clamp<Clock::duration>((now - start) / 50, 2ms, 200ms);
+}
 
 }  // namespace
 
@@ -20,6 +27,7 @@ Link::Link(const Module& module, const OffloadOptions& options)
 std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                        bool placed) {
   const wire::ToServer hello = make_hello(wants_profile, placed);
+  dialled_at_ = Clock::now();
   Connection connection = dial(address, Clock::now() + options_.silence, stop);
   loopback_ = connection.loopback;
   channel_.emplace(std::move(connection.socket));
@@ -157,7 +165,7 @@ void Link::shake_hands(const std::string& host, const std::atomic<bool>& stop) {
   last_sign_of_life_ = Clock::now();
   count_round_trip();
   // What the handshake queues is written by the next transfer, so it is paid for first.
-  for (uint64_t paid = 0;; transfer(Clock::now() + slice)) {
+  for (uint64_t paid = 0;; transfer(next_look(dialled_at_))) {
     spend(channel_->bytes_sent() - std::exchange(paid, channel_->bytes_sent()));
     if (channel_->established()) return;
     if (stop) fail("no answer in time");
@@ -186,7 +194,7 @@ wire::ToDevice Link::await_greeting(const std::atomic<bool>& stop) {
   wire::ToDevice message;
   while (!take(message)) {
     if (stop) fail("no answer in time");
-    transfer(Clock::now() + slice);
+    transfer(next_look(dialled_at_));
   }
   return message;
 }
@@ -201,7 +209,7 @@ void Link::send_module(const std::atomic<bool>& stop) {
     send(message);
     while (!flushed()) {
       if (stop) fail("no answer in time");
-      transfer(Clock::now() + slice);
+      transfer(next_look(dialled_at_));
     }
   }
 }

@@ -104,6 +104,7 @@ class Link {
   std::optional<TlsClient> tls_;
   std::optional<Channel> channel_;
   bool new_mirror_ = false;
+  Time dialled_at_;
   Time last_sign_of_life_;
 
   std::optional<std::string> go_to_;
