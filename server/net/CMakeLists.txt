@@ -12,6 +12,6 @@ add_executable(ferry-serve
   admin.cpp flags.cpp front_door.cpp greeting.cpp log.cpp main.cpp program.cpp program_store.cpp
   start_up.cpp tls_relay.cpp visit.cpp)
 target_link_libraries(ferry-serve PRIVATE
-  ferry_admission ferry_code_cache ferry_forecast_service ferry_opencl_service ferry_openmp ferry_profiler
-  ferry_cluster ferry_status CLI11::CLI11 spdlog::spdlog)
+  ferry_admission ferry_analyst ferry_cluster ferry_code_cache ferry_forecast_service
+  ferry_opencl_service ferry_openmp ferry_profile ferry_status CLI11::CLI11 spdlog::spdlog)
 add_dependencies(ferry-serve ferry-confine ferry-worker ferry-opencl)

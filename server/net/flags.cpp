@@ -25,6 +25,8 @@ class ConfigFile final : public CLI::ConfigTOML {
     text.resize(input.read(text.data(), std::ssize(text)).gcount());
     if (text.size() > max_bytes) throw CLI::ConfigError("--config: it is larger than 1 MiB");
     if (text.find('\0') != std::string::npos) throw CLI::ConfigError("--config: it is not UTF-8");
+    // Text that is pasted from a web page has no-break spaces.
+    text = CLI::detail::find_and_replace(text, "\xC2\xA0", " ");
     std::istringstream lines(text.substr(text.starts_with(byte_order_mark) ? 3 : 0));
     std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(lines);
     for (CLI::ConfigItem& item : items) {

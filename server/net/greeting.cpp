@@ -62,7 +62,8 @@ void Greeting::welcome(const wire::Hello& hello, ServedProgram& program,
                        const std::vector<control::Compiled>& ready, wire::Welcome welcome) {
   welcome.set_version(wire::version);
   if (hello.wants_profile()) {
-    wire::pack(patiently([&] { return program.profile(); }), true, *welcome.mutable_profile());
+    wire::pack(patiently([&] { return program.profile(analyst_); }), true,
+               *welcome.mutable_profile());
   }
   size_t ready_bytes = 0;
   for (const control::Compiled& code : ready) {

@@ -15,7 +15,8 @@ class Greeting {
   /// Past its first seconds, a module must arrive at this many bytes a second.
   static constexpr size_t slowest_upload = 2048;
 
-  Greeting(Channel& device, const ServerLimits& limits) : device_(device), limits_(limits) {}
+  Greeting(Channel& device, const ServerOptions& options)
+      : device_(device), limits_(options.limits), analyst_(options.analyst()) {}
 
   /// With a certificate, the device must speak TLS. The hello's token is not checked.
   wire::Hello receive_hello(const Certificate* certificate);
@@ -37,6 +38,7 @@ class Greeting {
 
   Channel& device_;
   const ServerLimits& limits_;
+  const sandbox::Analyst analyst_;
   Time deadline_ = Clock::now() + std::chrono::seconds(limits_.greeting_seconds);
   bool uploading_ = false;
   Time received_at_;

@@ -10,6 +10,7 @@
 #include "server/forecast/service.hpp"
 #include "server/net/quotas.hpp"
 #include "server/opencl/placement.hpp"
+#include "server/sandbox/analysis.hpp"
 #include "server/schedule/options.hpp"
 #include "server/translate/code_cache.hpp"
 #include "vm/offload/address.hpp"
@@ -57,6 +58,9 @@ struct ServerOptions {
     return certificate.empty() ? access_folder() / "certificate.pem" : certificate;
   }
   std::filesystem::path key_file() const { return key.empty() ? access_folder() / "key.pem" : key; }
+
+  /// Analysing a module has the limits of a compile.
+  sandbox::Analyst analyst() const { return {compiler.time_limit, compiler.memory_limit}; }
 
   /// Whether devices need TLS and tokens. Half a set-up counts, so that it cannot open the door.
   bool guarded() const {

@@ -2,9 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "profiler/profiler.hpp"
 #include "server/net/log.hpp"
-#include "vm/module/c_stack.hpp"
+#include "vm/profile/profile.hpp"
+#include "vm/support/error.hpp"
 
 namespace ferry {
 namespace {
@@ -13,17 +13,17 @@ namespace {
 /// this many times as long as it took.
 constexpr int failure_memory = 20;
 
+/// A look in the cache is outside the quota of compiles, so it must be small.
+constexpr sandbox::Analyst quick_analyst{std::chrono::seconds(2), 512 << 20};
+
 }  // namespace
 
 ServedProgram::ServedProgram(std::shared_ptr<const Module> module, std::filesystem::path path)
-    : module_(std::move(module)), path_(std::move(path)) {
-  if (const auto stack = find_c_stack(*module_)) stack_pointer_global_ = stack->pointer_global;
-}
+    : module_(std::move(module)), path_(std::move(path)) {}
 
-const std::string& ServedProgram::profile() {
-  std::call_once(profiled_, [&] {
-    profile_ = to_json(profile_module(*module_, Detail::candidates), *module_, Detail::candidates);
-  });
+const std::string& ServedProgram::profile(const sandbox::Analyst& analyst) {
+  const std::lock_guard lock(profiling_);
+  if (profile_.empty()) profile_ = analyst.profile(module_->bytes);
   return profile_;
 }
 
@@ -60,9 +60,7 @@ void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
     if (module_->functions[function].imported() || passes_references(module_->type_of(function))) {
       fail("function {} is not one that a server can run", function);
     }
-    const auto library = may_compile ? toolchain.cache.compile(*module_, function)
-                                     : toolchain.cache.find(*module_, function);
-    if (!library) {
+    if (!obtain(toolchain, may_compile, compiled)) {
       // The count falls when the job is destroyed, whether it has run or was refused.
       ++toolchain.counts.pending;
       const std::shared_ptr<CompileCounts> counted(
@@ -70,10 +68,6 @@ void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
       return toolchain.enqueue([self = shared_from_this(), function, toolchain, promise, counted] {
         self->build(function, toolchain, promise, true);
       });
-    }
-    compiled.set_library(library->string());
-    if (const auto proof = proven_footprint(*module_, function, stack_pointer_global_)) {
-      compiled.set_proof(to_json(*proof));
     }
     if (may_compile) {
       ++toolchain.counts.done;
@@ -88,6 +82,22 @@ void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
       spdlog::warn("cannot compile");
   }
   promise->set_value(std::move(compiled));
+}
+
+/// Without `may_compile`, false if the code is not in the cache or is slow to look up.
+bool ServedProgram::obtain(const Toolchain& toolchain, bool may_compile,
+                           control::Compiled& compiled) const try {
+  const sandbox::Translation translation = (may_compile ? toolchain.analyst : quick_analyst)
+                                               .translate(module_->bytes, compiled.function());
+  const auto library = may_compile ? toolchain.cache.compile_source(translation.source)
+                                   : toolchain.cache.find_source(translation.source);
+  if (!library) return false;
+  compiled.set_library(library->string());
+  compiled.set_proof(translation.proof);
+  return true;
+} catch (const Error&) {
+  if (may_compile) throw;
+  return false;
 }
 
 void ServedProgram::note_failure(uint32_t function, Clock::duration cost) {

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 
+#include "server/sandbox/analysis.hpp"
 #include "server/translate/code_cache.hpp"
 #include "server/worker/control.hpp"
 #include "vm/offload/clock.hpp"
@@ -22,6 +23,7 @@ struct CompileCounts {
 };
 
 struct Toolchain {
+  sandbox::Analyst analyst;
   CodeCache& cache;
   CompileCounts& counts;
   /// Runs a job on one of the threads that compile. May throw Error.
@@ -39,8 +41,8 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
   const Module& module() const { return *module_; }
   const std::filesystem::path& path() const { return path_; }
 
-  /// The candidates, as JSON. The first call takes a while.
-  const std::string& profile();
+  /// The candidates, as JSON. The first call takes a while. Throws Error.
+  const std::string& profile(const sandbox::Analyst& analyst);
   /// Starts the compiler if the code is not there. A failure is in the result.
   Code compile(uint32_t function, const Toolchain& toolchain);
   /// The functions whose code is there now.
@@ -56,12 +58,12 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
 
   void build(uint32_t function, const Toolchain& toolchain,
              const std::shared_ptr<std::promise<control::Compiled>>& promise, bool may_compile);
+  bool obtain(const Toolchain& toolchain, bool may_compile, control::Compiled& compiled) const;
   void note_failure(uint32_t function, Clock::duration cost);
 
   std::shared_ptr<const Module> module_;
   std::filesystem::path path_;
-  std::optional<uint32_t> stack_pointer_global_;
-  std::once_flag profiled_;
+  std::mutex profiling_;
   std::string profile_;
   std::mutex mutex_;
   std::map<uint32_t, Entry> functions_;

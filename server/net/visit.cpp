@@ -75,7 +75,7 @@ class Visit {
  private:
   /// False if the device is sent to another node.
   bool greet() {
-    Greeting greeting(*device_, facilities_.options.limits);
+    Greeting greeting(*device_, facilities_.options);
     const wire::Hello hello = greeting.receive_hello(facilities_.certificate);
     const Token token = authenticate(hello.token());
     identity_.emplace(
@@ -197,7 +197,8 @@ class Visit {
 
   /// Until the worker ends, or the roster cuts it off.
   void serve_worker() try {
-    const Toolchain toolchain{facilities_.cache, facilities_.compiles,
+    const Toolchain toolchain{facilities_.options.analyst(), facilities_.cache,
+                              facilities_.compiles,
                               [account = account_](Job job) { account->compile(std::move(job)); }};
     for (int drain = facilities_.roster.drain_signal();;) {
       const Time deadline = Clock::now() + (pending_.empty() ? Clock::duration(1h) : 2ms);

@@ -1,13 +1,18 @@
-// ferry-confine WORK COMPILER ARGUMENTS...: runs the C compiler in as much of a sandbox as the
-// kernel has. ferry-confine --check: tries both sandboxes, and tells by its status what is missing.
+// ferry-confine: does the front door's risky work, in as much of a sandbox as the kernel has.
+//
+//   WORK COMPILER ARGUMENTS...   becomes the C compiler
+//   --analyse TASK               analyses the module on standard input
+//   --check                      tries the sandboxes, and tells by its status what is missing
 #include <fcntl.h>
 
 #include <cstdio>
 #include <map>
 #include <sstream>
 
+#include "server/sandbox/analysis.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/file.hpp"
 
 namespace ferry::sandbox {
 namespace {
@@ -52,6 +57,15 @@ bool works(auto&& step) try {
   fail_errno(compiler.native());
 }
 
+[[noreturn]] void run_analysis(const std::string& task) {
+  const std::vector<uint8_t> module = read_file("/proc/self/fd/0");
+  drop_privileges(true);
+  works(confine_worker);
+  const std::string output = analyse(module, task);
+  std::fwrite(output.data(), 1, output.size(), stdout);
+  ::_exit(std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? 0 : 1);
+}
+
 int check() {
   drop_capabilities();
   const bool landlock = confine_compiler_files("/nonexistent", "/proc/self/exe");
@@ -70,6 +84,7 @@ int check() {
 int main(int count, char** arguments) try {
   if (count == 2 && std::string_view(arguments[1]) == "--check") ::_exit(ferry::sandbox::check());
   if (count < 3) ferry::fail("this program is started by `ferry serve`");
+  if (std::string_view(arguments[1]) == "--analyse") ferry::sandbox::run_analysis(arguments[2]);
   ferry::sandbox::run_compiler(arguments[1], arguments + 2);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "ferry-confine: %s\n", error.what());

@@ -94,12 +94,19 @@ fs::path CodeCache::path_for(const std::string& source) const {
 }
 
 std::optional<fs::path> CodeCache::find(const Module& module, uint32_t function) const {
-  fs::path library = path_for(translate_to_c(module, std::span(&function, 1)));
+  return find_source(translate_to_c(module, std::span(&function, 1)));
+}
+
+std::optional<fs::path> CodeCache::find_source(const std::string& source) const {
+  fs::path library = path_for(source);
   return touch(library) ? std::optional(std::move(library)) : std::nullopt;
 }
 
 fs::path CodeCache::compile(const Module& module, std::span<const uint32_t> functions) {
-  const std::string source = translate_to_c(module, functions);
+  return compile_source(translate_to_c(module, functions));
+}
+
+fs::path CodeCache::compile_source(const std::string& source) {
   fs::path library = path_for(source);
   {
     std::unique_lock lock(mutex_);

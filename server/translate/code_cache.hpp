@@ -45,6 +45,10 @@ class CodeCache {
   /// for each 5 KiB of code that the function can reach.
   std::optional<std::filesystem::path> find(const Module& module, uint32_t function) const;
 
+  /// The same two, for what translate_to_c has made.
+  std::filesystem::path compile_source(const std::string& source);
+  std::optional<std::filesystem::path> find_source(const std::string& source) const;
+
   /// The first line of the compiler's --version.
   const std::string& compiler_name() const { return compiler_name_; }
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <sys/prctl.h>
 
+#include "server/sandbox/analysis.hpp"
 #include "server/sandbox/filter.hpp"
 #include "tests/hosting/host.hpp"
 #include "vm/support/paths.hpp"
@@ -12,6 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ContainsRegex;
 using testing::HasSubstr;
+using testing::ThrowsMessage;
+using namespace std::chrono_literals;
 
 TEST(Sandbox, AServingWorkerHasNoPrivileges) {
   if (run_process({{private_path("ferry-confine"), "--check"}}).status != 0) {
@@ -26,6 +29,20 @@ TEST(Sandbox, AServingWorkerHasNoPrivileges) {
   EXPECT_THAT(status, HasSubstr("NoNewPrivs:\t1"));
   EXPECT_THAT(status, HasSubstr("CapPrm:\t0000000000000000"));
   EXPECT_THAT(read_text(process / "limits"), ContainsRegex("Max open files +64 +64"));
+}
+
+TEST(Sandbox, AnalysingAModuleIsStoppedAtItsLimits) {
+  const auto module = as_bytes(probe_module());
+  EXPECT_THAT((sandbox::Analyst{60s, 1 << 30}.translate(module, peek).source),
+              HasSubstr("ferry_abi"));
+
+  std::string text = "(module (memory 1) (func (param i32) (result i32) local.get 0";
+  for (int i = 0; i < 100'000; ++i) text += " i32.load";
+  const std::vector<uint8_t> costly = assemble(text + "))");
+  EXPECT_THAT(([&] { sandbox::Analyst{60s, 16 << 20}.translate(costly, 0); }),
+              ThrowsMessage<Error>(HasSubstr("given 16 MiB")));
+  EXPECT_THAT(([&] { sandbox::Analyst{0s, 1 << 30}.translate(costly, 0); }),
+              ThrowsMessage<Error>(HasSubstr("more than 0 s")));
 }
 
 TEST(Sandbox, GccWorksInIt) {

@@ -124,9 +124,10 @@ TEST(State, TheModuleCacheIsBounded) {
 }
 
 TEST(Config, AFileIsReadAsWindowsSavesItAndFlagsOverrideIt) {
-  const auto file = scratch_file("serve.conf",
-                                 "\xEF\xBB\xBFmax_devices = 1  # one\r\n\r\nplace = \"cpu\"\r\n"
-                                 "listen = \"127.0.0.1:1\"\r\ninsecure = false\r\n");
+  const auto file =
+      scratch_file("serve.conf",
+                   "\xEF\xBB\xBFmax_devices = 1  # one\r\n\r\nplace =\u00a0\"cpu\"\r\n"
+                   "listen = \"127.0.0.1:1\"\r\ninsecure = false\r\n");
   const TestServer server({"--config", file});
   EXPECT_THAT(server.address(), Not(testing::EndsWith(":1")));
   RawDevice only(server.address());
