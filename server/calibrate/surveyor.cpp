@@ -23,6 +23,7 @@ constexpr uint64_t last_size = uint64_t{1} << 32;
 constexpr uint64_t size_step = 4;
 constexpr double around_break_even[] = {0.38, 0.7, 1.4, 2.6};
 constexpr int too_large = 3;
+constexpr int max_attempts = 3;
 
 /// Waits until a file that another process writes is `whole`, and returns its text.
 std::string await(const std::filesystem::path& path, Process& writer, auto whole) {
@@ -101,28 +102,32 @@ Surveyor::Surveyor(const std::vector<std::string>& server_flags, double longest_
 /// What the server saw of each call. Nothing if the size is too large.
 std::optional<std::vector<Measurement>> Surveyor::run(const Program& program, uint64_t size,
                                                       size_t calls) {
-  write_file(folder_ / "survey", "");
   Command command{{command_path("ferry"), "run", "--server", address_, "--offload", "always",
                    "--only", program.function, program.module}};
   command.arguments.insert(command.arguments.end(), program.arguments.begin(),
                            program.arguments.end());
   command.arguments.insert(command.arguments.end(), {std::to_string(size), std::to_string(calls)});
-  const Finished finished = run_process(command);
-  if (finished.status == too_large) return std::nullopt;
-  if (finished.status != 0) {
-    fail("{} ended with status {} at size {}:\n{}", program.name, finished.status, size,
-         finished.err);
-  }
-  // The last call's lines may be on their way still. Those of a call that ran locally never come.
-  std::string survey;
-  for (int tries = 0; count_calls(survey = read_text(folder_ / "survey")) != calls; ++tries) {
-    if (tries == 5000) {
-      fail("the server saw {} calls with parallel loops from {}, and not {}:\n{}",
-           count_calls(survey), program.name, calls, finished.err);
+  // A driver that crashes takes some calls' lines with it, and is restarted.
+  for (int attempt = 1;; ++attempt) {
+    write_file(folder_ / "survey", "");
+    const Finished finished = run_process(command);
+    if (finished.status == too_large) return std::nullopt;
+    if (finished.status != 0) {
+      fail("{} ended with status {} at size {}:\n{}", program.name, finished.status, size,
+           finished.err);
     }
-    std::this_thread::sleep_for(1ms);
+    // The last call's lines may be on their way still. Those of a call that ran locally never come.
+    std::string survey;
+    for (int tries = 0; tries < 5000; ++tries, std::this_thread::sleep_for(1ms)) {
+      if (count_calls(survey = read_text(folder_ / "survey")) == calls) {
+        return schedule::parse_measurements(schedule::measurements_header() + survey);
+      }
+    }
+    if (attempt == max_attempts) {
+      fail("the server saw {} calls with parallel loops from {}, and not {}:\n{}{}",
+           count_calls(survey), program.name, calls, finished.err, read_text(folder_ / "log"));
+    }
   }
-  return schedule::parse_measurements(schedule::measurements_header() + survey);
 }
 
 /// A case for each of the program's loops that every device ran.

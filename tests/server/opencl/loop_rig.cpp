@@ -64,7 +64,9 @@ void ComparingMemory::forget_loans() {
 }
 
 OpenClService& shared_service() {
-  static OpenClService service({.placement = Placement::opencl});
+  // PoCL compiles as a kernel first runs, which on a busy machine outlasts the default patience.
+  static OpenClService service(
+      {.placement = Placement::opencl, .patience = std::chrono::minutes(8)});
   return service;
 }
 
