@@ -142,7 +142,8 @@ const KernelFunction& KernelFunctions::get(uint32_t function) {
 }
 
 std::optional<omp::Import> KernelFunctions::openmp_import(const ir::Node& call) const {
-  if (!module_.functions[call.index].imported()) return std::nullopt;
+  // An indirect call's index is a type's.
+  if (!call.is(Opcode::call)) return std::nullopt;
   return ferry::openmp_import(module_, call.index);
 }
 

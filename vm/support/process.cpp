@@ -38,7 +38,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
 }
 
 /// Runs between vfork and exec, in the parent's memory, so it must not allocate.
-void prepare_child(const Command& command, std::vector<int>& parked) {
+[[gnu::noinline]] void prepare_child(const Command& command, std::vector<int>& parked) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (command.own_group) ::setpgid(0, 0);
   sigset_t none;
@@ -54,6 +54,18 @@ void prepare_child(const Command& command, std::vector<int>& parked) {
     const rlimit limit{value, value};
     ::setrlimit(resource, &limit);
   }
+}
+
+/// Copying the address space of a server with a thousand devices would take tens of milliseconds.
+/// The child shares this frame, so it is kept apart from the caller's.
+[[gnu::noinline]] pid_t spawn(const Command& command, char** arguments, char** environment,
+                              std::vector<int>& parked, int failure) {
+  if (const pid_t id = ::vfork(); id != 0) return id;
+  const int report = ::fcntl(failure, F_DUPFD_CLOEXEC, kParked);
+  prepare_child(command, parked);
+  ::execvpe(arguments[0], arguments, environment);
+  const int code = errno;
+  ::_exit(::write(report, &code, sizeof code) < 0 ? 126 : 127);
 }
 
 std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
@@ -72,16 +84,8 @@ Process::Process(const Command& command) : own_group_(command.own_group) {
   if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
   const Descriptor failure(ends[0]);
   Descriptor child_end(ends[1]);
-  // Copying the address space of a server with a thousand devices would take tens of milliseconds.
-  id_ = ::vfork();
+  id_ = spawn(command, arguments.data(), environment.data(), parked, child_end.get());
   if (id_ < 0) fail_errno("fork");
-  if (id_ == 0) {
-    const int report = ::fcntl(child_end.get(), F_DUPFD_CLOEXEC, kParked);
-    prepare_child(command, parked);
-    ::execvpe(arguments[0], arguments.data(), environment.data());
-    const int code = errno;
-    ::_exit(::write(report, &code, sizeof code) < 0 ? 126 : 127);
-  }
   child_end = {};
   int code = 0;
   if (TEMP_FAILURE_RETRY(::read(failure.get(), &code, sizeof code)) > 0) {
