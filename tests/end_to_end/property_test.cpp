@@ -24,14 +24,14 @@ constexpr std::string_view kernel_bodies[] = {
     "for (int i = 0; i < 100; i++) G[i] += H[i + K] + x;",
     // This one runs past the end of G.
     "for (int i = 0; i < 256 + n % 64; i++) x = mix(x), ((volatile u32*)G)[i] ^= x & K;",
-    "volatile u32 t[700]; for (int i = 0; i < 700; i++) t[i] = x = mix(x + i);"
-    "for (int i = 0; i < n; i++) a[i] = t[i % 700];",
-    "for (int i = 0; i < n % 50; i++) { Node* p = malloc(sizeof *p + x % 3000);"
-    "  *p = (Node){list, x = mix(x)}; list = p; }"
-    "for (Node* p = list; p; p = p->next) x += p->value++;"
-    "if (list && x % 2) { Node* p = list; list = p->next; free(p); }",
-    "int page = __builtin_wasm_memory_grow(0, 1);"
-    "for (int i = 0; i < n && i < 2000; i++) ((T*)(page << 16))[i * 3] = b[i] + x;",
+    ("volatile u32 t[700]; for (int i = 0; i < 700; i++) t[i] = x = mix(x + i);"
+     "for (int i = 0; i < n; i++) a[i] = t[i % 700];"),
+    ("for (int i = 0; i < n % 50; i++) { Node* p = malloc(sizeof *p + x % 3000);"
+     "  *p = (Node){list, x = mix(x)}; list = p; }"
+     "for (Node* p = list; p; p = p->next) x += p->value++;"
+     "if (list && x % 2) { Node* p = list; list = p->next; free(p); }"),
+    ("int page = __builtin_wasm_memory_grow(0, 1);"
+     "for (int i = 0; i < n && i < 2000; i++) ((T*)(page << 16))[i * 3] = b[i] + x;"),
     "for (int i = 0; i < n; i++) { a[i] -= K; if (i == n / 2 && x % 3 == 0) note(x); }",
 };
 
