@@ -1,4 +1,5 @@
 // What the C++ library lacks without exceptions or threads. A `throw` reports itself and traps.
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -27,6 +28,8 @@ const std::exception* as_exception(const void* object, const std::type_info* typ
 
 extern "C" {
 
+#include "compiler/guest/imports.h"
+
 int __cxa_atexit(void (*function)(void*), void* argument, void* library);
 
 void* __cxa_allocate_exception(size_t size) noexcept { return ::operator new(size); }
@@ -46,8 +49,9 @@ void* __cxa_allocate_exception(size_t size) noexcept { return ::operator new(siz
 /// No handler ever runs, so there is never an exception to throw again.
 [[noreturn]] void __cxa_rethrow() { std::terminate(); }
 
-/// Workers last as long as the program.
+/// Other workers than the first outlast the program. Their destructors must not run at its exit,
+/// for clang's find their object by the thread that calls them.
 int __cxa_thread_atexit(void (*destructor)(void*), void* object, void* library) {
-  return __cxa_atexit(destructor, object, library);
+  return __ferry_omp_worker() == 0 ? __cxa_atexit(destructor, object, library) : 0;
 }
 }

@@ -32,6 +32,13 @@ struct Counted {
   const Counted* self = this;
 };
 
+struct Farewell {
+  ~Farewell() {
+    if (ended++ != 0) std::cout << "a thread's object was destroyed twice\n";
+  }
+  int ended = 0;
+};
+
 const std::vector<int>& squares() {
   static const std::vector<int> table = [] {
     std::vector<int> values(2000);
@@ -59,6 +66,7 @@ void in_regions() {
 #pragma omp parallel for firstprivate(counted, name)
   for (auto value = values.begin(); value < values.end(); ++value) {
     thread_local std::string scratch;
+    thread_local Farewell farewell;
     scratch = name + "!";
     *value = squares()[value - values.begin()] + static_cast<int>(scratch.size());
   }
