@@ -2,28 +2,28 @@
 """Offloaded calls on loopback: matcher's speed-up, the cost of an empty call, and bytes moved."""
 
 import argparse
+from functools import partial
 
-from harness import FERRY, medians, run, run_reported, serve, table
-from offloading import TOOLS, module, offloaded, wire_bytes
+from harness import FERRY, medians, run, run_reported, table
+from offloading import TOOLS, cpu_server, module, offloaded, wire_bytes
 
 
-def speedup(server: str, repeats: int) -> None:
-    expected = offloaded(server, "matcher", [1000])[0].out
+def speedup(server: str, queries: int, repeats: int) -> None:
+    expected = offloaded(server, "matcher", [queries])[0].out
 
     def timed(mode: str) -> float:
         if mode == "never":
-            done = run([FERRY, "run", "--offload", "never", module("matcher"), 1000])
+            done = run([FERRY, "run", "--offload", "never", module("matcher"), queries])
         else:
             done, report = run_reported(["--server", server, "--offload", mode],
-                                        module("matcher"), [1000])
-            report.require_offloaded(990)
+                                        module("matcher"), [queries])
+            report.require_offloaded(queries * 9 // 10)
         if done.out != expected:
             raise SystemExit(f"matcher prints something else under --offload {mode}")
         return done.seconds
 
-    times = medians({"never": lambda: timed("never"), "auto": lambda: timed("auto"),
-                     "always": lambda: timed("always")}, repeats)
-    print(table(["matcher 1000", "seconds", "speed-up"],
+    times = medians({mode: partial(timed, mode) for mode in ("never", "auto", "always")}, repeats)
+    print(table([f"matcher {queries}", "seconds", "speed-up"],
                 [[mode, time, times["never"] / time] for mode, time in times.items()]))
 
 
@@ -57,15 +57,15 @@ def traffic(server: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
+    parser.add_argument("--queries", type=int, default=1000, help="matcher's")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    with serve("--cc", options.cc, "--place", "cpu", "--log", "error") as server:
+    with cpu_server() as server:
         traffic(server)
         print()
         latency(server, options.repeats)
         print()
-        speedup(server, options.repeats)
+        speedup(server, options.queries, options.repeats)
 
 
 if __name__ == "__main__":

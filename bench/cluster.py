@@ -7,32 +7,31 @@ output must equal gcc's, and every call must have run on a node."""
 
 import argparse
 import contextlib
-import json
 import math
 import os
 import random
 import shutil
 import statistics
-import subprocess
 import tempfile
 import threading
 import time
-import urllib.request
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from harness import FERRY, ROOT, Command, Report, run, run_reported, serve, table
+from harness import FERRY, Process, Report, next_address, run, started, table, wait_until
+from hosted import Nats, read_status
+from offloading import cpu_server, module, native, offloaded
 
-SOURCE = ROOT / "bench" / "programs" / "pool.c"
 POLICIES = ["round-robin", "weighted-round-robin", "atlm"]
 KINDS = 3
 CALLS = 4
 # The relative lengths of a program's calls, and how many programs in 20 have each.
 LENGTHS = [1] * 13 + [4] * 5 + [16] * 2
-DEVICE_FLAGS = ["--offload", "always", "--server-timeout", "30"]
+PATIENT = ["--server-timeout", "30"]
 
 
 @dataclass(frozen=True)
@@ -43,38 +42,12 @@ class Program:
 
 @dataclass(frozen=True)
 class Node:
-    process: "subprocess.Popen[str]"
+    process: Process
     address: str
     http: str
 
     def cluster(self) -> Any:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{self.http}/status.json") as answer:
-            return json.load(answer)["cluster"]
-
-
-@contextlib.contextmanager
-def started(command: Command) -> Iterator["subprocess.Popen[str]"]:
-    with subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL,
-                          stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
-def nats() -> Iterator[str]:
-    """Runs nats-server on loopback, and gives its URL."""
-    program = shutil.which("nats-server") or "/usr/sbin/nats-server"
-    with tempfile.TemporaryDirectory() as folder, started(
-            [program, "-a", "127.0.0.1", "-p", -1, "-js", "-sd", folder, "-l", f"{folder}/log",
-             "--ports_file_dir", folder]) as server:
-        while not (ports := "".join(file.read_text() for file in Path(folder).glob("*.ports"))):
-            if server.poll() is not None:
-                raise SystemExit("nats-server did not start")
-            time.sleep(0.02)
-        yield json.loads(ports)["nats"][0]
+        return read_status(HTTPConnection(self.http))["cluster"]
 
 
 @contextlib.contextmanager
@@ -84,37 +57,35 @@ def node(url: str, policy: str, cpus: Sequence[int], warm_state: Path) -> Iterat
              "--balance", policy, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--state",
              shutil.copytree(warm_state, f"{folder}/state"), "--place", "cpu", "--forecast", "ewma",
              "--max-calls", 1024, "--quota-calls", 1024, "--log", "error"]) as server:
-        assert server.stdout is not None
-        lines = [server.stdout.readline() for _ in range(2)]
-        if not all(lines):
-            raise SystemExit("ferry serve did not start")
-        yield Node(server, *(line.split()[-1] for line in lines))
+        try:
+            yield Node(server, next_address(server), next_address(server))
+        finally:
+            server.kill()
 
 
-def unit_seconds(module: Path, state: Path) -> list[float]:
+def unit_seconds(state: Path) -> list[float]:
     """Each kind's time on a server for a size of one. It leaves the compiled code in `state`."""
     size = 200
-    with serve("--place", "cpu", "--forecast", "off", "--log", "error", state=state) as server:
-        reports = [run_reported(["--server", server, *DEVICE_FLAGS], module, [kind, size, CALLS])[1]
+    with cpu_server("--forecast", "off", state=state) as server:
+        reports = [offloaded(server, "pool", [kind, size, CALLS], PATIENT)[1]
                    for kind in range(KINDS)]
     for report in reports:
         report.require_offloaded(CALLS)
     return [report.total("server_seconds") / size / CALLS for report in reports]
 
 
-def draw_pool(seed: int, count: int, work: float, units: list[float],
-              native: Path) -> list[Program]:
+def draw_pool(seed: int, count: int, work: float, units: list[float]) -> list[Program]:
     """`count` programs that take about `work` seconds of one core in all."""
     draw = random.Random(seed)
     shapes = [(i % KINDS, LENGTHS[i * 7 % len(LENGTHS)]) for i in range(count)]
     draw.shuffle(shapes)
     seconds = work / CALLS / sum(length for _, length in shapes)
     pool = [(kind, max(round(length * seconds / units[kind]), 1), CALLS) for kind, length in shapes]
-    outputs = {arguments: run([native, *arguments]).out for arguments in set(pool)}
+    outputs = {arguments: run([native("pool"), *arguments]).out for arguments in set(pool)}
     return [Program(arguments, outputs[arguments]) for arguments in pool]
 
 
-def finish_pool(pool: list[Program], module: Path, entry: Node, victim: Node | None) -> float:
+def finish_pool(pool: list[Program], entry: Node, victim: Node | None) -> float:
     """Starts all programs at once, and gives the seconds until the last has ended."""
     done = 0
     lock = threading.Lock()
@@ -128,15 +99,15 @@ def finish_pool(pool: list[Program], module: Path, entry: Node, victim: Node | N
 
     def run_program(program: Program) -> None:
         with tempfile.NamedTemporaryFile(suffix=".json") as report, started(
-                [FERRY, "run", "--server", entry.address, *DEVICE_FLAGS, "--report", report.name,
-                 module, *program.arguments]) as device:
+                [FERRY, "run", "--server", entry.address, "--offload", "always", *PATIENT,
+                 "--report", report.name, module("pool"), *program.arguments]) as device:
             output = ""
             for line in device.stdout or ():
                 output += line
                 count_call()
             if device.wait() != 0 or output != program.output:
                 raise SystemExit(f"pool {program.arguments} printed\n{output}")
-            Report(json.loads(Path(report.name).read_text())).require_offloaded(CALLS)
+            Report.read(report.name).require_offloaded(CALLS)
 
     start = time.perf_counter()
     with ThreadPoolExecutor(len(pool)) as devices:
@@ -144,18 +115,16 @@ def finish_pool(pool: list[Program], module: Path, entry: Node, victim: Node | N
     return time.perf_counter() - start
 
 
-def trial(pool: list[Program], module: Path, state: Path, cpus: list[list[int]], policy: str,
+def trial(pool: list[Program], state: Path, cpus: list[list[int]], policy: str,
           kill: bool) -> tuple[float, int]:
     """The pool's time on a new cluster, and how many calls its surviving nodes moved."""
     with contextlib.ExitStack() as stack:
-        url = stack.enter_context(nats())
-        nodes = [stack.enter_context(node(url, policy, own, state)) for own in cpus]
-        deadline = time.monotonic() + 30
-        while any(len(each.cluster()["nodes"]) < len(nodes) for each in nodes):
-            if time.monotonic() > deadline:
-                raise SystemExit(f"the nodes did not meet: {nodes[0].cluster()}")
-            time.sleep(0.02)
-        seconds = finish_pool(pool, module, nodes[-1], nodes.pop(1) if kill else None)
+        nats = stack.enter_context(Nats(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
+        nats.start()
+        nodes = [stack.enter_context(node(nats.url, policy, own, state)) for own in cpus]
+        wait_until(lambda: all(len(each.cluster()["nodes"]) == len(nodes) for each in nodes),
+                   "the nodes to meet")
+        seconds = finish_pool(pool, nodes[-1], nodes.pop(1) if kill else None)
         moves = sum(each.cluster()["calls_moved"] for each in nodes)
     return seconds, moves
 
@@ -180,28 +149,22 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="orders of the pool")
     parser.add_argument("--budget", type=float, default=math.inf,
                         help="start no order that is expected to end after this many seconds")
-    parser.add_argument("--module", type=Path, help="pool.c, if it is compiled already")
     options = parser.parse_args()
     start = time.monotonic()
 
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        module = options.module or folder / "pool.wasm"
-        native, state = folder / "pool", folder / "state"
-        if not options.module:
-            run([FERRY, "cc", "-O2", SOURCE, "-o", module])
-        run(["gcc", "-O2", "-ffp-contract=off", SOURCE, "-o", native])
+        state = Path(name)
         cpus = share_cpus(options.cores)
-        units = unit_seconds(module, state)
+        units = unit_seconds(state)
         trials: dict[tuple[str, bool], list[tuple[float, int]]] = {}
         for seed in range(options.seeds):
             if seed > 0 and (time.monotonic() - start) * (seed + 1) / seed > options.budget:
                 break
-            pool = draw_pool(seed, options.programs, options.work, units, native)
+            pool = draw_pool(seed, options.programs, options.work, units)
             for kill in (False, True):
                 for policy in POLICIES:
                     trials.setdefault((policy, kill), []).append(
-                        trial(pool, module, state, cpus, policy, kill))
+                        trial(pool, state, cpus, policy, kill))
 
     def summary(policy: str, kill: bool) -> list[object]:
         seconds, moves = zip(*trials[policy, kill])

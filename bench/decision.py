@@ -9,14 +9,15 @@ import math
 import socket
 import subprocess
 
-from harness import Command, medians, run_reported, serve, table
-from offloading import LINKS, module, offloaded, on_cores_of, shaped
+from harness import Command, medians, run_reported, table
+from offloading import LINKS, cpu_server, module, offloaded, on_cores_of, shaped
 
 # Arguments for the measured run, and for a short one that has the server compile.
 PROGRAMS: dict[str, tuple[Command, Command]] = {
     "chatty": ([], [1]), "contexts": ([], []), "matcher": ([], [1]), "nbody": ([], [64]),
     "queens": ([15], [6]), "tree": ([], []), "primes": ([], [10]), "perfect": ([], [10]),
-    "bubble_sort": ([], [10]),
+    "bubble_sort": ([], [10]), "binomial": ([8192], [8]), "black_scholes": ([5000000], [8]),
+    "convolve": ([2560], [32]), "kmeans": ([19200], [512]), "matmul": ([720], [8]),
 }
 
 
@@ -77,22 +78,19 @@ def compare(name: str, links: dict[str, str], repeats: int) -> list[list[object]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*", default=list(PROGRAMS))
-    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     rows = []
     with contextlib.ExitStack() as stack:
         with on_cores_of("server"):
-            server = stack.enter_context(
-                serve("--cc", options.cc, "--place", "cpu", "--log", "error"))
+            server = stack.enter_context(cpu_server())
             links = {link: stack.enter_context(shaped(server, link)) for link in LINKS}
         # It takes connections and never answers, which is slower to notice than a refusal.
         deaf = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
         links["unreachable"] = f"127.0.0.1:{deaf.getsockname()[1]}"
         stack.enter_context(on_cores_of("device"))
         for name in options.programs:
-            offloaded(server, name, PROGRAMS.get(name, ([], []))[1])
-            PROGRAMS.setdefault(name, ([], []))
+            offloaded(server, name, PROGRAMS.setdefault(name, ([], []))[1])
             rows += compare(name, links, options.repeats)
     print(table(["program", "link", "never", "always", "auto", "allowed", "offloaded", "met"],
                 rows))

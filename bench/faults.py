@@ -9,23 +9,19 @@ a program each strikes depends on timing too.
 import argparse
 import collections
 import contextlib
-import json
 import os
 import random
-import shutil
 import signal
-import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import faulty_link
-from harness import run, run_reported, table
-from hosted import HostedServer, build_native, start
-from offloading import TOOLS, module
+from harness import run, run_reported, table, wait_until
+from hosted import HostedServer, Nats
+from offloading import TOOLS, module, native
 
 # Longer than this is a hang.
 PATIENCE = 120
@@ -39,44 +35,13 @@ VICTIMS = {"worker killed": "ferry-worker", "OpenCL process killed": "ferry-open
            "predictor killed": "ferry-predictor"}
 
 
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        if time.monotonic() > deadline:
-            raise SystemExit(f"hang: waited {PATIENCE} s for {what}")
-        time.sleep(0.02)
-
-
-class Nats:
-    """nats-server on loopback. It keeps its port when it is restarted."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.port = "-1"
-        self.start()
-
-    def start(self) -> None:
-        self.process = start([shutil.which("nats-server") or "/usr/sbin/nats-server", "-a",
-                              "127.0.0.1", "-p", self.port, "-js", "-sd", self.folder,
-                              "--ports_file_dir", self.folder], stderr=subprocess.DEVNULL)
-        ports = self.folder / f"nats-server_{self.process.pid}.ports"
-        wait_until(lambda: ports.exists() and ports.stat().st_size > 0, "nats-server")
-        self.url = json.loads(ports.read_text())["nats"][0]
-        self.port = self.url.rpartition(":")[2]
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-
 class Rig:
     def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
-        self.native = build_native("endurance", folder)
+        self.native = native("endurance")
         self.module = module("endurance")
-        self.nats = Nats(folder)
-        stack.callback(self.nats.kill)
-        self.server = HostedServer(folder)
-        stack.callback(self.server.kill)
+        self.nats = stack.enter_context(Nats(folder))
+        self.nats.start()
+        self.server = stack.enter_context(HostedServer(folder))
         self.link = faulty_link.FaultyLink(lambda: self.server.address)
         self.flags = ["--place", "opencl", "--forecast-interval", "100", "--cluster", self.nats.url,
                       "--advertise", self.link.address]
@@ -103,7 +68,7 @@ class Rig:
         def calls() -> int:
             return int(self.server.status()["calls"]["done"])
         before = calls()
-        wait_until(lambda: calls() >= before + 6, "the server to complete calls again")
+        wait_until(lambda: calls() >= before + 6, "the server to complete calls again", PATIENCE)
 
     def strike(self, fault: str, chance: random.Random) -> bool:
         """False if its victim is not running just now."""
@@ -167,7 +132,7 @@ def main() -> None:
 
         while deck and not any(device.done() for device in devices):
             rig.await_service()
-            wait_until(strike_next, f"the server to replace a process ({deck[0][0]})")
+            wait_until(strike_next, f"the server to replace a process ({deck[0][0]})", PATIENCE)
         if not deck:
             rig.await_service()
         rig.stopping.set()

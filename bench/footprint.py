@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import BUILD, FERRY, Command, medians, run, table
+from offloading import module
 
 # The decoder, validator, interpreter, WASI, OpenMP and the C API, without the offload client.
 VM = BUILD / "examples" / "ferry-embed-example"
@@ -69,13 +70,16 @@ def stripped_kib(program: Path, folder: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("hello", type=Path, help="hello world in C, as a WASI module")
-    parser.add_argument("--wasm3", type=Path, required=True, help="the wasm3 program")
+    parser.add_argument("hello", type=Path, nargs="?",
+                        help="hello world as a module; by default, programs/hello.c")
+    parser.add_argument("--wasm3", type=Path, help="the wasm3 program")
     parser.add_argument("--largest", type=float, default=20, metavar="MB")
     options = parser.parse_args()
 
-    hello: dict[str, Command] = {"Ferry": [FERRY, "run", options.hello],
-                                 "wasm3": [options.wasm3, options.hello]}
+    greeter = options.hello or module("hello")
+    hello: dict[str, Command] = {"Ferry": [FERRY, "run", greeter]}
+    if options.wasm3:
+        hello["wasm3"] = [options.wasm3, greeter]
     cases: dict[str, Callable[[], float]] = {
         name: partial(milliseconds, command) for name, command in hello.items()}
     start = medians(cases, 101)
@@ -87,21 +91,23 @@ def main() -> None:
             ("`ferry`, with it and the C++ library, stripped, KiB", stripped_kib(FERRY, folder),
              None),
             ("hello world, peak MB", peak_mb(hello["Ferry"]), MAX_HELLO_MB),
-            ("hello world on wasm3, peak MB", peak_mb(hello["wasm3"]), None),
-            ("hello world, ms", start["Ferry"], None),
-            ("hello world on wasm3, ms", start["wasm3"], None),
-            ("hello world, Ferry / wasm3", start["Ferry"] / start["wasm3"], MAX_HELLO_RATIO)]
+            ("hello world, ms", start["Ferry"], None)]
+        if options.wasm3:
+            figures += [
+                ("hello world on wasm3, peak MB", peak_mb(hello["wasm3"]), None),
+                ("hello world on wasm3, ms", start["wasm3"], None),
+                ("hello world, Ferry / wasm3", start["Ferry"] / start["wasm3"], MAX_HELLO_RATIO)]
 
-        module = folder / "large.wasm"
+        generated = folder / "large.wasm"
         for title, function_size, calls_all in [("none called", 500, False),
                                                 ("all called", 500, True),
                                                 ("one function", None, True)]:
             per_mb = []
             for megabytes in [options.largest / part for part in (8, 4, 2, 1)]:
                 size = int(megabytes * 1e6)
-                module.write_bytes(large_module(size, function_size or size, calls_all))
-                time = 1000 * min(run([FERRY, "run", module]).cpu_seconds for _ in range(3))
-                memory = peak_mb([FERRY, "run", module])
+                generated.write_bytes(large_module(size, function_size or size, calls_all))
+                time = 1000 * min(run([FERRY, "run", generated]).cpu_seconds for _ in range(3))
+                memory = peak_mb([FERRY, "run", generated])
                 per_mb.append((time / megabytes, memory / megabytes))
                 loads.append([title, megabytes, time, memory, *per_mb[-1]])
             for what, small, large in zip(["time", "memory"], per_mb[0], per_mb[-1]):

@@ -5,30 +5,28 @@ import argparse
 import functools
 import re
 import statistics
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import harness
+import offloading
 
 
 @dataclass(frozen=True)
 class Workload:
-    source: str
     function: str
     size: tuple[int, ...]
     small_size: tuple[int, ...]
 
 
 WORKLOADS = {
-    "kmeans": Workload("examples/gpu/kmeans.c", "kmeans", (76800, 34, 256, 3), (2000, 8, 16, 3)),
-    "matmul": Workload("examples/gpu/matmul.c", "matmul", (1200,), (100,)),
-    "convolve": Workload("examples/gpu/convolve.c", "convolve", (3072, 8), (200, 8)),
-    "binomial": Workload("examples/gpu/binomial.c", "binomial", (32768, 256), (256, 64)),
-    "black_scholes": Workload("examples/gpu/black_scholes.c", "black_scholes", (4000000,),
-                              (20000,)),
-    "nbody": Workload("tests/programs/nbody.c", "step", (8192, 4), (512, 4)),
+    "kmeans": Workload("kmeans", (76800, 34, 256, 3), (2000, 8, 16, 3)),
+    "matmul": Workload("matmul", (1200,), (100,)),
+    "convolve": Workload("convolve", (3072, 8), (200, 8)),
+    "binomial": Workload("binomial", (32768, 256), (256, 64)),
+    "black_scholes": Workload("black_scholes", (4000000,), (20000,)),
+    "nbody": Workload("step", (8192, 4), (512, 4)),
 }
 
 
@@ -92,10 +90,10 @@ def handwritten(program: Program, arithmetic: str, repeats: int) -> float:
     return 1e3 * statistics.median(map(float, times[1:]))
 
 
-def compare(programs: list[Program], server_flags: list[str], repeats: int) -> None:
+def compare(programs: list[Program], repeats: int) -> None:
     samples = {}
     for place in ("opencl", "cpu"):
-        with harness.serve("--place", place, *server_flags) as server:
+        with harness.serve("--log", "warning", "--place", place) as server:
             samples[place] = [warm_samples(program, server, repeats) for program in programs]
 
     kernels, calls = [], []
@@ -115,11 +113,11 @@ def compare(programs: list[Program], server_flags: list[str], repeats: int) -> N
                          "Whole call: OpenCL", "threads"], calls), "\n", flush=True)
 
 
-def headline(program: Program, server_flags: list[str], repeats: int) -> None:
+def headline(program: Program, repeats: int) -> None:
     """Whole runs, from the start of the process to its end, on a server that places by itself."""
     alone = 1e3 * harness.run([harness.FERRY, "run", "--offload", "never", "--threads", 1,
                                program.module, *program.arguments]).seconds
-    with harness.serve(*server_flags) as server:
+    with harness.serve("--log", "warning") as server:
         runs = {mode: functools.partial(offload, program, server, mode)
                 for mode in ("always", "auto")}
         for _ in range(4):
@@ -135,11 +133,9 @@ def headline(program: Program, server_flags: list[str], repeats: int) -> None:
           sum(sample.loops_on_threads for sample in some)] for mode, some in samples.items()]))
 
 
-def prepare(name: str, folder: Path, small: bool) -> Program:
+def prepare(name: str, small: bool) -> Program:
     workload = WORKLOADS[name]
-    module = folder / f"{name}.wasm"
-    if not module.exists():
-        harness.run([harness.FERRY, "cc", "-O2", harness.ROOT / workload.source, "-o", module])
+    module = offloading.module(name)
     arguments = workload.small_size if small else workload.size
     done = harness.run([harness.FERRY, "run", "--offload", "never", module, *arguments])
     return Program(name, module, arguments, done.out)
@@ -150,17 +146,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--small", action="store_true", help="sizes for a quick check")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--cc", help="the server's C compiler")
-    parser.add_argument("--modules", type=Path,
-                        help="a folder of ready-built NAME.wasm; missing ones are built into it")
     options = parser.parse_args()
-    server_flags = ["--cc", options.cc] if options.cc else []
-    with tempfile.TemporaryDirectory() as scratch:
-        programs = {name: prepare(name, options.modules or Path(scratch), options.small)
-                    for name in options.only}
-        compare(list(programs.values()), server_flags, options.repeats)
-        if "nbody" in programs:
-            headline(programs["nbody"], server_flags, options.repeats)
+    programs = {name: prepare(name, options.small) for name in options.only}
+    compare(list(programs.values()), options.repeats)
+    if "nbody" in programs:
+        headline(programs["nbody"], options.repeats)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 import resource
 import shlex
@@ -16,10 +15,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
+BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
 FERRY = BUILD / "bin" / "ferry"
 
 Command = Sequence[str | int | Path]
+Process = subprocess.Popen[str]
 Key = TypeVar("Key")
 Sample = TypeVar("Sample")
 
@@ -68,7 +68,7 @@ def medians(cases: Mapping[Key, Callable[[], float]], repeats: int) -> dict[Key,
 
 
 def geometric_mean(values: Iterable[float]) -> float:
-    return math.exp(statistics.fmean(math.log(value) for value in values))
+    return statistics.geometric_mean(values)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -87,26 +87,55 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 @contextlib.contextmanager
+def started(command: Command, **options: Any) -> Iterator[Process]:
+    """Runs a command meanwhile. Its output is a pipe, unless the options for Popen say not."""
+    words = [str(word) for word in command]
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}
+    try:
+        process = subprocess.Popen(words, text=True, **options)
+    except OSError as error:
+        raise SystemExit(f"cannot run {words[0]}: {error.strerror}") from error
+    with process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def next_address(process: Process) -> str:
+    """The HOST:PORT that ends a server's next line."""
+    assert process.stdout is not None
+    line: str = process.stdout.readline()
+    if not line:
+        raise SystemExit(f"{process.args!r} did not start")
+    return line.split()[-1]
+
+
+@contextlib.contextmanager
 def serve(*flags: str | int | Path, state: Path | None = None) -> Iterator[str]:
     """Runs `ferry serve` on loopback, by default with an empty state, and gives its HOST:PORT."""
-    with tempfile.TemporaryDirectory() as empty:
-        command = [FERRY, "serve", "--listen", "127.0.0.1:0", "--state", state or empty, *flags]
-        with subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL,
-                              stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout is not None
-                line = server.stdout.readline()
-                if not line.startswith("listening on "):
-                    raise SystemExit("ferry serve did not start")
-                yield line.split()[-1]
-            finally:
-                server.terminate()
+    with tempfile.TemporaryDirectory() as empty, started(
+            [FERRY, "serve", "--listen", "127.0.0.1:0", "--state", state or empty,
+             *flags]) as server:
+        yield next_address(server)
+
+
+def wait_until(condition: Callable[[], bool], what: str, seconds: float = 120) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SystemExit(f"waited {seconds} s for {what}")
+        time.sleep(0.02)
 
 
 @dataclass(frozen=True)
 class Report:
     """What `ferry run --report` wrote."""
     content: dict[str, Any]
+
+    @staticmethod
+    def read(path: Path | str) -> "Report":
+        return Report(json.loads(Path(path).read_text()))
 
     @property
     def functions(self) -> dict[str, dict[str, Any]]:
@@ -129,4 +158,4 @@ def run_reported(flags: Command, module: Path, arguments: Command = (),
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
         done = run([FERRY, "run", "--report", report.name, *flags, module, *arguments],
                    timeout=timeout)
-        return done, Report(json.loads(Path(report.name).read_text()))
+        return done, Report.read(report.name)

@@ -7,32 +7,21 @@ With --cpu-time, any programs that need no arguments will do.
 """
 
 import argparse
-import re
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from harness import BUILD, FERRY, Command, geometric_mean, medians, run, table
+import suites
+from harness import FERRY, Command, geometric_mean, medians, run, table
+from offloading import TOOLS
 
-WATCH_WRITES = BUILD / "lib" / "ferry" / "ferry-watch-writes"
-COREMARK_SEEDS = ["0", "0", "0x66"]
+WATCH_WRITES = TOOLS / "ferry-watch-writes"
 
 
 def measure(command: Command, name: str, options: argparse.Namespace) -> float:
-    if name == "coremark":
-        done = run([*command, *COREMARK_SEEDS, options.iterations])
-        printed = re.search(r"Total time \(secs\): ([\d.]+)", done.out)
-        if re.search(r"ERROR! \w+ crc", done.out):
-            raise SystemExit(f"CoreMark computed a wrong checksum:\n{done.out}")
-    else:
-        done = run(command)
-        printed = re.fullmatch(r"([\d.]+)\n", done.out)
-    if options.cpu_time:
-        return done.cpu_seconds
-    if not printed:
-        raise SystemExit(f"{name} printed no time:\n{done.out}")
-    return float(printed[1])
+    done = run([*command, *suites.arguments_of(name, options.iterations)])
+    return done.cpu_seconds if options.cpu_time else suites.printed_seconds(name, done.out)
 
 
 def commands(module: Path, options: argparse.Namespace) -> dict[str, Command]:
@@ -60,23 +49,18 @@ def compare(options: argparse.Namespace, module: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("modules", type=Path, metavar="MODULES")
+    suites.add_arguments(parser, iterations=3000)
     parser.add_argument("--wasm3", type=Path, help="the wasm3 program")
     parser.add_argument("--wamr", type=Path, help="iwasm, built with its fast interpreter")
     parser.add_argument("--native", type=Path, help="a folder of the same programs, built natively")
     parser.add_argument("--simd", type=Path, help="a folder of the same modules, built with SIMD")
     parser.add_argument("--watching", action="store_true",
                         help="compare Ferry with and without the write barrier instead")
-    parser.add_argument("--only", default="*", metavar="GLOB", help="the programs to run")
     parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
-    parser.add_argument("--jobs", type=int, default=1, help="how many programs to time at once")
-    parser.add_argument("--iterations", type=int, default=3000, help="CoreMark's")
     parser.add_argument("--cpu-time", action="store_true",
                         help="take the whole process's CPU time, which suits a busy machine")
     options = parser.parse_args()
-    modules = sorted(options.modules.glob(f"{options.only}.wasm"))
-    if not modules:
-        parser.error(f"{options.modules} has no {options.only}.wasm")
+    modules = suites.chosen_modules(options)
 
     with ProcessPoolExecutor(options.jobs) as pool:
         seconds = dict(zip((module.stem for module in modules),

@@ -7,7 +7,6 @@ every call must have run on the server. Only root may read a worker's memory fig
 
 import argparse
 import contextlib
-import json
 import os
 import re
 import statistics
@@ -16,9 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import FERRY, Report, run, run_reported, table
-from hosted import HostedServer, build_native, start
-from offloading import module
+from harness import FERRY, Report, run, run_reported, started, table
+from hosted import HostedServer
+from offloading import module, native
 
 STARTS_A_SECOND = 25
 
@@ -56,18 +55,16 @@ def sleep_until(moment: float) -> None:
     time.sleep(max(0, moment - time.time()))
 
 
-def call_times(folder: Path, seed: int, native: Path, calls: int) -> list[int]:
+def call_times(folder: Path, seed: int, calls: int) -> list[int]:
     """Checks one program's run, and gives the microseconds of its calls but the first."""
     lines = [line.split() for line in (folder / f"{seed}.out").read_text().splitlines()]
-    expected = [line.split()[0] for line in run([native, seed, 0, calls]).out.splitlines()]
-    if [line[0] for line in lines] != expected:
+    if [line[0] for line in lines] != run([native("ticker"), seed, 0, calls]).out.split()[::2]:
         raise SystemExit(f"program {seed} printed wrong results")
-    Report(json.loads((folder / f"{seed}.json").read_text())).require_offloaded(calls + 1)
+    Report.read(folder / f"{seed}.json").require_offloaded(calls + 1)
     return [int(line[1]) for line in lines[1:]]
 
 
 def measure(server: HostedServer, folder: Path, programs: int, seconds: int) -> None:
-    native = build_native("ticker", folder)
     flags = ["--server", server.address, *server.device_flags, "--offload", "always", "--only",
              "digest", "--server-timeout", "30"]
     run_reported(flags, module("ticker"), [0, 0, 1])[1].require_offloaded()
@@ -78,9 +75,9 @@ def measure(server: HostedServer, folder: Path, programs: int, seconds: int) -> 
         for seed in range(programs):
             sleep_until(now + seed / STARTS_A_SECOND)
             with (folder / f"{seed}.out").open("w") as out:
-                devices.append(start([FERRY, "run", *flags, "--report", folder / f"{seed}.json",
-                                      module("ticker"), seed, begin, seconds], stdout=out))
-            stack.callback(devices[-1].kill)
+                devices.append(stack.enter_context(started(
+                    [FERRY, "run", *flags, "--report", folder / f"{seed}.json", module("ticker"),
+                     seed, begin, seconds], stdout=out)))
         watch_until(begin - 3)
         rows = [sample(server, "connected")]
         for elapsed in (seconds * fifth // 5 for fifth in range(1, 5)):
@@ -93,9 +90,8 @@ def measure(server: HostedServer, folder: Path, programs: int, seconds: int) -> 
         if any(device.wait(120) != 0 for device in devices):
             raise SystemExit("a program failed")
 
-    times = [us / 1000 for seed in range(programs)
-             for us in call_times(folder, seed, native, seconds)]
-    marks = statistics.quantiles(times, n=1000)
+    times = [us / 1000 for seed in range(programs) for us in call_times(folder, seed, seconds)]
+    marks = statistics.quantiles(times, n=1000, method="inclusive")
     print()
     print(table(["right, offloaded calls", "p50 ms", "p90 ms", "p99 ms", "p99.9 ms", "max ms"],
                 [[len(times), marks[499], marks[899], marks[989], marks[998], max(times)]]))

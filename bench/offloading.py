@@ -3,11 +3,11 @@
 import contextlib
 import functools
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BUILD, FERRY, ROOT, Command, Finished, Report, run, run_reported
+from harness import (BUILD, FERRY, ROOT, Command, Finished, Report, next_address, run, run_reported,
+                     serve, started)
 
 TOOLS = BUILD / "lib" / "ferry"
 
@@ -15,16 +15,38 @@ TOOLS = BUILD / "lib" / "ferry"
 LINKS = {"LAN": (1, 1000), "Wi-Fi": (5, 50), "cellular": (50, 10)}
 
 
+def source(name: str) -> Path:
+    for folder in ("tests/programs", "examples", "bench/programs"):
+        for path in (ROOT / folder).rglob(f"{name}.c"):
+            return path
+    raise SystemExit(f"the project has no program {name}.c")
+
+
+def built(name: str) -> Path:
+    (BUILD / "bench").mkdir(exist_ok=True)
+    return BUILD / "bench" / name
+
+
 @functools.cache
 def module(name: str) -> Path:
     """One of the project's programs, ready-built in the folder $MODULES or else compiled now."""
     if "MODULES" in os.environ:
         return Path(os.environ["MODULES"]) / f"{name}.wasm"
-    folders = ("tests/programs", "examples", "bench/programs")
-    source = next(path for folder in folders for path in (ROOT / folder).rglob(f"{name}.c"))
-    built = BUILD / "bench" / f"{name}.wasm"
-    run([FERRY, "cc", source, "-o", built])
-    return built
+    run([FERRY, "cc", source(name), "-o", built(f"{name}.wasm")])
+    return built(f"{name}.wasm")
+
+
+@functools.cache
+def native(name: str) -> Path:
+    """gcc's build of the same, which also says what the right output is."""
+    run(["gcc", "-O2", "-fopenmp", "-ffp-contract=off", source(name), "-o", built(name), "-lm"])
+    return built(name)
+
+
+def cpu_server(*flags: str | int,
+               state: Path | None = None) -> contextlib.AbstractContextManager[str]:
+    """A quiet server that leaves any GPU alone. FERRY_CC names its C compiler."""
+    return serve("--place", "cpu", "--log", "error", *flags, state=state)
 
 
 def offloaded(server: str, name: str, arguments: Command = (),
@@ -44,14 +66,8 @@ def wire_bytes(report: Report) -> int:
 @contextlib.contextmanager
 def shaped(server: str, link: str) -> Iterator[str]:
     """An address that leads to the server over a simulated link."""
-    command = [TOOLS / "ferry-shape-link", server.split(":")[1], *LINKS[link]]
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE,
-                          text=True) as shaper:
-        try:
-            assert shaper.stdout is not None
-            yield shaper.stdout.readline().split()[-1]
-        finally:
-            shaper.terminate()
+    with started([TOOLS / "ferry-shape-link", server.split(":")[1], *LINKS[link]]) as shaper:
+        yield next_address(shaper)
 
 
 @contextlib.contextmanager

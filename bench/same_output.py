@@ -10,9 +10,9 @@ import argparse
 import re
 from pathlib import Path
 
-from harness import FERRY, Command, Finished, run, run_reported, serve, table
-
-COREMARK_SEEDS = ["0", "0", "0x66"]
+from harness import FERRY, Command, Finished, run, run_reported, table
+from offloading import cpu_server
+from suites import arguments_of
 
 
 def locally(module: Path, arguments: Command = ()) -> Finished:
@@ -43,11 +43,11 @@ def check_coremark(server: str, module: Path) -> list[object]:
     def checksums(done: Finished) -> list[str]:
         return re.findall(r"(?:seedcrc|crclist|crcmatrix|crcstate) *: (\w+)", done.out)
 
-    expected = checksums(locally(module, [*COREMARK_SEEDS, 10]))
+    expected = checksums(locally(module, arguments_of(module.stem, 10)))
     # CoreMark's own choice of a length would be misled by the wait for the compiler.
     iterations = 1000
     while True:
-        remote, calls = offloaded(server, "iterate", module, [*COREMARK_SEEDS, iterations])
+        remote, calls = offloaded(server, "iterate", module, arguments_of(module.stem, iterations))
         if "Must execute for at least 10 secs" not in remote.out:
             break
         iterations = int(iterations * max(1.2, 13 / remote.seconds))
@@ -60,9 +60,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="+", type=Path)
     parser.add_argument("--only", default="kernel_*", help="the functions that must be offloaded")
-    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
     options = parser.parse_args()
-    with serve("--cc", options.cc, "--place", "cpu", "--log", "error") as server:
+    with cpu_server() as server:
         rows = [check_coremark(server, module) if module.stem == "coremark"
                 else check_dump(server, options.only, module) for module in options.modules]
     print(table(["module", "offloaded calls", "identical"], rows))

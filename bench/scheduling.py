@@ -8,7 +8,7 @@ import json
 import random
 import shutil
 import socket
-import sys
+import statistics
 import tempfile
 import time
 import urllib.request
@@ -16,8 +16,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import harness
+import offloading
 
 CORPUS = harness.BUILD / "lib" / "ferry" / "corpus.wasm"
 SHIPPED = harness.ROOT / "server" / "schedule" / "shipped"
@@ -25,8 +27,9 @@ THREADS = ("--mapping", "threads")
 GPU = ("--place", "opencl")
 # More would make a pool a test of the link.
 MAX_JOB_BYTES = 4 << 20
-# A shorter loop does not wait for the scheduler.
-SHORTEST_LOOP = 150e-6
+# The least seconds that a loop takes in each kind of pool: on its better device, and on its worse.
+SHORTEST_LOOPS = {"short": (150e-6, 0.0), "long": (0.0, 1e-3)}
+SPLIT_KERNELS = ("near_windows", "far_windows", "sieve", "knapsacks")
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,21 @@ class Server:
             list(clients.map(self.run_job, jobs))
         return time.perf_counter() - start
 
+    def scheduling(self) -> Any:
+        with urllib.request.urlopen(f"http://127.0.0.1:{self.http_port}/status.json") as reply:
+            return json.load(reply)["scheduling"]
+
     def joules(self) -> list[float]:
         """For each device, or none while they are starting."""
-        with urllib.request.urlopen(f"http://127.0.0.1:{self.http_port}/status.json") as reply:
-            return [entry["joules"] for entry in json.load(reply)["scheduling"]["processors"]]
+        return [entry["joules"] for entry in self.scheduling()["processors"]]
+
+    def split_gaps(self) -> list[float]:
+        """For each of the latest splits between two devices, by what part one took longer."""
+        for _ in range(2):
+            self.next_reading()
+        shares = [choice["actual_seconds"] for choice in self.scheduling()["choices"]
+                  if choice["basis"] == "split"]
+        return [max(pair) / min(pair) - 1 for pair in zip(shares[::-2], shares[-2::-2])]
 
     def next_reading(self) -> tuple[float, list[float]]:
         """Waits for the server to read its meters, and says when it did."""
@@ -106,7 +120,8 @@ class Machine:
             yield server
 
 
-def draw_pool(measurements: Path, seed: int, count: int, seconds: float) -> list[Job]:
+def draw_pool(measurements: Path, seed: int, count: int, seconds: float,
+              shortest: tuple[float, float]) -> list[Job]:
     """Half of the jobs are of a kernel and size that was measured to suit the threads, and half of
     one that suits the GPU. Each repeats its loop to take the worse device about `seconds`."""
     times: dict[tuple[str, int], list[float]] = {}
@@ -119,7 +134,7 @@ def draw_pool(measurements: Path, seed: int, count: int, seconds: float) -> list
     jobs = []
     for side in (0, 1):
         largest = {kernel: (size, max(both)) for (kernel, size), both in sorted(times.items())
-                   if SHORTEST_LOOP < both[side] < both[1 - side]}
+                   if shortest[0] < both[side] < both[1 - side] > shortest[1]}
         for kernel in dice.choices(list(largest), k=(count + side) // 2):
             size, once = largest[kernel]
             jobs.append(Job(kernel, size, max(round(dice.uniform(0.5, 1.5) * seconds / once), 1)))
@@ -136,7 +151,8 @@ def lower_bound(times: list[tuple[float, float]]) -> float:
     return on_gpu
 
 
-def pools(machine: Machine, drawn: list[list[Job]]) -> None:
+def pools(machine: Machine, named: dict[str, list[Job]]) -> None:
+    drawn = list(named.values())
     brief = list({replace(job, passes=3) for jobs in drawn for job in jobs})
     alone: dict[Job, list[float]] = {job: [] for jobs in drawn for job in jobs}
     policies: dict[str, tuple[str, ...]] = {"CPU only": THREADS, "GPU only": GPU}
@@ -148,18 +164,19 @@ def pools(machine: Machine, drawn: list[list[Job]]) -> None:
     for name, flags in policies.items():
         with machine.serve(*flags) as server:
             server.warm_up(brief)
+            if "energy" in flags:
+                time.sleep(2)  # It learns what its devices draw while idle.
             for job in alone if flags in (THREADS, GPU) else ():
                 alone[job].append(server.run_job(job).total("server_seconds"))
             results[name] = [server.measure_pool(jobs) for jobs in drawn]
-        print(name, results[name], file=sys.stderr)
 
-    for seed, jobs in enumerate(drawn):
+    for place, (title, jobs) in enumerate(named.items()):
         times = [(alone[job][0], alone[job][1]) for job in jobs]
         bound = lower_bound(times)
-        print(f"Pool {seed + 1}: {len(jobs)} jobs of {len({job.kernel for job in jobs})} kernels, "
+        print(f"{title}: {len(jobs)} jobs of {len({job.kernel for job in jobs})} kernels, "
               f"{sum(a < b for a, b in times)} of them quicker on the threads. "
               f"The lower bound is {bound:.2f} s.\n")
-        runs = {name: each[seed] for name, each in results.items()}
+        runs = {name: each[place] for name, each in results.items()}
         print(harness.table(
             ["Mapping", "Makespan, s", "over the bound", "over the balancer's", "CPU, J", "GPU, J",
              "Both", "over the balancer's"],
@@ -168,35 +185,34 @@ def pools(machine: Machine, drawn: list[list[Job]]) -> None:
              for name, (seconds, joules) in runs.items()]), "\n", flush=True)
 
 
-def splits(machine: Machine, module: Path, windows: int, length: int) -> None:
+def splits(machine: Machine, module: Path, count: int) -> None:
+    """The server learns in a first run of each kernel, and the second is timed."""
     calls = 24
-    strides = (1, 16, 64, 128, 256)
-    seconds: dict[int, list[float]] = {stride: [] for stride in strides}
-    digests: dict[int, str] = {}
-    rows = []
+    rows: dict[str, list[object]] = {kernel: [kernel] for kernel in SPLIT_KERNELS}
+    digests: dict[str, str] = {}
     for flags in (THREADS, GPU, ()):
+        shutil.rmtree(machine.state / "schedule" / "history", ignore_errors=True)
         with machine.serve(*flags) as server:
-            for stride in strides:
-                # A module's timings cannot tell one stride from another, so each gets a
-                # module of its own, by way of a custom section with the stride for its name.
-                own = machine.state / f"windows-{stride}.wasm"
-                own.write_bytes(module.read_bytes() + b"\x00\x04\x03%03d" % stride)
-                for count in (3 if flags else calls, calls):
-                    arguments = [stride, windows, length, count]
-                    out, report = server.run(own, "compare", arguments, count)
-                if digests.setdefault(stride, out) != out:
-                    raise SystemExit(f"stride {stride} printed {out} and {digests[stride]}")
-                seconds[stride].append(1e3 * report.total("server_seconds") / calls)
-                if flags:
-                    continue
-                shares = [choice for choice in report.functions["compare"]["choices"]
-                          if choice["basis"] == "split"]
-                ends = [1e3 * share["actual_seconds"] / share["loops"] for share in shares]
-                rows.append([stride, *seconds[stride], shares[0]["loops"] if shares else 0,
-                             " and ".join(f"{end:.1f}" for end in ends),
-                             f"{max(ends) / min(ends) - 1:.1%}" if ends else ""])
-    print(harness.table(["Stride", "Threads, ms", "GPU", "--place auto", f"Split, of {calls} calls",
-                         "The shares' times", "Apart"], rows), "\n", flush=True)
+            for kernel, row in rows.items():
+                while "being built" in json.dumps(
+                        server.run(module, kernel, [kernel, 64, 1])[1].content):
+                    time.sleep(0.1)
+                split_calls = []
+                for number in (3 if flags else calls, calls):
+                    out, report = server.run(module, kernel, [kernel, count, number], number)
+                    if digests.setdefault(kernel, out) != out:
+                        raise SystemExit(f"{kernel} printed {out} and {digests[kernel]}")
+                    split_calls.append(max((choice["loops"] for choice
+                                            in report.functions[kernel]["choices"]
+                                            if choice["basis"] == "split"), default=0))
+                row.append(1e3 * report.total("server_seconds") / calls)
+                if not flags:
+                    gaps = server.split_gaps() if split_calls[-1] else []
+                    row += [" and ".join(map(str, split_calls)),
+                            f"{statistics.median(gaps):.1%}" if gaps else ""]
+    print(harness.table(["Kernel", "Threads, ms", "GPU", "--place auto",
+                         f"Split, of {calls} and {calls} calls", "Finish times apart"],
+                        rows.values()), "\n", flush=True)
 
 
 def main() -> None:
@@ -204,26 +220,25 @@ def main() -> None:
     parser.add_argument("--only", choices=("pools", "splits"))
     parser.add_argument("--calibration", type=Path, default=SHIPPED,
                         help="the folder with model.json and measurements.csv")
-    parser.add_argument("--pools", type=int, default=2)
+    parser.add_argument("--pools", type=int, default=2, help="of each kind")
+    parser.add_argument("--loops", nargs="+", choices=SHORTEST_LOOPS, default=list(SHORTEST_LOOPS),
+                        help="the kinds of pool")
     parser.add_argument("--jobs", type=int, default=34)
     parser.add_argument("--job-seconds", type=float, default=0.2)
     parser.add_argument("--small", action="store_true", help="a short loop to split")
-    parser.add_argument("--windows", type=Path, help="a ready-built programs/windows.c")
     parser.add_argument("server_flags", nargs="*", help="after --, for `ferry serve`")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as state:
         machine = Machine(Path(state), options.server_flags)
         shutil.copytree(options.calibration, machine.state / "schedule")
         if options.only != "pools":
-            module = options.windows or machine.state / "windows.wasm"
-            if not options.windows:
-                harness.run([harness.FERRY, "cc", "-O2", "-o", module,
-                             harness.ROOT / "bench" / "programs" / "windows.c"])
-            splits(machine, module, *((2048, 4096) if options.small else (1 << 18, 1 << 14)))
+            splits(machine, offloading.module("splits"), 1 << (9 if options.small else 18))
         if options.only != "splits":
-            pools(machine, [draw_pool(options.calibration / "measurements.csv", seed + 1,
-                                      options.jobs, options.job_seconds)
-                            for seed in range(options.pools)])
+            pools(machine, {
+                f"Pool {seed} of {kind} loops":
+                draw_pool(options.calibration / "measurements.csv", seed, options.jobs,
+                          options.job_seconds, SHORTEST_LOOPS[kind])
+                for kind in options.loops for seed in range(1, options.pools + 1)})
 
 
 if __name__ == "__main__":

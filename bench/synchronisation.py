@@ -3,15 +3,14 @@
 
 import argparse
 import functools
-import json
 import re
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import FERRY, Command, Report, interleave, serve, table
-from offloading import LINKS, module, offloaded, shaped, wire_bytes
+from harness import FERRY, Command, Report, interleave, started, table
+from offloading import LINKS, cpu_server, module, offloaded, shaped, wire_bytes
 
 PROGRAMS: dict[str, Command] = {"primes": [200000, 10], "perfect": [5000, 10],
                                 "bubble_sort": [3000, 10]}
@@ -38,14 +37,14 @@ def compare_sync(server: str, link: str, repeats: int) -> None:
 def rewrite(server: str, mode: str) -> tuple[float, float]:
     """The seconds of rewriter.c's local work, and the mebibytes that the device then holds."""
     with tempfile.NamedTemporaryFile() as report:
-        command = [FERRY, "run", "--server", server, "--offload", mode, "--report", report.name,
-                   module("rewriter"), MEBIBYTES, 3]
-        with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE, text=True) as device:
+        command: Command = [FERRY, "run", "--server", server, "--offload", mode, "--report",
+                            report.name, module("rewriter"), MEBIBYTES, 3]
+        with started(command, stdin=subprocess.PIPE) as device:
             assert device.stdout is not None
             seconds = float(device.stdout.readline())
             resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{device.pid}/status").read_text())
-        Report(json.load(report)).require_offloaded(3 if mode == "always" else 0)
+            device.communicate()
+        Report.read(report.name).require_offloaded(3 if mode == "always" else 0)
     assert resident is not None
     return seconds, int(resident[1]) / 1024
 
@@ -63,11 +62,10 @@ def tracking_cost(server: str, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cc", default="clang-19", help="the server's C compiler")
     parser.add_argument("--link", choices=LINKS, default="Wi-Fi")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    with serve("--cc", options.cc, "--place", "cpu", "--log", "error") as server:
+    with cpu_server() as server:
         compare_sync(server, options.link, options.repeats)
         print()
         tracking_cost(server, options.repeats)

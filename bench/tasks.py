@@ -21,7 +21,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Finished, Report, geometric_mean, run, run_reported, serve, table
+from harness import Finished, Report, geometric_mean, run, run_reported, table
+from offloading import cpu_server
 
 POLICIES = ("hybrid", "work-first", "breadth-first")
 LIBGOMP = "libgomp"
@@ -112,8 +113,8 @@ def measure(programs: Sequence[Program], options: argparse.Namespace) -> dict[Ca
         state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         servers = {
             (policy, workers): stack.enter_context(
-                serve("--place", "cpu", "--tasks", policy, "--workers", workers,
-                      "--forecast", "off", "--log", "warning", state=state))
+                cpu_server("--tasks", policy, "--workers", workers, "--forecast", "off",
+                           state=state))
             for policy, workers in teams}
         with ThreadPoolExecutor(options.jobs) as pool:
             checks = [pool.submit(verify, program, options.folder.resolve(),

@@ -4,20 +4,21 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-# The build tree has the shape of an installation: commands in bin/, and what only they start or
-# read in lib/ferry/.
+# The build tree has the shape of an installation: commands in bin/, what only they start or read
+# in lib/ferry/, and what users read in share/ferry/.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(FERRY_PRIVATE_DIR ${PROJECT_BINARY_DIR}/lib/ferry)
 file(MAKE_DIRECTORY ${FERRY_PRIVATE_DIR})
 
-# A fused multiply-add would round differently on the device and on the server.
+# A fused multiply-add would round differently on the device and on the server. Warnings stop those
+# who work on Ferry, but not those who only install it, perhaps with a newer compiler.
 add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections
-                    -Wall -Wextra -Wshadow -Werror)
+                    -Wall -Wextra -Wshadow $<$<BOOL:${FERRY_TESTS}>:-Werror>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,pack-relative-relocs)
 if(FERRY_SANITIZE)
   add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -g1)

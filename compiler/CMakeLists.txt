@@ -5,8 +5,8 @@ find_path(FERRY_LLVM_HEADERS llvm/Passes/PassPlugin.h PATHS /usr/lib/llvm-19/inc
           NO_DEFAULT_PATH REQUIRED)
 
 add_library(ferry-pass MODULE
-  pass/annotations.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp pass/openmp.cpp
-  pass/openmp_calls.cpp pass/openmp_collapse.cpp pass/openmp_context.cpp
+  pass/annotations.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp pass/linkage.cpp
+  pass/openmp.cpp pass/openmp_calls.cpp pass/openmp_collapse.cpp pass/openmp_context.cpp
   pass/openmp_loop_shape.cpp pass/openmp_loops.cpp pass/openmp_regions.cpp pass/openmp_tasks.cpp
   pass/openmp_untied.cpp pass/plugin.cpp pass/refusals.cpp
   pass/source_facts.cpp pass/thread_state.cpp)
@@ -21,7 +21,8 @@ target_link_options(ferry-pass PRIVATE -fno-sanitize=all)
 
 add_subdirectory(guest)
 
-add_executable(ferry-cc driver/command_line.cpp driver/link.cpp driver/main.cpp driver/toolchain.cpp)
+add_executable(ferry-cc driver/command_line.cpp driver/link.cpp driver/main.cpp
+               driver/response_files.cpp driver/thread_errno.cpp driver/toolchain.cpp)
 target_link_libraries(ferry-cc PRIVATE ferry_profiler)
 target_compile_options(ferry-cc PRIVATE -O0)
 add_dependencies(ferry-cc ferry-pass ferry_guest)

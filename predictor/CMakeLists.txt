@@ -32,7 +32,7 @@ find_package(nlohmann_json REQUIRED)
 add_library(ferry_predict_commands STATIC commands.cpp)
 target_link_libraries(ferry_predict_commands PUBLIC ferry_trenet PRIVATE nlohmann_json::nlohmann_json)
 add_executable(ferry-predict main.cpp)
-target_link_libraries(ferry-predict PRIVATE ferry_predict_commands CLI11::CLI11)
+target_link_libraries(ferry-predict PRIVATE ferry_module ferry_predict_commands CLI11::CLI11)
 # They only call libraries, whose headers are slow to optimise.
 set_source_files_properties(commands.cpp main.cpp network.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -42,7 +42,3 @@ set_target_properties(ferry-predictor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERR
 
 # `ferry predict train --simulated` made it.
 configure_file(starter.model ${FERRY_PRIVATE_DIR} COPYONLY)
-
-install(TARGETS ferry-predict COMPONENT server)
-install(TARGETS ferry-predictor DESTINATION lib/ferry COMPONENT server)
-install(FILES starter.model DESTINATION lib/ferry COMPONENT server)

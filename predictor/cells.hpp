@@ -8,7 +8,6 @@
 
 namespace ferry::predictor {
 
-/// In lower case.
 std::string lowered(std::string_view text);
 
 /// Empty, or a word such as NaN, null or N/A.

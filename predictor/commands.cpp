@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "predictor/baselines.hpp"
@@ -44,12 +45,17 @@ std::string table_row(const Ratios& ratios, std::string_view label) {
   return fmt::format("{:>6} {:>6}  {}\n", cell(ratios.mean), cell(ratios.slope), label);
 }
 
-/// Before the training, so that a slip costs no time and no trace.
-void check_output(const fs::path& path, const Request& request) {
+/// Before the training, so that a slip such as `--plot *.csv` costs no time and no file. Only an
+/// earlier output of this `kind`, which begins with `magic`, may be replaced.
+void check_output(const fs::path& path, std::string_view kind, std::string_view magic) {
   if (path.empty()) return;
-  std::error_code missing;
-  for (const std::string& file : request.files) {
-    if (fs::equivalent(path, file, missing)) fail("{}: writing it would replace a trace", file);
+  if (fs::is_regular_file(path) && !fs::is_empty(path)) {
+    std::string start(magic.size(), '\0');
+    std::ifstream(path).read(start.data(), std::ssize(start));
+    if (start != magic) {
+      fail("{0}: it is not a {1}, and the {1} would replace it; name another file, or remove it",
+           path.native(), kind);
+    }
   }
   if (fs::is_directory(path)) fail_errno(path.native(), EISDIR);
   const fs::path place = fs::exists(path) ? path : fs::absolute(path).parent_path();
@@ -57,7 +63,12 @@ void check_output(const fs::path& path, const Request& request) {
 }
 
 std::vector<Trace> read_traces(const Request& request) {
-  check_output(request.plot, request);
+  check_output(request.plot, "plot", "<svg");
+  if (!request.plot.empty() && !request.model.empty() &&
+      fs::weakly_canonical(fs::absolute(request.plot)) ==
+          fs::weakly_canonical(fs::absolute(request.model))) {
+    fail("{}: the plot would replace the model", request.plot);
+  }
   std::vector<Trace> traces;
   for (const std::string& file : request.files) traces.push_back(read_trace(file, request.format));
   return traces;
@@ -78,7 +89,7 @@ void draw(const Request& request, TreNet& network, const std::vector<Trace>& tra
 }  // namespace
 
 std::string train_command(const Request& request) {
-  check_output(request.model, request);
+  check_output(request.model, "model", model_magic);
   std::vector<Trace> traces = read_traces(request);
   if (request.simulated) {
     std::ranges::move(simulate_variety(request.training.seed), std::back_inserter(traces));
@@ -86,8 +97,8 @@ std::string train_command(const Request& request) {
   std::vector<std::vector<Samples>> examples;
   size_t count = 0;
   for (const Trace& trace : traces) {
-    if (examples.emplace_back(trace.examples()).empty())
-      trace.too_short("training", example_length);
+    examples.push_back(trace.examples());
+    if (examples.back().empty()) trace.too_short("training", example_length);
     count += examples.back().size();
   }
   TreNet network = train(examples, request.training);

@@ -1,7 +1,6 @@
 // What the verbs of `ferry predict` do. Each gives its standard output, or throws Error.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "predictor/cells.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry::predictor {
 namespace {
@@ -17,9 +19,11 @@ constexpr double day = 86400;
 
 /// A cell in a message.
 std::string quoted(std::string_view cell) {
-  std::string text(cell.substr(0, 40));
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return fmt::format("\"{}{}\"", text, cell.size() > 40 ? "..." : "");
+  size_t length = std::min<size_t>(cell.size(), 40);
+  // Not in the middle of a UTF-8 character.
+  while (length > 0 && length < cell.size() && (cell[length] & 0xc0) == 0x80) --length;
+  return fmt::format("\"{}{}\"", printable(cell.substr(0, length)),
+                     length < cell.size() ? "..." : "");
 }
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {

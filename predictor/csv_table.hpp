@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "predictor/cells.hpp"
 #include "predictor/csv_rows.hpp"
 
 namespace ferry::predictor {

@@ -3,20 +3,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <ctime>
 #include <utility>
 
 #include "predictor/messages.hpp"
 #include "predictor/model_file.hpp"
 #include "predictor/training.hpp"
+#include "vm/offload/clock.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry::predictor {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 
 /// The part of a core that learning may take.
 constexpr double learning_budget = 0.015;
@@ -41,21 +38,21 @@ void serve(const std::filesystem::path& path) {
   const auto send = [&] { ::send(predictor_socket, &answer, sizeof answer, MSG_NOSIGNAL); };
   send();
 
-  Clock::time_point rested_at;
+  Time rested_at;
   bool saving_failed = false;
   while (TEMP_FAILURE_RETRY(::recv(predictor_socket, &question, sizeof question, 0)) ==
          sizeof question) {
-    const Clock::time_point start = Clock::now();
+    const Time start = Clock::now();
     answer.serial = question.serial;
     answer.trend = network.predict(Samples(question.samples).last(window));
-    answer.seconds = Seconds(Clock::now() - start).count();
+    answer.seconds = seconds_since(start);
     send();
 
     apprentice.remember(question.samples);
     const std::clock_t before = std::clock();
     if (start < rested_at || !apprentice.study()) continue;
-    const Seconds spent(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC);
-    rested_at = start + std::chrono::duration_cast<Clock::duration>(spent / learning_budget);
+    const double spent = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+    rested_at = start + from_seconds(spent / learning_budget);
     if (++answer.lessons % lessons_between_saves != 1) continue;
     try {
       save_model(path, network);

@@ -1,17 +1,15 @@
 // `ferry predict`: the command line.
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-
 #include "predictor/commands.hpp"
 #include "predictor/simulator.hpp"
-#include "vm/support/error.hpp"
+#include "vm/cli/parse.hpp"
 
 namespace ferry::predictor {
 namespace {
 
-constexpr int failure_status = 1;
-constexpr int usage_status = 2;
+void add_number(CLI::App& verb, const char* flag, auto& number, uint64_t least, uint64_t most,
+                const char* help) {
+  verb.add_option(flag, number, help)->transform(cli::number_between(least, most))->type_name("N");
+}
 
 /// A verb that reads traces.
 CLI::App& add_verb(CLI::App& app, const char* name, const char* help, Request& request) {
@@ -26,15 +24,17 @@ CLI::App& add_verb(CLI::App& app, const char* name, const char* help, Request& r
           [&](const std::string& text) {
             request.format.separator = text == "tab" ? '\t' : text[0];
           },
-          "Between cells, if it is guessed wrongly")
-      ->check(CLI::IsMember({",", ";", "|", " ", "tab"}));
+          "Between cells, if it is guessed wrongly: ',', ';', '|', ' ' or tab")
+      ->type_name("MARK")
+      ->check(CLI::IsMember({",", ";", "|", " ", "tab"}).description(""));
   return verb;
 }
 
 void add_training_options(CLI::App& verb, Training& training) {
-  verb.add_option("--seed", training.seed, "The same seed gives the same model (1)");
-  verb.add_option("--steps", training.steps, "Batches to learn from (by the traces' length)")
-      ->check(CLI::Range(1, 10'000'000));
+  add_number(verb, "--seed", training.seed, 0, UINT64_MAX,
+             "The same seed gives the same model (1)");
+  add_number(verb, "--steps", training.steps, 1, 10'000'000,
+             "Batches to learn from (by the traces' length)");
   training.progress = [](unsigned step, unsigned steps, double loss) {
     fmt::print(stderr, "step {} of {}: loss {:.4f}\n", step, steps, loss);
   };
@@ -54,15 +54,12 @@ CLI::App& add_simulate(CLI::App& app, Simulation& simulation) {
       ->required()
       ->check(CLI::IsMember(names));
   verb.option_defaults()->always_capture_default();
-  verb.add_option("--seed", simulation.seed, "The same seed gives the same trace");
-  verb.add_option("--runs", simulation.runs, "How often the pattern is run")
-      ->check(CLI::Range(1, 1000));
-  verb.add_option("--samples", simulation.samples_per_run, "In one run")
-      ->check(CLI::Range(2, 10'000));
-  verb.add_option("--jobs", simulation.jobs_per_sample,
-                  "Served in a full sample; fewer are noisier")
-      ->check(CLI::Range(1, 10'000));
-  verb.footer("Example: ferry predict simulate peak --runs 10 > peak.csv");
+  add_number(verb, "--seed", simulation.seed, 0, UINT64_MAX, "The same seed gives the same trace");
+  add_number(verb, "--runs", simulation.runs, 1, 1000, "How often the pattern is run");
+  add_number(verb, "--samples", simulation.samples_per_run, 2, 10'000, "In one run");
+  add_number(verb, "--jobs", simulation.jobs_per_sample, 1, 10'000,
+             "Served in a full sample; fewer are noisier");
+  cli::add_examples(verb, {"ferry predict simulate peak --runs 10 > peak.csv"});
   return verb;
 }
 
@@ -72,34 +69,30 @@ int run(int count, char** arguments) {
   CLI::App app("Forecasts CPU load with TreNet: from 32 samples, the mean and slope of the next 8.",
                "ferry predict");
   app.require_subcommand(1);
-  app.footer("Example: ferry predict eval cpu.csv --plot cpu.svg");
+  cli::add_examples(app, {"ferry predict eval cpu.csv --plot cpu.svg"});
 
   CLI::App& train = add_verb(app, "train", "Train a model on whole traces", request);
   add_training_options(train, request.training);
   train.add_option("-o,--output,--model", request.model, "Where to write it (trenet.model)")
       ->type_name("FILE");
   train.add_flag("--simulated", request.simulated, "Learn from the simulated patterns too");
-  train.footer("Example: ferry predict train cpu.csv -o cpu.model");
+  cli::add_examples(train, {"ferry predict train cpu.csv -o cpu.model"});
 
   CLI::App& eval = add_verb(app, "eval", "Train on the first 70%, and test on the rest", request);
   add_training_options(eval, request.training);
   eval.add_option("--model", request.model, "Test this model, and train none")->type_name("FILE");
   eval.add_flag("--validate", request.validate, "Leave the last 30% unseen, and split the rest");
-  eval.footer("Example: ferry predict eval traces/*.csv --json");
+  cli::add_examples(eval, {"ferry predict eval traces/*.csv --json"});
 
   CLI::App& forecast = add_verb(app, "forecast", "Forecast what follows each trace", request);
   forecast.add_option("--model", request.model, "Instead of the one that a server starts from")
       ->type_name("FILE");
-  forecast.footer("Example: ferry predict forecast cpu.csv --model cpu.model");
+  cli::add_examples(forecast, {"ferry predict forecast cpu.csv --model cpu.model"});
 
   const CLI::App& simulate_verb = add_simulate(app, simulation);
-  try {
-    app.parse(count, arguments);
-    if (request.files.empty() && !request.simulated && !simulate_verb) {
-      throw CLI::RequiredError("CSV");
-    }
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : usage_status;
+  if (!cli::parse(app, {arguments + 1, arguments + count})) return 0;
+  if (request.files.empty() && !request.simulated && !simulate_verb) {
+    throw cli::UsageError("name a CSV file; see `ferry predict --help`");
   }
   if (train && request.model.empty()) request.model = "trenet.model";
   fmt::print("{}", train      ? train_command(request)
@@ -116,6 +109,5 @@ int run(int count, char** arguments) {
 int main(int count, char** arguments) try {
   return ferry::predictor::run(count, arguments);
 } catch (const std::exception& error) {
-  fmt::print(stderr, "ferry predict: {}\n", error.what());
-  return ferry::predictor::failure_status;
+  return ferry::cli::report_failure("ferry predict", error);
 }

@@ -16,7 +16,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::string_view magic = "ferry-trenet";
 /// Changes with the network's shape and with its features.
 constexpr int version = 1;
 constexpr size_t max_bytes = 16 << 20;
@@ -26,7 +25,7 @@ std::vector<float> weights_in(std::string_view content) {
   std::istringstream line{std::string(content.substr(0, line_end))};
   std::string word;
   int its_version = 0;
-  if (!(line >> word >> its_version) || word != magic) fail("it is not a model");
+  if (!(line >> word >> its_version) || word != model_magic) fail("it is not a model");
   if (its_version != version) fail("its version is {}, and ours is {}", its_version, version);
   content.remove_prefix(std::min(line_end + 1, content.size()));
   if (!(line >> word) || word != sha256(content)) fail("it is damaged or cut short");
@@ -55,7 +54,7 @@ void save_model(const std::filesystem::path& path, const TreNet& network) {
   const std::vector<float> weights = network.weights();
   const std::string_view bytes(reinterpret_cast<const char*>(weights.data()),
                                weights.size() * sizeof(float));
-  replace_file(path, fmt::format("{} {} {}\n{}", magic, version, sha256(bytes), bytes));
+  replace_file(path, fmt::format("{} {} {}\n{}", model_magic, version, sha256(bytes), bytes));
 }
 
 std::filesystem::path starter_model() { return private_path("starter.model"); }

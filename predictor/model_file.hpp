@@ -8,6 +8,9 @@
 
 namespace ferry::predictor {
 
+/// With which every such file begins.
+inline constexpr std::string_view model_magic = "ferry-trenet";
+
 /// Throws Error, naming the file and what is wrong with it.
 TreNet load_model(const std::filesystem::path& path);
 

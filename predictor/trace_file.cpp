@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "predictor/cells.hpp"
 #include "predictor/csv_table.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/file.hpp"

@@ -3,10 +3,10 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(ferry_profiler STATIC
   arithmetic.cpp atoms.cpp call_graph.cpp comparison.cpp context.cpp context_class.cpp effects.cpp
-  embed.cpp evolution.cpp facts.cpp flow_graph.cpp formula_text.cpp json_writer.cpp
+  embed.cpp evolution.cpp facts.cpp flow_graphs.cpp formula_text.cpp json_writer.cpp
   kernel_profile.cpp library.cpp memory_model.cpp operation_mix.cpp origins.cpp polynomial.cpp
-  profiler.cpp program.cpp prover.cpp relevance.cpp roots.cpp solver.cpp source_name.cpp survey.cpp
-  surveyor.cpp symbol_table.cpp table.cpp trip_count.cpp walker.cpp)
+  profiler.cpp program.cpp prover.cpp recurrence.cpp relevance.cpp roots.cpp solver.cpp
+  source_name.cpp survey.cpp surveyor.cpp symbol_table.cpp table.cpp trip_count.cpp walker.cpp)
 target_link_libraries(ferry_profiler PUBLIC ferry_profile PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(ferry-profile main.cpp)

@@ -126,7 +126,10 @@ Polynomial Arithmetic::bit_and(const Polynomial& left, const Polynomial& right) 
     }
     const Polynomial kept = low_bits(left, high);
     if (low == 0) return kept;
-    if (kept == left || *mask < 0) return kept - low_bits(left, low);
+    // The mask is narrower when the count is a `short`.
+    const bool rounds_short =
+        low <= max_unrolled_bits && high >= 15 && is_trusted(left) && Atoms::is_closed(left);
+    if (kept == left || *mask < 0 || rounds_short) return kept - low_bits(left, low);
   }
   if (*mask < 0) return left - atoms_.between(0, static_cast<double>(~*mask));
   return atoms_.between(0, static_cast<double>(*mask >> low)) * power_of_two(low);
@@ -319,14 +322,9 @@ Polynomial Arithmetic::choose(std::vector<Alternative> alternatives,
   }
   if (auto chosen = atoms_.choice(alternatives, typical)) return *std::move(chosen);
   // A pointer that all of them start from is still the pointer.
-  std::vector<Term> common;
-  for (const Term& term : alternatives[0].value.terms()) {
-    const auto has_term = [&](const Alternative& other) {
-      return std::ranges::count(other.value.terms(), term) > 0;
-    };
-    if (std::ranges::all_of(alternatives, has_term)) common.push_back(term);
-  }
-  return normal(Polynomial::sum_of(std::move(common)) + unknown());
+  Polynomial common = alternatives[0].value;
+  for (const Alternative& other : alternatives) common = common_terms(common, other.value);
+  return normal(common + unknown());
 }
 
 }  // namespace ferry::profiler

@@ -14,6 +14,7 @@ constexpr size_t max_premises = 48;
 constexpr uint32_t max_paths = 16;
 /// A range that is wider says nothing useful about an index or a count.
 constexpr double max_tame_span = 0x1p20;
+constexpr double min_short_span = 0x1p15;
 
 /// Data that counts something is mostly small, however wide its type.
 constexpr double usual_span = 32;
@@ -230,7 +231,10 @@ Polynomial Atoms::remainder(const Polynomial& dividend, double divisor) {
   atom.range = {0, divisor - 1};
   atom.low = Limit();
   atom.high = {divisor - 1};
-  atom.typical = (divisor - 1) / 2;
+  // A wide mask of an input mostly says that it is a `short`, and takes nothing from it.
+  atom.typical = divisor >= min_short_span && is_closed(simple)
+                     ? simple.reduced(divisor, -divisor / 2)
+                     : Polynomial((divisor - 1) / 2);
   return intern(std::move(atom));
 }
 

@@ -8,13 +8,6 @@
 
 namespace ferry::profiler {
 
-std::span<const uint32_t> body_arguments(omp::Import import) {
-  static constexpr uint32_t body_init_and_merge[] = {0, 3, 4};
-  if (import == omp::Import::parallel_for) return body_init_and_merge;
-  const bool has_body = import == omp::Import::parallel || import == omp::Import::task_spawn;
-  return std::span(body_init_and_merge).first(has_body ? 1 : 0);
-}
-
 CallGraph::CallGraph(Program& program)
     : module_(program.module),
       callees_(module_.functions.size() + module_.types.size()),
@@ -73,7 +66,7 @@ void CallGraph::scan(Program& program, uint32_t function) {
     switch (instruction.opcode) {
       case Opcode::call:
         if (const auto import = program.openmp_import(instruction.index)) {
-          starts_bodies |= !body_arguments(*import).empty();
+          starts_bodies |= !omp::callbacks_of(*import).empty();
           traits.loops |= import == omp::Import::parallel_for;
         } else {
           callees_[function].push_back(instruction.index);
@@ -87,9 +80,6 @@ void CallGraph::scan(Program& program, uint32_t function) {
         break;
       case Opcode::loop:
         traits.loops = true;
-        break;
-      case Opcode::memory_grow:
-        traits.grows = true;
         break;
       case Opcode::global_get:
       case Opcode::global_set: {
@@ -111,8 +101,8 @@ void CallGraph::add_openmp_bodies(Program& program, uint32_t function) {
     if (node.kind != Node::Kind::call) continue;
     const auto import = program.openmp_import(static_cast<uint32_t>(node.number));
     if (!import) continue;
-    for (const uint32_t argument : body_arguments(*import)) {
-      const Node& element = graph->nodes[node.inputs[argument]];
+    for (const omp::Callback& callback : omp::callbacks_of(*import)) {
+      const Node& element = graph->nodes[node.inputs[callback.argument]];
       if (element.kind != Node::Kind::constant) continue;
       if (const auto body = program.table_function(element.number)) {
         callees_[function].push_back(*body);

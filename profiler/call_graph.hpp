@@ -25,7 +25,6 @@ class CallGraph {
   std::span<const uint32_t> callees(uint32_t vertex) const { return callees_[vertex]; }
   std::span<const uint32_t> callers(uint32_t vertex) const { return callers_[vertex]; }
   bool has_loop(uint32_t vertex) const { return traits_[vertex].loops; }
-  bool grows_memory(uint32_t vertex) const { return traits_[vertex].grows; }
   bool uses_reference_global(uint32_t vertex) const { return traits_[vertex].reference_global; }
   /// Whether it lies on a cycle.
   bool is_recursive(uint32_t vertex) const { return traits_[vertex].recursive; }
@@ -43,7 +42,6 @@ class CallGraph {
  private:
   struct Traits {
     bool loops = false;
-    bool grows = false;
     bool reference_global = false;
     bool recursive = false;
   };
@@ -60,8 +58,5 @@ class CallGraph {
   std::vector<Traits> traits_;
   std::vector<std::vector<uint32_t>> components_;
 };
-
-/// Which arguments of an OpenMP import are table indices of functions that it calls.
-std::span<const uint32_t> body_arguments(omp::Import import);
 
 }  // namespace ferry::profiler

@@ -91,7 +91,7 @@ class Effects::PathFollower {
         return mention(instruction.offset);
       case Opcode::call:
         if (const auto import = effects_.program_.openmp_import(instruction.index)) {
-          summary_.works_alone |= reach_ == Reach::alone && !body_arguments(*import).empty();
+          summary_.works_alone |= reach_ == Reach::alone && !omp::callbacks_of(*import).empty();
           return;
         }
         return call(instruction.index);
@@ -165,10 +165,8 @@ Effects::Effects(const Program& program, const CallGraph& calls)
   for (const std::vector<uint32_t>& component : calls.components()) summarise(component);
   // The loops inside printf or malloc, or behind a failed assertion, are no reason to offload.
   const auto is_no_work = [&](uint32_t vertex) {
-    const LibraryRole kind = role(vertex);
     return always_reaches_host(vertex) || !returns(vertex) || is_stream_method(vertex) ||
-           (kind != LibraryRole::none && kind != LibraryRole::entry &&
-            kind != LibraryRole::formats);
+           !loops_count(role(vertex));
   };
   recursive_ = calls.on_cycles([&](uint32_t vertex) { return !returns(vertex); });
   to_loop_ = calls.paths_to(
@@ -178,8 +176,7 @@ Effects::Effects(const Program& program, const CallGraph& calls)
 }
 
 bool Effects::is_stream_function(uint32_t vertex) const {
-  return (role(vertex) == LibraryRole::input || role(vertex) == LibraryRole::output) &&
-         might_reach_host(vertex);
+  return needs_host(role(vertex)) && might_reach_host(vertex);
 }
 
 bool Effects::always_reaches_host(uint32_t function) const {
@@ -218,6 +215,7 @@ bool Effects::update(uint32_t vertex) {
   } else {
     summary = PathFollower(*this, vertex).summary();
     summary.works_alone |= calls_.is_recursive(vertex) && summary.returns_alone;
+    summary.works_alone &= loops_count(summary.role);
   }
   return summary.returns != before.returns || summary.returns_alone != before.returns_alone ||
          summary.works_alone != before.works_alone;
@@ -301,7 +299,7 @@ std::vector<std::string> Effects::host_chain(uint32_t function, bool always) con
     path.push_back(next);
   }
   std::vector<std::string> names = chain_names(path);
-  if (stream != LibraryRole::none) names.emplace_back(stream_import(stream));
+  if (!stream_import(stream).empty()) names.emplace_back(stream_import(stream));
   return names;
 }
 
@@ -339,7 +337,6 @@ void Effects::describe(FunctionProfile& function) const {
 
   const FunctionFacts* facts = program_.facts.function(index);
   const bool is_region = facts && facts->role == FunctionFacts::Role::region;
-
   const bool wanted = facts ? works || is_region || facts->prefers_server
                             : works && !is_runtime_support(function.name) &&
                                   summary.outside_streams && summary.role == LibraryRole::none;

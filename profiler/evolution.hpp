@@ -1,6 +1,7 @@
 // Recognises how a loop's variables change from one iteration to the next.
 #pragma once
 
+#include "profiler/budget.hpp"
 #include "profiler/flow_graph.hpp"
 
 namespace ferry::profiler {

@@ -59,7 +59,7 @@ class FactsReader {
       std::string name = printable(symbol.name);
       variables_[name] = facts_.variables.size();
       if (name.starts_with(".L")) name = literal_name;
-      facts_.variables.push_back({name, symbol.address, symbol.size, symbol.read_only, false, {}});
+      facts_.variables.push_back({name, symbol.address, symbol.size, false, {}});
     }
   }
 

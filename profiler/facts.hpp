@@ -59,7 +59,6 @@ struct Variable {
   std::string name;
   uint32_t address = 0;
   uint32_t size = 0;
-  bool read_only = false;
   bool is_private = false;  ///< "private": it must never leave the device.
   Shape shape;
 };

@@ -4,14 +4,12 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "profiler/budget.hpp"
 #include "profiler/operation_mix.hpp"
-#include "vm/module/module.hpp"
+#include "profiler/recurrence.hpp"
 #include "vm/module/opcode.hpp"
 
 namespace ferry::profiler {
@@ -65,6 +63,7 @@ struct Loop {
   NodeId begin = untracked;
   uint32_t depth = 1;
   OperationMix operations;  ///< Instructions in it, but not in its inner loops.
+  Recurrence recurrence;    ///< Of an innermost loop.
   bool repeats = false;     ///< Whether anything branches back.
   bool addressing = false;  ///< Whether one of its variables is.
   /// Some of what holds in every iteration that goes on to another, the latest first.
@@ -97,22 +96,6 @@ struct FlowGraph {
   NodeId result = untracked;
   /// The stack pointer on return. Nothing if the function never returns.
   std::optional<NodeId> final_stack_pointer;
-};
-
-/// Builds each function's graph when it is first asked for.
-class FlowGraphs {
- public:
-  FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global);
-
-  /// Null for an import, and for a function that is over the limits.
-  const FlowGraph* of(uint32_t function);
-
- private:
-  const Module& module_;
-  std::optional<uint32_t> stack_pointer_global_;
-  Budget steps_;
-  Budget nodes_;
-  std::unordered_map<uint32_t, std::unique_ptr<FlowGraph>> graphs_;
 };
 
 }  // namespace ferry::profiler

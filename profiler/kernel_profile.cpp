@@ -58,9 +58,8 @@ class Evaluator {
 }  // namespace
 
 KernelProfile::KernelProfile(const Module& module, uint32_t body) {
-  using enum ValueType;
   if (body >= module.functions.size() || module.functions[body].imported() ||
-      module.type_of(body) != FunctionType{{i32, i64, i64, i32}, {}}) {
+      module.type_of(body) != omp::type_of(omp::Signature::range)) {
     fail("function {} is not the body of a parallel loop", body);
   }
   profiler::Program program(module);
@@ -79,13 +78,11 @@ LaunchEstimate KernelProfile::estimate(const omp::Loop& loop, const GuestReader&
   estimate.operations = std::max(cost.value_or(0), static_cast<double>(loop.count));
   estimate.operations_known = body_.cost_known && cost >= 0.0;
 
-  estimate.bytes_known = body_.complete;
   std::vector<Range> ranges;
   for (const ContextObject& object : body_.objects) {
     const std::optional<double> address = evaluate(object.address);
     const std::optional<double> extent = evaluate(object.extent);
     if (!address || !extent || std::abs(*address) > UINT32_MAX) {
-      estimate.bytes_known = false;
       const uint64_t guess = std::min<uint64_t>(loop.count, UINT32_MAX) * object.element_size;
       if (object.read) estimate.bytes_read += guess;
       if (object.write) estimate.bytes_written += guess;

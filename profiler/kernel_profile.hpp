@@ -21,11 +21,10 @@ struct LaunchEstimate {
   /// of unknown length is counted once.
   double operations = 0;
   bool operations_known = false;
-  /// Each byte counts once, however often it is touched. Unless `bytes_known`, an array of
-  /// unknown extent is taken to have an element for each iteration.
+  /// Each byte counts once, however often it is touched. An array of unknown extent is
+  /// taken to have an element for each iteration.
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
-  bool bytes_known = false;
 };
 
 class KernelProfile {

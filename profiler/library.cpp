@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "profiler/source_name.hpp"
+
 namespace ferry::profiler {
 namespace {
 
@@ -27,6 +29,23 @@ bool is_mathematical(std::string_view name) {
                    {"sin",  "cos",  "tan",   "sincos", "asin",  "acos", "atan",   "atan2", "sinh",
                     "cosh", "tanh", "exp",   "exp2",   "expm1", "log",  "log2",   "log10", "log1p",
                     "pow",  "cbrt", "hypot", "fmod",   "erf",   "erfc", "lgamma", "tgamma"});
+}
+
+bool is_for_files(std::string_view name) {
+  return is_one_of(name, {"fopen",  "freopen", "fdopen",  "fclose",   "fseek",   "fseeko", "ftell",
+                          "ftello", "rewind",  "open",    "openat",   "creat",   "close",  "read",
+                          "write",  "pread",   "pwrite",  "lseek",    "stat",    "lstat",  "fstat",
+                          "access", "opendir", "readdir", "closedir", "scandir", "remove", "rename",
+                          "unlink", "mkdir",   "rmdir",   "chdir",    "readlink"});
+}
+
+bool is_scan(std::string_view name) {
+  return is_one_of(name, {"strlen",   "strnlen",  "strcmp",  "strncmp", "strcasecmp", "strncasecmp",
+                          "strcpy",   "stpcpy",   "strncpy", "strcat",  "strncat",    "strchr",
+                          "strrchr",  "strstr",   "strspn",  "strcspn", "strpbrk",    "strtok",
+                          "strtok_r", "memchr",   "memcmp",  "atoi",    "atol",       "atoll",
+                          "atof",     "strtod",   "strtof",  "strtol",  "strtoul",    "strtoll",
+                          "strtoull", "strerror", "getenv",  "getopt",  "getopt_long"});
 }
 
 bool has_type(const Program& program, std::optional<uint32_t> function, const FunctionType& type) {
@@ -65,11 +84,6 @@ void for_each_data_word(const Module& module, Visit visit) {
 
 }  // namespace
 
-std::string_view without_wrapper(std::string_view name) {
-  constexpr std::string_view wrapper = "__wrap_";
-  return name.starts_with(wrapper) && name != wrapper ? name.substr(wrapper.size()) : name;
-}
-
 std::string_view library_name(const Module& module, uint32_t function) {
   return without_wrapper(module.functions[function].name);
 }
@@ -78,7 +92,7 @@ LibraryRole library_role(const Program& program, uint32_t function) {
   const std::string_view name = library_name(program.module, function);
   if (is_one_of(name, {"main", "_start", "_initialize", "__main_void", "__main_argc_argv",
                        "__original_main", "__wasm_call_ctors", "_start.command_export"}) ||
-      has_one_of(name, {"lang_start"})) {
+      has_one_of(name, {"rt::lang_start", "2rt10lang_start", "2rt19lang_start_internal"})) {
     return LibraryRole::entry;
   }
   if (name.empty() || program.is_users(function)) return LibraryRole::none;
@@ -92,11 +106,13 @@ LibraryRole library_role(const Program& program, uint32_t function) {
                        "getdelim"})) {
     return LibraryRole::input;
   }
+  if (is_for_files(name)) return LibraryRole::files;
+  if (is_scan(name)) return LibraryRole::scans;
   if (is_one_of(name, {"sprintf", "siprintf", "__small_sprintf", "snprintf", "vsprintf",
                        "vsnprintf", "sscanf", "vsscanf"})) {
     return LibraryRole::formats;
   }
-  if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign",
+  if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "memalign",
                        "internal_memalign", "dlmalloc", "strdup", "_Znwm", "_Znam",
                        "operator new(unsigned long)", "operator new[](unsigned long)"}) ||
       has_one_of(name, {"__rust_alloc", "__rust_realloc"})) {
@@ -123,18 +139,14 @@ bool is_runtime_support(std::string_view name) {
   // Sorting is worth a trip, and a std::function holds the program's own code.
   if (name.starts_with("std::")) return !has_one_of(name, {"sort", "__function::"});
   return name.starts_with("__") ||
-         is_one_of(name,
-                   {"strlen",      "strnlen", "strcmp",  "strncmp", "strcasecmp", "strcpy",
-                    "strncpy",     "strcat",  "strchr",  "strrchr", "strspn",     "strcspn",
-                    "strtok",      "memchr",  "memcmp",  "atoi",    "atol",       "atof",
-                    "strtod",      "strtol",  "strtoul", "strtoll", "vfprintf",   "vfscanf",
-                    "printf_core", "pad",     "sift",    "trinkle", "frexp",      "scalbn"}) ||
+         is_one_of(name, {"vfprintf", "vfscanf", "printf_core", "pad", "sift", "trinkle", "frexp",
+                          "scalbn"}) ||
          has_one_of(name, {"core::fmt", "alloc::fmt", "core::num::", "core::unicode",
                            "drop_in_place", "::drop::", "drop_slow", "raw_vec", "panic"});
 }
 
 std::string_view stream_import(LibraryRole role) {
-  return role == LibraryRole::input ? "fd_read" : "fd_write";
+  return role == LibraryRole::input ? "fd_read" : role == LibraryRole::output ? "fd_write" : "";
 }
 
 std::unordered_map<uint32_t, LibraryRole> find_streams(const Program& program) {

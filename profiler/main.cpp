@@ -1,16 +1,12 @@
 // `ferry profile`: prints a module's profile.
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-
 #include "profiler/profiler.hpp"
 #include "profiler/table.hpp"
+#include "vm/cli/parse.hpp"
 #include "vm/support/file.hpp"
 
 namespace {
-
-constexpr int failure_status = 1;
-constexpr int usage_status = 2;
 
 struct Options {
   std::string path;
@@ -46,15 +42,11 @@ int main(int argc, char** argv) try {
   app.add_flag("--json", options.json, "Print JSON, as docs/profile.schema.json describes it");
   app.add_flag("--all", options.all, "Also show functions that are no candidates, and libraries");
   app.add_flag("--analyse", options.analyse, "Ignore an embedded profile, and read the bytecode");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : usage_status;
-  }
+  ferry::cli::add_examples(app, {"ferry profile app.wasm", "ferry profile app.wasm --json"});
+  if (!ferry::cli::parse(app, {argv + 1, argv + argc})) return 0;
   fmt::print("{}", describe(options, ferry::read_file(options.path)));
   if (std::fflush(stdout) != 0) ferry::fail_errno("cannot write the profile");
   return 0;
 } catch (const std::exception& error) {
-  fmt::print(stderr, "ferry profile: {}\n", error.what());
-  return failure_status;
+  return ferry::cli::report_failure("ferry profile", error);
 }

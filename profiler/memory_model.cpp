@@ -55,13 +55,22 @@ Polynomial MemoryModel::load(const Polynomial& address, Opcode opcode) {
   const bool changes = changing_.contains(address);
   if (const std::optional<double> offset = frame_offset(address)) {
     const auto slot = slots_.find(*offset);
-    const bool found = slot != slots_.end() && slot->second.size == size && size >= word_size;
+    // A narrow store may have cut its value short, which is unlikely for a `short` that is known.
+    const bool found = slot != slots_.end() && slot->second.size == size &&
+                       (size >= word_size || (size == 2 && Atoms::is_closed(slot->second.value)));
+    if (!found && opcode == Opcode::i64_load && load(address + word_size, Opcode::i32_load) == 0) {
+      // A small constant, which was stored as two words.
+      const Polynomial low = load(address, Opcode::i32_load);
+      if (low.as_constant() >= 0) return low;
+    }
     if (!found) return unknown(address, opcode);
     // A pointer that is stepped stays in its object.
     return changes ? slot->second.value + atoms_.unknown(size > word_size) : slot->second.value;
   }
   const bool is_word = opcode == Opcode::i32_load || opcode == Opcode::i64_load32_s;
-  if (!is_word && (size >= word_size || is_signed_load(opcode))) return unknown(address, opcode);
+  // As advice, a `short` is taken not to be negative: it may be a picture's width.
+  const bool may_be_negative = is_signed_load(opcode) && (size == 1 || solver_.rigorous());
+  if (!is_word && (size >= word_size || may_be_negative)) return unknown(address, opcode);
   if (changes && (solver_.rigorous() || !is_word)) return unknown(address, opcode);
   const Operation operation = is_word     ? Operation::load32
                               : size == 1 ? Operation::load8

@@ -128,4 +128,12 @@ Polynomial operator*(const Polynomial& left, const Polynomial& right) {
   return product;
 }
 
+Polynomial common_terms(const Polynomial& left, const Polynomial& right) {
+  std::vector<Term> common;
+  for (const Term& term : left.terms()) {
+    if (std::ranges::count(right.terms(), term) > 0) common.push_back(term);
+  }
+  return Polynomial::sum_of(std::move(common));
+}
+
 }  // namespace ferry::profiler

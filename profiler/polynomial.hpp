@@ -73,4 +73,7 @@ struct Polynomial::Split {
   Polynomial factor;
 };
 
+/// The terms that both have, with the same coefficient.
+Polynomial common_terms(const Polynomial& left, const Polynomial& right);
+
 }  // namespace ferry::profiler

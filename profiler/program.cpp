@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "profiler/library.hpp"
 #include "profiler/source_name.hpp"
 
 namespace ferry::profiler {
@@ -22,23 +21,6 @@ const Segment* segment_before(const std::vector<const Segment*>& segments, int64
   return after == segments.begin() ? nullptr : *std::prev(after);
 }
 
-std::string spelled(std::span<const ValueType> types) {
-  std::string letters;
-  for (const ValueType type : types) {
-    letters += type == ValueType::i32 ? 'i' : type == ValueType::i64 ? 'I' : '?';
-  }
-  return letters;
-}
-
-std::optional<omp::Import> match_openmp_import(const Module& module, uint32_t function) {
-  const Import& import = module.import_of(function);
-  const std::optional<omp::Import> found = omp::find_import(import.module, import.name);
-  const FunctionType& type = module.type_of(function);
-  const bool fits = found && spelled(type.parameters) == omp::info(*found).parameters &&
-                    spelled(type.results) == omp::info(*found).result;
-  return fits ? found : std::nullopt;
-}
-
 }  // namespace
 
 Program::Program(const Module& analysed)
@@ -47,7 +29,7 @@ Program::Program(const Module& analysed)
       c_stack(find_c_stack(module)),
       graphs(module, c_stack ? std::optional(c_stack->pointer_global) : std::nullopt) {
   for (uint32_t function = 0; function < module.imported_functions(); ++function) {
-    openmp_imports_.push_back(match_openmp_import(module, function));
+    openmp_imports_.push_back(omp::import_of(module, function));
   }
   for (const ElementSegment& segment : module.elements) {
     if (segment.mode == SegmentMode::active && segment.table == 0)

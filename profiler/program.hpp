@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "profiler/facts.hpp"
-#include "profiler/flow_graph.hpp"
+#include "profiler/flow_graphs.hpp"
 #include "vm/module/c_stack.hpp"
 #include "vm/module/module.hpp"
-#include "vm/openmp/abi.hpp"
+#include "vm/openmp/wasm_types.hpp"
 
 namespace ferry::profiler {
 

@@ -1,8 +1,8 @@
 // Proves a bound on what a function touches, trusting nothing but its bytecode.
 #include <algorithm>
 #include <map>
-#include <tuple>
 
+#include "profiler/flow_graphs.hpp"
 #include "profiler/profiler.hpp"
 #include "profiler/walker.hpp"
 

@@ -31,14 +31,6 @@ bool is_plausibly_positive(const Polynomial& value) {
   return sample(value, no_atom) >= 0;
 }
 
-Polynomial common_terms(const Polynomial& left, const Polynomial& right) {
-  std::vector<Term> common;
-  for (const Term& term : left.terms()) {
-    if (std::ranges::count(right.terms(), term) > 0) common.push_back(term);
-  }
-  return Polynomial::sum_of(std::move(common));
-}
-
 }  // namespace
 
 /// The atom's own limit, then those that the premises give.

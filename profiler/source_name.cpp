@@ -93,6 +93,11 @@ std::string without_library_noise(std::string_view name) {
 
 }  // namespace
 
+std::string_view without_wrapper(std::string_view name) {
+  constexpr std::string_view wrapper = "__wrap_";
+  return name.starts_with(wrapper) && name != wrapper ? name.substr(wrapper.size()) : name;
+}
+
 std::string source_name(std::string_view linked) {
   linked = linked.substr(0, max_linked_length);
   std::string name = nested_name(linked).value_or(std::string(linked));

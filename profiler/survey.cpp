@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace ferry::profiler {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 constexpr size_t max_call_depth = 16;
 constexpr size_t max_indirect_targets = 8;
 constexpr size_t max_weighted_depth = 8;
+constexpr double max_unrolling = 8;
 /// In operations, of library functions whose code would only mislead.
 constexpr double allocation_cost = 100;
 constexpr double mathematics_cost = 100;
@@ -28,6 +30,27 @@ Polynomial rounded(const Polynomial& estimate) {
     if (scale <= 1) term.coefficient = std::round(term.coefficient);
   }
   return Polynomial::sum_of(std::move(terms));
+}
+
+/// `ferry cc` runs a collapsed nest row by row, and cuts a row at this constant.
+bool runs_by_rows(const FlowGraph& body) {
+  return std::ranges::any_of(body.nodes, [](const Node& node) {
+    return node.kind == Node::Kind::constant && node.wide && node.number == INT32_MAX;
+  });
+}
+
+/// How many of the source's iterations one turn of the loop is, judging by its slowest counter.
+double unrolling_of(const FlowGraph& graph, const Loop& loop) {
+  double least = infinity;
+  for (const auto& [id, evolution] : graph.evolutions) {
+    if (graph.loops[graph.nodes[id].number].begin != loop.begin ||
+        evolution.kind != Evolution::Kind::steps) {
+      continue;
+    }
+    const double step = std::fabs(static_cast<int32_t>(evolution.constant));
+    if (step != 0) least = std::min(least, step);
+  }
+  return least <= max_unrolling ? least : 1;
 }
 
 }  // namespace
@@ -62,14 +85,19 @@ void Survey::on_start(const Call& call) {
   count(program_.graphs.of(*call.function)->operations);
 }
 
-void Survey::charge(const Polynomial& operations) {
+void Survey::charge(double operations) {
   state_.cost = state_.cost + state_.weights.back().mean * operations;
+  note(Feature::all_operations, operations);
+}
+
+void Survey::note(Feature feature, double count) {
+  state_.features[feature] += state_.weights.back().by_depth * count;
 }
 
 void Survey::count(const OperationMix& operations) {
   charge(operations.total);
   for (size_t i = 0; i < operations.kinds.size(); ++i) {
-    state_.features.counts[i] += state_.weights.back().by_depth * operations.kinds[i];
+    note(static_cast<Feature>(i), operations.kinds[i]);
   }
 }
 
@@ -88,10 +116,8 @@ bool Survey::claims_iterations(const FlowGraph& graph, const Loop& loop) const {
 
 /// The iterations that a parallel loop's body was given, if `loop` is the outermost in one.
 std::optional<Polynomial> Survey::range_of_body(const Loop& loop) const {
-  using enum ValueType;
   const Call& call = state_.active.back();
-  if (loop.depth != 1 ||
-      module_.type_of(*call.function) != FunctionType{{i32, i64, i64, i32}, {}}) {
+  if (loop.depth != 1 || module_.type_of(*call.function) != omp::type_of(omp::Signature::range)) {
     return std::nullopt;
   }
   return call.arguments[2] - call.arguments[1];
@@ -107,9 +133,13 @@ void Survey::on_loop_begin(const FlowGraph& graph, const Loop& loop, OpenLoop op
   } else if (claims_iterations(graph, loop)) {
     iterations = 1;
   }
-  // `ferry cc` runs a collapsed nest row by row. Neither loop has a count, but together they do.
-  const std::optional<Polynomial> cells = iterations ? std::nullopt : range_of_body(loop);
-  if (cells) iterations = 1;
+  std::optional<Polynomial> cells = iterations ? std::nullopt : range_of_body(loop);
+  if (cells && runs_by_rows(graph)) {
+    // Neither the loop over rows nor the one along a row has a count, but together they do.
+    iterations = 1;
+  } else if (cells) {
+    iterations = *std::exchange(cells, std::nullopt) * (1 / unrolling_of(graph, loop));
+  }
   if (weight.cells) iterations = *weight.cells * iterations.value_or(1);
   const Polynomial total = weight.exact * iterations.value_or(1);
   const std::optional<Polynomial> mean = total.exact() ? atoms_.mean(total) : std::nullopt;
@@ -123,6 +153,8 @@ void Survey::on_loop_begin(const FlowGraph& graph, const Loop& loop, OpenLoop op
   if (loops_.size() < max_weighted_depth) weight.by_depth *= CodeFeatures::loop_weight;
   state_.weights.push_back(std::move(weight));
   count(loop.operations);
+  note(Feature::chain_cycles, loop.recurrence.cycles);
+  if (loop.recurrence.vectorisable) note(Feature::vector_operations, loop.operations.total);
 
   if (state_.active.size() == 1 && state_.loops.size() < profile_limits::loops) {
     const std::optional<Polynomial> own = iterations ? atoms_.mean(*iterations) : std::nullopt;
@@ -151,7 +183,7 @@ void Survey::on_access(const Access& access) {
                                                                 : Feature::strided_accesses;
     }
   }
-  state_.features[pattern] += weight.by_depth;
+  note(pattern, 1);
 }
 
 std::optional<Polynomial> Survey::skip(const Call& call) {
@@ -316,7 +348,7 @@ std::optional<Polynomial> Survey::on_call(const Call& call) {
       return call.arguments[0];
     case LibraryRole::computes: {
       charge(mathematics_cost);
-      state_.features[Feature::f64] += state_.weights.back().by_depth * mathematics_f64;
+      note(Feature::f64, mathematics_f64);
       const bool takes_pointers =
           std::ranges::count(module_.type_of(function).parameters, ValueType::i32) > 0;
       if (takes_pointers || state_.seen_without_context.insert(function).second)

@@ -63,7 +63,8 @@ class Survey : public Walker {
   void on_grow() override { state_.allocates = true; }
 
   void count(const OperationMix& operations);
-  void charge(const Polynomial& operations);
+  void charge(double operations);
+  void note(Feature feature, double count);
   std::optional<Polynomial> range_of_body(const Loop& loop) const;
   bool claims_iterations(const FlowGraph& graph, const Loop& loop) const;
   std::optional<Polynomial> skip(const Call& call);

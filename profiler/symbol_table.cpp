@@ -15,7 +15,7 @@ constexpr uint32_t undefined_flag = 0x10;
 constexpr uint32_t explicit_name_flag = 0x40;
 
 void read_data_symbol(ByteReader& input, const Module& module, std::string_view name,
-                      SymbolTable& table) {
+                      uint32_t number, SymbolTable& table) {
   const uint32_t segment_index = input.u32();
   const uint32_t offset = input.u32();
   const uint32_t size = input.u32();
@@ -24,16 +24,16 @@ void read_data_symbol(ByteReader& input, const Module& module, std::string_view 
   if (segment.mode != SegmentMode::active) return;
   const uint64_t address = uint64_t{segment.offset.value.as<uint32_t>()} + offset;
   if (address + size > UINT32_MAX) return;
-  table.data.push_back({name, static_cast<uint32_t>(address), size, segment.name == ".rodata"});
+  table.data.push_back({name, static_cast<uint32_t>(address), size, number});
 }
 
-void read_symbol(ByteReader& input, const Module& module, SymbolTable& table) {
+void read_symbol(ByteReader& input, const Module& module, uint32_t number, SymbolTable& table) {
   const uint8_t kind = input.byte();
   const uint32_t flags = input.u32();
   const bool defined = (flags & undefined_flag) == 0;
   if (kind == data_kind) {
     const std::string_view name = input.name();
-    if (defined) read_data_symbol(input, module, name, table);
+    if (defined) read_data_symbol(input, module, name, number, table);
     return;
   }
   const uint32_t index = input.u32();
@@ -57,7 +57,8 @@ SymbolTable read_symbol_table(const Module& module) {
     const uint8_t id = input.byte();
     ByteReader part = input.part(input.u32());
     if (id != symbol_table_id) continue;
-    for (uint32_t left = part.count("symbols"); left > 0; --left) read_symbol(part, module, table);
+    const uint32_t count = part.count("symbols");
+    for (uint32_t number = 0; number < count; ++number) read_symbol(part, module, number, table);
   }
   return table;
 }

@@ -21,7 +21,7 @@ struct SymbolTable {
     std::string_view name;
     uint32_t address = 0;
     uint32_t size = 0;
-    bool read_only = false;
+    uint32_t number = 0;  ///< Its place in the table, by which relocations name it.
   };
   std::vector<Function> functions;
   std::vector<Data> data;

@@ -150,6 +150,11 @@ std::string features_text(const CodeFeatures& features) {
   }
   const std::string accesses = shares_text(features, invariant_accesses, irregular_accesses);
   if (!accesses.empty()) text += fmt::format("  Accesses: {}\n", accesses);
+  if (const double all = features[all_operations]; all > 0 && features.loop_depth > 0) {
+    text += fmt::format(
+        "  Vectorisable: {:.0f}%; waiting for earlier iterations: {:.2f} cycles an operation\n",
+        100 * features[vector_operations] / all, features[chain_cycles] / all);
+  }
   return text;
 }
 

@@ -293,6 +293,12 @@ class Walker::Activation {
     if (node.opcode == Opcode::i64_store && stored.opcode == Opcode::i64_load) {
       // Structures are copied eight bytes at a time, pointers and all.
       memory.copy(at, address(stored, input(stored, 0)), size, walker_.innermost_loop());
+    } else if (node.opcode == Opcode::i64_store && stored.kind == Kind::constant) {
+      // So are two constants stored, such as a parallel loop's bounds.
+      for (const int half : {0, 4}) {
+        memory.store(at + half, 4, static_cast<int32_t>(stored.number >> 8 * half),
+                     walker_.innermost_loop(), node.guard != 0);
+      }
     } else if (node.inputs[1] == untracked) {
       memory.forget(at);
     } else {

@@ -9,6 +9,7 @@
 #include "profiler/arithmetic.hpp"
 #include "profiler/flow_graph.hpp"
 #include "profiler/memory_model.hpp"
+#include "vm/module/module.hpp"
 
 namespace ferry::profiler {
 

@@ -1,3 +1,5 @@
+add_library(ferry_cache_folder STATIC cache_folder.cpp)
+
 add_subdirectory(translate)
 add_subdirectory(native)
 add_subdirectory(schedule)

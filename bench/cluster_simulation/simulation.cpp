@@ -15,7 +15,7 @@ class Simulation {
     balancers_.reserve(nodes_.size());
     for (NodeLoad& node : nodes_) {
       node.id = balancers_.size();
-      // As in the paper, a job has its core to itself until it ends.
+      // As in the ATLM paper, a job has its core to itself until it ends.
       balancers_.emplace_back(node, board_,
                               BalancerOptions{policy, std::numeric_limits<double>::infinity()});
     }
@@ -33,7 +33,6 @@ class Simulation {
       event.mapped()();
     }
     result_.makespan = now_;
-    result_.mean_response /= static_cast<double>(result_.finished);
     return result_;
   }
 
@@ -75,7 +74,6 @@ class Simulation {
   void start(CallId call, NodeId node) {
     after(scenario_.jobs[call].work / nodes_[node].speed, [=, this] {
       ++result_.finished;
-      result_.mean_response += now_ - scenario_.jobs[call].arrival;
       balancers_[node].leave(call, now_);
       obey(node);
     });

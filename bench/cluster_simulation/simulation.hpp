@@ -34,15 +34,13 @@ struct SimulationResult {
   size_t finished = 0;
   size_t moves = 0;
   double makespan = 0;
-  /// From a job's arrival to its end.
-  double mean_response = 0;
 };
 
 /// The baselines get one dispatcher, so that their rotation is exact.
 SimulationResult simulate(const Scenario& scenario, Policy policy);
 
-/// Nodes and jobs drawn from the ranges of the paper's Table 1. The jobs arrive in the first
-/// second, each at any node, and are estimated to within 25%.
+/// Nodes and jobs drawn from the ranges of Table 1 of the ATLM paper (see docs/architecture.md).
+/// The jobs arrive in the first second, each at any node, and are estimated to within 25%.
 Scenario draw_scenario(size_t nodes, size_t jobs, uint64_t seed);
 
 /// No schedule can end sooner than all the work over all the capacity.

@@ -96,8 +96,9 @@ struct Outcome {
 
 Outcome outcome_of(const Series& series, std::span<const double> shares) {
   std::vector<double> times;
-  for (size_t gpu = 0; gpu < shares.size(); ++gpu)
-    times.push_back(series.seconds(gpu, shares[gpu]));
+  for (size_t gpu = 0; gpu < shares.size(); ++gpu) {
+    if (shares[gpu] > 0) times.push_back(series.seconds(gpu, shares[gpu]));
+  }
   const double mean = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
   double variance = 0;
   for (const double time : times)
@@ -110,68 +111,86 @@ std::array<Outcome, 3> simulate(const Series& series, double noise, std::mt19937
   const double total = series.points.back().facts.iterations;
   const double power = std::reduce(specifications.begin(), specifications.end());
   std::lognormal_distribution<double> error(0, noise);
-  std::vector<Curve> curves;
   std::vector<double> by_specification;
-  for (size_t gpu = 0; gpu < specifications.size(); ++gpu) {
-    by_specification.push_back(total * specifications[gpu] / power);
-    Curve& curve = curves.emplace_back(Curve{.samples = {}, .granule = work_group});
-    // Twelve single runs, from half of that share to twice it.
-    for (size_t step = 0; step < History::max_samples; ++step) {
-      const double size = by_specification.back() * std::pow(4, static_cast<double>(step) / 11) / 2;
-      curve.samples.push_back({size, size, series.seconds(gpu, size) * error(random)});
+  for (const double each : specifications) by_specification.push_back(total * each / power);
+  // As in a server: each GPU is timed on the whole loop, and then on the shares that it is given.
+  History history;
+  std::vector<double> shares(specifications.size(), total);
+  for (size_t run = 0; run < History::max_samples; ++run) {
+    std::vector<Curve> curves;
+    for (size_t gpu = 0; gpu < shares.size(); ++gpu) {
+      const std::string name = std::to_string(gpu);
+      if (const double share = shares[gpu]; share > 0) {
+        history.add(name, {share, share, series.seconds(gpu, share) * error(random)});
+      }
+      curves.push_back(
+          {.samples = {history.of(name).begin(), history.of(name).end()}, .granule = work_group});
     }
+    std::ranges::copy(divide(curves, static_cast<uint64_t>(total)).shares, shares.begin());
   }
-  const std::vector<uint64_t> shares = divide(curves, static_cast<uint64_t>(total)).shares;
   return {
-      outcome_of(series, std::vector<double>(shares.begin(), shares.end())),
+      outcome_of(series, shares),
       outcome_of(series, std::vector(shares.size(), total / static_cast<double>(shares.size()))),
       outcome_of(series, by_specification)};
 }
 
-void simulate_splits(const std::vector<Measurement>& rows) {
-  constexpr int trials = 100;
-  std::map<std::string, Series> kernels;
-  for (const Measurement& row : rows) {
-    if (row.place == 1 && row.passes > 1) kernels[row.kernel].points.push_back(row);
+/// The largest, and below each the next that is at most half its size.
+std::vector<Measurement> thinned(std::span<const Measurement> ascending) {
+  std::vector<Measurement> kept;
+  for (auto row = ascending.rbegin(); row != ascending.rend(); ++row) {
+    if (kept.empty() || 2 * row->size <= kept.front().size) kept.insert(kept.begin(), *row);
   }
-  std::mt19937 random(1);
-  std::array<Outcome, 3> means{};
-  std::vector<double> noises;
-  std::vector<double> imbalances;
-  for (auto& [name, series] : kernels) {
-    std::ranges::sort(series.points, {}, &Measurement::size);
-    // Only a loop whose iterations stay the same as it grows has a curve of time against share.
-    const LoopFacts& first = series.points.front().facts;
-    const LoopFacts& last = series.points.back().facts;
-    if (last.iterations < 1e6 ||
-        last.operations / last.iterations > 1.5 * first.operations / first.iterations) {
-      continue;
+  return kept;
+}
+
+/// Only a loop whose iterations stay the same as it grows has a curve of time against share.
+std::vector<Series> curves_of(std::span<const Measurement> rows, uint32_t passes) {
+  std::map<std::string, std::vector<Measurement>> kernels;
+  for (const Measurement& row : rows) {
+    if (row.place == 1 && row.passes == passes) kernels[row.kernel].push_back(row);
+  }
+  std::vector<Series> curves;
+  for (auto& [name, points] : kernels) {
+    std::ranges::sort(points, {}, &Measurement::size);
+    const LoopFacts& first = points.front().facts;
+    const LoopFacts& last = points.back().facts;
+    if (last.iterations >= 1e6 &&
+        last.operations / last.iterations <= 1.5 * first.operations / first.iterations) {
+      // Between close sizes a curve would show more noise than slope.
+      curves.push_back({thinned(points)});
     }
+  }
+  return curves;
+}
+
+/// Prints a row of the table. A kernel that is best left to one GPU has no imbalance to count.
+void simulate_splits(std::string_view name, std::span<const Series> curves) {
+  constexpr int trials = 100;
+  std::mt19937 random(1);
+  std::array<Outcome, 3> sums{};
+  std::vector<double> noises;
+  std::vector<double> lengths;
+  for (const Series& series : curves) {
+    if (simulate(series, 1e-9, random)[0].imbalance == 0) continue;
     std::vector<double> spreads;
     for (const Measurement& row : std::span(series.points).last(3)) spreads.push_back(row.spread);
     noises.push_back(median(spreads));
-    imbalances.push_back(0);
+    lengths.push_back(series.points.back().seconds());
     for (int trial = 0; trial < trials; ++trial) {
       const std::array<Outcome, 3> outcomes = simulate(series, noises.back(), random);
-      imbalances.back() += outcomes[0].imbalance / trials;
-      for (size_t i = 0; i < means.size(); ++i) {
-        means[i].imbalance += outcomes[i].imbalance / trials;
-        means[i].seconds += std::log(outcomes[i].seconds / outcomes[0].seconds) / trials;
+      for (size_t i = 0; i < sums.size(); ++i) {
+        sums[i].imbalance += outcomes[i].imbalance / trials;
+        sums[i].seconds += std::log(outcomes[i].seconds / outcomes[0].seconds) / trials;
       }
     }
   }
   if (noises.empty()) ferry::fail("no kernel was measured at a million iterations");
   const auto count = static_cast<double>(noises.size());
-  fmt::print(
-      "A simulation of four unequal GPUs: {} kernels, {} trials each, with their measured "
-      "noise (median {:.1f}%). The splitter's imbalance is {:.2f}% for the median kernel.\n\n"
-      "| Shares | Mean imbalance | Time over the splitter's |\n|---|--:|--:|\n",
-      count, trials, 100 * median(noises), 100 * median(imbalances));
-  for (size_t i = 0; const char* name : {"splitter", "equal", "by specification"}) {
-    fmt::print("| {} | {:.2f}% | {:.2f} |\n", name, 100 * means[i].imbalance / count,
-               std::exp(means[i].seconds / count));
-    ++i;
-  }
+  fmt::print("| {} | {} | {:.1f} | {:.1f}% |", name, count, 1e3 * median(lengths),
+             100 * median(noises));
+  for (const Outcome& sum : sums) fmt::print(" {:.2f}% |", 100 * sum.imbalance / count);
+  fmt::print(" {:.2f} | {:.2f} |\n", std::exp(sums[1].seconds / count),
+             std::exp(sums[2].seconds / count));
 }
 
 }  // namespace
@@ -181,7 +200,12 @@ int main(int argc, char** argv) try {
   const std::vector<Measurement> rows = parse_measurements(ferry::read_text(argv[1]));
   if (rows.empty()) ferry::fail("{} has no measurements", argv[1]);
   time_decisions(rows);
-  simulate_splits(rows);
+  fmt::print(
+      "A simulation of four unequal GPUs:\n\n| Curves | Kernels | Median ms | Median noise | "
+      "Imbalance: splitter | equal | by specification | Time over the splitter's: equal | "
+      "by specification |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
+  simulate_splits("one run in a call", curves_of(rows, 1));
+  simulate_splits("eight runs in a call", curves_of(rows, 8));
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

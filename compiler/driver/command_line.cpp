@@ -4,8 +4,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <initializer_list>
+#include <sstream>
 #include <string_view>
+#include <utility>
 
+#include "compiler/driver/response_files.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry::cc {
@@ -30,47 +33,35 @@ bool is_cpp_file(const std::string& path) {
 }
 
 bool takes_separate_value(std::string_view flag) {
-  return is_one_of(flag, {"-o",
-                          "-x",
-                          "-I",
-                          "-D",
-                          "-U",
-                          "-L",
-                          "-l",
-                          "-u",
-                          "-z",
-                          "-e",
-                          "-MF",
-                          "-MT",
-                          "-MQ",
-                          "-MJ",
-                          "-include",
-                          "-imacros",
-                          "-isystem",
-                          "-iquote",
-                          "-idirafter",
-                          "-include-pch",
-                          "-Xclang",
-                          "-Xlinker",
-                          "-Xpreprocessor",
-                          "-mllvm",
-                          "--param"});
+  return is_one_of(flag, {"-o", "-x", "-I", "-D", "-U", "-L", "-l", "-u", "-z", "-e", "-B"}) ||
+         is_one_of(flag, {"-MF", "-MT", "-MQ", "-MJ", "-include", "-imacros", "-include-pch"}) ||
+         is_one_of(flag, {"-isystem", "-iquote", "-idirafter", "-isysroot", "--sysroot"}) ||
+         is_one_of(flag, {"-Xclang", "-Xlinker", "-Xpreprocessor", "-mllvm", "--param", "-target"});
 }
 
 bool is_for_linker(std::string_view flag) {
-  return starts_with_one_of(flag, {"-l", "-L", "-Wl,", "-mexec-model="}) ||
-         is_one_of(flag,
-                   {"-Xlinker", "-u", "-z", "-e", "-nostartfiles", "-nostdlib", "-nodefaultlibs"});
+  return starts_with_one_of(flag, {"-l", "-L", "-mexec-model="}) ||
+         is_one_of(flag, {"-u", "-z", "-e", "-nostartfiles", "-nostdlib", "-nodefaultlibs"});
 }
 
 /// Flags that Makefiles pass for another processor or for what Ferry links anyway, or that would
 /// undo its work: the profile needs symbols, and the pass needs to see the code before it is
 /// inlined.
 bool is_ignored(std::string_view flag) {
-  return starts_with_one_of(flag,
-                            {"-march=", "-mtune=", "-flto", "-fopenmp=", "--target=wasm32"}) ||
-         is_one_of(flag, {"-pthread", "-lgomp", "-lomp", "-latomic", "-lstdc++", "-static", "-s",
-                          "-Wl,-s", "-Wl,--strip-all", "-fPIC", "-fpic", "-fPIE", "-fpie"});
+  const bool is_other_processor =
+      flag.starts_with("-mcpu=") && !is_one_of(flag, {"-mcpu=mvp", "-mcpu=generic"});
+  return is_other_processor ||
+         starts_with_one_of(flag, {"-march=", "-mtune=", "-flto", "-fcf-protection"}) ||
+         is_one_of(flag,
+                   {"-m64", "-pthread", "-static", "-s", "-fPIC", "-fpic", "-fPIE", "-fpie"}) ||
+         is_one_of(flag, {"-lgomp", "-lomp", "-latomic", "-lstdc++", "-lgcc"});
+}
+
+/// The same, of the linker's own flags. Most are about shared libraries.
+bool is_ignored_by_linker(std::string_view flag) {
+  return flag.starts_with("-rpath") ||
+         is_one_of(flag, {"-s", "--strip-all", "--as-needed", "--no-as-needed", "--start-group",
+                          "--end-group"});
 }
 
 /// Clang does all that is asked, and there is nothing to link.
@@ -83,6 +74,7 @@ void refuse_if_unsupported(std::string_view flag) {
   if (is_one_of(flag, {"-shared", "-r"})) {
     fail("{} is not supported: a module is a whole program; put objects in a static library", flag);
   }
+  if (flag.starts_with("-save-temps")) fail("{} is not supported: use -E, -S or -c", flag);
   if (is_one_of(flag, {"-fwasm-exceptions", "-matomics"})) {
     fail("{} is not supported: it needs more than WebAssembly 2.0; see docs/compiling.md", flag);
   }
@@ -110,8 +102,16 @@ class Parser {
       line_.output = value("-o");
     } else if (flag.starts_with("-x")) {
       language_ = value("-x") == "none" ? "" : value("-x");
-    } else if (is_one_of(flag, {"-fopenmp", "-fno-openmp"})) {
-      line_.openmp = flag == "-fopenmp";
+    } else if (flag == "-target" || flag.starts_with("--target=")) {
+      const std::string target = value("--target=");
+      if (!target.starts_with("wasm32")) fail("the only target is wasm32-wasi, not {}", target);
+    } else if (flag == "-Xlinker") {
+      add_linker_word(words[1]);
+    } else if (flag.starts_with("-Wl,")) {
+      std::istringstream list(value("-Wl,"));
+      for (std::string word; std::getline(list, word, ',');) add_linker_word(word);
+    } else if (is_one_of(flag, {"-fopenmp", "-fno-openmp"}) || flag.starts_with("-fopenmp=")) {
+      line_.openmp = flag != "-fno-openmp";
     } else if (flag.starts_with("-g")) {
       line_.debug = flag != "-g0";
     } else {
@@ -122,11 +122,34 @@ class Parser {
     }
   }
 
-  CommandLine finish() && { return std::move(line_); }
+  CommandLine finish() && {
+    if (!line_.has_inputs && has_flag({"-v"})) line_.links = false;
+    // Clang would name the dependency file and its target after a temporary object.
+    if (line_.links && has_flag({"-MD", "-MMD"})) {
+      std::filesystem::path module = line_.output.empty() ? default_module : line_.output;
+      if (!has_flag({"-MT", "-MQ"})) line_.compile.push_back("-MQ" + module.native());
+      if (!has_flag({"-MF"}))
+        line_.compile.push_back("-MF" + module.replace_extension("d").native());
+    }
+    return std::move(line_);
+  }
 
  private:
+  bool has_flag(Names prefixes) const {
+    return std::ranges::any_of(line_.compile,
+                               [&](auto& flag) { return starts_with_one_of(flag, prefixes); });
+  }
+
+  void add_linker_word(const std::string& word) {
+    const bool is_folder =
+        std::exchange(folder_follows_, is_one_of(word, {"-rpath", "-rpath-link"}));
+    if (!is_folder && !is_ignored_by_linker(word))
+      line_.link.insert(line_.link.end(), {"-Xlinker", word});
+  }
+
   CommandLine line_;
   std::string language_;
+  bool folder_follows_ = false;
 };
 
 }  // namespace
@@ -135,7 +158,9 @@ bool Source::is_cpp() const {
   return language.empty() ? is_cpp_file(path) : language.starts_with("c++");
 }
 
-CommandLine parse_command_line(std::span<const std::string> arguments) {
+CommandLine parse_command_line(std::span<const std::string> given) {
+  const Arguments expanded = expand_response_files(given);
+  std::span arguments(expanded);
   Parser parser;
   while (!arguments.empty()) {
     const std::string& first = arguments.front();

@@ -9,6 +9,9 @@ namespace ferry::cc {
 
 using Arguments = std::vector<std::string>;
 
+/// The module that is linked without -o.
+inline constexpr const char* default_module = "a.wasm";
+
 struct Source {
   std::string path;
   std::string language;  ///< From -x, or empty to go by the suffix.
@@ -30,6 +33,6 @@ struct CommandLine {
 };
 
 /// Throws Error for a flag that lacks its value or cannot be honoured.
-CommandLine parse_command_line(std::span<const std::string> arguments);
+CommandLine parse_command_line(std::span<const std::string> given);
 
 }  // namespace ferry::cc

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "compiler/driver/thread_errno.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "vm/module/module.hpp"
 #include "vm/openmp/abi.hpp"
@@ -71,6 +72,7 @@ std::vector<uint8_t> link_for(Needs needs, const Arguments& inputs,
       fmt::format("-Wl,-z,stack-size={}", needs.threads ? parallel_stack : serial_stack)};
   arguments.insert(arguments.end(), inputs.begin(), inputs.end());
   if (needs.threads) {
+    arguments.emplace_back("-Wl,--undefined=__ferry_errno");
     for (const std::string_view name : locked_functions) {
       arguments.push_back(fmt::format("-Wl,--wrap={}", name));
     }
@@ -90,7 +92,9 @@ std::vector<uint8_t> link_for(Needs needs, const Arguments& inputs,
 std::vector<uint8_t> link(const Arguments& inputs, const std::filesystem::path& scratch) {
   const auto plain = load_module(link_for({}, inputs, scratch));
   const Needs needs = needs_of(*plain);
-  return needs == Needs{} ? plain->bytes : link_for(needs, inputs, scratch);
+  if (needs == Needs{}) return plain->bytes;
+  std::vector<uint8_t> bytes = link_for(needs, inputs, scratch);
+  return needs.threads ? with_errno_for_each_thread(*load_module(std::move(bytes))) : bytes;
 }
 
 }  // namespace ferry::cc

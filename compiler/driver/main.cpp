@@ -4,12 +4,11 @@
 #include "compiler/driver/link.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "profiler/profiler.hpp"
+#include "vm/cli/usage.hpp"
 #include "vm/support/file.hpp"
 
 namespace ferry::cc {
 namespace {
-
-constexpr int usage_status = 2;
 
 constexpr std::string_view usage = R"(Usage: ferry cc [clang flags] SOURCES... -o APP.wasm
 
@@ -21,7 +20,9 @@ Objects (-c) and static libraries work as with any C compiler.
   -mexec-model=reactor      a module without main, for --invoke or embedding
   -Wl,-z,stack-size=BYTES   the C stack: 8 MiB by default, or 32 MiB with parallel regions
 
-See docs/compiling.md.
+Examples:
+  ferry cc app.c -o app.wasm
+  make CC="ferry cc" AR=llvm-ar-19
 )";
 
 void compile_only(const CommandLine& line) {
@@ -67,10 +68,11 @@ int run(const Arguments& arguments) {
     line = parse_command_line(arguments);
     if (line.links && !line.has_inputs) fail("no input files; see `ferry cc --help`");
   } catch (const Error& error) {
-    fmt::print(stderr, "ferry cc: {}\n", error.what());
-    return usage_status;
+    throw cli::UsageError(error.what());
   }
   line.links ? build_module(line) : compile_only(line);
+  // Build systems take the first line for the compiler's name, so clang's comes before ours.
+  if (arguments == Arguments{"--version"}) fmt::print("{}\n", cli::version_line);
   return 0;
 }
 
@@ -82,6 +84,5 @@ int main(int argc, char** argv) try {
 } catch (const ferry::cc::ToolFailure& failure) {
   return failure.status;
 } catch (const std::exception& error) {
-  fmt::print(stderr, "ferry cc: {}\n", error.what());
-  return 1;
+  return ferry::cli::report_failure("ferry cc", error);
 }

@@ -1,7 +1,7 @@
 # The headers and libraries that `ferry cc` gives to programs, under lib/ferry/guest.
 set(guest_folder ${FERRY_PRIVATE_DIR}/guest)
 set(headers imports.h locked_functions.def)
-foreach(header ferry.h fstream mutex omp.h pthread.h setjmp.h thread)
+foreach(header ferry.h fstream malloc.h mutex omp.h pthread.h setjmp.h thread)
   configure_file(include/${header} ${guest_folder}/include/${header} COPYONLY)
   list(APPEND headers include/${header})
 endforeach()
@@ -21,8 +21,8 @@ function(guest_library name)
   set(libraries ${libraries} ${library} PARENT_SCOPE)
 endfunction()
 
-guest_library(ferry bulk_memory.c exceptions.cpp file_streams.cpp locks.c settings.c
-              thread_number.c timer.c wide_atomics.c work_sharing.c)
+guest_library(ferry bulk_memory.c exceptions.cpp file_streams.cpp locks.c memalign.c settings.c
+              stack_protector.c thread_number.c timer.c wide_atomics.c work_sharing.c)
 guest_library(ferry-serial serial.c)
-guest_library(ferry-parallel locked_libc.c weak_pointers.c)
+guest_library(ferry-parallel locked_libc.c thread_errno.c weak_pointers.c)
 add_custom_target(ferry_guest DEPENDS ${libraries})

@@ -7,6 +7,9 @@
 #define FERRY_OMP(name) \
   __attribute__((import_module("ferry.omp.v1"), import_name(#name))) __ferry_omp_##name
 
+/// As omp::max_team_size.
+enum { max_team_size = 64 };
+
 /// As omp::Query.
 enum Query {
   default_team_size,

@@ -3,6 +3,10 @@
 #include <stdint.h>
 #include <string.h>
 
+// See thread_errno.c.
+_Alignas(64) int errno;
+extern int __ferry_errno __attribute__((alias("errno")));
+
 uint32_t __ferry_omp_worker(void) { return 0; }
 void __ferry_omp_fence(void) {}
 void __ferry_omp_lock(uint32_t* word) { *word = 1; }

@@ -10,8 +10,7 @@
 
 #include "compiler/guest/imports.h"
 
-// As omp::max_team_size and omp::at_most.
-enum { max_team_size = 64 };
+// As omp::at_most.
 static const uint32_t at_most = 1U << 31;
 
 // Compiled code reads these: the `threads` of a region without a clause, and `schedule(runtime)`.

@@ -1,6 +1,7 @@
 // Acts on the attributes of ferry.h, which clang lists in `llvm.global.annotations`.
 #include "compiler/pass/annotations.hpp"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -12,6 +13,24 @@ namespace ferry::pass {
 using namespace llvm;
 
 namespace {
+
+/// As sync_page_size, the unit in which memory travels.
+constexpr uint64_t page_size = 4096;
+
+/// A call that touches a page with private bytes mostly stays on the device, so nothing may share
+/// one with the variable.
+void move_to_own_pages(GlobalVariable& variable, uint64_t size) {
+  Type* pages = ArrayType::get(Type::getInt8Ty(variable.getContext()), alignTo(size, page_size));
+  auto* padded = new GlobalVariable(*variable.getParent(), pages, variable.isConstant(),
+                                    variable.getLinkage(), Constant::getNullValue(pages));
+  padded->copyAttributesFrom(&variable);
+  padded->copyMetadata(&variable, 0);
+  padded->setComdat(variable.getComdat());
+  padded->setAlignment(std::max(Align(page_size), variable.getAlign().valueOrOne()));
+  padded->takeName(&variable);
+  variable.replaceAllUsesWith(padded);
+  variable.eraseFromParent();
+}
 
 void keep_private(GlobalVariable& variable) {
   Module& module = *variable.getParent();
@@ -36,6 +55,7 @@ void keep_private(GlobalVariable& variable) {
   import->addFnAttr("wasm-import-name", "keep_private");
   // Before every constructor of the user's, any of which might be offloaded.
   appendToGlobalCtors(module, constructor, /*Priority=*/100);
+  move_to_own_pages(variable, size);
 }
 
 }  // namespace
@@ -43,6 +63,7 @@ void keep_private(GlobalVariable& variable) {
 void apply_annotations(Module& module) {
   GlobalVariable* list = module.getGlobalVariable("llvm.global.annotations");
   if (list == nullptr) return;
+  SetVector<GlobalVariable*> private_variables;
   for (const Use& use : list->getInitializer()->operands()) {
     const auto* entry = cast<Constant>(use.get());
     auto* symbol = dyn_cast<GlobalObject>(entry->getOperand(0));
@@ -52,13 +73,14 @@ void apply_annotations(Module& module) {
       continue;
     }
     if (auto* variable = dyn_cast<GlobalVariable>(symbol)) {
-      if (text == "ferry.private") keep_private(*variable);
+      if (text == "ferry.private") private_variables.insert(variable);
     } else if (text == "ferry.pinned") {
       add_facts(*symbol, json::Object{{"pinned", true}});
     } else if (text == "ferry.prefers_server") {
       add_facts(*symbol, json::Object{{"prefers_server", true}});
     }
   }
+  for (GlobalVariable* variable : private_variables) keep_private(*variable);
 }
 
 }  // namespace ferry::pass

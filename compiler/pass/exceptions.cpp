@@ -17,6 +17,8 @@ namespace {
 
 void warn_of_handlers(Function& function) {
   if (!may_be_candidate(function) && !is_outlined(function)) return;
+  // Every coroutine has a handler that nobody wrote.
+  if (function.isPresplitCoroutine()) return;
   for (const Instruction& instruction : instructions(function)) {
     if (callee_name(instruction) == "__cxa_begin_catch") {
       report(instruction, "this 'catch' never runs: in Ferry, 'throw' ends the program with a trap",

@@ -5,6 +5,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 namespace ferry::pass {
 
@@ -41,6 +42,13 @@ bool find_reduced(LoopShape& shape) {
   return shape.reduced.size() == cast<ConstantInt>(shape.reduce->getArgOperand(2))->getZExtValue();
 }
 
+bool only_reads(const Use& address) {
+  const auto& instruction = cast<Instruction>(*address.getUser());
+  const auto* copy = dyn_cast<MemTransferInst>(&instruction);
+  return isa<LoadInst>(instruction) || instruction.isLifetimeStartOrEnd() ||
+         (copy != nullptr && &address == &copy->getRawSourceUse());
+}
+
 /// Such as a `firstprivate` counter: set before the loop and perhaps changed in it.
 bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
   if (variable.getName().starts_with(".omp.") || is_contained(shape.reduced, &variable)) {
@@ -48,13 +56,20 @@ bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
   }
   bool inside = false;
   bool outside = false;
-  for (const User* user : variable.users()) {
-    const auto& instruction = cast<Instruction>(*user);
-    if (isa<LoadInst>(instruction) || instruction.isLifetimeStartOrEnd()) continue;
-    if (shape.blocks.contains(instruction.getParent())) {
-      inside = true;
-    } else if (leads_to(instruction, shape.start.call())) {
-      outside = true;
+  for (SmallVector<const Value*> addresses{&variable}; !addresses.empty();) {
+    for (const Use& use : addresses.pop_back_val()->uses()) {
+      const auto& instruction = cast<Instruction>(*use.getUser());
+      if (isa<GetElementPtrInst>(instruction)) {
+        addresses.push_back(&instruction);
+      } else if (only_reads(use)) {
+        continue;
+      } else if (shape.blocks.contains(instruction.getParent())) {
+        inside = true;
+      } else if (leads_to(instruction, shape.start.call())) {
+        outside = true;
+        // The loop may change it by way of the stored address.
+        inside |= isa<StoreInst>(instruction) && use.getOperandNo() == 0;
+      }
     }
   }
   return inside && outside;
@@ -139,9 +154,8 @@ bool LoopShape::is_divisible() const {
            (name == "__kmpc_barrier" && leads_to(*end, *call));
   });
   if (!only_ends || (!start.is_whole_region() && has_other_statements(*this))) return false;
-  if (start.is_one_block_each()) return true;
 
-  if (reduce != nullptr &&
+  if (reduce != nullptr && !start.is_one_block_each() &&
       end->getDataLayout().getTypeAllocSize(partial_type()) > largest_chunked_partial) {
     return false;
   }

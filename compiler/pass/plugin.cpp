@@ -7,6 +7,7 @@
 #include "compiler/pass/annotations.hpp"
 #include "compiler/pass/boundaries.hpp"
 #include "compiler/pass/exceptions.hpp"
+#include "compiler/pass/linkage.hpp"
 #include "compiler/pass/openmp.hpp"
 #include "compiler/pass/refusals.hpp"
 #include "compiler/pass/source_facts.hpp"
@@ -27,6 +28,7 @@ void lower(Module& module, FunctionAnalysisManager& /*analyses*/) {
   record_source_facts(module, library_option);
   if (refuse_unsupported(module)) return;
   remove_exceptions(module);
+  adapt_linkage(module);
   apply_annotations(module);
   lower_openmp(module);
   lower_thread_locals(module);

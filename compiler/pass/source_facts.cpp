@@ -1,6 +1,7 @@
 // Reads names, lines and array shapes from debug information, and writes `ferry.facts`.
 #include "compiler/pass/source_facts.hpp"
 
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
@@ -59,7 +60,11 @@ const DIType* target_of(const DIType* pointer) {
 std::string qualified_name(const DIScope* scope, StringRef own_name) {
   std::string name = own_name.str();
   for (; scope != nullptr && !isa<DIFile, DICompileUnit>(scope); scope = scope->getScope()) {
-    if (!scope->getName().empty()) {
+    if (scope->getName().contains(".omp")) {
+      // A region is called by its function's linked name, and a suffix.
+      const std::string function = demangle(scope->getName().split('.').first);
+      return json::fixUTF8(function.substr(0, function.find('(')) + "::" + name);
+    } else if (!scope->getName().empty()) {
       name = (scope->getName() + "::" + name).str();
     } else if (isa<DICompositeType>(scope) && StringRef(name).starts_with("operator()")) {
       name = "lambda";
@@ -72,8 +77,14 @@ bool is_users_own(const DISubprogram& source, ArrayRef<std::string> library_fold
   if (source.isArtificial() || source.getName().empty() || source.getName().contains(".omp")) {
     return false;
   }
-  SmallString<256> path = source.getFilename();
-  sys::fs::make_absolute(source.getDirectory(), path);
+  const auto path_of = [](const DIScope& scope) {
+    SmallString<256> path = scope.getFilename();
+    sys::fs::make_absolute(scope.getDirectory(), path);
+    return path;
+  };
+  const SmallString<256> path = path_of(source);
+  // A project may well name its own folder with -isystem.
+  if (path == path_of(*source.getUnit())) return true;
   return none_of(library_folders, [&](StringRef folder) { return path.starts_with(folder); });
 }
 

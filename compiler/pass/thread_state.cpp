@@ -23,14 +23,6 @@ bool is_address_marker(const User* user) {
   return call != nullptr && call->getIntrinsicID() == Intrinsic::threadlocal_address;
 }
 
-/// The C library has one `errno`, whatever its header says.
-void share_between_workers(GlobalVariable& variable) {
-  variable.setThreadLocal(false);
-  for (User* user : make_early_inc_range(variable.users())) {
-    if (is_address_marker(user)) replace(*cast<Instruction>(user), &variable);
-  }
-}
-
 GlobalVariable* add_copies(GlobalVariable& variable, StructType* padded) {
   ArrayType* type = ArrayType::get(padded, omp::max_team_size);
   Constant* initial = nullptr;
@@ -190,11 +182,10 @@ void make_reference_counts_atomic(Module& module) {
 void lower_thread_locals(Module& module) {
   for (GlobalVariable& variable : make_early_inc_range(module.globals())) {
     if (!variable.isThreadLocal()) continue;
-    if (variable.getName() == "errno") {
-      share_between_workers(variable);
-    } else {
-      copy_for_each_worker(variable);
-    }
+    // Under its own name it is the C library's: see compiler/guest/thread_errno.c.
+    if (variable.getName() == "errno" && variable.isDeclaration())
+      variable.setName("__ferry_errno");
+    copy_for_each_worker(variable);
   }
 }
 

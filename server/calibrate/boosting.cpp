@@ -75,14 +75,12 @@ Boosted boost(std::span<const Lesson> lessons, size_t classes, const BoostSettin
   const auto set = [&](const char* name, const auto& value) {
     check(::XGBoosterSetParam(raw, name, fmt::format("{}", value).c_str()));
   };
-  // Either way the trees' sum starts from zero. Two classes need only the second one's score.
-  set("objective", classes == 0   ? "reg:squarederror"
-                   : classes == 2 ? "binary:logistic"
-                                  : "multi:softprob");
-  set("base_score", classes == 0 ? 0 : 0.5);
+  // The trees' sum starts from zero. Two classes need only the second one's score.
+  set("objective", classes == 2 ? "binary:logistic" : "multi:softprob");
+  set("base_score", 0.5);
   if (classes > 2) set("num_class", classes);
-  // More work, more iterations and less to move never speak against a GPU.
-  if (classes == 2) set("monotone_constraints", "(1,1,0,0,-1,1,1)");
+  // An expected gain, more work, more iterations and less to move never speak against a GPU.
+  if (classes == 2) set("monotone_constraints", "(1,1,1,0,0,-1,1,1)");
   set("max_depth", settings.depth);
   set("colsample_bytree", settings.input_share);
   set("subsample", 0.8);
@@ -98,7 +96,7 @@ Boosted boost(std::span<const Lesson> lessons, size_t classes, const BoostSettin
   bst_ulong count = 0;
   const char** dumps = nullptr;
   check(::XGBoosterDumpModelEx(raw, "", 1, "text", &count, &dumps));
-  Boosted boosted{std::vector<schedule::Forest>(std::max<size_t>(classes, 1)),
+  Boosted boosted{std::vector<schedule::Forest>(classes),
                   std::vector<double>(schedule::input_names.size())};
   for (size_t tree = 0; tree < count; ++tree) {
     const size_t owner = classes == 2 ? 1 : tree % boosted.forests.size();

@@ -22,13 +22,13 @@ struct BoostSettings {
 };
 
 struct Boosted {
-  /// One for each class, or just one for a regression.
+  /// One for each class.
   std::vector<schedule::Forest> forests;
   /// For each input.
   std::vector<double> gain;
 };
 
-/// The answers are classes below `classes`, or with zero classes any numbers. An input that is the
+/// The answers are classes below `classes`, which is at least two. An input that is the
 /// same in all lessons is never used. Throws Error.
 Boosted boost(std::span<const Lesson> lessons, size_t classes, const BoostSettings& settings);
 

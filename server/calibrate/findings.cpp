@@ -64,6 +64,32 @@ std::string quality_table(std::initializer_list<std::pair<std::string_view, Qual
   return text;
 }
 
+/// For each term of the time models, its mean part in each device's time.
+std::string terms_table(std::span<const Case> cases, const schedule::Model& model) {
+  std::vector<schedule::Terms> parts(model.devices.size());
+  std::string text = "\n| Part of the expected time |";
+  std::string rule = "|---|";
+  for (size_t place = 0; place < parts.size(); ++place) {
+    const schedule::DeviceModel& entry = model.devices[place];
+    for (const Case& each : cases) {
+      const schedule::Terms terms = terms_of(each.facts(), entry.device);
+      for (size_t term = 0; term < terms.size(); ++term) {
+        parts[place][term] += entry.total.prices[term] * terms[term] / entry.total.seconds(terms);
+      }
+    }
+    text += fmt::format(" Device {} |", place);
+    rule += "--:|";
+  }
+  text += "\n" + rule;
+  for (size_t term = 0; term < schedule::term_names.size(); ++term) {
+    text += fmt::format("\n| {} |", schedule::term_names[term]);
+    for (const schedule::Terms& part : parts) {
+      text += fmt::format(" {:.1f}% |", 100 * part[term] / static_cast<double>(cases.size()));
+    }
+  }
+  return text + "\n";
+}
+
 }  // namespace
 
 std::string describe_training(std::span<const Case> cases, const Training& training) {
@@ -88,14 +114,14 @@ std::string describe_training(std::span<const Case> cases, const Training& train
     text += fmt::format("| {} | {} |\n", name,
                         share > 0 ? fmt::format("{:.1f}%", 100 * share) : "dropped");
   }
-  return text;
+  return text + terms_table(cases, training.model);
 }
 
 std::string describe_test(std::span<const Case> lessons, const schedule::Model& model,
                           std::span<const Case> tests) {
   std::vector<size_t> choices;
   for (const Case& each : tests) {
-    choices.push_back(model.classify(inputs_of(each.facts()), Objective::time));
+    choices.push_back(model.classify(model.inputs_for(each.facts()), Objective::time));
   }
   return describe_cases(tests) +
          quality_table(

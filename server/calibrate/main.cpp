@@ -1,15 +1,13 @@
 // ferry calibrate: measures this machine's devices, and trains the model that places loops on them.
 #include <unistd.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <cstdlib>
 #include <sstream>
 
 #include "server/calibrate/findings.hpp"
 #include "server/calibrate/surveyor.hpp"
 #include "server/state_folder.hpp"
-#include "vm/support/error.hpp"
+#include "vm/cli/parse.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry::calibrate {
@@ -80,11 +78,8 @@ std::vector<Measurement> measure_corpus(const Options& options) {
   for (size_t done = 0; const std::string& name : kernels) {
     show_progress(done++, kernels.size(), name);
     if (std::ranges::count(rows, name, &Measurement::kernel) != 0) continue;
-    // A loop that is run once pays for all its transfers. One that is repeated shares them.
-    for (const char* passes : {"1", "8"}) {
-      std::ranges::copy(surveyor.sweep({name, corpus, {name, passes}, name}),
-                        std::back_inserter(rows));
-    }
+    std::ranges::copy(surveyor.sweep_passes({name, corpus, {name}, name}),
+                      std::back_inserter(rows));
     cases_of(rows);  // Refuses to mix two machines.
     write_measurements(unfinished, rows);
   }
@@ -130,7 +125,8 @@ int run(int count, char** arguments) {
   Options options;
   CLI::App app("Measures this machine's devices, and trains the model that places loops on them.",
                "ferry calibrate");
-  app.add_option("--state", options.state, "The server's state folder (~/.cache/ferry)")
+  app.add_option("--state", options.state, "The server's state folder (~/.local/state/ferry)")
+      ->check(cli::whole_path())
       ->type_name("DIR")
       ->envname("FERRY_STATE");
   CLI::Option* from = app.add_option("--from", options.from, "Train on these measurements instead")
@@ -139,7 +135,8 @@ int run(int count, char** arguments) {
       ->type_name("MODULE")
       ->check(CLI::ExistingFile)
       ->excludes(from);
-  app.add_option("--kernels", options.kernels, "Measure only these kernels of the corpus")
+  app.add_option("--kernels", options.kernels,
+                 fmt::format("Measure only these kernels of the corpus, at least {}", fold_count))
       ->type_name("NAME")
       ->delimiter(',');
   app.add_option("--longest", options.longest_milliseconds,
@@ -152,13 +149,17 @@ int run(int count, char** arguments) {
     };
     app.add_option_function<std::string>(flag, pass_on, "As for `ferry serve`");
   }
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
+  cli::add_examples(app,
+                    {"ferry calibrate", "sudo -u ferry ferry calibrate --state /var/lib/ferry"});
+  if (!cli::parse(app, {arguments + 1, arguments + count})) return 0;
   if (options.state.empty()) options.state = default_state();
+  check_state(options.state);
+  // These are for a hosted server, and would reach the private one and its programs.
+  for (const char* name : {"FERRY_CA", "FERRY_CLUSTER", "FERRY_FINGERPRINT", "FERRY_TOKEN"}) {
+    ::unsetenv(name);
+  }
   (options.tests.empty() ? calibrate : test)(options);
+  if (std::fflush(stdout) != 0) fail_errno("cannot write to standard output");
   return 0;
 }
 
@@ -168,6 +169,5 @@ int run(int count, char** arguments) {
 int main(int count, char** arguments) try {
   return ferry::calibrate::run(count, arguments);
 } catch (const std::exception& error) {
-  fmt::print(stderr, "ferry calibrate: {}\n", error.what());
-  return 1;
+  return ferry::cli::report_failure("ferry calibrate", error);
 }

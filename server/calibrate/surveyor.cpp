@@ -18,10 +18,13 @@ using namespace std::chrono_literals;
 using schedule::Objective;
 using schedule::survey_calls;
 
-constexpr uint64_t first_size = 1024;
+constexpr uint64_t first_size = 4096;
 constexpr uint64_t last_size = uint64_t{1} << 32;
 constexpr uint64_t size_step = 4;
 constexpr double around_break_even[] = {0.38, 0.7, 1.4, 2.6};
+constexpr uint32_t few_passes = 8;
+constexpr uint32_t many_passes = 64;
+constexpr double brief_call_seconds = 1.5e-3;
 constexpr int too_large = 3;
 constexpr int max_attempts = 3;
 
@@ -42,20 +45,31 @@ size_t count_calls(std::string_view survey) {
   return calls;
 }
 
-/// The repeat with the median time. The first is left out, for it finds the loop's pages.
-Measurement summarise(std::vector<Measurement> repeats) {
-  repeats.erase(repeats.begin());
-  std::ranges::sort(repeats, {}, &Measurement::seconds);
+/// Of a device's turns, each of `survey_calls` calls. The first call of each is left out, for it
+/// finds the loop's pages or wakes the threads. Whatever else the machine does can only add time,
+/// so the call at the lower quartile stands for the rest. The spread is the last turn's.
+Measurement summarise(std::span<const Measurement> calls) {
   double sum = 0;
   double squares = 0;
-  for (const Measurement& repeat : repeats) {
-    sum += repeat.seconds();
-    squares += repeat.seconds() * repeat.seconds();
+  for (const Measurement& call : calls.last(survey_calls - 1)) {
+    sum += call.seconds();
+    squares += call.seconds() * call.seconds();
   }
-  const auto count = static_cast<double>(repeats.size());
-  Measurement median = repeats[repeats.size() / 2];
-  median.spread = std::sqrt(std::max(squares - sum * sum / count, 0.0) / (count - 1)) * count / sum;
-  return median;
+  std::vector<Measurement> warm;
+  for (size_t call = 0; call < calls.size(); ++call) {
+    if (call % survey_calls != 0) warm.push_back(calls[call]);
+  }
+  std::ranges::sort(warm, {}, &Measurement::seconds);
+  Measurement typical = warm[warm.size() / 4];
+  const double count = survey_calls - 1;
+  typical.spread =
+      std::sqrt(std::max(squares - sum * sum / count, 0.0) / (count - 1)) * count / sum;
+  return typical;
+}
+
+double longest_call(const Case& each) {
+  const Measurement slowest = std::ranges::max(each.runs, {}, &Measurement::seconds);
+  return slowest.seconds() * slowest.passes;
 }
 
 }  // namespace
@@ -131,17 +145,17 @@ std::optional<std::vector<Measurement>> Surveyor::run(const Program& program, ui
 }
 
 /// A case for each of the program's loops that every device ran.
-std::vector<Case> Surveyor::measure(const Program& program, uint64_t size) {
+std::vector<Case> Surveyor::measure(const Program& program, uint64_t size, size_t turns) {
   std::map<std::pair<uint32_t, uint32_t>, std::vector<Measurement>> repeats;
   for (Measurement& row :
-       run(program, size, survey_calls * devices_).value_or(std::vector<Measurement>())) {
+       run(program, size, turns * survey_calls * devices_).value_or(std::vector<Measurement>())) {
     row.kernel = program.name;
     row.size = size;
     repeats[{row.loop, row.place}].push_back(row);
   }
   std::vector<Measurement> rows;
   for (const auto& [key, some] : repeats) {
-    if (some.size() == survey_calls) rows.push_back(summarise(some));
+    if (some.size() == turns * survey_calls) rows.push_back(summarise(some));
   }
   std::vector<Case> cases = cases_of(rows);
   std::erase_if(cases, [&](const Case& each) { return each.runs.size() != devices_; });
@@ -153,7 +167,11 @@ std::vector<Measurement> Surveyor::sweep(const Program& program) {
   // The program's main loop stands for it.
   std::vector<Case> ladder;
   const auto add = [&](uint64_t size) {
-    const std::vector<Case> cases = measure(program, size);
+    // Brief calls are over before the program's start has stopped disturbing the machine.
+    const bool is_brief = std::ranges::none_of(ladder, [&](const Case& each) {
+      return each.runs[0].size < size && longest_call(each) > brief_call_seconds;
+    });
+    const std::vector<Case> cases = measure(program, size, is_brief ? 3 : 1);
     for (const Case& each : cases) rows.insert(rows.end(), each.runs.begin(), each.runs.end());
     if (cases.empty()) return false;
     ladder.push_back(
@@ -162,10 +180,24 @@ std::vector<Measurement> Surveyor::sweep(const Program& program) {
   };
   for (uint64_t size = first_size; size <= last_size && add(size); size *= size_step) {
     const Measurement slowest = std::ranges::max(ladder.back().runs, {}, &Measurement::seconds);
-    if (slowest.seconds() * slowest.passes > longest_seconds_) break;
+    if (slowest.seconds() * std::min(slowest.passes, few_passes) > longest_seconds_) break;
   }
   if (const std::optional<double> middle = break_even(ladder)) {
     for (const double factor : around_break_even) add(static_cast<uint64_t>(*middle * factor));
+  }
+  return rows;
+}
+
+std::vector<Measurement> Surveyor::sweep_passes(Program kernel) {
+  std::vector<Measurement> rows;
+  kernel.arguments.emplace_back();
+  // A loop that is run once pays for all its transfers. One that is repeated shares them, and some
+  // gain from a GPU only after many runs.
+  for (const uint32_t passes : {1U, few_passes, many_passes}) {
+    kernel.arguments.back() = std::to_string(passes);
+    const std::vector<Measurement> some = sweep(kernel);
+    rows.insert(rows.end(), some.begin(), some.end());
+    if (passes > 1 && break_even(cases_of(some))) break;
   }
   return rows;
 }

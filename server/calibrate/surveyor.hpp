@@ -27,10 +27,12 @@ class Surveyor {
 
   /// At ever larger sizes, and then around the one at which the best device changes. Throws Error.
   std::vector<Measurement> sweep(const Program& program);
+  /// Sweeps of a kernel of the corpus, which takes a number of passes after its `arguments`.
+  std::vector<Measurement> sweep_passes(Program kernel);
 
  private:
   std::optional<std::vector<Measurement>> run(const Program& program, uint64_t size, size_t calls);
-  std::vector<Case> measure(const Program& program, uint64_t size);
+  std::vector<Case> measure(const Program& program, uint64_t size, size_t turns);
 
   double longest_seconds_;
   TemporaryFolder folder_;

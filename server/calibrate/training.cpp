@@ -19,8 +19,7 @@ using Choices = std::vector<size_t>;
 
 constexpr double max_correlation = 0.97;
 constexpr double min_importance = 0.004;
-constexpr BoostSettings candidates[] = {{2, 150, 1}, {3, 100, 0.6}, {3, 200, 0.6}, {5, 80, 0.6}};
-constexpr BoostSettings regression_settings{4, 80, 0.7};
+constexpr BoostSettings candidates[] = {{2, 25, 1}, {2, 60, 0.6}, {3, 40, 0.6}, {4, 80, 0.6}};
 constexpr size_t inner_fold_count = 4;
 
 size_t device_count(Cases cases) { return cases.front().runs.size(); }
@@ -58,8 +57,34 @@ auto cross_validate(Cases cases, size_t folds, std::launch policy, Predict predi
   return answers;
 }
 
+schedule::DeviceModel fit_times(Cases cases, size_t place) {
+  const schedule::Device& device = cases.front().runs[place].device;
+  std::vector<schedule::TimedRun> runs;
+  std::vector<schedule::TimedRun> totals;
+  double moving = 1e-9;
+  double moved = 10;
+  for (const Case& each : cases) {
+    const Measurement& run = each.runs[place];
+    runs.push_back({terms_of(each.facts(), device), run.run_seconds});
+    totals.push_back({runs.back().terms, run.seconds()});
+    moving += run.transfer_seconds;
+    moved += run.transfer_bytes;
+  }
+  return {device, fit_time_model(runs), fit_time_model(totals), moving / moved};
+}
+
+/// A model without trees.
+schedule::Model fit_times(Cases cases) {
+  schedule::Model model;
+  for (size_t place = 0; place < device_count(cases); ++place) {
+    model.devices.push_back(fit_times(cases, place));
+  }
+  return model;
+}
+
 /// What is learned about a classifier before it is trained.
 struct Recipe {
+  schedule::Model times;
   Objective objective = Objective::time;
   std::array<bool, input_names.size()> dropped{};
   BoostSettings settings = candidates[0];
@@ -75,7 +100,7 @@ std::vector<Lesson> lessons_of(Cases cases, const Recipe& recipe) {
     std::ranges::sort(costs);
     // A near tie teaches little, and may be noise.
     const double weight = 0.25 + std::min(std::log(costs[1] / costs[0]), 1.5);
-    Lesson& lesson = lessons.emplace_back(Lesson{inputs_of(each.facts()),
+    Lesson& lesson = lessons.emplace_back(Lesson{recipe.times.inputs_for(each.facts()),
                                                  static_cast<float>(each.best(recipe.objective)),
                                                  static_cast<float>(weight)});
     for (size_t input = 0; input < input_names.size(); ++input) {
@@ -89,14 +114,18 @@ Boosted fit_classifier(Cases cases, const Recipe& recipe) {
   return boost(lessons_of(cases, recipe), device_count(cases), recipe.settings);
 }
 
-Choices classify(Cases lessons, Cases tests, const Recipe& recipe) {
-  schedule::Model model;
-  for (schedule::Forest& forest : fit_classifier(lessons, recipe).forests) {
-    model.devices.emplace_back().score[0] = std::move(forest);
+void plant(Boosted boosted, Objective objective, schedule::Model& model) {
+  for (size_t place = 0; place < model.devices.size(); ++place) {
+    model.devices[place].score[static_cast<size_t>(objective)] = std::move(boosted.forests[place]);
   }
+}
+
+Choices classify(Cases lessons, Cases tests, const Recipe& recipe) {
+  schedule::Model model = recipe.times;
+  plant(fit_classifier(lessons, recipe), recipe.objective, model);
   Choices choices;
   for (const Case& each : tests) {
-    choices.push_back(model.classify(inputs_of(each.facts()), Objective::time));
+    choices.push_back(model.classify(model.inputs_for(each.facts()), recipe.objective));
   }
   return choices;
 }
@@ -119,8 +148,8 @@ std::vector<double> shares_of(std::vector<double> gains) {
 }
 
 /// Drops the inputs that matter little or repeat a better one, and then searches the settings.
-Recipe tune(Cases cases, Objective objective) {
-  Recipe recipe{objective, {}, candidates[1]};
+Recipe tune(Cases cases, const schedule::Model& times, Objective objective) {
+  Recipe recipe{times, objective, {}, candidates[1]};
   const std::vector<Lesson> lessons = lessons_of(cases, recipe);
   const std::vector<double> importance = shares_of(fit_classifier(cases, recipe).gain);
   for (size_t input = 0; input < input_names.size(); ++input) {
@@ -146,48 +175,15 @@ Recipe tune(Cases cases, Objective objective) {
   return best;
 }
 
-schedule::DeviceModel fit_times(Cases cases, size_t place) {
-  schedule::DeviceModel model{cases.front().runs[place].device};
-  std::vector<double> times;
-  double moving = 1e-9;
-  double moved = 10;
-  for (const Case& each : cases) {
-    times.push_back(each.runs[place].run_seconds);
-    moving += each.runs[place].transfer_seconds;
-    moved += each.runs[place].transfer_bytes;
-  }
-  model.launch_seconds = quantile(times, 0.05);
-  model.seconds_per_byte = moving / moved;
-
-  // The longest runs show the cost of an operation.
-  const double long_time = quantile(times, 0.75);
-  std::vector<double> rates;
-  model.seconds_per_operation = 1;
-  for (const Case& each : cases) {
-    if (const double time = each.runs[place].run_seconds; time >= long_time) {
-      rates.push_back(time / model.rough_seconds(each.facts(), model.device));
-    }
-  }
-  model.seconds_per_operation = quantile(rates, 0.5);
-
-  std::vector<Lesson> lessons;
-  for (const Case& each : cases) {
-    const double rough = model.rough_seconds(each.facts(), model.device);
-    lessons.push_back({inputs_of(each.facts()),
-                       static_cast<float>(std::log(each.runs[place].run_seconds / rough))});
-  }
-  model.residual = std::move(boost(lessons, 0, regression_settings).forests.front());
-  return model;
-}
-
 double time_error(Cases cases, size_t place) {
   return quantile(cross_validate(cases, fold_count, std::launch::async,
                                  [&](Cases lessons, Cases tests) {
                                    const schedule::DeviceModel model = fit_times(lessons, place);
                                    std::vector<double> errors;
                                    for (const Case& each : tests) {
-                                     const double ratio = each.runs[place].run_seconds /
-                                                          model.seconds(each.facts(), model.device);
+                                     const double ratio =
+                                         each.runs[place].run_seconds /
+                                         model.run.seconds(terms_of(each.facts(), model.device));
                                      errors.push_back(std::max(ratio, 1 / ratio));
                                    }
                                    return errors;
@@ -208,20 +204,19 @@ Training train(Cases cases) {
     return judge(cases, cross_validate(cases, fold_count, std::launch::async, predict), objective);
   };
   Training training;
+  const schedule::Model times = fit_times(cases);
+  training.model = times;
   for (size_t place = 0; place < device_count(cases); ++place) {
-    training.model.devices.push_back(fit_times(cases, place));
     training.time_error.push_back(time_error(cases, place));
   }
   for (const Objective objective : {Objective::energy, Objective::time}) {
     (objective == Objective::time ? training.classifier : training.energy_classifier) =
         validate(objective, [&](Cases lessons, Cases tests) {
-          return classify(lessons, tests, tune(lessons, objective));
+          return classify(lessons, tests, tune(lessons, fit_times(lessons), objective));
         });
-    const Recipe recipe = tune(cases, objective);
+    const Recipe recipe = tune(cases, times, objective);
     const Boosted boosted = fit_classifier(cases, recipe);
-    for (size_t place = 0; place < device_count(cases); ++place) {
-      training.model.devices[place].score[static_cast<size_t>(objective)] = boosted.forests[place];
-    }
+    plant(boosted, objective, training.model);
     training.importance = shares_of(boosted.gain);
     training.settings =
         fmt::format("{} trees of depth {}", recipe.settings.rounds, recipe.settings.depth);

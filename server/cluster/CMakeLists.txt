@@ -6,7 +6,8 @@ add_library(ferry_balancer STATIC balancer.cpp estimator.cpp placement.cpp)
 
 add_library(ferry_cluster STATIC board.cpp messages.cpp service.cpp)
 target_link_libraries(ferry_cluster PUBLIC ferry_balancer ferry_wire
-                                    PRIVATE PkgConfig::nats spdlog::spdlog)
+                                    PRIVATE ferry_forecast_service ferry_local_socket PkgConfig::nats
+                                            spdlog::spdlog)
 target_compile_options(ferry_cluster PRIVATE -Os)
 
 # The worker's side.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <string>
+
+#include "vm/support/cpu_time.hpp"
 
 namespace ferry::cluster {
 namespace {
@@ -13,12 +14,6 @@ constexpr double min_work = 1e-5;
 constexpr double usual_work_per_operation = 0.2e-9;
 
 double counted(double operations) { return bounded(operations, 1, 1e18); }
-
-double thread_seconds() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
-}
 
 }  // namespace
 

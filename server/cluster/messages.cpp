@@ -19,6 +19,7 @@ json describe(const NodeReport& report) {
   const NodeLoad& load = report.load;
   return {{"kind", "node"},
           {"address", report.address},
+          {"instance", report.instance},
           {"cores", load.cores},
           {"speed", load.speed},
           {"forecast", report.forecast},
@@ -48,6 +49,7 @@ NodeReport read_report(const json& object) {
   if (report.address.size() > max_address_bytes || printable(report.address) != report.address) {
     fail("that is no host's name");
   }
+  report.instance = object.value("instance", 0U);
   NodeLoad& load = report.load;
   load.id = stable_hash(report.address);
   load.cores = static_cast<unsigned>(number(object, "cores", 1, 65536));

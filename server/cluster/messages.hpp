@@ -20,6 +20,8 @@ struct NodeReport {
   /// Of the threads that will want to run, for each core.
   double forecast = 0;
   NodeLoad load;
+  /// Chosen at random as it starts, to tell it from another that claims its address.
+  uint32_t instance = 0;
 };
 
 /// A job is on its way, and should arrive within `seconds`.

@@ -1,16 +1,18 @@
 #include "server/cluster/service.hpp"
 
-#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include <cmath>
+#include <random>
 
 #include "server/cluster/board.hpp"
 #include "server/cluster/estimator.hpp"
 #include "server/cluster/messages.hpp"
 #include "server/cluster/turn.hpp"
+#include "server/forecast/cpu_meter.hpp"
+#include "server/sandbox/local_socket.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/file.hpp"
 
@@ -21,6 +23,7 @@ constexpr double tick_seconds = 0.05;
 constexpr double outlook_seconds = 0.25;
 /// What it costs a device that has no mirror yet to greet another node.
 constexpr double redirection_seconds = 0.005;
+constexpr double twin_warning_seconds = 60;
 constexpr size_t max_peers = 4096;
 /// A forecast remembers our own calls for about this long after they have ended.
 constexpr double own_load_memory = 4;
@@ -32,12 +35,6 @@ std::string advertised(const ClusterOptions& options, const Address& listening) 
          address.text());
   }
   return address.text();
-}
-
-unsigned allowed_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof cores, &cores) != 0) fail_errno("sched_getaffinity");
-  return CPU_COUNT(&cores);
 }
 
 NatsServers nats_servers(const ClusterOptions& options) {
@@ -57,7 +54,8 @@ class ClusterService::Node {
         options_(options),
         outlook_(std::move(outlook)),
         self_{.id = stable_hash(address_),
-              .cores = options.cores != 0 ? options.cores : allowed_cores(),
+              .cores =
+                  options.cores != 0 ? options.cores : static_cast<unsigned>(allowed_cpus().size()),
               .speed = measure_speed()},
         balancer_(self_, peers_, options.balancing),
         epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
@@ -97,17 +95,12 @@ class ClusterService::Node {
   }
 
   Descriptor connect(const std::string& module_digest) {
-    int ends[2];
-    if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-      fail_errno("socketpair");
-    }
-    Seat seat{Descriptor(ends[0]), module_digest};
-    Descriptor theirs(ends[1]);
+    auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
     const Lock lock(mutex_);
     epoll_event event{EPOLLIN, {.u64 = ++last_seat_}};
-    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, ends[0], &event) != 0) fail_errno("epoll_ctl");
-    seats_.emplace(last_seat_, std::move(seat));
-    return theirs;
+    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, ours.get(), &event) != 0) fail_errno("epoll_ctl");
+    seats_.emplace(last_seat_, Seat{std::move(ours), module_digest});
+    return std::move(theirs);
   }
 
   void drain() {
@@ -258,7 +251,7 @@ class ClusterService::Node {
   }
 
   std::string report() const {
-    return encode(NodeReport{address_, forecast_, balancer_.load(now())});
+    return encode(NodeReport{address_, forecast_, balancer_.load(now()), instance_});
   }
 
   std::string post() const {
@@ -270,7 +263,22 @@ class ClusterService::Node {
     std::optional<Message> message = decode(text);
     if (!message || !std::holds_alternative<NodeReport>(*message)) return;
     const Lock lock(mutex_);
-    note_peer(std::get<NodeReport>(*message));
+    NodeReport& heard = std::get<NodeReport>(*message);
+    if (heard.load.id == self_.id) look_for_twin(heard);
+    note_peer(heard);
+  }
+
+  /// The node that this one replaces may have left a report before our first, or still be draining.
+  void look_for_twin(const NodeReport& heard) {
+    if (heard.instance == instance_) {
+      has_heard_self_ = true;
+    } else if (has_heard_self_ && !heard.load.draining && now() >= next_twin_warning_) {
+      next_twin_warning_ = now() + twin_warning_seconds;
+      spdlog::warn(
+          "another node also advertises {}, so the cluster takes the two for one; give each its "
+          "own --advertise",
+          address_);
+    }
   }
 
   void read_letter(std::string_view text) {
@@ -319,11 +327,14 @@ class ClusterService::Node {
 
   const Time started_ = Clock::now();
   const std::string address_;
+  const uint32_t instance_ = std::random_device()();
   const ClusterOptions options_;
   const std::function<Outlook()> outlook_;
 
   mutable std::mutex mutex_;
   NodeLoad self_;
+  bool has_heard_self_ = false;
+  double next_twin_warning_ = 0;
   double forecast_ = 0;
   double recent_busy_cores_ = 0;
   std::vector<NodeLoad> peers_;

@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 #include <fstream>
 #include <sstream>
 #include <utility>
 #include <vector>
+
+#include "vm/support/cpu_time.hpp"
 
 namespace ferry {
 namespace {
@@ -58,12 +59,6 @@ std::optional<int> cpu_if_runnable(const fs::path& task) {
   for (int field = 3; field < 39; ++field) fields >> skipped;
   int cpu = 0;
   return fields >> cpu ? std::optional(cpu) : std::nullopt;
-}
-
-double thread_seconds() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
+#include "server/sandbox/local_socket.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
@@ -17,6 +18,8 @@ constexpr Clock::duration answer_patience = 30s;
 /// A process that keeps dying is restarted less and less often.
 constexpr Clock::duration first_pause = 1s;
 constexpr Clock::duration last_pause = 5min;
+/// With which the dynamic loader ends a program.
+constexpr int missing_library_status = 127;
 
 }  // namespace
 
@@ -27,6 +30,7 @@ void PredictorProcess::tend(Time now) {
   if (!process_) {
     if (now >= start_at_) start(now);
   } else if (const std::optional<int> status = process_->wait_for(0ms)) {
+    if (*status == missing_library_status) return do_without("LibTorch is not installed");
     bury(fmt::format("ended with status {}", *status), now);
   } else if (overdue_at_ && now > *overdue_at_) {
     bury("stopped answering", now);
@@ -34,16 +38,9 @@ void PredictorProcess::tend(Time now) {
 }
 
 void PredictorProcess::start(Time now) try {
-  if (::access(program_.c_str(), X_OK) != 0) {
-    state_ = "not installed";
-    spdlog::info("forecast: there is no {}, so an EWMA does without TreNet", program_.string());
-    start_at_ = Time::max();
-    return;
-  }
-  int ends[2];
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("socketpair");
-  socket_ = Descriptor(ends[0]);
-  const Descriptor theirs(ends[1]);
+  if (::access(program_.c_str(), X_OK) != 0) return do_without("not installed");
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  socket_ = std::move(ours);
   process_.emplace(Command{
       .arguments = {program_, model_},
       .environment = {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"},
@@ -57,15 +54,26 @@ void PredictorProcess::start(Time now) try {
   bury(fmt::format("did not start: {}", error.what()), now);
 }
 
+void PredictorProcess::do_without(const std::string& cause) {
+  forget();
+  state_ = cause;
+  start_at_ = Time::max();
+  spdlog::info("forecast: {}: {}; an EWMA does without TreNet", program_.string(), cause);
+}
+
 void PredictorProcess::bury(const std::string& cause, Time now) {
-  process_.reset();
-  socket_ = {};
-  overdue_at_.reset();
+  forget();
   pause_ = now - start_at_ > 1min ? first_pause : std::clamp(2 * pause_, first_pause, last_pause);
   start_at_ = now + pause_;
   ++restarts_;
   state_ = cause;
   spdlog::warn("forecast: the predictor {}; restarting it in {:g} s", cause, in_seconds(pause_));
+}
+
+void PredictorProcess::forget() {
+  process_.reset();
+  socket_ = {};
+  overdue_at_.reset();
 }
 
 bool PredictorProcess::ask(const predictor::Question& question, Time now) {

@@ -33,7 +33,10 @@ class PredictorProcess {
 
  private:
   void start(Time now);
+  /// For good.
+  void do_without(const std::string& cause);
   void bury(const std::string& cause, Time now);
+  void forget();
 
   std::filesystem::path program_;
   std::filesystem::path model_;

@@ -11,9 +11,10 @@
 #include <atomic>
 #include <csetjmp>
 #include <csignal>
+#include <optional>
 
 #include "server/native/guest_memory.hpp"
-#include "server/native/runner.hpp"
+#include "server/native/outcome.hpp"
 #include "server/translate/native_abi.h"
 
 namespace ferry {

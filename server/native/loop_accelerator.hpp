@@ -4,10 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <span>
 
-#include "vm/module/trap.hpp"
-#include "vm/module/types.hpp"
 #include "vm/openmp/abi.hpp"
 #include "vm/openmp/guest.hpp"
 
@@ -21,25 +18,21 @@ struct LoopLaunch {
   uint32_t body = 0;
   uint32_t init = 0;
   uint32_t merge = 0;
-  std::span<const Value> globals;  ///< All of the module's, as the launcher sees them.
-  omp::Stack stack;                ///< The launcher's: dead below its pointer.
-  uint32_t memory_pages = 0;
+  omp::Stack stack;         ///< The launcher's: dead below its pointer.
   uint32_t depth_left = 0;  ///< How many calls may nest, the body's own included.
   /// Becomes true when the call is cancelled. Poll it while waiting, then throw.
   const std::atomic<bool>* cancelled = nullptr;
 };
 
 struct LoopResult {
-  enum class Kind : uint8_t {
-    ran,       ///< Guest memory holds the loop's effects, or will when it is next touched.
-    trap,      ///< The call ends with `trap`.
-    declined,  ///< Guest memory is unchanged. The accelerator keeps the reason for its own report.
-  };
-  Kind kind = Kind::declined;
-  Trap trap = Trap::none;
-  /// With `declined`: so many of the last iterations are running elsewhere. The threads run the
-  /// rest, and the loop is whole once `ran_on_cpu` has returned.
+  /// Guest memory holds the loop's effects, or will when it is next touched. Otherwise the loop is
+  /// declined, and the memory is unchanged.
+  bool ran = false;
+  /// So many of a declined loop's last iterations are running elsewhere. The threads run the rest,
+  /// and the loop is whole once `ran_on_cpu` has returned.
   uint64_t taken = 0;
+  /// Unless zero, no more threads should run a declined loop, for the other cores are busy.
+  uint32_t threads = 0;
 };
 
 /// Called on the thread that is in Runner::call. That thread is not running guest code then, so it

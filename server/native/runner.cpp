@@ -11,9 +11,9 @@
 
 #include "server/native/guest_thread.hpp"
 #include "server/native/tables.hpp"
-#include "server/translate/reach.hpp"
 #include "vm/module/c_stack.hpp"
 #include "vm/module/initial_state.hpp"
+#include "vm/openmp/wasm_types.hpp"
 
 namespace ferry {
 namespace {
@@ -98,7 +98,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
                   reinterpret_cast<uint64_t*>(outcome.results.data()))) {
       return explain_stop();
     }
-    publish_stack_pointer();
+    if (c_stack_) globals_[c_stack_->pointer_global] = Value::of(threads_[0]->stack_pointer);
     openmp_.reset();
     return outcome;
   }
@@ -109,10 +109,6 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   }
 
  private:
-  void publish_stack_pointer() {
-    if (c_stack_) globals_[c_stack_->pointer_global] = Value::of(threads_[0]->stack_pointer);
-  }
-
   Outcome explain_stop() {
     const char* misuse = openmp_.misuse();
     openmp_.reset();
@@ -226,9 +222,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   /// Nothing if the runtime would trap, or one of the loop's functions is an import.
   std::optional<LoopLaunch> describe_loop(const omp::Loop& loop) {
     LoopLaunch launch{.loop = loop,
-                      .globals = globals_,
                       .stack = stack(0),
-                      .memory_pages = static_cast<uint32_t>(memory_size() / page_size),
                       .depth_left = threads_[0]->depth_left,
                       .cancelled = &cancel_requested};
     const auto resolve = [&](uint32_t element, omp::Signature signature, uint32_t& function) {
@@ -243,16 +237,27 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     return sound ? std::optional(launch) : std::nullopt;
   }
 
+  /// Changes the arguments of `parallel_for` for what else is running.
+  static void leave_room(const LoopResult& result, const omp::Loop& loop,
+                         std::span<uint64_t> arguments) {
+    enum { count = 2, schedule = 7, chunk = 8, threads = 9 };
+    if (result.threads != 0 && loop.threads == 0)
+      arguments[threads] = result.threads | omp::at_most;
+    if (result.taken == 0) return;
+    // A share is to end on time, even if one of its threads is held up.
+    arguments[count] -= result.taken;
+    arguments[schedule] = static_cast<uint64_t>(omp::Schedule::dynamic);
+    arguments[chunk] = 1 + arguments[count] / 1024;
+  }
+
   bool offer_loop(const uint64_t* arguments) {
     const std::optional<LoopLaunch> launch = describe_loop(omp::decode_loop(arguments));
     std::array<uint64_t, omp::max_parameters> share{};
     std::copy_n(arguments, share.size(), share.begin());
     if (launch) {
-      publish_stack_pointer();
       const LoopResult result = options_.accelerator->offer(*launch);
-      if (result.kind == LoopResult::Kind::ran) return true;
-      if (result.kind == LoopResult::Kind::trap) return pass(result.trap);
-      share[2] -= result.taken;  // The count.
+      if (result.ran) return true;
+      leave_room(result, launch->loop, share);
     }
     const Clock::time_point start = Clock::now();
     uint64_t unused = 0;

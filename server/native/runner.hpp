@@ -5,11 +5,10 @@
 #include <filesystem>
 #include <memory>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "server/native/guest_memory.hpp"
 #include "server/native/loop_accelerator.hpp"
+#include "server/native/outcome.hpp"
 #include "vm/module/module.hpp"
 #include "vm/openmp/runtime.hpp"
 
@@ -21,20 +20,6 @@ struct RunnerOptions {
   /// Whether this side may change tables and drop segments. Where a device owns the instance it
   /// may not, and those instructions count as host calls.
   bool owns_tables = false;
-};
-
-struct Outcome {
-  enum class Kind : uint8_t {
-    done,
-    trap,       ///< The device might not trap: compiled code may give up early, but never late.
-    host_call,  ///< The call needs the device.
-    abandoned,  ///< By `cancel`, the GuestMemory or the LoopAccelerator.
-  };
-  Kind kind = Kind::done;
-  Trap trap = Trap::none;
-  /// Unless done, why: the trap's description, the import's name, and so on. Printable.
-  std::string reason = {};
-  std::vector<Value> results = {};
 };
 
 /// One call at a time. It takes over SIGSEGV, SIGBUS and SIGURG for the process, and gives each

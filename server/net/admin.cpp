@@ -9,6 +9,7 @@
 #include <climits>
 
 #include "server/net/certificate.hpp"
+#include "server/net/start_up.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
@@ -47,16 +48,23 @@ std::vector<std::string> all_hosts(std::vector<std::string> hosts) {
 void issue(const ServerOptions& options, const std::string& host, const Token& token) {
   const Certificate certificate(options.certificate_file(), options.key_file());
   make_private_folder(options.access_folder());
-  const std::string text = TokenStore(options.token_folder()).add(token);
-  sync_folder(options.access_folder());
-  fmt::print("Added the token `{}`. It is shown only this once.\n", token.name);
-  if (token.for_devices) {
-    fmt::print(
-        "On the device, run:\n\n    FERRY_TOKEN={} ferry run --server {} --fingerprint {} "
-        "APP.wasm\n\n",
-        text, Address{host, options.listen.port}.text(), certificate.fingerprint());
-  } else {
-    fmt::print("Give it to the HTTP port as a bearer token or a password:\n\n    {}\n\n", text);
+  const TokenStore store(options.token_folder());
+  const std::string text = store.add(token);
+  try {
+    sync_folder(options.access_folder());
+    fmt::print("Added the token `{}`. It is shown only this once.\n", token.name);
+    if (token.for_devices) {
+      fmt::print(
+          "On the device, run:\n\n    FERRY_TOKEN={} ferry run --server {} --fingerprint {} "
+          "APP.wasm\n\n",
+          text, Address{host, options.listen.port}.text(), certificate.fingerprint());
+    } else {
+      fmt::print("Give it to the HTTP port as a bearer token or a password:\n\n    {}\n\n", text);
+    }
+    if (std::fflush(stdout) != 0) fail_errno("cannot write to standard output");
+  } catch (const std::exception& error) {
+    store.revoke(token.name);
+    fail("{}; the token `{}` is not added", error.what(), token.name);
   }
 }
 
@@ -72,6 +80,7 @@ void act_as_owner_of(const fs::path& state) {
 }
 
 void initialise(const ServerOptions& options, const std::vector<std::string>& hosts) {
+  check_key(options);
   const std::vector<std::string> names = all_hosts(hosts);
   const bool has_tokens = !TokenStore(options.token_folder()).names().empty();
   if (options.certificate.empty() && !fs::exists(options.certificate_file())) {
@@ -97,6 +106,7 @@ void add_token(const ServerOptions& options, const std::vector<std::string>& hos
     fail("{} has no certificate; run `ferry serve --init` first, or give the server's --state",
          options.state.native());
   }
+  check_key(options);
   issue(options, all_hosts(hosts).front(), token);
 }
 
@@ -106,7 +116,12 @@ void revoke_token(const ServerOptions& options, const std::string& name) {
 }
 
 void list_tokens(const ServerOptions& options) {
+  if (!fs::is_directory(options.state)) {
+    fail("there is no folder {}; give the server's --state or --config", options.state.native());
+  }
   const TokenStore store(options.token_folder());
+  if (store.names().empty()) fmt::print(stderr, "{} has no tokens.\n", options.state.native());
+  int damaged = 0;
   for (const std::string& name : store.names()) {
     std::string line;
     try {
@@ -118,9 +133,11 @@ void list_tokens(const ServerOptions& options) {
       }
     } catch (const Error& error) {
       line = error.what();
+      ++damaged;
     }
     fmt::print("{}\t{}\n", name, line);
   }
+  if (damaged > 0) fail("{} of the tokens cannot be used; mend or revoke them", damaged);
 }
 
 }  // namespace ferry

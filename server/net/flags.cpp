@@ -1,11 +1,10 @@
 #include "server/net/flags.hpp"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <fmt/format.h>
 
-#include "server/cluster/flags.hpp"
+#include "server/net/settings.hpp"
 #include "server/state_folder.hpp"
+#include "vm/cli/parse.hpp"
 #include "vm/offload/wire.hpp"
 #include "vm/support/error.hpp"
 
@@ -16,29 +15,21 @@ using Verb = Invocation::Verb;
 
 constexpr const char* default_listen = "127.0.0.1:7433";
 
-/// `name = value` lines, named as the flags are.
+/// Settings are named as the flags are.
 class ConfigFile final : public CLI::ConfigTOML {
  public:
-  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override try {
     std::string text(max_bytes + 1, '\0');
     text.resize(input.read(text.data(), std::ssize(text)).gcount());
-    if (text.size() > max_bytes) throw CLI::ConfigError("--config: it is larger than 1 MiB");
-    if (text.find('\0') != std::string::npos) throw CLI::ConfigError("--config: it is not UTF-8");
-    // Text that is pasted from a web page has no-break spaces.
-    text = CLI::detail::find_and_replace(text, "\xC2\xA0", " ");
-    std::istringstream lines(text.substr(text.starts_with(byte_order_mark) ? 3 : 0));
-    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(lines);
-    for (CLI::ConfigItem& item : items) {
-      std::ranges::replace(item.name, '_', '-');
-      if (!item.parents.empty() || app_.get_option_no_throw("--" + item.name) == nullptr) {
-        throw CLI::ConfigError(
-            fmt::format("--config: `{}` is not a setting; write NAME = VALUE, with a flag's name "
-                        "and no sections",
-                        printable(item.fullname())));
-      }
+    if (text.size() > max_bytes) fail("it is larger than 1 MiB");
+    std::vector<CLI::ConfigItem> items;
+    for (const auto& [name, values] : parse_settings(text)) {
+      if (app_.get_option_no_throw("--" + name) == nullptr) fail("`{}` is not a setting", name);
+      items.push_back({{}, name, values});
     }
     return items;
+  } catch (const Error& error) {
+    throw CLI::ConfigError(fmt::format("--config: {}", error.what()));
   }
 
   explicit ConfigFile(const CLI::App& app) : app_(app) {}
@@ -62,25 +53,25 @@ CLI::Option* add_address(CLI::App& app, const std::string& flag,
 
 CLI::Option* add_path(CLI::App& app, const std::string& flag, std::filesystem::path& path,
                       const std::string& help) {
-  const auto take = [&path](const std::string& text) {
-    if (!text.empty()) path = std::filesystem::absolute(text);
-  };
-  return app.add_option_function<std::string>(flag, take, help)->type_name("FILE");
+  const auto take = [&path](const std::string& text) { path = std::filesystem::absolute(text); };
+  return app.add_option_function<std::string>(flag, take, help)
+      ->check(cli::whole_path())
+      ->type_name("FILE");
 }
 
 template <typename Number>
 CLI::Option* add_number(CLI::App& app, const std::string& flag, Number& number, uint64_t least,
                         uint64_t most, const std::string& help) {
   return app.add_option(flag, number, help)
-      ->check(CLI::Range(least, most).description(""))
+      ->transform(cli::number_between(least, most))
       ->type_name("N")
       ->default_str(number != 0 ? std::to_string(number) : "");
 }
 
 CLI::Option* add_size(CLI::App& app, const std::string& flag, uint64_t& size, uint64_t least,
                       uint64_t most, const std::string& help) {
-  return add_number(app, flag, size, least, most, help)
-      ->transform(CLI::AsSizeValue(false).description(""))
+  return app.add_option(flag, size, help)
+      ->transform(cli::size_between(least, most))
       ->type_name("SIZE")
       ->default_str(size != 0 ? fmt::format("{}M", size >> 20) : "");
 }
@@ -106,6 +97,7 @@ void add_quota_flags(CLI::App& app, const std::string& prefix, Quotas& quotas) {
 void add_general_flags(CLI::App& app, Invocation& invocation) {
   ServerOptions& options = invocation.options;
   app.set_config("--config", "", "Read settings from this file; flags override it")
+      ->check(cli::whole_path())
       ->type_name("FILE");
   app.config_formatter(std::make_shared<ConfigFile>(app));
   add_address(
@@ -116,7 +108,7 @@ void add_general_flags(CLI::App& app, Invocation& invocation) {
       app, "--http", [&](const Address& address) { options.http = address; },
       "Where the live page, /healthz, /metrics and /status.json are served");
   add_path(app, "--state", options.state,
-           "Where caches, certificate and tokens are (~/.cache/ferry)")
+           "Where caches, certificate and tokens are (~/.local/state/ferry)")
       ->type_name("DIR")
       ->envname("FERRY_STATE");
   app.add_option("--log", invocation.log_level, "The least that is logged, on standard error")
@@ -231,7 +223,7 @@ void add_limit_flags(CLI::App& app, ServerOptions& options) {
          "--compile-seconds",
          [&](unsigned seconds) { options.compiler.time_limit = std::chrono::seconds(seconds); },
          "The time of one compile")
-      ->check(CLI::Range(1, 3600).description(""))
+      ->transform(cli::number_between(1, 3600))
       ->type_name("N")
       ->default_str(std::to_string(options.compiler.time_limit.count()));
   add_number(app, "--greeting-seconds", limits.greeting_seconds, 1, 3600,
@@ -242,17 +234,71 @@ void add_limit_flags(CLI::App& app, ServerOptions& options) {
   add_quota_flags(app, "--quota-", options.quotas);
 }
 
+void add_cluster_flags(CLI::App& app, cluster::ClusterOptions& options) {
+  using cluster::Policy;
+  app.option_defaults()->group("Cluster");
+  CLI::Option* nats =
+      app.add_option("--cluster", options.urls, "Share calls with the servers on this NATS")
+          ->type_name("NATS_URL")
+          ->envname("FERRY_CLUSTER");
+  app.add_option("--advertise", options.advertise, "Where devices reach this node (as --listen)")
+      ->type_name("HOST:PORT")
+      ->needs(nats);
+  app.add_option("--cluster-ca", options.ca_file, "Trust this CA for a tls:// NATS")
+      ->type_name("FILE")
+      ->needs(nats);
+  add_number(app, "--cores", options.cores, 1, 65536, "Calls that run at once (one a core)")
+      ->needs(nats);
+  app.add_option("--node-timeout", options.silence_seconds,
+                 "A node that is silent for this long is gone")
+      ->type_name("SECONDS")
+      ->capture_default_str()
+      ->check(CLI::Range(0.5, 3600.0).description(""))
+      ->needs(nats);
+  add_choice(app, "--balance", options.balancing.policy,
+             {{"atlm", Policy::atlm},
+              {"round-robin", Policy::round_robin},
+              {"weighted-round-robin", Policy::weighted_round_robin}},
+             "How calls are placed; all but atlm are baselines")
+      ->needs(nats);
+}
+
+/// The server's flags that have a meaning for a verb that manages it.
+std::vector<std::string> flags_for(Verb verb) {
+  if (verb == Verb::revoke_token || verb == Verb::list_tokens) return {"--state", "--config"};
+  return {"--state", "--config", "--name", "--listen", "--cert", "--key"};
+}
+
+/// The file of settings may hold any, but on the command line the others would be lost.
+void refuse_idle_flags(const CLI::App& app, Verb verb) {
+  const std::vector<std::string> meant = flags_for(verb);
+  const std::string command = verb == Verb::init ? "--init" : app.get_subcommands()[0]->get_name();
+  for (const CLI::Option* given : app.parse_order()) {
+    const std::string flag = given->get_name();
+    if (flag == command || std::ranges::count(meant, flag) != 0) continue;
+    std::string advice = fmt::format("of the server's flags it takes {}", fmt::join(meant, ", "));
+    if (constexpr std::string_view quota = "--quota-";
+        verb == Verb::add_token && flag.starts_with(quota)) {
+      advice = "the token's own quota is --" + flag.substr(quota.size());
+    }
+    throw cli::UsageError(fmt::format("{} has no effect on {}; {}", flag, command, advice));
+  }
+}
+
 void add_token_commands(CLI::App& app, Invocation& invocation) {
   app.option_defaults()->group("Options");
   app.require_subcommand(0, 1)->fallthrough();
-  const auto command = [&](const char* name, Verb verb, const char* help) {
-    return app.add_subcommand(name, help)->callback([&invocation, verb] {
-      invocation.verb = verb;
-    });
+  const auto command = [&](const char* name, Verb verb, const char* help, const char* example) {
+    CLI::App* added = app.add_subcommand(name, help);
+    cli::add_examples(*added, {example});
+    added->footer(fmt::format("Also takes {}, as in `ferry serve --help`.\n\n{}",
+                              fmt::join(flags_for(verb), ", "), added->get_footer()));
+    return added->callback([&invocation, verb] { invocation.verb = verb; });
   };
   Token& token = invocation.token;
   CLI::App* add =
-      command("add-token", Verb::add_token, "Admit another device, and print its command");
+      command("add-token", Verb::add_token, "Admit another device, and print its command",
+              "ferry serve add-token kitchen --memory 512M");
   add->add_option("NAME", token.name, "What logs and the status page call it")->required();
   const auto take_use = [&token](const std::string& use) {
     token.for_devices = use != "http";
@@ -262,15 +308,17 @@ void add_token_commands(CLI::App& app, Invocation& invocation) {
       ->check(CLI::IsMember({"devices", "http", "both"}))
       ->default_str("devices");
   add_quota_flags(*add, "--", token.quotas);
-  command("revoke-token", Verb::revoke_token, "Remove a token, and drop its devices")
-      ->add_option("NAME", token.name)
+  command("revoke-token", Verb::revoke_token, "Remove a token, and drop its devices",
+          "ferry serve revoke-token kitchen")
+      ->add_option("NAME", token.name, "As list-tokens shows it")
       ->required();
-  command("list-tokens", Verb::list_tokens, "Show the tokens' names and quotas");
+  command("list-tokens", Verb::list_tokens, "Show the tokens' names and quotas",
+          "ferry serve list-tokens");
 }
 
 }  // namespace
 
-std::variant<Invocation, int> parse_flags(int count, char** arguments) {
+std::optional<Invocation> parse_flags(std::vector<std::string> arguments) {
   Invocation invocation;
   ServerOptions& options = invocation.options;
   options.listen = Address::parse(default_listen);
@@ -280,13 +328,12 @@ std::variant<Invocation, int> parse_flags(int count, char** arguments) {
   add_running_flags(app, options);
   add_scheduling_flags(app, options.schedule);
   add_limit_flags(app, options);
-  cluster::add_flags(app, options.cluster);
+  add_cluster_flags(app, options.cluster);
   add_token_commands(app, invocation);
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
+  cli::add_examples(app, {"ferry serve --http 127.0.0.1:7434",
+                          "ferry serve --init && ferry serve --listen 0.0.0.0:7433"});
+  if (!cli::parse(app, std::move(arguments))) return std::nullopt;
+  if (invocation.verb != Verb::serve) refuse_idle_flags(app, invocation.verb);
   if (options.state.empty()) options.state = std::filesystem::absolute(default_state());
   options.cluster.insecure = options.insecure;
   const std::string& host = options.listen.host;

@@ -1,7 +1,7 @@
 // The command line of `ferry serve`, and its configuration file.
 #pragma once
 
-#include <variant>
+#include <optional>
 
 #include "server/net/log.hpp"
 #include "server/net/options.hpp"
@@ -22,7 +22,7 @@ struct Invocation {
   Token token;
 };
 
-/// After --help or wrong usage, which it prints, gives the status to exit with.
-std::variant<Invocation, int> parse_flags(int count, char** arguments);
+/// Gives nothing if it printed the help or the version instead. Throws UsageError.
+std::optional<Invocation> parse_flags(std::vector<std::string> arguments);
 
 }  // namespace ferry

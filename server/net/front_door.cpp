@@ -12,6 +12,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "server/cache_folder.hpp"
 #include "server/net/log.hpp"
 #include "server/net/start_up.hpp"
 #include "server/net/visit.hpp"
@@ -195,11 +196,18 @@ void serve(const ServerOptions& options) {
                         .threads = options.openmp.workers,
                         .schedule = options.schedule});
   const ForecastService forecasts(options.forecast, options.state);
+  const Descriptor opencl_socket = opencl.connect();
+  const Descriptor pool_file = Shared<Pool>::make_file();
+  WorkerSupply workers({.seccomp = sandbox.seccomp,
+                        .opencl_socket = opencl_socket.get(),
+                        .server_pool_file = pool_file.get(),
+                        .load_board = forecasts.board(),
+                        .load_tally = forecasts.tally()});
   ProgramStore programs(options.state / "modules", options.limits.module_cache_bytes);
   CompilerOptions compiler = options.compiler;
   compiler.launcher = private_path("ferry-confine");
   CodeCache cache(options.state / "code", compiler);
-  for (const char* folder : {"modules", "code"}) sweep_drafts(options.state / folder);
+  trim_cache(options.state / "code", ".so", compiler.disk_limit);
   asio::thread_pool compilers(options.limits.compiles);
   Accounts accounts(options.quotas.or_else(default_quotas(options.limits, certificate.has_value())),
                     [&](Job job) { asio::post(compilers, std::move(job)); });
@@ -216,14 +224,15 @@ void serve(const ServerOptions& options) {
   Facilities facilities{.options = options,
                         .certificate = certificate ? &*certificate : nullptr,
                         .tokens = tokens,
-                        .seccomp = sandbox.seccomp,
                         .roster = roster,
                         .accounts = accounts,
                         .programs = programs,
                         .cache = cache,
+                        .workers = workers,
                         .opencl = opencl,
                         .forecasts = forecasts,
-                        .cluster = cluster ? &*cluster : nullptr};
+                        .cluster = cluster ? &*cluster : nullptr,
+                        .pool = Shared<Pool>(pool_file)};
   std::optional<status::HttpPort> http;
   if (http_acceptor) {
     http.emplace(Descriptor(http_acceptor->release()), http_options(facilities),

@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 
 /// What a welcome may spend on functions that are ready. The rest take a round trip each.
 constexpr size_t max_ready_bytes = 8192;
+/// Up to so many bytes, no heartbeat falls due meanwhile.
+constexpr size_t quickly_hashed = 4 << 20;
 
 void require_module_size(uint64_t bytes, const ServerLimits& limits) {
   if (bytes > limits.module_bytes) {
@@ -30,7 +32,8 @@ wire::Hello Greeting::receive_hello(const Certificate* certificate) {
   }
   if (!message.has_hello()) fail("the first message is not a hello");
   const wire::Hello& hello = message.hello();
-  if (hello.version() != wire::version) {
+  // A later device states the newest version that it speaks, and the welcome says which is used.
+  if (hello.version() < wire::version) {
     fail("the device speaks protocol version {}, and this server version {}", hello.version(),
          wire::version);
   }
@@ -48,11 +51,7 @@ std::shared_ptr<ServedProgram> Greeting::obtain_program(const wire::Hello& hello
   std::shared_ptr<ServedProgram> program = programs.loaded(digest);
   if (!program) program = patiently([&] { return programs.load(digest); });
   // A digest alone must not give one token the use of another's module.
-  if (program && device_.encrypted() &&
-      hello.possession() !=
-          patiently([&] { return proof_of_possession(hello.token(), program->module().bytes); })) {
-    program.reset();
-  }
+  if (program && device_.encrypted() && !possesses(hello, program->module())) program.reset();
   if (program) return program;
   std::vector<uint8_t> bytes = receive_module();
   return patiently([&] { return programs.add(digest, std::move(bytes)); });
@@ -73,6 +72,11 @@ void Greeting::welcome(const wire::Hello& hello, ServedProgram& program,
   wire::ToDevice message;
   *message.mutable_welcome() = std::move(welcome);
   send_timed(message);
+}
+
+bool Greeting::possesses(const wire::Hello& hello, const Module& module) {
+  const auto prove = [&] { return proof_of_possession(hello.token(), module.bytes); };
+  return hello.possession() == (module.bytes.size() <= quickly_hashed ? prove() : patiently(prove));
 }
 
 bool Greeting::device_begins_tls() {

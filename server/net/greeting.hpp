@@ -27,6 +27,7 @@ class Greeting {
                const std::vector<control::Compiled>& ready, wire::Welcome welcome = {});
 
  private:
+  bool possesses(const wire::Hello& hello, const Module& module);
   bool device_begins_tls();
   std::vector<uint8_t> receive_module();
   wire::ToServer receive();

@@ -1,13 +1,19 @@
 #include "server/net/log.hpp"
 
+#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <csignal>
+#include <cstring>
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "vm/module/module.hpp"
+#include "vm/support/error.hpp"
+#include "vm/support/process.hpp"
 
 namespace ferry {
 namespace {
@@ -61,12 +67,41 @@ class Formatter final : public spdlog::formatter {
   LogFormat format_;
 };
 
+void log_lines(std::FILE* stream) {
+  for (char line[max_text_bytes]; std::fgets(line, sizeof line, stream) != nullptr;) {
+    const std::string_view text(line, std::strcspn(line, "\n"));
+    if (!text.empty() && may_log_more()) spdlog::warn("{}", text);
+  }
+}
+
+/// Gives the other end of a pipe that becomes descriptor 2, which children inherit. Our own
+/// `stderr` stays where it was, so that our last words need no thread to pass them on.
+std::FILE* divert_children() {
+  Pipe pipe;
+  std::FILE* own = ::fdopen(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+  std::FILE* theirs = ::fdopen(pipe.read_end.release(), "r");
+  if (own == nullptr || theirs == nullptr) fail_errno("cannot start the log");
+  std::setvbuf(own, nullptr, _IONBF, 0);
+  stderr = own;
+  ::dup2(pipe.write_end.get(), STDERR_FILENO);
+  return theirs;
+}
+
 }  // namespace
 
 void start_log(const std::string& level, LogFormat format) {
+  std::FILE* children = format == LogFormat::json ? divert_children() : nullptr;
   spdlog::set_default_logger(spdlog::stderr_logger_mt("ferry"));
   spdlog::set_formatter(std::make_unique<Formatter>(format));
   spdlog::set_level(spdlog::level::from_str(level));
+  if (children == nullptr) return;
+  // The signals that stop the server must not be delivered to this thread.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  std::thread(log_lines, children).detach();
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 LogFields::LogFields(std::initializer_list<Field> fields) : outer_count_(fields_in_scope.size()) {

@@ -10,7 +10,8 @@ namespace ferry {
 
 enum class LogFormat { text, json };
 
-/// `level` is the least that is logged, by spdlog's name for it.
+/// `level` is the least that is logged, by spdlog's name for it. In JSON, what child processes
+/// print on standard error is logged too, as warnings.
 void start_log(const std::string& level, LogFormat format);
 
 /// While it lives, every event of this thread has these fields too. They may hold any bytes.

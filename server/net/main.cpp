@@ -2,11 +2,13 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <iostream>
 
 #include "server/net/admin.hpp"
+#include "server/net/diagnosis.hpp"
 #include "server/net/flags.hpp"
 #include "server/net/front_door.hpp"
+#include "server/state_folder.hpp"
+#include "vm/cli/checklist.hpp"
 
 namespace ferry {
 namespace {
@@ -22,6 +24,7 @@ void raise_descriptor_limit() {
 void run(const Invocation& invocation) {
   using Verb = Invocation::Verb;
   const ServerOptions& options = invocation.options;
+  std::signal(SIGPIPE, SIG_IGN);
   if (invocation.verb != Verb::serve) act_as_owner_of(options.state);
   switch (invocation.verb) {
     case Verb::init:
@@ -33,8 +36,8 @@ void run(const Invocation& invocation) {
     case Verb::list_tokens:
       return list_tokens(options);
     case Verb::serve:
+      check_state(options.state);
       start_log(invocation.log_level, invocation.log_format);
-      std::signal(SIGPIPE, SIG_IGN);
       raise_descriptor_limit();
       serve(options);
   }
@@ -44,11 +47,11 @@ void run(const Invocation& invocation) {
 }  // namespace ferry
 
 int main(int count, char** arguments) try {
-  const auto parsed = ferry::parse_flags(count, arguments);
-  if (const int* status = std::get_if<int>(&parsed)) return *status;
-  ferry::run(std::get<ferry::Invocation>(parsed));
+  const std::vector<std::string> words(arguments + 1, arguments + count);
+  if (words == std::vector<std::string>{ferry::cli::diagnose_flag}) return ferry::diagnose();
+  if (const auto invocation = ferry::parse_flags(words)) ferry::run(*invocation);
+  if (std::fflush(stdout) != 0) ferry::fail_errno("cannot write to standard output");
   return 0;
 } catch (const std::exception& error) {
-  std::cerr << "ferry serve: " << error.what() << "\n";
-  return 1;
+  return ferry::cli::report_failure("ferry serve", error);
 }

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "vm/module/initial_state.hpp"
+#include "server/cache_folder.hpp"
 #include "vm/offload/wire.hpp"
 #include "vm/support/file.hpp"
 #include "vm/support/sha256.hpp"
@@ -20,22 +20,17 @@ std::shared_ptr<const Module> checked_module(const std::string& digest,
   return module;
 }
 
-/// Marks the file as just used, if it is there.
-void touch(const fs::path& path) {
-  std::error_code gone;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), gone);
-}
-
 }  // namespace
 
 ProgramStore::ProgramStore(fs::path folder, uint64_t max_disk_bytes)
     : folder_(std::move(folder)), max_disk_bytes_(max_disk_bytes) {
   fs::create_directories(folder_);
+  trim_disk();
 }
 
 std::shared_ptr<ServedProgram> ProgramStore::loaded(const std::string& digest) {
   const fs::path path = path_of(digest);
-  touch(path);
+  mark_used(path);
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(programs_, path, &ServedProgram::path);
   if (found == programs_.end()) return nullptr;
@@ -78,17 +73,6 @@ std::shared_ptr<ServedProgram> ProgramStore::keep(std::shared_ptr<ServedProgram>
   return program;
 }
 
-void ProgramStore::trim_disk() const {
-  std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
-  std::error_code gone;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
-    if (file.path().extension() == ".wasm") newest_first.emplace(file.last_write_time(gone), file);
-  }
-  uint64_t bytes = 0;
-  for (const auto& [time, file] : newest_first) {
-    const uint64_t size = file.file_size(gone);
-    if (!gone && (bytes += size) > max_disk_bytes_) fs::remove(file, gone);
-  }
-}
+void ProgramStore::trim_disk() const { trim_cache(folder_, ".wasm", max_disk_bytes_); }
 
 }  // namespace ferry

@@ -40,6 +40,11 @@ Roster::Ticket::~Ticket() {
   home_->erase(entry_);
 }
 
+bool Roster::Ticket::cut_off() const {
+  const std::lock_guard lock(roster_.mutex_);
+  return !entry_->line;
+}
+
 void Roster::Ticket::admit(const Token& token, uint64_t max_programs, std::string module) {
   const std::lock_guard lock(roster_.mutex_);
   Entries& devices = roster_.devices_;

@@ -43,7 +43,8 @@ class Roster {
     const std::string& peer() const { return entry_->peer; }
     /// Not zero, and nobody else's.
     uint32_t number() const { return entry_->number; }
-    bool admitted() const { return home_ == &roster_.devices_; }
+    /// Whether the roster has ended the visit.
+    bool cut_off() const;
 
     /// Throws Error if the server is draining or full, or the token has `max_programs`.
     void admit(const Token& token, uint64_t max_programs, std::string module);
@@ -68,7 +69,7 @@ class Roster {
   /// Ends the visits of the token with this hash.
   void expel(const std::string& sha256);
 
-  /// All but the address and the compiles.
+  /// All but the address, the sandbox and the compiles.
   status::Hosting figures();
 
   std::atomic<uint64_t> refused = 0;

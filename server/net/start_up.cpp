@@ -12,12 +12,23 @@ namespace ferry {
 
 namespace fs = std::filesystem;
 
+void check_key(const ServerOptions& options) {
+  if (options.certificate.empty() && fs::exists(options.certificate_file()) &&
+      !fs::exists(options.key_file())) {
+    fail(
+        "{} is missing; restore it, or remove {} and run `ferry serve --init`, after which the "
+        "tokens still hold but devices need the new fingerprint",
+        options.key_file().native(), options.certificate_file().native());
+  }
+}
+
 std::optional<Certificate> load_certificate(const ServerOptions& options) {
   if (!options.guarded()) return std::nullopt;
   if (options.certificate.empty() && !fs::exists(options.certificate_file())) {
     fail("{} has no certificate; run `ferry serve --init`, or give --cert and --key",
          options.access_folder().native());
   }
+  check_key(options);
   Certificate certificate(options.certificate_file(), options.key_file());
   if (TokenStore(options.token_folder()).names().empty()) {
     spdlog::warn("no device has a token yet; `ferry serve add-token NAME` adds one");
@@ -42,18 +53,6 @@ SandboxCheck check_sandbox(bool required) {
   if (required) fail("--require-sandbox: this kernel lacks part of it: {}", check.problem);
   spdlog::warn("this kernel lacks part of the sandbox: {}", check.problem);
   return check;
-}
-
-void sweep_drafts(const fs::path& folder) {
-  // Another server may share the folder, and be writing the newer ones.
-  const auto old = fs::file_time_type::clock::now() - std::chrono::hours(1);
-  std::error_code gone;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, gone)) {
-    const fs::path stem = entry.path().stem();
-    const bool draft = stem.extension() == ".so" || stem.extension() == ".wasm" ||
-                       stem.native().starts_with("ferry-");
-    if (draft && entry.last_write_time(gone) < old) fs::remove_all(entry.path(), gone);
-  }
 }
 
 }  // namespace ferry

@@ -1,10 +1,13 @@
-// What a server checks and tidies before it listens. Failures throw Error.
+// What a server checks before it listens. Failures throw Error.
 #pragma once
 
 #include "server/net/certificate.hpp"
 #include "server/net/options.hpp"
 
 namespace ferry {
+
+/// Of a certificate that --init has made, whose key must be there too.
+void check_key(const ServerOptions& options);
 
 /// Nothing for a server without TLS and tokens.
 std::optional<Certificate> load_certificate(const ServerOptions& options);
@@ -17,8 +20,5 @@ struct SandboxCheck {
 
 /// Tries the sandbox in a child, and logs a problem, or throws it if the whole is `required`.
 SandboxCheck check_sandbox(bool required);
-
-/// Removes what a killed server was writing in a cache's folder.
-void sweep_drafts(const std::filesystem::path& folder);
 
 }  // namespace ferry

@@ -42,7 +42,7 @@ class TokenStore {
   std::filesystem::path folder_;
 };
 
-/// Makes a folder, and any above it, that only this user can enter.
+/// Makes a folder that only this user can enter, and any that are missing above it.
 void make_private_folder(const std::filesystem::path& folder);
 /// Makes the folder's list of files survive a power cut.
 void sync_folder(const std::filesystem::path& folder);

@@ -11,24 +11,17 @@
 #include "server/net/greeting.hpp"
 #include "server/net/log.hpp"
 #include "server/net/tls_relay.hpp"
-#include "server/opencl/channel.hpp"
+#include "server/sandbox/local_socket.hpp"
 #include "vm/support/file.hpp"
-#include "vm/support/paths.hpp"
-#include "vm/support/process.hpp"
 
 namespace ferry {
 namespace {
 
 using namespace std::chrono_literals;
-using opencl::socket_pair;
 
-/// The stacks are address space only: guest code recurses on the threads' own. The one file that a
-/// worker writes is its program's memory.
-const std::vector<std::pair<int, rlim_t>> worker_limits = {{RLIMIT_STACK, 256 << 20},
-                                                           {RLIMIT_FSIZE, rlim_t{4} << 30},
-                                                           {RLIMIT_NOFILE, 64},
-                                                           {RLIMIT_MEMLOCK, 0},
-                                                           {RLIMIT_CORE, 0}};
+/// Of the functions that are compiled already, so many are loaded while the first call is on its
+/// way.
+constexpr size_t max_preloaded = 4;
 
 /// What a worker holds for a module besides its memory.
 uint64_t fixed_bytes(const Module& module) {
@@ -42,6 +35,12 @@ Descriptor copy_to_file(std::span<const uint8_t> bytes) {
   if (!file) fail_errno("memfd_create");
   write_file(fmt::format("/proc/self/fd/{}", file.get()), as_text(bytes));
   return file;
+}
+
+std::string describe_ending(int status) {
+  if (status == 128 + SIGKILL) return "it was killed, as the kernel does when memory runs out";
+  if (status == control::overdue_status) return "a call went on long after its time limit";
+  return status > 128 ? fmt::format("signal {}", status - 128) : fmt::format("status {}", status);
 }
 
 class Visit {
@@ -60,7 +59,7 @@ class Visit {
     try {
       if (!greet()) return;
       start_worker();
-      const LogFields worker{{"worker", std::to_string(worker_->id())}};
+      const LogFields worker{{"worker", std::to_string(worker_->process().id())}};
       spdlog::info("device admitted");
       serve_worker();
       see_off();
@@ -141,8 +140,7 @@ class Visit {
     start.set_workers(options.openmp.workers);
     start.set_task_policy(static_cast<uint32_t>(options.openmp.tasks));
     start.set_placement(static_cast<uint32_t>(options.placement));
-    start.set_seccomp(facilities_.seccomp);
-    start.set_clustered(facilities_.cluster != nullptr);
+    start.set_preloaded(std::min(compiled_.size(), max_preloaded));
     *start.mutable_limits() = limits_;
     for (const control::Compiled& code : std::exchange(compiled_, {})) {
       *start.add_compiled() = code;
@@ -152,47 +150,32 @@ class Visit {
   }
 
   void start_worker() {
-    auto [our_control, their_control] = socket_pair(SOCK_STREAM);
-    Descriptor their_libraries;
-    std::tie(library_socket_, their_libraries) = socket_pair(SOCK_STREAM);
+    worker_ = facilities_.workers.take();
     auto [our_device, their_device] =
         device_->encrypted() ? socket_pair(SOCK_STREAM) : std::pair<Descriptor, Descriptor>();
-    const Descriptor opencl = facilities_.opencl.connect();
     const Descriptor module = copy_to_file(program_->module().bytes);
     const Descriptor gauge = std::move(gauge_file_);
     const Descriptor turnstile = std::move(turnstile_);
-    const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
-    if (!opencl || !nothing) fail_errno("cannot start a worker");
-    // A worker must not be able to forge the log, so it is heard only by whoever debugs.
-    const int errors = spdlog::should_log(spdlog::level::debug) ? STDERR_FILENO : nothing.get();
+    std::vector<int> files{their_device ? their_device.get() : device_->socket(), module.get(),
+                           account_->pool_file().get(), gauge.get()};
+    if (turnstile) files.push_back(turnstile.get());
 
-    control_.emplace(std::move(our_control));
-    control_->limit_messages(64 << 10);
-    control_->send(make_start());
-    ticket_.house(gauge_, control_->socket());
-    worker_.emplace(
-        Command{.arguments = {private_path("ferry-worker")},
-                .descriptors = {{nothing.get(), STDIN_FILENO},
-                                {nothing.get(), STDOUT_FILENO},
-                                {errors, STDERR_FILENO},
-                                {their_device ? their_device.get() : device_->socket(),
-                                 control::device_socket},
-                                {their_control.get(), control::control_socket},
-                                {opencl.get(), control::opencl_socket},
-                                {their_libraries.get(), control::library_socket},
-                                {module.get(), control::module_file},
-                                {facilities_.pool_file.get(), control::server_pool_file},
-                                {account_->pool_file().get(), control::token_pool_file},
-                                {gauge.get(), control::gauge_file},
-                                {facilities_.forecasts.board(), control::load_board},
-                                {facilities_.forecasts.tally(), control::load_tally},
-                                {turnstile ? turnstile.get() : nothing.get(), control::turnstile}},
-                .limits = worker_limits,
-                // A terminal's Ctrl-C is for the front door, which drains.
-                .own_group = true});
+    const control::Start start = make_start();
+    ticket_.house(gauge_, worker_->control().socket());
+    worker_->give(files);
+    worker_->control().send(start);
+    for (int i = 0; std::cmp_less(i, start.preloaded()); ++i)
+      give_library(start.compiled(i).library());
+    facilities_.workers.replenish();
     // From here on the device's socket closes with the worker.
     Channel device = *std::exchange(device_, std::nullopt);
     if (our_device) relay_ = std::jthread(relay, std::move(device), Channel(std::move(our_device)));
+  }
+
+  void give_library(const std::string& path) const {
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const int number = file.get();
+    worker_->give(std::span(&number, file ? 1 : 0));
   }
 
   /// Until the worker ends, or the roster cuts it off.
@@ -202,12 +185,12 @@ class Visit {
                               [account = account_](Job job) { account->compile(std::move(job)); }};
     for (int drain = facilities_.roster.drain_signal();;) {
       const Time deadline = Clock::now() + (pending_.empty() ? Clock::duration(1h) : 2ms);
-      if (control::Request request; control_->receive(request, deadline, drain)) {
+      if (control::Request request; worker_->control().receive(request, deadline, drain)) {
         answer(request, toolchain);
       } else if (Clock::now() < deadline) {
         control::Order order;
         order.set_dismissal("it is shutting down");
-        control_->send(order);
+        worker_->control().send(order);
         drain = -1;
       }
       deliver_compiles();
@@ -223,8 +206,7 @@ class Visit {
       pending_.push_back(program_->compile(request.compile(), toolchain));
     } else if (request.has_open()) {
       if (!libraries_.contains(request.open())) fail("its worker asked for another program's code");
-      control::send_file(library_socket_,
-                         Descriptor(::open(request.open().c_str(), O_RDONLY | O_CLOEXEC)));
+      give_library(request.open());
     } else {
       failure_ = request.failure();
     }
@@ -236,21 +218,21 @@ class Visit {
       control::Order order;
       *order.mutable_compiled() = code.get();
       libraries_.insert(code.get().library());
-      control_->send(order);
+      worker_->control().send(order);
       return true;
     });
   }
 
   void see_off() {
     // A worker that is ending by itself keeps its own status.
-    worker_->signal(SIGKILL);
-    const int status = worker_->wait();
+    worker_->process().signal(SIGKILL);
+    const int status = worker_->process().wait();
     status::Calls calls;
     (*gauge_)->add_to(calls);
     const LogFields done{{"calls", std::to_string(calls.done)}};
-    if (status == 0) return spdlog::info("device left");
+    if (status == 0 || ticket_.cut_off()) return spdlog::info("device left");
     ++facilities_.roster.workers_failed;
-    const LogFields why{{"reason", failure_.empty() ? fmt::format("status {}", status) : failure_}};
+    const LogFields why{{"reason", failure_.empty() ? describe_ending(status) : failure_}};
     spdlog::warn("worker ended");
   }
 
@@ -282,14 +264,12 @@ class Visit {
   std::shared_ptr<Shared<Gauge>> gauge_;
   std::optional<Allowance> allowance_;
 
-  std::optional<Channel> control_;
-  Descriptor library_socket_;
   /// The paths that the worker has been told of, and so may open.
   std::set<std::string> libraries_;
   std::list<ServedProgram::Code> pending_;
   std::string failure_;
   std::jthread relay_;
-  std::optional<Process> worker_;
+  std::unique_ptr<WorkerProcess> worker_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "server/net/certificate.hpp"
 #include "server/net/program_store.hpp"
 #include "server/net/roster.hpp"
+#include "server/net/worker_process.hpp"
 #include "server/opencl/service.hpp"
 
 namespace ferry {
@@ -16,20 +17,19 @@ struct Facilities {
   /// Null if devices need neither TLS nor tokens.
   const Certificate* certificate;
   const TokenStore& tokens;
-  bool seccomp;
 
   Roster& roster;
   Accounts& accounts;
   ProgramStore& programs;
   CodeCache& cache;
+  WorkerSupply& workers;
   OpenClService& opencl;
   const ForecastService& forecasts;
   /// Null for a server on its own.
   cluster::ClusterService* cluster;
 
+  Shared<Pool> pool;
   CompileCounts compiles = {};
-  Descriptor pool_file = Shared<Pool>::make_file();
-  Shared<Pool> pool{pool_file};
 };
 
 /// Returns when the device has left. Whatever goes wrong is logged, and told to the device.

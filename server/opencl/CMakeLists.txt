@@ -1,11 +1,11 @@
 find_package(spdlog REQUIRED)
 
-add_library(ferry_page_set STATIC page_set.cpp)
+add_library(ferry_page_runs STATIC page_runs.cpp)
 
 # What the three processes share. Only ferry-opencl links OpenCL itself.
-add_library(ferry_opencl_channel STATIC channel.cpp)
+add_library(ferry_opencl_channel STATIC channel.cpp promptness.cpp)
 ferry_proto(ferry_opencl_channel opencl.proto)
-target_link_libraries(ferry_opencl_channel PUBLIC ferry_module ferry_page_set)
+target_link_libraries(ferry_opencl_channel PUBLIC ferry_local_socket ferry_module ferry_page_runs)
 
 add_library(ferry_opencl_client STATIC client.cpp lessons.cpp link.cpp loop_run.cpp residency.cpp)
 target_link_libraries(ferry_opencl_client PUBLIC ferry_opencl_channel)
@@ -15,20 +15,19 @@ target_link_libraries(ferry_opencl_service PUBLIC ferry_opencl_channel PRIVATE s
 
 add_library(ferry_opencl_dialect STATIC
   kernel_functions.cpp kernel_source.cpp origins.cpp range_checks.cpp table_loads.cpp)
-target_link_libraries(ferry_opencl_dialect PUBLIC ferry_page_set ferry_translate)
+target_link_libraries(ferry_opencl_dialect PUBLIC ferry_page_runs ferry_translate)
 ferry_embed(ferry_opencl_dialect prelude.cl opencl_prelude)
 ferry_embed(ferry_opencl_dialect kernels.cl opencl_kernels)
 
 find_package(OpenCL REQUIRED)
-add_library(ferry_opencl_device STATIC arithmetic_check.cpp device.cpp)
-target_link_libraries(ferry_opencl_device PUBLIC ferry_module OpenCL::OpenCL)
+add_library(ferry_opencl_device STATIC arithmetic_check.cpp device.cpp device_memory.cpp)
+target_link_libraries(ferry_opencl_device PUBLIC ferry_module ferry_page_runs OpenCL::OpenCL)
 target_compile_definitions(ferry_opencl_device PUBLIC CL_HPP_ENABLE_EXCEPTIONS
   CL_HPP_MINIMUM_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120)
 ferry_embed(ferry_opencl_device arithmetic_check.cl arithmetic_check_source)
 
 add_executable(ferry-opencl
-  device_memory.cpp kernel_cache.cpp known_loops.cpp launcher.cpp main.cpp placer.cpp session.cpp
-  survey.cpp)
+  kernel_cache.cpp known_loops.cpp launcher.cpp main.cpp placer.cpp session.cpp survey.cpp)
 target_link_libraries(ferry-opencl PRIVATE
   ferry_opencl_channel ferry_opencl_device ferry_opencl_dialect ferry_profiler ferry_schedule
   ferry_sha256)

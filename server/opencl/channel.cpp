@@ -4,10 +4,10 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <cstring>
+#include <thread>
 
+#include "server/opencl/stopwatch.hpp"
 #include "vm/module/limits.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::opencl {
 namespace {
@@ -25,23 +25,7 @@ bool read_fully(const Descriptor& socket, void* buffer, size_t size) {
   return true;
 }
 
-/// One byte, and room for a visitor's two descriptors.
-struct Knock {
-  using Descriptors = std::array<int, 2>;
-
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(Descriptors))> control{};
-  msghdr message{nullptr, 0, &data, 1, control.data(), control.size(), 0};
-};
-
 }  // namespace
-
-std::pair<Descriptor, Descriptor> socket_pair(int type) {
-  int ends[2];
-  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("socketpair");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
 
 bool Channel::send(const google::protobuf::MessageLite& message) {
   const auto size = static_cast<uint32_t>(message.ByteSizeLong());
@@ -64,43 +48,37 @@ bool Channel::receive(google::protobuf::MessageLite& message) {
   return read_fully(socket_, bytes.data(), size) && message.ParseFromString(bytes);
 }
 
-bool Channel::wait(std::chrono::milliseconds time) const {
+bool Channel::wait(std::chrono::microseconds time) const {
   pollfd request{socket_.get(), POLLIN, 0};
-  return TEMP_FAILURE_RETRY(::poll(&request, 1, static_cast<int>(time.count()))) > 0;
+  const timespec limit{time.count() / 1'000'000, time.count() % 1'000'000 * 1000};
+  return TEMP_FAILURE_RETRY(::ppoll(&request, 1, &limit, nullptr)) > 0;
+}
+
+void Channel::poll() const {
+  for (const Stopwatch waited; !wait({}) && waited.seconds() < poll_seconds;) {
+    std::this_thread::yield();
+  }
 }
 
 bool knock(const Descriptor& door, const Descriptor& socket, int memory) {
-  const Knock::Descriptors descriptors{socket.get(), memory};
-  Knock knock;
-  cmsghdr* rights = CMSG_FIRSTHDR(&knock.message);
-  *rights = {CMSG_LEN(sizeof descriptors), SOL_SOCKET, SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(rights), descriptors.data(), sizeof descriptors);
-  return ::sendmsg(door.get(), &knock.message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+  return send_files(door, std::array{socket.get(), memory});
 }
 
 std::optional<Visitor> admit(const Descriptor& door) {
-  Knock knock;
-  if (TEMP_FAILURE_RETRY(::recvmsg(door.get(), &knock.message, MSG_CMSG_CLOEXEC)) < 0) {
-    fail_errno("the server's door");
-  }
-  Knock::Descriptors descriptors{-1, -1};
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&knock.message)) {
-    std::memcpy(descriptors.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-  }
-  Visitor visitor{Descriptor(descriptors[0]), Descriptor(descriptors[1])};
-  if (!visitor.memory) return std::nullopt;
-  return visitor;
+  std::vector<Descriptor> files = receive_files(door);
+  if (files.size() != 2) return std::nullopt;
+  return Visitor{std::move(files[0]), std::move(files[1])};
 }
 
-void encode(const PageSet& pages, Pages& message) {
-  for (const PageRun run : pages.runs()) {
+void encode(const PageRuns& pages, Pages& message) {
+  for (const PageSpan run : pages.runs()) {
     message.add_bounds(run.first);
     message.add_bounds(run.end);
   }
 }
 
-PageSet decode(const Pages& message) {
-  PageSet pages;
+PageRuns decode(const Pages& message) {
+  PageRuns pages;
   for (int i = 0; i + 1 < message.bounds_size(); i += 2) {
     pages.add({message.bounds(i), message.bounds(i + 1)});
   }

@@ -7,8 +7,8 @@
 
 #include "server/opencl/kernel_source.hpp"
 #include "server/opencl/opencl.pb.h"
-#include "server/opencl/page_set.hpp"
-#include "vm/support/descriptor.hpp"
+#include "server/opencl/page_runs.hpp"
+#include "server/sandbox/local_socket.hpp"
 
 namespace ferry::opencl {
 
@@ -16,8 +16,8 @@ namespace ferry::opencl {
 inline constexpr int door_descriptor = 3;
 inline constexpr int heartbeat_descriptor = 4;
 
-/// `type` is socket(2)'s. Throws Error.
-std::pair<Descriptor, Descriptor> socket_pair(int type);
+/// After so long, being woken adds little to a wait.
+inline constexpr double poll_seconds = 2e-3;
 
 /// A stream socket that carries messages, each after its length.
 class Channel {
@@ -29,7 +29,9 @@ class Channel {
   bool receive(google::protobuf::MessageLite& message);
 
   /// Whether a message, or the end, has come within `time`.
-  bool wait(std::chrono::milliseconds time) const;
+  bool wait(std::chrono::microseconds time) const;
+  /// Returns once it has come, or a short while has passed, without ever sleeping.
+  void poll() const;
 
  private:
   Descriptor socket_;
@@ -47,8 +49,8 @@ bool knock(const Descriptor& door, const Descriptor& socket, int memory);
 /// Blocks. Nothing for a message that is not a visitor's. Throws Error.
 std::optional<Visitor> admit(const Descriptor& door);
 
-void encode(const PageSet& pages, Pages& message);
-PageSet decode(const Pages& message);
+void encode(const PageRuns& pages, Pages& message);
+PageRuns decode(const Pages& message);
 void encode(const LoopCode& loop, Loop& message);
 LoopCode decode(const Loop& message);
 

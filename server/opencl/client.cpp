@@ -8,6 +8,7 @@
 #include <map>
 
 #include "server/opencl/loop_run.hpp"
+#include "server/schedule/device.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
@@ -16,12 +17,14 @@ namespace {
 using opencl::code_of;
 using opencl::Declined;
 using opencl::LoopPages;
-using opencl::PageSet;
+using opencl::PageRuns;
 using opencl::request_about;
 
 /// A loop that has been stopped this often stays on the threads.
 constexpr uint32_t max_setbacks = 3;
-/// No device could gain on a loop that the threads finish so soon, so the scheduler is not asked.
+constexpr uint32_t remembered_runs = 16;
+/// No device could gain on a loop that the threads finish so soon, so the scheduler is not asked
+/// until such loops have added up to a turn.
 constexpr double quick_seconds = 100e-6;
 
 }  // namespace
@@ -37,6 +40,9 @@ class OpenClClient::Loops {
   LoopResult offer(const LoopLaunch& launch) {
     if (launch.loop.count == 0) return {};
     Loop& loop = loops_[code_of(launch)];
+    is_dense_ = since_last_loop_.seconds() < quick_seconds;
+    note_downloads();
+    streak_ = std::exchange(last_loop_, &loop) == &loop ? streak_ + 1 : 1;
     std::string reason;
     try {
       reason = place(launch, loop);
@@ -49,18 +55,20 @@ class OpenClClient::Loops {
     if (std::ranges::find(tally_.reasons, reason) == tally_.reasons.end()) {
       tally_.reasons.push_back(std::move(reason));
     }
-    return {};
+    return {.threads = grant_ ? grant_->placed.threads() : 0};
   }
 
   void ran_on_cpu(const LoopLaunch& launch, double seconds) {
     if (launch.loop.count == 0) return;
     Loop& loop = loops_[code_of(launch)];
-    if (!turn_ || !turn_->run)
+    if (!grant_ || !grant_->run)
       loop.quick_count = seconds < quick_seconds ? 2 * launch.loop.count : 0;
-    if (!turn_) return;
-    const double downloading = residency_.download_seconds() - turn_->download_seconds;
-    turn_->on_threads.set_run_seconds(seconds - downloading);
-    turn_->on_threads.set_transfer_seconds(downloading);
+    since_last_loop_ = {};
+    unasked_seconds_ += seconds;
+    if (!grant_) return;
+    const double downloading = residency_.download_seconds() - grant_->download_seconds;
+    grant_->on_threads.set_run_seconds(seconds - downloading);
+    grant_->on_threads.set_transfer_seconds(downloading);
     try {
       complete(launch, loop);
     } catch (const Declined& declined) {
@@ -70,8 +78,10 @@ class OpenClClient::Loops {
 
   LoopTally finish_call() {
     // The threads have stopped in their share of a loop, and the devices may still be at work.
-    if (turn_ && turn_->run) link_.close();
-    turn_.reset();
+    if (grant_ && grant_->run) link_.close();
+    grant_.reset();
+    last_traffic_ = nullptr;
+    unasked_seconds_ = 0;
     tally_.bytes_downloaded += residency_.bytes_downloaded();
     if (residency_.lost_pages()) retry_reason_ = "the driver crashed or hung";
     tally_.retry |= residency_.lost_pages();
@@ -83,14 +93,16 @@ class OpenClClient::Loops {
   }
 
  private:
-  struct Uploads {
+  /// Of one loop on one device.
+  struct Traffic {
     uint32_t runs = 0;
-    double usual_bytes = 0;
+    double usual_upload = 0;
+    double usual_download_seconds = 0;
   };
   struct Loop {
     opencl::LoopLessons lessons;
     uint32_t runs = 0;
-    std::map<uint32_t, Uploads> uploads;
+    std::map<uint32_t, Traffic> traffic;
     /// Up to this many iterations it is too short to ask about.
     uint64_t quick_count = 0;
     uint32_t setbacks = 0;
@@ -99,7 +111,7 @@ class OpenClClient::Loops {
     std::string refusal;
   };
   /// A loop that has been placed and is not done.
-  struct Turn {
+  struct Grant {
     opencl::Placed placed;
     double download_seconds = 0;
     opencl::Stopwatch stopwatch = {};
@@ -113,8 +125,13 @@ class OpenClClient::Loops {
     if (placement_ == Placement::cpu) return "the server runs with --place cpu";
     if (retrying_) return retry_reason_;
     if (launch.loop.count > INT32_MAX) return "it has more than 2^31 iterations";
-    if (launch.loop.count <= loop.quick_count && link_.is_open() &&
-        !link_.greeting().places_all() && residency_.borrowed().empty()) {
+    // In these two, an iteration may rely on the one before it.
+    if (launch.loop.threads == 1) return "it asks for one thread";
+    if (launch.loop.schedule == omp::Schedule::fixed && launch.loop.chunk > 1) {
+      loop.refusal = "its static schedule has a chunk size";
+    }
+    if (launch.loop.count <= loop.quick_count && unasked_seconds_ < schedule::turn_seconds &&
+        link_.is_open() && !link_.greeting().places_all() && residency_.borrowed().empty()) {
       return loop.refusal.empty() ? "it is too short" : loop.refusal;
     }
     if (std::string reason = connect(launch); !reason.empty()) {
@@ -126,7 +143,7 @@ class OpenClClient::Loops {
     if (!reply) opencl::driver_died();
     if (!reply->problem().empty()) throw Declined{reply->problem()};
     const opencl::Placed& placed =
-        turn_.emplace(Turn{std::move(*reply->mutable_placed()), residency_.download_seconds()})
+        grant_.emplace(Grant{std::move(*reply->mutable_placed()), residency_.download_seconds()})
             .placed;
     if (!placed.lessons().empty()) loop.lessons = opencl::LoopLessons(placed.lessons());
     return loop.refusal.empty() ? placed.reason() : loop.refusal;
@@ -142,7 +159,7 @@ class OpenClClient::Loops {
 
   void read_context(const omp::Loop& loop) {
     const uint32_t size = std::min(loop.context_size, kernel_limits::context_bytes);
-    const PageSet pages(opencl::pages_of(loop.context, size));
+    const PageRuns pages(opencl::pages_of(loop.context, size));
     if (residency_.fetch(pages) != pages) throw Declined{"it needs memory that the server lacks"};
     context_.resize(size / sizeof(uint32_t));
     if (!(pages & residency_.borrowed()).empty() ||
@@ -163,75 +180,91 @@ class OpenClClient::Loops {
     place.set_depth_left(launch.depth_left);
     place.set_runs(++loop.runs);
     place.set_passes(std::max(passes_, tally_.on_opencl + tally_.on_threads + 1));
+    place.set_streak(streak_);
     place.set_read_bytes(pages.read.bytes());
     place.set_written_bytes(pages.written.bytes());
     place.set_threads_only(!loop.refusal.empty());
     place.set_may_split(loop.may_split);
     for (int device = 0; device < link_.greeting().devices_size(); ++device) {
       opencl::Place::Holding& holding = *place.add_holdings();
-      const PageSet& held = residency_.borrowed(device);
+      const PageRuns& held = residency_.borrowed(device);
       holding.set_held_bytes((pages.read.empty() ? held : held & pages.read).bytes());
-      const Uploads& uploads = loop.uploads[device];
-      if (uploads.runs >= 2) holding.set_usual_upload(uploads.usual_bytes);
+      const Traffic& traffic = loop.traffic[device];
+      if (traffic.runs >= 2) holding.set_usual_upload(traffic.usual_upload);
+      holding.set_usual_download_seconds(traffic.usual_download_seconds);
     }
     return request;
   }
 
   LoopResult start(const LoopLaunch& launch, Loop& loop) {
-    turn_->run.emplace(opencl::LoopRun::Context{memory_, link_, residency_, tally_}, launch,
-                       turn_->placed, loop.lessons.pages(context_, launch.loop.count));
-    if (const auto& first = turn_->placed.shares(0); first.device() == 0) {
+    grant_->run.emplace(opencl::LoopRun::Context{memory_, link_, residency_, tally_}, launch,
+                        grant_->placed, loop.lessons.pages(context_, launch.loop.count));
+    if (const auto& first = grant_->placed.shares(0); first.device() == 0) {
       return {.taken = launch.loop.count - first.count()};
     }
     complete(launch, loop);
-    return {LoopResult::Kind::ran};
+    return {.ran = true};
   }
 
   void complete(const LoopLaunch& launch, Loop& loop) {
-    const opencl::Placed& placed = turn_->placed;
-    if (turn_->run) {
-      turn_->run->finish();
-      if (placed.shares_size() > 1) turn_->run->merge_shares();
-      loop.lessons.needed(context_, launch.loop.count, turn_->run->pages());
+    const opencl::Placed& placed = grant_->placed;
+    if (grant_->run) {
+      grant_->run->finish();
+      if (placed.shares_size() > 1) grant_->run->merge_shares();
+      loop.lessons.needed(context_, launch.loop.count, grant_->run->pages());
       ++tally_.on_opencl;
     }
     opencl::Done done;
-    done.set_seconds(turn_->stopwatch.seconds());
+    done.set_seconds(grant_->stopwatch.seconds());
     for (const opencl::Placed::Share& share : placed.shares()) {
       const uint32_t device = share.device();
       const opencl::Done::Timing& timing = *done.add_timings() =
-          device == 0 ? turn_->on_threads : turn_->run->timing(device);
+          device == 0 ? grant_->on_threads : grant_->run->timing(device);
       add_choice(tally_.choices, {link_.greeting().devices(static_cast<int>(device)),
                                   placed.basis(), 1, share.count(), share.predicted_seconds(),
                                   timing.run_seconds() + timing.transfer_seconds()});
       if (placed.shares_size() > 1) continue;
-      Uploads& uploads = loop.uploads[device];
-      uploads.usual_bytes += (static_cast<double>(timing.transfer_bytes()) - uploads.usual_bytes) /
-                             std::clamp(uploads.runs++, 1U, 16U);
+      Traffic& traffic = loop.traffic[device];
+      traffic.usual_upload +=
+          (static_cast<double>(timing.transfer_bytes()) - traffic.usual_upload) /
+          std::clamp(traffic.runs++, 1U, remembered_runs);
+      last_traffic_ = &traffic;
+      downloads_before_ = residency_.download_seconds();
     }
-    end_turn(std::move(done));
+    done.set_goes_on_unasked(!grant_->run && loop.quick_count != 0 && is_dense_);
+    unasked_seconds_ = 0;
+    return_grant(std::move(done));
   }
 
-  void end_turn(opencl::Done done) {
+  /// The last loop answers for what the program has fetched since.
+  void note_downloads() {
+    if (Traffic* traffic = std::exchange(last_traffic_, nullptr)) {
+      const double seconds = residency_.download_seconds() - downloads_before_;
+      traffic->usual_download_seconds +=
+          (seconds - traffic->usual_download_seconds) / std::min(traffic->runs, remembered_runs);
+    }
+  }
+
+  void return_grant(opencl::Done done) {
     opencl::Request request;
     *request.mutable_done() = std::move(done);
     link_.tell(request);
-    turn_.reset();
+    grant_.reset();
   }
 
   /// Throws Error if the threads cannot simply run the loop, and the whole call must run again.
   void give_up(Loop& loop, const Declined& declined, bool has_begun) {
     using enum Declined::Kind;
-    // Without a turn, this loop had no part in the driver's end.
-    if (declined.kind == for_good || (declined.kind == driver_died && turn_) ||
+    // Without a grant, this loop had no part in the driver's end.
+    if (declined.kind == for_good || (declined.kind == driver_died && grant_) ||
         (declined.kind == setback && ++loop.setbacks == max_setbacks)) {
       loop.refusal = declined.reason;
     }
-    if (turn_ && turn_->placed.shares_size() > 1) {
+    if (grant_ && grant_->placed.shares_size() > 1) {
       loop.may_split = false;
       has_begun |= !residency_.borrowed(0).empty();
     }
-    if (turn_) end_turn({});
+    if (grant_) return_grant({});
     if (has_begun || (declined.kind == driver_died && !residency_.borrowed().empty())) {
       tally_.retry = true;
       retry_reason_ = declined.reason;
@@ -257,9 +290,18 @@ class OpenClClient::Loops {
   opencl::Link link_;
   opencl::Residency residency_;
   std::map<LoopCode, Loop> loops_;
+  const Loop* last_loop_ = nullptr;
+  uint32_t streak_ = 0;
+  Traffic* last_traffic_ = nullptr;
+  double downloads_before_ = 0;
+  opencl::Stopwatch since_last_loop_;
+  /// The current loop came right after one on the threads.
+  bool is_dense_ = false;
+  /// What loops have taken on the threads since one was last placed.
+  double unasked_seconds_ = 0;
   /// The start of the current loop's.
   std::vector<uint32_t> context_;
-  std::optional<Turn> turn_;
+  std::optional<Grant> grant_;
   LoopTally tally_;
   /// How many loops the last call with any had.
   uint32_t passes_ = 1;

@@ -31,8 +31,8 @@ struct LoopTally {
   bool retry = false;
 };
 
-/// Costs nothing until the first loop is offered. It needs these system calls: socketpair,
-/// sendmsg, read, pread64, poll, close and clock_gettime.
+/// Costs nothing until the first loop is offered. It needs these system calls:
+/// socketpair, sendmsg, read, pread64, ppoll, sched_yield, close and clock_gettime.
 class OpenClClient : public LoopAccelerator {
  public:
   /// `service` is from OpenClService::connect. `module` and `memory` must outlive the client.

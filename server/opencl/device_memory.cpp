@@ -32,42 +32,42 @@ void DeviceMemory::resize(uint32_t page_count) {
   if (page_count == page_count_) return;
   GrowingBuffer memory = memory_;
   if (memory.reserve(queue_, page_address(page_count))) {
-    for (const PageRun run : uploaded_.runs()) {
+    for (const PageSpan run : uploaded_.runs()) {
       const size_t start = page_address(run.first);
       queue_.enqueueCopyBuffer(memory_.get(), memory.get(), start, start, bytes_of(run));
     }
   }
   memory_ = memory;
   page_count_ = page_count;
-  uploaded_ = uploaded_ & PageSet({0, page_count});
+  uploaded_ = uploaded_ & PageRuns({0, page_count});
   tables_.clear();
   report_.reserve(queue_, table_bytes());
   queue_.enqueueFillBuffer(report_.get(), cl_uint{0}, 0, table_bytes());
 }
 
-void DeviceMemory::require_uploaded(const PageSet& pages) const {
+void DeviceMemory::require_uploaded(const PageRuns& pages) const {
   if (!(pages - uploaded_).empty()) fail("the worker named pages that it has not uploaded");
 }
 
-void DeviceMemory::upload(const PageSet& pages, const uint8_t* host) {
-  if (!(pages - PageSet({0, page_count_})).empty()) fail("the worker named pages past its memory");
-  for (const PageRun run : pages.runs()) {
+void DeviceMemory::upload(const PageRuns& pages, const uint8_t* host) {
+  if (!(pages - PageRuns({0, page_count_})).empty()) fail("the worker named pages past its memory");
+  for (const PageSpan run : pages.runs()) {
     const size_t start = page_address(run.first);
     queue_.enqueueWriteBuffer(memory_.get(), CL_FALSE, start, bytes_of(run), host + start);
   }
   uploaded_ = uploaded_ | pages;
 }
 
-void DeviceMemory::download(const PageSet& pages, uint8_t* host) {
+void DeviceMemory::download(const PageRuns& pages, uint8_t* host) {
   require_uploaded(pages);
-  for (const PageRun run : pages.runs()) {
+  for (const PageSpan run : pages.runs()) {
     const size_t start = page_address(run.first);
     queue_.enqueueReadBuffer(memory_.get(), CL_FALSE, start, bytes_of(run), host + start);
   }
   queue_.finish();
 }
 
-const cl::Buffer& DeviceMemory::allow(const PageSet& readable, const PageSet& writable) {
+const cl::Buffer& DeviceMemory::allow(const PageRuns& readable, const PageRuns& writable) {
   require_uploaded(readable | writable);
   auto table = std::ranges::find_if(tables_, [&](const Table& candidate) {
     return candidate.readable == readable && candidate.writable == writable;
@@ -75,7 +75,7 @@ const cl::Buffer& DeviceMemory::allow(const PageSet& readable, const PageSet& wr
   if (table == tables_.end()) {
     std::vector<cl_uint2> ends(page_count_ + 1);
     for (const int write : {0, 1}) {
-      for (const PageRun run : (write ? writable : readable).runs()) {
+      for (const PageSpan run : (write ? writable : readable).runs()) {
         for (uint32_t page = run.first; page < run.end; ++page) ends[page].s[write] = run.end;
       }
     }
@@ -92,31 +92,31 @@ const cl::Buffer& DeviceMemory::allow(const PageSet& readable, const PageSet& wr
   return tables_.front().buffer.get();
 }
 
-void DeviceMemory::save(const PageSet& pages) {
+void DeviceMemory::save(const PageRuns& pages) {
   if (pages.empty()) return;
   require_uploaded(pages);
   saved_.reserve(queue_, pages.bytes());
-  for (size_t place = 0; const PageRun run : pages.runs()) {
+  for (size_t place = 0; const PageSpan run : pages.runs()) {
     queue_.enqueueCopyBuffer(memory_.get(), saved_.get(), page_address(run.first), place,
                              bytes_of(run));
     place += bytes_of(run);
   }
 }
 
-void DeviceMemory::restore(const PageSet& pages) {
-  for (size_t place = 0; const PageRun run : pages.runs()) {
+void DeviceMemory::restore(const PageRuns& pages) {
+  for (size_t place = 0; const PageSpan run : pages.runs()) {
     queue_.enqueueCopyBuffer(saved_.get(), memory_.get(), place, page_address(run.first),
                              bytes_of(run));
     place += bytes_of(run);
   }
 }
 
-void DeviceMemory::download_both(const PageSet& pages, std::vector<uint64_t>& then,
+void DeviceMemory::download_both(const PageRuns& pages, std::vector<uint64_t>& then,
                                  std::vector<uint64_t>& now) {
   then.resize(pages.bytes() / sizeof(uint64_t));
   now.resize(then.size());
   if (pages.empty()) return;
-  for (uint64_t* place = now.data(); const PageRun run : pages.runs()) {
+  for (uint64_t* place = now.data(); const PageSpan run : pages.runs()) {
     queue_.enqueueReadBuffer(memory_.get(), CL_FALSE, page_address(run.first), bytes_of(run),
                              place);
     place += bytes_of(run) / sizeof(uint64_t);

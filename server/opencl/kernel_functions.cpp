@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "server/opencl/kernel_source.hpp"
-#include "server/translate/reach.hpp"
 #include "vm/module/c_stack.hpp"
+#include "vm/openmp/wasm_types.hpp"
 
 namespace ferry::opencl {
 namespace {
@@ -13,13 +13,10 @@ constexpr uint64_t max_nodes = 1'000'000;
 
 /// The threads run the loop again after a trap, so the way to one need not be followed.
 void drop_doomed_blocks(ir::Function& function) {
-  for (auto id = static_cast<ir::BlockId>(function.blocks.size()); id-- > 0;) {
+  const std::vector<bool> is_doomed = ir::find_dead_ends(function);
+  for (size_t id = 0; id < function.blocks.size(); ++id) {
     ir::Block& block = function.blocks[id];
-    const auto is_doomed = [&](const ir::Edge& edge) {
-      return edge.target > id && function.blocks[edge.target].exit == ir::Exit::unreachable;
-    };
-    if (block.exit == ir::Exit::leave || !std::ranges::all_of(block.edges, is_doomed)) continue;
-    block = {block.phis, {}, ir::Exit::unreachable, {}, {}, {}};
+    if (is_doomed[id]) block = {block.phis, {}, ir::Exit::unreachable, {}, {}, {}};
   }
   ir::remove_dead_code(function);
 }
@@ -101,7 +98,7 @@ std::string openmp_obstacle(omp::Import import, const ir::Function& function,
     case query:
       return "it asks about its thread or team";
     case worker:
-      return "it uses a threadprivate variable";
+      return "it uses errno or a threadprivate variable";
     default:
       return "it contains another OpenMP construct";
   }
@@ -144,7 +141,7 @@ const KernelFunction& KernelFunctions::get(uint32_t function) {
 std::optional<omp::Import> KernelFunctions::openmp_import(const ir::Node& call) const {
   // An indirect call's index is a type's.
   if (!call.is(Opcode::call)) return std::nullopt;
-  return ferry::openmp_import(module_, call.index);
+  return omp::import_of(module_, call.index);
 }
 
 std::string KernelFunctions::obstacle(const ir::Function& function, const ir::Node& node) {

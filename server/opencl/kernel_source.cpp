@@ -10,6 +10,8 @@
 #include "server/opencl/range_checks.hpp"
 #include "server/opencl/table_loads.hpp"
 #include "server/translate/dialect.hpp"
+#include "vm/openmp/wasm_types.hpp"
+#include "vm/support/rounding.hpp"
 
 namespace ferry {
 namespace {
@@ -24,8 +26,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> common_ob
     {"STACK", "it overruns a local array, or its stack outgrows a work-item's"},
     {"IRREGULAR", "a loop in it has a counter that wraps around"},
 }};
-
-uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
 /// The functions of one program, each after those that it calls.
 class ProgramWriter {
@@ -136,6 +136,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
   }
 
   std::string stop(std::string reason) {
+    program_.source_.omits_code = true;
     std::vector<std::string>& known = program_.source_.obstacles;
     auto entry = std::ranges::find(known, reason);
     if (entry == known.end()) entry = known.insert(entry, std::move(reason));
@@ -201,23 +202,23 @@ std::string ProgramWriter::name_of(const Variant& variant) {
 struct Entry {
   std::string_view macro;
   uint32_t function = 0;
-  std::vector<ValueType> parameters;
+  omp::Signature signature = omp::Signature::range;
   std::vector<Origin> origins;
 };
 
 std::vector<Entry> entries_of(const Module& module, const LoopCode& loop) {
-  using enum ValueType;
+  using enum omp::Signature;
   using enum Origin;
   const bool reduces = loop.partial_size != 0;
   std::vector<Entry> entries = {
-      {"BODY", loop.body, {i32, i64, i64, i32}, {context, shared, shared, reduces ? own : shared}}};
+      {"BODY", loop.body, range, {context, shared, shared, reduces ? own : shared}}};
   if (reduces) {
-    entries.push_back({"INIT", loop.init, {i32, i32}, {context, own}});
-    entries.push_back({"MERGE", loop.merge, {i32, i32}, {own, own}});
+    entries.push_back({"INIT", loop.init, two_addresses, {context, own}});
+    entries.push_back({"MERGE", loop.merge, two_addresses, {own, own}});
   }
   for (const Entry& entry : entries) {
     if (entry.function < module.imported_functions() || entry.function >= module.functions.size() ||
-        module.type_of(entry.function) != FunctionType{entry.parameters, {}}) {
+        module.type_of(entry.function) != omp::type_of(entry.signature)) {
       fail("function {} is not part of a parallel loop", entry.function);
     }
   }

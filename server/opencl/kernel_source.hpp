@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/opencl/page_set.hpp"
+#include "server/opencl/page_runs.hpp"
 #include "vm/module/module.hpp"
 
 namespace ferry {
@@ -44,7 +44,7 @@ struct KernelSource {
   /// Each completes "not on OpenCL: ...".
   std::vector<std::string> obstacles;
   /// Pages that it reads without a check.
-  opencl::PageSet tables;
+  opencl::PageRuns tables;
   /// Of the C stack, for each work-item.
   uint32_t stack_size = 0;
   uint32_t call_depth = 0;
@@ -55,6 +55,8 @@ struct KernelSource {
   bool needs_f64 = false;
   /// Its iterations may then write the same bytes, so they must all run on one device.
   bool uses_atomics = false;
+  /// It stops in place of some of the loop's code, which might ask about its team.
+  bool omits_code = false;
 };
 
 /// `loop` need not be trusted. Throws Error with a reason that completes "not on OpenCL: ...".

@@ -5,6 +5,7 @@
 
 #include "server/opencl/stopwatch.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/rounding.hpp"
 
 namespace ferry::opencl {
 namespace {
@@ -32,24 +33,24 @@ void set_shared_arguments(cl::Kernel& kernel, std::span<const uint8_t> context,
 }
 
 /// The run that kernels check without the table. Leaving out page 0 saves them a test for wrapping.
-PageRun window_of(const PageSet& pages) { return (pages - PageSet({0, 1})).longest_run(); }
+PageSpan window_of(const PageRuns& pages) { return (pages - PageRuns({0, 1})).longest_run(); }
 
-cl_uint4 windows_of(const PageSet& readable, const PageSet& writable) {
-  const PageRun read = window_of(readable);
-  const PageRun write = window_of(writable);
-  return {{read.first * loop_page_size, (read.end - read.first) * loop_page_size,
-           write.first * loop_page_size, (write.end - write.first) * loop_page_size}};
+cl_uint4 windows_of(const PageRuns& readable, const PageRuns& writable) {
+  const PageSpan read = window_of(readable);
+  const PageSpan write = window_of(writable);
+  return {{read.first * sync_page_size, (read.end - read.first) * sync_page_size,
+           write.first * sync_page_size, (write.end - write.first) * sync_page_size}};
 }
 
 /// NVIDIA's driver spins while it waits, which would take a core from loops on the threads.
-void wait_idly(const cl::CommandQueue& queue, const cl::Event& event) {
-  constexpr double spin_seconds = 2e-3;
+void wait_idly(const cl::CommandQueue& queue, const cl::Event& event, bool may_poll) {
   queue.flush();
   for (const Stopwatch waited; event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;) {
-    if (waited.seconds() < spin_seconds) {
+    if (may_poll && waited.seconds() < poll_seconds) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
+      std::this_thread::sleep_for(
+          std::chrono::duration<double>(std::clamp(waited.seconds() / 16, 20e-6, 200e-6)));
     }
   }
 }
@@ -80,12 +81,12 @@ void Launcher::enqueue(const cl::Kernel& kernel, size_t items, const cl::Command
   // A short loop is spread over all the compute units.
   size_t group = largest_group_;
   while (group / 2 >= smallest_group_ && items / group < 4 * compute_units_) group /= 2;
-  queue.enqueueNDRangeKernel(kernel, cl::NullRange, (items + group - 1) / group * group, group,
-                             nullptr, &events_.emplace_back());
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, round_up(items, group), group, nullptr,
+                             &events_.emplace_back());
 }
 
 void Launcher::launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
-                      Launched& result) {
+                      bool may_poll, Launched& result) {
   const Stopwatch stopwatch;
   share_.reset();
   if (request.count() == 0 || uint64_t{request.first()} + request.count() > INT32_MAX ||
@@ -101,13 +102,13 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   if (reduces) items = std::min({items, max_partials, max_partial_bytes / source_.partial_room});
   const uint32_t pitch = items;
 
-  const PageSet readable = decode(request.readable());
-  const PageSet writable = decode(request.writable());
-  const PageSet keep = decode(request.keep());
+  const PageRuns readable = decode(request.readable());
+  const PageRuns writable = decode(request.writable());
+  const PageRuns keep = decode(request.keep());
   memory.upload(decode(request.upload()), host.data());
   if (request.upload().bounds_size() != 0) memory.queue().finish();
   result.set_transfer_seconds(stopwatch.seconds());
-  if (const PageSet lacking = source_.tables - readable; !lacking.empty()) {
+  if (const PageRuns lacking = source_.tables - readable; !lacking.empty()) {
     return encode(lacking, *result.mutable_wants_to_read());
   }
   const cl::Buffer& table = memory.allow(readable, writable);
@@ -129,7 +130,7 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
     start(merge_, std::exchange(items, (items + merge_width - 1) / merge_width));
   }
 
-  wait_idly(memory.queue(), events_.back());
+  wait_idly(memory.queue(), events_.back(), may_poll);
   const KernelReport report = memory.take_report();
   result.set_finished(report.stop == 0);
   if (report.stop != 0) memory.restore(keep);
@@ -154,9 +155,9 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
 void Launcher::merge_share(std::span<uint8_t> host, DeviceMemory& memory) {
   const std::optional<Share> share = std::exchange(share_, std::nullopt);
   if (!share) return;
-  const PageSet result(pages_of(share->result, loop_.partial_size));
+  const PageRuns result(pages_of(share->result, loop_.partial_size));
   if (!(result - share->pages).empty()) fail("the worker's launch is out of bounds");
-  for (size_t next = 0; const PageRun run : share->pages.runs()) {
+  for (size_t next = 0; const PageSpan run : share->pages.runs()) {
     auto* word = reinterpret_cast<uint64_t*>(host.data() + page_address(run.first));
     for (const size_t end = next + bytes_of(run) / sizeof *word; next < end; ++next, ++word) {
       const uint64_t changed = byte_mask(share->before[next] ^ share->after[next]);

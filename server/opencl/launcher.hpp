@@ -18,7 +18,7 @@ class Launcher {
   /// `host` is the worker's memory, to which `memory` has been resized. Throws Error if the request
   /// is out of bounds.
   void launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
-              Launched& result);
+              bool may_poll, Launched& result);
 
   /// Adds the effects of the last launch, if it was a finished share, to the worker's memory, in
   /// which nothing else may be running. Only the bytes that the share changed are written.
@@ -26,7 +26,7 @@ class Launcher {
 
  private:
   struct Share {
-    PageSet pages;
+    PageRuns pages;
     uint32_t result = 0;
     std::vector<uint64_t> before = {};
     std::vector<uint64_t> after = {};

@@ -15,7 +15,7 @@ LoopLessons::LoopLessons(const std::string& bytes) {
   Lessons message;
   if (!message.ParseFromString(bytes)) return;
   for (const Footprint& entry : message.footprints()) {
-    const PageSet read = decode(entry.read());
+    const PageRuns read = decode(entry.read());
     known_.push_back({{entry.pointers().begin(), entry.pointers().end()},
                       {read, decode(entry.written()) & read},
                       entry.count()});
@@ -51,9 +51,9 @@ void LoopLessons::needed(std::span<const uint32_t> context, uint32_t count,
   if (pages == this->pages(context, count)) return;
   Known known{{}, pages, count};
   // A loop may skip the start of an array.
-  const PageSet nearby = pages.read.widened(4);
+  const PageRuns nearby = pages.read.widened(4);
   for (uint32_t place = 0; place < context.size(); ++place) {
-    if (nearby.contains(context[place] / loop_page_size)) known.pointers[place] = context[place];
+    if (nearby.contains(context[place] / sync_page_size)) known.pointers[place] = context[place];
   }
   std::erase_if(known_, [&](const Known& entry) { return entry.matches(context, count); });
   known_.push_front(std::move(known));

@@ -7,14 +7,14 @@
 #include <string>
 #include <utility>
 
-#include "server/opencl/page_set.hpp"
+#include "server/opencl/page_runs.hpp"
 
 namespace ferry::opencl {
 
 /// The written pages are among the read ones.
 struct LoopPages {
-  PageSet read;
-  PageSet written;
+  PageRuns read;
+  PageRuns written;
   bool operator==(const LoopPages&) const = default;
 };
 

@@ -53,13 +53,17 @@ std::optional<Reply> Link::ask(const Request& request, const std::atomic<bool>* 
 
 std::optional<Reply> Link::receive(const std::atomic<bool>* cancelled) {
   if (!channel_) return std::nullopt;
+  if (may_poll_) channel_->poll();
   while (cancelled != nullptr && !channel_->wait(10ms)) {
     if (*cancelled) {
       channel_.reset();
       fail("the call was cancelled");
     }
   }
-  if (Reply reply; channel_->receive(reply)) return reply;
+  if (Reply reply; channel_->receive(reply)) {
+    if (reply.has_placed()) may_poll_ = reply.placed().may_poll();
+    return reply;
+  }
   channel_.reset();
   return std::nullopt;
 }

@@ -43,6 +43,8 @@ class Link {
   std::span<const uint8_t> module_;
   std::optional<Channel> channel_;
   bool greeted_ = false;
+  /// As the latest placement said.
+  bool may_poll_ = false;
   Greeting greeting_;
   /// Why no session will ever open.
   std::string refusal_;

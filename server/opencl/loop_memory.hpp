@@ -4,16 +4,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "vm/offload/page_set.hpp"
+
 namespace ferry {
-
-inline constexpr uint32_t loop_page_size = 4096;
-
-/// The pages `first` to `end`, without `end`.
-struct PageRun {
-  uint32_t first = 0;
-  uint32_t end = 0;
-  bool operator==(const PageRun&) const = default;
-};
 
 /// Holds the only current copy of the pages that LoopMemory::lend gave it.
 class PageBorrower {
@@ -21,7 +14,7 @@ class PageBorrower {
   /// Writes lent pages back into the memory file and returns them: a run that includes `page`.
   /// Nothing means that the pages are lost, and the call must be rolled back. May run inside a
   /// fault handler, on any thread, but on one at a time and never while a loop is on OpenCL.
-  virtual std::optional<PageRun> give_back(uint32_t page) = 0;
+  virtual std::optional<PageSpan> give_back(uint32_t page) = 0;
 
  protected:
   ~PageBorrower() = default;
@@ -44,13 +37,13 @@ class LoopMemory {
 
   /// Makes the pages fresh, in as few round trips as can be, and counts them as used by this call.
   /// False if they cannot be had (private memory, a lost link); the call goes on, on the CPU.
-  virtual bool fetch(PageRun pages) = 0;
+  virtual bool fetch(PageSpan pages) = 0;
 
   /// The pages, which are fresh, count as written by this call, and `borrower` has their new
   /// bytes. Until it gives one back, any touch of that page by the CPU, and the end of the call,
   /// must first call `give_back`. A call that is rolled back just forgets its loans, and changes
   /// the version of every page that was lent during it.
-  virtual void lend(PageRun pages, PageBorrower& borrower) = 0;
+  virtual void lend(PageSpan pages, PageBorrower& borrower) = 0;
 
   /// Does what a touch of the page would, if it is lent. False if the borrower has lost it.
   virtual bool take_back(uint32_t page) = 0;

@@ -45,13 +45,13 @@ LoopRun::LoopRun(Context context, const LoopLaunch& launch, const Placed& placed
   pages_.written = pages_.written & pages_.read;
   if (residency.fetch(result_) != result_) throw Declined{lacks_memory};
   // The threads could not ask for a page while the devices are at work.
-  if (is_split_ && !residency.reclaim(PageSet(residency.borrowed()), no_device)) driver_died();
+  if (is_split_ && !residency.reclaim(PageRuns(residency.borrowed()), no_device)) driver_died();
   send(true);
 }
 
 void LoopRun::send(bool likely_to_finish) {
   Residency& residency = context_.residency;
-  const PageSet readable = residency.fetch((pages_.read | result_).bridged(bridged_pages));
+  const PageRuns readable = residency.fetch((pages_.read | result_).bridged(bridged_pages));
   if (!residency.reclaim(readable, parts_.front().device)) driver_died();
   attempt_ = {};
   Request request = request_about(code_of(launch_));
@@ -78,8 +78,8 @@ void LoopRun::send(bool likely_to_finish) {
   context_.link.tell(request);
 }
 
-Reply LoopRun::receive() {
-  std::optional<Reply> reply = context_.link.receive(launch_.cancelled);
+Reply LoopRun::receive(const std::atomic<bool>* cancelled) {
+  std::optional<Reply> reply = context_.link.receive(cancelled);
   if (!reply) driver_died();
   if (reply->problem().empty()) return std::move(*reply);
   for (const Part& part : parts_) {
@@ -91,7 +91,7 @@ Reply LoopRun::receive() {
 void LoopRun::finish() {
   for (uint32_t round = 0; round < max_rounds; ++round) {
     if (round > 0) send(false);
-    const Reply reply = receive();
+    const Reply reply = receive(launch_.cancelled);
     for (int next = 0; Part & part : parts_) {
       if (!part.finished) take(part, reply.launched().at(next++));
     }
@@ -126,8 +126,8 @@ void LoopRun::take(Part& part, const Launched& outcome) {
 void LoopRun::widen(const Launched& outcome, uint32_t round) {
   if (!outcome.obstacle().empty()) throw Declined{outcome.obstacle(), Declined::Kind::setback};
   Residency& residency = context_.residency;
-  const PageSet written = decode(outcome.wants_to_write());
-  const PageSet read = decode(outcome.wants_to_read()) | written;
+  const PageRuns written = decode(outcome.wants_to_write());
+  const PageRuns read = decode(outcome.wants_to_read()) | written;
   if (residency.fetch(read) != read) throw Declined{lacks_memory, Declined::Kind::setback};
   const uint32_t margin = round < exact_rounds ? 0 : 1 << (round - exact_rounds);
   pages_.read = pages_.read | residency.fetch(read.widened(margin));
@@ -136,12 +136,13 @@ void LoopRun::widen(const Launched& outcome, uint32_t round) {
 
 void LoopRun::merge_shares() {
   // While they are lent, the mirror counts the pages as written and nobody touches them.
-  const PageSet written = pages_.written | result_;
+  const PageRuns written = pages_.written | result_;
   context_.residency.borrow(0, written);
   Request request = request_about(code_of(launch_));
   request.set_merge(true);
   context_.link.tell(request);
-  receive();
+  // No cancel cuts this short: bytes that landed after the call's rollback would go unnoticed.
+  receive(nullptr);
   context_.residency.reclaim(written, no_device);
 }
 

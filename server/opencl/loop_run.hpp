@@ -55,14 +55,14 @@ class LoopRun {
     uint32_t first = 0;
     uint32_t count = 0;
     bool finished = false;
-    PageSet uploads = {};
-    PageSet kept = {};
-    PageSet written = {};
+    PageRuns uploads = {};
+    PageRuns kept = {};
+    PageRuns written = {};
     Done::Timing timing = {};
   };
 
   void send(bool likely_to_finish);
-  Reply receive();
+  Reply receive(const std::atomic<bool>* cancelled);
   void take(Part& part, const Launched& outcome);
   void widen(const Launched& outcome, uint32_t round);
 
@@ -70,7 +70,7 @@ class LoopRun {
   LoopLaunch launch_;
   bool is_split_;
   LoopPages pages_;
-  PageSet result_;
+  PageRuns result_;
   std::vector<Part> parts_;
   Stopwatch attempt_;
 };

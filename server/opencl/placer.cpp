@@ -15,6 +15,8 @@ constexpr size_t max_loops = 1024;
 /// A loop waits for its kernel if it is expected to gain more than a build takes.
 constexpr double build_seconds = 1.5;
 constexpr double seconds_between_saves = 5;
+/// How long a device stays idle for a program's next loop while others wait.
+constexpr double holding_seconds = 300e-6;
 
 /// Keeps a number that a worker has sent, or a profile has computed, fit for arithmetic.
 double within(double value, double least, double most) {
@@ -47,6 +49,7 @@ Placer::Placer(const Fleet& fleet, std::string module)
 
 Placer::~Placer() {
   grant_.reset();
+  let_go();
   save_histories();
 }
 
@@ -69,8 +72,10 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
   const double bytes = in_memory(estimate.bytes_read) + in_memory(estimate.bytes_written);
   schedule::Request job;
   job.facts = {known.profile.features(),  iterations, within(estimate.operations, iterations, 1e18),
-               estimate.operations_known, bytes,      bytes + in_memory(estimate.bytes_written)};
+               estimate.operations_known, bytes,      bytes + in_memory(estimate.bytes_written),
+               code.partial_size != 0};
   job.may_split = request.may_split() && !survey_;
+  job.streak = request.streak();
 
   // A kernel that has run knows the loop's pages better than the profile does.
   const bool has_run = request.read_bytes() != 0;
@@ -85,6 +90,7 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
     standing.upload_bytes = holding.has_usual_upload()
                                 ? within(holding.usual_upload(), 0, footprint)
                                 : footprint - standing.held_bytes;
+    standing.download_seconds = within(holding.usual_download_seconds(), 0, 1e3);
     // Until uploads have been seen, a loop that keeps coming back is hoped to reuse its data.
     standing.charged_bytes =
         standing.upload_bytes / (holding.has_usual_upload() ? 1 : std::max(request.runs(), 1U)) +
@@ -112,6 +118,7 @@ std::string Placer::obstacle(Loop& loop, const LoopCode& code, const Place& requ
   std::shared_ptr<CachedKernel>& kernel = loop.kernels[device];
   if (!kernel) kernel = station.kernels().find_or_start(hash_, module_, code);
   if (!kernel || (!wait && !kernel->ready())) return "its kernel is still being built";
+  if (!kernel->ready()) let_go();
   const KernelSource& source = kernel->get().source;
   if (source.call_depth > request.depth_left() || source.stack_size > request.stack_room()) {
     return "the stack is nearly full";
@@ -143,7 +150,9 @@ std::string Placer::admit_devices(Loop& loop, const LoopCode& code, const Place&
       continue;
     }
     has_device = job.standings[device].eligible = true;
-    job.may_split &= !loop.kernels[device]->get().source.uses_atomics;
+    const KernelSource& source = loop.kernels[device]->get().source;
+    job.may_split &= !source.uses_atomics;
+    job.may_shrink_team = !source.omits_code;
   }
   job.standings[threads_device].eligible =
       !has_device || (fleet_.placement != Placement::opencl && !survey_);
@@ -159,7 +168,9 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
   }
   auto entry = loops_.find(code);
   if (entry == loops_.end()) {
+    let_go();  // Its profile and its kernel may take long.
     if (loops_.size() == max_loops) fail("the program has more than {} loops", max_loops);
+    const Watchdog::Guard guard = fleet_.watchdog.guard_build();
     entry = loops_.emplace(code, Loop{fleet_.loops.find(hash_, *module_, code), {}}).first;
     entry->second.kernels.resize(fleet_.device_count());
     reply.set_lessons(entry->second.known->lessons());
@@ -167,7 +178,7 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
   Loop& loop = entry->second;
   schedule::Request job = describe(*loop.known, code, request, memory);
   const std::string hindrance = admit_devices(loop, code, request, job);
-  grant_ = fleet_.scheduler.place(job, loop.known->history, abandoned);
+  grant_ = fleet_.scheduler.place(job, loop.known->history, abandoned, std::move(last_grant_));
   if (!grant_) fail("the worker did not wait for its loop's turn");
   current_ = code;
 
@@ -177,6 +188,8 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
     granted.set_count(share.iterations);
     granted.set_predicted_seconds(share.predicted_seconds);
   }
+  reply.set_threads(grant_->threads());
+  reply.set_may_poll(fleet_.scheduler.has_cores_to_spare());
   reply.set_basis(std::string(to_string(grant_->basis())));
   if (grant_->shares().back().device == threads_device) {
     reply.set_reason(hindrance.empty() ? std::string(reason_for_threads(grant_->basis()))
@@ -193,19 +206,32 @@ std::shared_ptr<CachedKernel> Placer::kernel(const LoopCode& code, size_t device
 }
 
 void Placer::done(const Done& report) {
-  const auto grant = std::move(grant_);
+  auto grant = std::move(grant_);
   if (!grant || static_cast<size_t>(report.timings_size()) != grant->shares().size()) return;
   const auto duration = [](double seconds) { return within(seconds, 1e-7, 1e6); };
   std::vector<schedule::Timing> timings;
+  const std::vector<size_t> warm = std::exchange(warm_devices_, {});
   for (const Done::Timing& timing : report.timings()) {
+    warm_devices_.push_back(grant->shares()[timings.size()].device);
     timings.push_back({duration(timing.run_seconds()), within(timing.transfer_seconds(), 0, 1e6),
-                       static_cast<double>(timing.transfer_bytes())});
+                       static_cast<double>(timing.transfer_bytes()),
+                       std::ranges::count(warm, warm_devices_.back()) == 0});
   }
   Loop& loop = loops_.at(current_);
   loop.has_news = true;
   fleet_.scheduler.record(*grant, loop.known->name, timings, duration(report.seconds()),
                           loop.known->history);
   if (survey_) survey_->ran(current_.body, grant->shares()[0].device, grant->facts(), timings[0]);
+  if (fleet_.scheduler.has_waiting_loops()) last_grant_ = std::move(grant);
+  goes_on_unasked_ = report.goes_on_unasked();
+}
+
+void Placer::hold_on(const Channel& channel) {
+  if (!last_grant_) return;
+  const double rest = last_grant_->rest_of_turn();
+  const std::chrono::duration<double> time(goes_on_unasked_ ? rest
+                                                            : std::min(rest, holding_seconds));
+  if (rest <= 0 || !channel.wait(std::chrono::ceil<std::chrono::microseconds>(time))) let_go();
 }
 
 void Placer::downloaded(double bytes, double seconds) {
@@ -220,6 +246,7 @@ void Placer::keep_lessons(const LoopCode& code, const std::string& lessons) {
 
 void Placer::end_call() {
   grant_.reset();
+  let_go();
   if (survey_) survey_->end_call();
   if (since_saving_.seconds() > seconds_between_saves) save_histories();
 }

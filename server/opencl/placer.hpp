@@ -26,6 +26,9 @@ class Placer {
   std::shared_ptr<CachedKernel> kernel(const LoopCode& code, size_t device) const;
 
   void done(const Done& report);
+  /// Call between requests. While other programs wait, this one keeps its device for the rest of
+  /// its turn, as long as its requests follow one another closely.
+  void hold_on(const Channel& channel);
   void downloaded(double bytes, double seconds);
   void keep_lessons(const LoopCode& code, const std::string& lessons);
   void end_call();
@@ -45,6 +48,7 @@ class Placer {
                        bool wait);
   std::string admit_devices(Loop& loop, const LoopCode& code, const Place& request,
                             schedule::Request& job);
+  void let_go() { last_grant_.reset(); }
   void save_histories();
 
   const Fleet& fleet_;
@@ -56,6 +60,10 @@ class Placer {
 
   LoopCode current_;
   std::unique_ptr<schedule::Scheduler::Grant> grant_;
+  std::unique_ptr<schedule::Scheduler::Grant> last_grant_;
+  bool goes_on_unasked_ = false;
+  /// Those of the last loop.
+  std::vector<size_t> warm_devices_;
 };
 
 }  // namespace ferry::opencl

@@ -13,28 +13,28 @@ constexpr uint32_t max_download_pages = 1 << 16;
 
 }  // namespace
 
-PageSet Residency::fetch(const PageSet& pages) {
-  const PageSet wanted = (pages & PageSet({0, memory_.page_count()})) - fetched_;
-  for (const PageRun run : wanted.runs()) {
+PageRuns Residency::fetch(const PageRuns& pages) {
+  const PageRuns wanted = (pages & PageRuns({0, memory_.page_count()})) - fetched_;
+  for (const PageSpan run : wanted.runs()) {
     if (memory_.fetch(run)) fetched_.add(run);
   }
   return pages & fetched_;
 }
 
-bool Residency::reclaim(const PageSet& pages, size_t except) {
+bool Residency::reclaim(const PageRuns& pages, size_t except) {
   for (size_t device = 0; device < copies_.size(); ++device) {
-    for (PageSet wanted; device != except && !(wanted = pages & borrowed(device)).empty();) {
+    for (PageRuns wanted; device != except && !(wanted = pages & borrowed(device)).empty();) {
       if (!memory_.take_back(wanted.runs().front().first)) return false;
     }
   }
   return true;
 }
 
-PageSet Residency::take_uploads(size_t device, const PageSet& pages) {
+PageRuns Residency::take_uploads(size_t device, const PageRuns& pages) {
   std::vector<uint64_t>& versions = copies_[device].versions;
   versions.resize(memory_.page_count());
-  PageSet stale;
-  for (const PageSet here = pages - borrowed_; const PageRun run : here.runs()) {
+  PageRuns stale;
+  for (const PageRuns here = pages - borrowed_; const PageSpan run : here.runs()) {
     for (uint32_t page = run.first; page < run.end; ++page) {
       const uint64_t version = memory_.version(page);
       if (std::exchange(versions[page], version) != version) stale.add(page);
@@ -43,19 +43,19 @@ PageSet Residency::take_uploads(size_t device, const PageSet& pages) {
   return stale;
 }
 
-void Residency::spoil(size_t device, const PageSet& pages) {
+void Residency::spoil(size_t device, const PageRuns& pages) {
   std::vector<uint64_t>& versions = copies_[device].versions;
-  const PageSet known = pages & PageSet({0, static_cast<uint32_t>(versions.size())});
-  for (const PageRun run : known.runs()) {
+  const PageRuns known = pages & PageRuns({0, static_cast<uint32_t>(versions.size())});
+  for (const PageSpan run : known.runs()) {
     std::fill(versions.begin() + run.first, versions.begin() + run.end, 0);
   }
 }
 
-void Residency::borrow(size_t device, const PageSet& pages) {
-  const PageSet more = pages - borrowed_;
+void Residency::borrow(size_t device, const PageRuns& pages) {
+  const PageRuns more = pages - borrowed_;
   borrowed_ = borrowed_ | more;
   copies_[device].borrowed = copies_[device].borrowed | more;
-  for (const PageRun run : more.runs()) memory_.lend(run, *this);
+  for (const PageSpan run : more.runs()) memory_.lend(run, *this);
   // A page that comes back has its old version.
   for (size_t other = 0; other < copies_.size(); ++other) {
     if (other != device) spoil(other, more);
@@ -63,11 +63,11 @@ void Residency::borrow(size_t device, const PageSet& pages) {
   download_pages_ = first_download_pages;
 }
 
-std::optional<PageRun> Residency::give_back(uint32_t page) {
+std::optional<PageSpan> Residency::give_back(uint32_t page) {
   const auto copy =
       std::ranges::find_if(copies_, [&](const Copy& each) { return each.borrowed.contains(page); });
   const size_t device = copy - copies_.begin();
-  PageRun run = copy == copies_.end() ? PageRun{} : copy->borrowed.run_around(page);
+  PageSpan run = copy == copies_.end() ? PageSpan{} : copy->borrowed.run_around(page);
   if (device != 0) {
     const uint32_t count = std::min(download_pages_, run.end - run.first);
     run.first = std::min(page, run.end - count);
@@ -78,16 +78,16 @@ std::optional<PageRun> Residency::give_back(uint32_t page) {
     lost_pages_ = true;
     return std::nullopt;
   }
-  borrowed_ = borrowed_ - PageSet(run);
-  copy->borrowed = copy->borrowed - PageSet(run);
+  borrowed_ = borrowed_ - PageRuns(run);
+  copy->borrowed = copy->borrowed - PageRuns(run);
   return run;
 }
 
-bool Residency::download(size_t device, PageRun run) {
+bool Residency::download(size_t device, PageSpan run) {
   const Stopwatch stopwatch;
   Request request;
   request.mutable_download()->set_device(device);
-  encode(PageSet(run), *request.mutable_download()->mutable_pages());
+  encode(PageRuns(run), *request.mutable_download()->mutable_pages());
   const std::optional<Reply> reply = link_.ask(request);
   if (!reply || !reply->problem().empty()) return false;
   bytes_downloaded_ += bytes_of(run);

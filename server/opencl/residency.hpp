@@ -5,7 +5,7 @@
 
 #include "server/opencl/link.hpp"
 #include "server/opencl/loop_memory.hpp"
-#include "server/opencl/page_set.hpp"
+#include "server/opencl/page_runs.hpp"
 
 namespace ferry::opencl {
 
@@ -17,24 +17,24 @@ class Residency final : public PageBorrower {
   void forget(size_t devices) { copies_.assign(devices, {}); }
 
   /// Makes pages fresh in the mirror. Returns those that are, which leaves out whole runs.
-  PageSet fetch(const PageSet& pages);
+  PageRuns fetch(const PageRuns& pages);
 
   /// Brings home those of `pages` that only a device other than `except` has. False if they are
   /// lost.
-  bool reclaim(const PageSet& pages, size_t except);
+  bool reclaim(const PageRuns& pages, size_t except);
 
   /// Of these fresh pages, which no other device has borrowed, those that the device lacks. They
   /// count as being there from now on.
-  PageSet take_uploads(size_t device, const PageSet& pages);
+  PageRuns take_uploads(size_t device, const PageRuns& pages);
 
   /// The device's copy of these pages is no good, unless it is the only one.
-  void spoil(size_t device, const PageSet& pages);
+  void spoil(size_t device, const PageRuns& pages);
 
   /// A kernel has written these pages. Device 0 stands for the memory file itself.
-  void borrow(size_t device, const PageSet& pages);
-  const PageSet& borrowed(size_t device) const { return copies_[device].borrowed; }
-  const PageSet& borrowed() const { return borrowed_; }
-  std::optional<PageRun> give_back(uint32_t page) override;
+  void borrow(size_t device, const PageRuns& pages);
+  const PageRuns& borrowed(size_t device) const { return copies_[device].borrowed; }
+  const PageRuns& borrowed() const { return borrowed_; }
+  std::optional<PageSpan> give_back(uint32_t page) override;
 
   /// Whether borrowed pages were asked for and could not be returned.
   bool lost_pages() const { return lost_pages_; }
@@ -47,18 +47,18 @@ class Residency final : public PageBorrower {
   struct Copy {
     /// For each page, the version that the device has, or zero.
     std::vector<uint64_t> versions;
-    PageSet borrowed;
+    PageRuns borrowed;
   };
 
-  bool download(size_t device, PageRun run);
+  bool download(size_t device, PageSpan run);
 
   LoopMemory& memory_;
   Link& link_;
   std::vector<Copy> copies_;
 
   // Of the current call.
-  PageSet fetched_;
-  PageSet borrowed_;
+  PageRuns fetched_;
+  PageRuns borrowed_;
   uint32_t download_pages_ = 0;
   uint64_t bytes_downloaded_ = 0;
   double download_seconds_ = 0;

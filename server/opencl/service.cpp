@@ -64,7 +64,7 @@ class OpenClService::Supervisor {
  public:
   explicit Supervisor(const OpenClOptions& options) : options_(options) {
     Descriptor inside;
-    std::tie(door_, inside) = opencl::socket_pair(SOCK_SEQPACKET);
+    std::tie(door_, inside) = socket_pair(SOCK_SEQPACKET);
     if (options.placement == Placement::cpu) {
       give_up("not used with --place cpu");
       return;
@@ -86,6 +86,7 @@ class OpenClService::Supervisor {
   status::Scheduling figures() const {
     const std::scoped_lock lock(mutex_);
     status::Scheduling figures = figures_;
+    figures.restarts = status_.restarts;
     figures.objective =
         options_.schedule.objective == schedule::Objective::time ? "time" : "energy";
     if (status_.starting || status_.process_id == 0 || figures.processors.size() < 2) {
@@ -117,7 +118,7 @@ class OpenClService::Supervisor {
 
   /// Returns the process's exit status.
   int run_once(const Descriptor& door, const std::stop_token& stop) {
-    auto [ours, theirs] = opencl::socket_pair(SOCK_STREAM);
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
     Process process({.arguments = {private_path("ferry-opencl")},
                      // Drivers print, and the standard output may be a program's.
                      .descriptors = {{door.get(), opencl::door_descriptor},

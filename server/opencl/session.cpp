@@ -8,6 +8,7 @@
 
 #include "server/opencl/launcher.hpp"
 #include "server/opencl/placer.hpp"
+#include "server/opencl/promptness.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/mapping.hpp"
 
@@ -31,6 +32,13 @@ class Session {
     }
   }
 
+  /// False once the worker has gone.
+  bool receive(Request& request) {
+    if (placer_) placer_->hold_on(channel_);
+    if (may_poll_) channel_.poll();
+    return channel_.receive(request);
+  }
+
   void serve(Request& request, Reply& reply) {
     if (request.has_module() == placer_.has_value()) fail("the worker's module is out of order");
     const LoopCode code = decode(request.loop());
@@ -40,9 +48,11 @@ class Session {
         return;
       case Request::kPlace:
         shares_.clear();
-        return placer_->place(
+        placer_->place(
             code, request.place(), memory_of(request.place().page_count()),
             [this] { return channel_.wait({}); }, *reply.mutable_placed());
+        may_poll_ = reply.placed().may_poll();
+        return;
       case Request::kLessons:
         return placer_->keep_lessons(code, request.lessons());
       case Request::kLaunch:
@@ -89,9 +99,9 @@ class Session {
     Launcher& launcher = launchers_.at({code, device}).launcher;
     DeviceMemory& memory = *memories_.at(device);
     memory.resize(request.page_count());
-    map_ahead(decode(request.upload()) & PageSet({0, request.page_count()}));
+    map_ahead(decode(request.upload()) & PageRuns({0, request.page_count()}));
     shares_[device] = &launcher;
-    return [&, host] { launcher.launch(request, host, memory, reply); };
+    return [&, host] { launcher.launch(request, host, memory, may_poll_, reply); };
   }
 
   void launch(const LoopCode& code, const Launches& request, Reply& reply) {
@@ -128,14 +138,14 @@ class Session {
     if (memory == memories_.end()) fail("the worker has nothing on that device");
     const Watchdog::Guard guard = fleet_.watchdog.guard_request();
     const Stopwatch stopwatch;
-    const PageSet pages = decode(request.pages());
+    const PageRuns pages = decode(request.pages());
     memory->second->download(pages, host_.data());
     placer_->downloaded(static_cast<double>(pages.bytes()), stopwatch.seconds());
   }
 
   /// One system call is several times cheaper than a fault for each page during the copy.
-  void map_ahead(const PageSet& pages) {
-    for (const PageSet unmapped = pages - mapped_; const PageRun run : unmapped.runs()) {
+  void map_ahead(const PageRuns& pages) {
+    for (const PageRuns unmapped = pages - mapped_; const PageSpan run : unmapped.runs()) {
       ::madvise(host_.data() + page_address(run.first), bytes_of(run), MADV_POPULATE_READ);
     }
     mapped_ = mapped_ | pages;
@@ -144,9 +154,10 @@ class Session {
   Channel& channel_;
   const Descriptor& file_;
   Mapping host_;
-  PageSet mapped_;
+  PageRuns mapped_;
   const Fleet& fleet_;
   std::optional<Placer> placer_;
+  bool may_poll_ = false;
   /// By device.
   std::map<uint32_t, std::unique_ptr<DeviceMemory>> memories_;
   std::map<std::pair<LoopCode, uint32_t>, Prepared> launchers_;
@@ -170,8 +181,9 @@ Reply greeting_of(const Fleet& fleet) {
 
 void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet) try {
   if (!channel.send(greeting_of(fleet))) return;
+  wake_promptly();
   Session session(channel, memory_file, fleet);
-  for (Request request; channel.receive(request);) {
+  for (Request request; session.receive(request);) {
     Reply reply;
     try {
       session.serve(request, reply);

@@ -51,15 +51,15 @@ Bounds bounds_of(const ir::Node& node, const std::vector<Bounds>& known) {
 
 }  // namespace
 
-PageSet pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
-                        uint64_t memory_bytes) {
+PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
+                         uint64_t memory_bytes) {
   std::vector<Bounds> known(function.nodes.size());
   for (NodeId id = 0; id < known.size(); ++id) {
     const std::optional<uint64_t> value = function.constant(id);
     if (value && function[id].type == ValueType::i32) known[id] = exactly(*value);
   }
 
-  PageSet pages;
+  PageRuns pages;
   for (ir::BlockId at = 0; at < function.blocks.size(); ++at) {
     std::vector<NodeId> nodes;
     for (const NodeId id : function.blocks[at].nodes) {

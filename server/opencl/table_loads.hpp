@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "server/opencl/origins.hpp"
-#include "server/opencl/page_set.hpp"
+#include "server/opencl/page_runs.hpp"
 
 namespace ferry::opencl {
 
 /// Leaves them with an i64 for their address, which marks them as checked, and returns the pages
 /// that the kernel must therefore never run without. All are below `memory_bytes`.
 /// `origins` has one entry for each node, before and after.
-PageSet pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
-                        uint64_t memory_bytes);
+PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
+                         uint64_t memory_bytes);
 
 }  // namespace ferry::opencl

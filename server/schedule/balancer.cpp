@@ -32,8 +32,16 @@ class Balancer {
   }
 
   void run() {
+    offer([&] { return std::ranges::max_element(loads_) - loads_.begin(); });
+    if (objective_ != Objective::energy) return;
+    // Sparing a device saves joules even if it does not finish last.
+    for (size_t device = 0; device < loads_.size(); ++device) offer([&] { return device; });
+  }
+
+ private:
+  void offer(auto giver) {
     for (size_t in_vain = 0; in_vain <= jobs_.size() / 2;) {
-      const size_t from = std::ranges::max_element(loads_) - loads_.begin();
+      const size_t from = giver();
       const std::optional<size_t> to = next_target(from);
       if (!to) return;
       Job& job = jobs_[moves(from, *to).back().job];
@@ -42,7 +50,6 @@ class Balancer {
     }
   }
 
- private:
   /// The cheapest comes last.
   std::vector<Move>& moves(size_t from, size_t to) { return moves_[from * lanes_.size() + to]; }
 
@@ -65,19 +72,21 @@ class Balancer {
     return best;
   }
 
-  /// A move must bring the end nearer. Utilisation alone would also rise with one that leaves both
-  /// devices busy for longer.
+  /// A move must bring the end nearer, or save joules. Utilisation alone would also rise with one
+  /// that leaves both devices busy for longer.
   bool try_move(Job& job, size_t to) {
     const size_t from = job.device;
     const double left = loads_[from] - job.costs[from].load();
     const double taken = loads_[to] + job.costs[to].load();
     double end = std::max({left, taken, job.costs[to].seconds});
-    if (end >= loads_[from]) return false;
     if (objective_ == Objective::energy) {
       for (size_t other = 0; other < loads_.size(); ++other) {
         if (other != from) end = std::max(end, loads_[other]);
       }
-      if (price(job, to) - price(job, from) >= idle_watts_ * (loads_[from] - end)) return false;
+      const double present_end = std::max(std::ranges::max(loads_), job.costs[from].seconds);
+      if (price(job, to) - price(job, from) >= idle_watts_ * (present_end - end)) return false;
+    } else if (end >= loads_[from]) {
+      return false;
     }
     loads_[from] = left;
     loads_[to] = taken;

@@ -1,6 +1,7 @@
 // Moves waiting jobs from the most loaded device to others.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <vector>
@@ -16,8 +17,10 @@ struct Cost {
   double seconds = never;
   /// The part of the device that it takes up meanwhile.
   double demand = 1;
+  /// How much of a CPU core it takes meanwhile to keep a GPU fed, and so of the GPU's driver.
+  double feeding = 0;
 
-  double load() const { return seconds * demand; }
+  double load() const { return seconds * std::max(demand, feeding); }
 };
 
 struct Job {

@@ -12,6 +12,10 @@ inline constexpr size_t threads_device = 0;
 /// So many loops at most run on one GPU at once, each from a command queue of its own.
 inline constexpr int max_sharing = 8;
 
+/// A program may keep a device for so long, loop after loop, while others wait. Changing after each
+/// short loop would cost more than the loops: threads must wake, and data must move.
+inline constexpr double turn_seconds = 0.04;
+
 struct Device {
   std::string name;
   bool is_gpu = false;
@@ -21,9 +25,10 @@ struct Device {
   /// The number of iterations that keeps all of it busy.
   double width() const { return is_gpu ? 512.0 * units : units; }
 
-  /// The part of it that a loop takes up.
-  double demand(double iterations) const {
-    return std::clamp(iterations / width(), is_gpu ? 1.0 / max_sharing : 0.0, 1.0);
+  /// The part of it that a loop takes up, if it computes for `duty` of its time.
+  double demand(double iterations, double duty = 1) const {
+    return std::clamp(duty * std::min(iterations / width(), 1.0), is_gpu ? 1.0 / max_sharing : 0.0,
+                      1.0);
   }
 
   bool operator==(const Device&) const = default;

@@ -1,6 +1,7 @@
 // What is known of a loop before it runs, and the numbers that the trees are given for it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -18,18 +19,26 @@ struct LoopFacts {
   double bytes = 0;
   /// What a GPU would have to upload and download. Loops that use the same data share the cost.
   double moved_bytes = 0;
+  bool reduces = false;
+
+  /// Counts of instructions are used as shares, because unrolling multiplies them.
+  double share_of(Feature feature) const {
+    return code[feature] / std::max(code[Feature::all_operations], 1.0);
+  }
 };
 
-inline constexpr std::array<std::string_view, 21> input_names = {
-    "operations", "iterations", "operations per iteration", "bytes", "bytes moved",
-    "operations per byte moved", "operations per byte", "operations known", "loop depth",
+inline constexpr std::array<std::string_view, 25> input_names = {
+    "expected gain", "operations", "iterations", "operations per iteration", "bytes", "bytes moved",
+    "operations per byte moved", "operations per byte", "operations known", "reduces", "loop depth",
     // Shares, in the order of Feature.
     "integer", "f32", "f64", "divisions", "loads", "stores", "branches", "calls",
-    "invariant accesses", "sequential accesses", "strided accesses", "irregular accesses"};
+    "invariant accesses", "sequential accesses", "strided accesses", "irregular accesses",
+    "vector operations", "chain cycles"};
 
 using Inputs = std::array<float, input_names.size()>;
 
-/// Sizes are logarithms. Counts of instructions are shares, because unrolling multiplies them.
-Inputs inputs_of(const LoopFacts& loop);
+/// `gain` is by how many times the time models expect the best OpenCL device to beat the threads.
+/// It and the sizes become logarithms.
+Inputs inputs_of(const LoopFacts& loop, double gain);
 
 }  // namespace ferry::schedule

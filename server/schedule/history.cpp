@@ -7,6 +7,8 @@ namespace ferry::schedule {
 namespace {
 
 constexpr double same_size = 0.05;
+/// Runs that differ by less are averaged, and a larger change is followed quickly.
+constexpr double noise = 0.25;
 
 auto find_nearest(auto& samples, const Sample& size) {
   return std::ranges::min_element(samples, {},
@@ -20,7 +22,7 @@ double Sample::distance(const Sample& other) const {
                   std::abs(std::log(operations / other.operations)));
 }
 
-void History::add(const std::string& device, const Sample& run, bool crowded) {
+void History::add(const std::string& device, const Sample& run, bool hindered) {
   std::vector<Sample>& known = samples[device];
   const auto nearest = find_nearest(known, run);
   if (nearest == known.end() || nearest->distance(run) > same_size) {
@@ -33,11 +35,14 @@ void History::add(const std::string& device, const Sample& run, bool crowded) {
   }
   const double before = nearest->seconds * run.operations / nearest->operations;
   double seconds = run.seconds;
-  if (crowded) {
+  if (hindered) {
     seconds = std::min(seconds, before);
   } else if (nearest->runs > 1) {
     // The first run was cold, and is simply replaced. Later, one hiccup must not decide.
-    seconds = (2 * before + std::min(seconds, 2 * before)) / 3;
+    const bool has_changed = std::abs(seconds / before - 1) > noise;
+    const uint64_t remembered =
+        std::min<uint64_t>(nearest->runs, has_changed ? 3 : History::mean_of);
+    seconds = before + (std::min(seconds, 2 * before) - before) / static_cast<double>(remembered);
   }
   *nearest = {run.iterations, run.operations, seconds, nearest->runs + 1};
 }

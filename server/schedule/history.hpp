@@ -23,14 +23,16 @@ struct Sample {
 
 struct History {
   static constexpr size_t max_samples = 12;
+  /// A sample is the mean of about so many runs.
+  static constexpr uint64_t mean_of = 12;
   /// Stands for a device in the records of whole runs that were split.
   static constexpr const char* split = "split";
 
   /// By the device's name.
   std::map<std::string, std::vector<Sample>> samples;
 
-  /// `crowded` says that the device was shared, so that the run only gives an upper bound.
-  void add(const std::string& device, const Sample& run, bool crowded = false);
+  /// A run that was `hindered`, as by sharing the device, only gives an upper bound.
+  void add(const std::string& device, const Sample& run, bool hindered = false);
 
   std::span<const Sample> of(const std::string& device) const;
   /// Null if the loop has never run there.

@@ -1,6 +1,7 @@
 #include "server/schedule/measurements.hpp"
 
 #include <charconv>
+#include <set>
 
 #include "vm/support/error.hpp"
 
@@ -31,6 +32,7 @@ void each_column(auto& version, auto& row, auto&& visit) {
   visit("operations_known", row.facts.operations_known);
   visit("bytes", row.facts.bytes);
   visit("moved_bytes", row.facts.moved_bytes);
+  visit("reduces", row.facts.reduces);
   visit("loop_depth", row.facts.code.loop_depth);
   for (size_t i = 0; i < std::size(feature_names); ++i) {
     visit(feature_names[i], row.facts.code.counts[i]);
@@ -76,17 +78,31 @@ bool read_cell(std::string_view cell, Number& field) {
     return false;
   }
   field = static_cast<Number>(value);
-  return true;
+  return static_cast<double>(field) == value;
 }
 
+/// `marks` gathers the points and commas in the file's numbers. With both, one groups thousands.
 Measurement read_row(std::span<const std::string_view> cells, std::span<const size_t> places,
-                     size_t number) {
+                     size_t number, std::set<char>& marks) {
   auto place = places.begin();
   Measurement row;
   uint32_t version = format_version;
-  each_column(version, row, [&](std::string_view name, auto& field) {
-    if (*place >= cells.size() || !read_cell(cells[*place++], field)) {
-      fail("line {}: {} is missing or not valid", number, name);
+  each_column(version, row, [&]<typename Field>(std::string_view name, Field& field) {
+    const std::string_view cell = *place < cells.size() ? cells[*place++] : "";
+    for (const char mark : {'.', ','}) {
+      if (std::is_arithmetic_v<Field> && cell.find(mark) != cell.npos) marks.insert(mark);
+    }
+    if (marks.size() > 1) {
+      fail(
+          "line {}: by {}, numbers have had both points and commas; save them without separators "
+          "of thousands",
+          number, name);
+    }
+    if (!read_cell(cell, field)) {
+      fail("line {}: {} is missing or not {}", number, name,
+           std::is_same_v<Field, bool> ? "0 or 1"
+           : std::is_integral_v<Field> ? "a whole number"
+                                       : "valid");
     }
     if (version != format_version) fail("line {}: version {} is not known", number, version);
   });
@@ -136,13 +152,14 @@ std::vector<Measurement> parse_measurements(std::string_view csv) {
   std::vector<Measurement> rows;
   std::optional<char> separator;
   std::vector<size_t> places;
+  std::set<char> marks;
   for (size_t number = 1; !csv.empty(); ++number) {
     const std::string_view line = csv.substr(0, csv.find_first_of("\r\n"));
     csv.remove_prefix(line.size());
     csv.remove_prefix(csv.starts_with("\r\n") ? 2 : std::min<size_t>(csv.size(), 1));
     if (line.find_first_not_of(",;\t \"") == line.npos) continue;
     if (separator) {
-      rows.push_back(read_row(cells_of(line, *separator), places, number));
+      rows.push_back(read_row(cells_of(line, *separator), places, number, marks));
     } else {
       separator = line[std::min(line.find_first_of(separators), line.size() - 1)];
       places = find_columns(cells_of(line, *separator));

@@ -16,13 +16,17 @@ double Forest::operator()(const Inputs& inputs) const {
   return sum;
 }
 
-double DeviceModel::rough_seconds(const LoopFacts& loop, const Device& actual) const {
-  const double lanes = std::min(loop.iterations, actual.width());
-  return launch_seconds + seconds_per_operation * loop.operations * device.width() / lanes;
-}
-
-double DeviceModel::seconds(const LoopFacts& loop, const Device& actual) const {
-  return rough_seconds(loop, actual) * std::exp(std::clamp(residual(inputs_of(loop)), -9.0, 9.0));
+Inputs Model::inputs_for(const LoopFacts& loop, std::span<const Device> actual) const {
+  const auto seconds = [&](size_t place) {
+    if (actual.empty()) return devices[place].total.seconds(terms_of(loop, devices[place].device));
+    const size_t entry = place == threads_device ? place : entry_for(actual[place]);
+    return devices[entry].total.seconds(terms_of(loop, actual[place]));
+  };
+  double least = INFINITY;
+  for (size_t place = 1; place < (actual.empty() ? devices.size() : actual.size()); ++place) {
+    least = std::min(least, seconds(place));
+  }
+  return inputs_of(loop, seconds(threads_device) / least);
 }
 
 size_t Model::classify(const Inputs& inputs, Objective objective) const {

@@ -8,6 +8,7 @@
 #include "server/schedule/device.hpp"
 #include "server/schedule/features.hpp"
 #include "server/schedule/options.hpp"
+#include "server/schedule/time_model.hpp"
 
 namespace ferry::schedule {
 
@@ -30,23 +31,20 @@ struct Forest {
 
 struct DeviceModel {
   Device device;
-  double launch_seconds = 0;
-  double seconds_per_operation = 0;
+  /// Without transfers, and with them.
+  TimeModel run = {};
+  TimeModel total = {};
   double seconds_per_byte = 0;
-  /// The logarithm of what `rough_seconds` is wrong by.
-  Forest residual = {};
   /// For each Objective. The device with the highest score is the classifier's choice.
   std::array<Forest, 2> score = {};
-
-  /// On `actual`, which is this device or stands in for it. Neither counts transfers.
-  double rough_seconds(const LoopFacts& loop, const Device& actual) const;
-  double seconds(const LoopFacts& loop, const Device& actual) const;
 };
 
 struct Model {
   /// The threads come first, and there is at least one more.
   std::vector<DeviceModel> devices;
 
+  /// On a machine with `actual` devices, or else with the model's own.
+  Inputs inputs_for(const LoopFacts& loop, std::span<const Device> actual = {}) const;
   size_t classify(const Inputs& inputs, Objective objective) const;
 
   /// The entry for an OpenCL device: the one with its name, or else the likeliest.

@@ -37,6 +37,6 @@ struct Options {
 };
 
 /// How many calls in a row a survey gives each device.
-inline constexpr uint32_t survey_calls = 4;
+inline constexpr uint32_t survey_calls = 8;
 
 }  // namespace ferry::schedule

@@ -9,8 +9,12 @@ namespace {
 constexpr double near = 1.1;
 /// A device is tried on a loop if it is expected to cost less than this many times the best.
 constexpr double worth_a_trial = 2.5;
-/// One that has lost is tried again after so many runs of the winner for each of its own.
-constexpr uint64_t runs_between_trials = 32;
+/// The same for one that has been timed on another number of iterations.
+constexpr double worth_a_second_look = 1.5;
+/// Any other is tried if that would add no more than this part to the time that the loop has had.
+constexpr double affordable_trial = 1.0 / 16;
+/// One that has lost n times is tried again once the winner has had so many times n² runs.
+constexpr uint64_t runs_between_trials = 8;
 
 constexpr double transfer_request_seconds = 20e-6;
 
@@ -18,6 +22,8 @@ constexpr double transfer_request_seconds = 20e-6;
 constexpr double split_gain = 0.9;
 constexpr double shortest_split_seconds = 2e-3;
 constexpr uint64_t work_group = 256;
+constexpr double sliver_growth = 8;
+constexpr double largest_sliver = 1.0 / 6;
 
 Sample size_of(const LoopFacts& facts) { return {facts.iterations, facts.operations}; }
 
@@ -40,6 +46,11 @@ std::vector<Sample> comparable(std::span<const Sample> samples, const LoopFacts&
     if (std::abs(std::log(ratio)) < 0.2) found.push_back(sample);
   }
   return found;
+}
+
+/// A first run is cold.
+bool is_timed(std::span<const Sample> samples) {
+  return samples.size() > 1 || (!samples.empty() && samples.front().runs > 1);
 }
 
 }  // namespace
@@ -87,12 +98,13 @@ std::vector<Planner::Estimate> Planner::estimate(const Request& request,
   std::vector<size_t> unseen;
   double hidden_work = 1;
   for (size_t device = 0; device < devices_.size(); ++device) {
-    const DeviceModel& model = model_.devices[known_[device].entry];
-    double seconds = model.seconds(facts, devices_[device]);
+    const auto predict = [&](const LoopFacts& loop) {
+      return model_.devices[known_[device].entry].run.seconds(terms_of(loop, devices_[device]));
+    };
+    double seconds = predict(facts);
     if (const Sample* sample = history.nearest(devices_[device].name, size_of(facts))) {
       const double distance = sample->distance(size_of(facts));
-      const double error =
-          sample->seconds / model.seconds(resized(facts, *sample), devices_[device]);
+      const double error = sample->seconds / predict(resized(facts, *sample));
       const double trust = distance < near || !facts.operations_known ? 1 : near / distance;
       seconds *= std::pow(error, trust);
       if (distance < near) estimates[device].runs = sample->runs;
@@ -107,9 +119,11 @@ std::vector<Planner::Estimate> Planner::estimate(const Request& request,
   return estimates;
 }
 
-Plan Planner::plan(const Request& request, const History& history) const {
+Plan Planner::plan(const Request& request, const History& history, bool is_idle) const {
   const std::vector<Estimate> estimates = estimate(request, history);
+  const double quickest = std::ranges::min(estimates, {}, &Estimate::seconds).seconds;
   Plan plan;
+  plan.runs_in_turn = std::clamp<double>(turn_seconds / quickest, 1, std::max(request.streak, 1U));
   for (size_t device = 0; device < devices_.size(); ++device) {
     double fetching = 0;
     for (size_t other = 0; other < devices_.size(); ++other) {
@@ -118,15 +132,40 @@ Plan Planner::plan(const Request& request, const History& history) const {
     const Standing& standing = request.standings[device];
     const double run = estimates[device].seconds;
     // What is taken from a device is likely to go there again.
-    plan.costs.push_back({run + 2 * fetching + moving_seconds(device, standing.charged_bytes),
-                          devices_[device].demand(request.facts.iterations)});
+    const double moving = 2 * fetching / plan.runs_in_turn +
+                          moving_seconds(device, standing.charged_bytes) +
+                          standing.download_seconds;
+    plan.costs.push_back(cost_of(request, device, run, run + moving));
     plan.expected_seconds.push_back(run + fetching + moving_seconds(device, standing.upload_bytes));
   }
   choose(request, estimates, plan);
-  if (request.may_split && options_.splitting != Splitting::never) {
-    plan.division = divide(request, history, estimates, plan);
+  const bool insists = options_.splitting == Splitting::always;
+  const bool is_worth_it = options_.splitting == Splitting::automatic && is_idle &&
+                           estimates[plan.preferred].runs >= 2 &&
+                           plan.costs[plan.preferred].seconds >= shortest_split_seconds;
+  if (request.may_split && (insists || is_worth_it)) {
+    if (!insists) plan.division = probe(request, history, plan);
+    if (plan.division) {
+      plan.basis = Basis::trial;
+    } else {
+      plan.division = divide(request, history, estimates, plan);
+      if (plan.division) plan.basis = Basis::split;
+    }
   }
+  if (is_idle && !plan.division) consider_trial(request, history, estimates, plan);
   return plan;
+}
+
+Cost Planner::cost_of(const Request& request, size_t device, double run_seconds,
+                      double seconds) const {
+  const Device& runner = devices_[device];
+  if (!runner.is_gpu || seconds == never) return {seconds, runner.demand(request.facts.iterations)};
+  // While a kernel is being launched or its result fetched, a core works and the GPU is free. The
+  // driver does one thing at a time, so two such loops are enough to keep it busy.
+  const double launching = 2 * model_.devices[known_[device].entry].run.start_seconds();
+  const double duty = std::max(run_seconds - launching, 0.0) / seconds;
+  return {seconds, std::max(runner.demand(request.facts.iterations, duty), (1 - duty) / 2),
+          1 - duty};
 }
 
 void Planner::choose(const Request& request, std::span<const Estimate> estimates,
@@ -145,7 +184,8 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
   // The classifier knows nothing of data that is on a device already, and its choice gives way to
   // a measurement of that choice.
   if (std::ranges::none_of(request.standings, &Standing::held_bytes)) {
-    const size_t entry = model_.classify(inputs_of(request.facts), options_.objective);
+    const size_t entry =
+        model_.classify(model_.inputs_for(request.facts, devices_), options_.objective);
     const auto choice =
         std::ranges::find(ranked, entry, [&](size_t device) { return known_[device].entry; });
     if (choice != ranked.end() && plan.basis != Basis::measured &&
@@ -154,19 +194,74 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
       plan.basis = Basis::classifier;
     }
   }
+}
 
+void Planner::consider_trial(const Request& request, const History& history,
+                             std::span<const Estimate> estimates, Plan& plan) const {
   const uint64_t runs = estimates[plan.preferred].runs;
   if (runs < 2) return;
-  for (const size_t rival : ranked) {
+  const double best = price(plan.preferred, plan.costs[plan.preferred].seconds);
+  for (size_t rival = 0; rival < devices_.size(); ++rival) {
     const uint64_t tries = estimates[rival].runs;
+    const double ratio = price(rival, plan.costs[rival].seconds) / best;
+    if (tries == 0 && ratio > worth_a_second_look &&
+        is_timed(comparable(history.of(devices_[rival].name), request.facts))) {
+      continue;
+    }
     // A first run is cold, so it proves less.
-    const double limit = (tries == 1 ? 2 : 1) * worth_a_trial * cost(plan.preferred);
-    if ((tries < 2 || tries * runs_between_trials < runs) && cost(rival) < limit) {
+    const double limit = std::max(static_cast<double>(tries + 1) * worth_a_trial,
+                                  affordable_trial * static_cast<double>(runs));
+    if (tries < 2 ? ratio < limit
+                  : ratio < worth_a_trial && tries * tries * runs_between_trials < runs) {
       plan.preferred = rival;
       plan.basis = Basis::trial;
       return;
     }
   }
+}
+
+/// What a device's share of a loop takes besides running.
+double Planner::sharing_seconds(const Request& request, size_t device) const {
+  double fetching = 0;
+  for (size_t holder = 0; holder < devices_.size(); ++holder) {
+    fetching += moving_seconds(holder, request.standings[holder].held_bytes);
+  }
+  // What it writes is uploaded, and comes back as it was before and as it is after.
+  return fetching +
+         moving_seconds(device, request.standings[device].upload_bytes + 3 * request.written_bytes);
+}
+
+/// Times the threads on ever larger slivers of a loop, which they finish before the GPU has done
+/// the rest. That costs next to nothing, and also shows whether the GPU gains from doing less.
+std::optional<Division> Planner::probe(const Request& request, const History& history,
+                                       const Plan& plan) const {
+  const double total = request.facts.iterations;
+  const double alone = plan.costs[plan.preferred].seconds;
+  const Device& device = devices_[threads_device];
+  if (plan.preferred == threads_device || !request.standings[threads_device].eligible ||
+      sharing_seconds(request, plan.preferred) > (1 - split_gain) * alone) {
+    return std::nullopt;
+  }
+  const std::vector<Sample> samples = comparable(history.of(device.name), request.facts);
+  double pace = plan.costs[threads_device].seconds / total;
+  double sliver = std::min(total * largest_sliver / sliver_growth, alone / 4 / pace);
+  if (!samples.empty()) {
+    const Sample largest = std::ranges::max(samples, {}, &Sample::iterations);
+    pace = largest.seconds / largest.iterations;
+    sliver = largest.iterations;
+    if (is_timed(samples)) {
+      sliver = std::min({total * largest_sliver, sliver * sliver_growth, 0.6 * alone / pace});
+      if (sliver < 1.5 * largest.iterations) return std::nullopt;
+    }
+  }
+  sliver = std::floor(sliver);
+  if (sliver < device.width() || sliver > total * largest_sliver) return std::nullopt;
+  Division division{std::vector<uint64_t>(devices_.size()), std::vector<double>(devices_.size())};
+  division.shares[threads_device] = static_cast<uint64_t>(sliver);
+  division.shares[plan.preferred] = static_cast<uint64_t>(total - sliver);
+  division.seconds[threads_device] = pace * sliver;
+  division.seconds[plan.preferred] = alone;
+  return division;
 }
 
 std::optional<Division> Planner::divide(const Request& request, const History& history,
@@ -175,22 +270,12 @@ std::optional<Division> Planner::divide(const Request& request, const History& h
   const LoopFacts& facts = request.facts;
   const bool insists = options_.splitting == Splitting::always;
   const double alone = plan.costs[plan.preferred].seconds;
-  if (!insists) {
-    if (plan.basis == Basis::trial || estimates[plan.preferred].runs < 2 ||
-        alone < shortest_split_seconds) {
-      return std::nullopt;
-    }
-    const Sample* past = history.nearest(History::split, size_of(facts));
-    if (past != nullptr && past->distance(size_of(facts)) < near && past->runs >= 2 &&
-        past->seconds * facts.operations / past->operations >= alone) {
-      return std::nullopt;
-    }
+  const Sample* past = history.nearest(History::split, size_of(facts));
+  if (!insists && past != nullptr && past->distance(size_of(facts)) < near && past->runs >= 2 &&
+      past->seconds * facts.operations / past->operations >= estimates[plan.preferred].seconds) {
+    return std::nullopt;
   }
 
-  double fetching = 0;
-  for (size_t device = 0; device < devices_.size(); ++device) {
-    fetching += moving_seconds(device, request.standings[device].held_bytes);
-  }
   std::vector<size_t> members;
   std::vector<Curve> curves;
   for (size_t index = 0; index < devices_.size(); ++index) {
@@ -198,12 +283,12 @@ std::optional<Division> Planner::divide(const Request& request, const History& h
     const Device& device = devices_[index];
     Curve curve{comparable(history.of(device.name), facts),
                 std::min(1.0, device.width() / facts.iterations)};
+    // A share by a predicted time could take many times as long as the whole loop.
+    if (!insists && !is_timed(curve.samples)) continue;
     if (curve.samples.empty()) {
       curve.samples = {{facts.iterations, facts.operations, estimates[index].seconds}};
     }
-    // What it writes is uploaded, and comes back as it was before and as it is after.
-    const double bytes = request.standings[index].upload_bytes + 3 * request.written_bytes;
-    curve.overhead = fetching + moving_seconds(index, bytes);
+    curve.overhead = sharing_seconds(request, index);
     curve.granule = device.is_gpu ? work_group : 1;
     members.push_back(index);
     curves.push_back(std::move(curve));

@@ -20,6 +20,8 @@ struct Standing {
   /// run should answer for. Loops that use the same data share the cost.
   double upload_bytes = 0;
   double charged_bytes = 0;
+  /// What it usually takes to fetch the results that the program reads before its next loop.
+  double download_seconds = 0;
 };
 
 struct Request {
@@ -28,6 +30,10 @@ struct Request {
   /// For each device. At least one is eligible.
   std::vector<Standing> standings;
   bool may_split = false;
+  /// It could not tell if it had fewer threads.
+  bool may_shrink_team = false;
+  /// How often in a row the program has run this loop, which is a guess at how often it will.
+  uint32_t streak = 1;
 };
 
 /// What a choice rests on.
@@ -35,12 +41,15 @@ enum class Basis : uint8_t { policy, classifier, predicted, measured, trial, bal
 std::string_view to_string(Basis basis);
 
 struct Plan {
+  /// For each device, of one run.
   std::vector<Cost> costs;
+  /// How many runs the program is likely to make in one turn.
+  double runs_in_turn = 1;
   /// For each device: the run itself, and the transfers before it.
   std::vector<double> expected_seconds;
   size_t preferred = 0;
   Basis basis = Basis::policy;
-  /// For each device, if the loop should be split when they are all free.
+  /// For each device, if the loop should be split, or a part of it be a trial.
   std::optional<Division> division;
 };
 
@@ -51,7 +60,8 @@ class Planner {
   const Model& model() const { return model_; }
   const std::vector<Device>& devices() const { return devices_; }
 
-  Plan plan(const Request& request, const History& history) const;
+  /// Only on an idle server is a loop split, or sent to a device just to be timed.
+  Plan plan(const Request& request, const History& history, bool is_idle) const;
 
   void set_watts(size_t device, Watts watts) { known_[device].watts = watts; }
   /// For the whole machine, while only this device works.
@@ -75,6 +85,12 @@ class Planner {
   double moving_seconds(size_t device, double bytes) const;
   double price(size_t device, double seconds) const;
   void choose(const Request& request, std::span<const Estimate> estimates, Plan& plan) const;
+  void consider_trial(const Request& request, const History& history,
+                      std::span<const Estimate> estimates, Plan& plan) const;
+  Cost cost_of(const Request& request, size_t device, double run_seconds, double seconds) const;
+  double sharing_seconds(const Request& request, size_t device) const;
+  std::optional<Division> probe(const Request& request, const History& history,
+                                const Plan& plan) const;
   std::optional<Division> divide(const Request& request, const History& history,
                                  std::span<const Estimate> estimates, const Plan& plan) const;
 

@@ -2,13 +2,25 @@
 
 #include <algorithm>
 
+#include "server/schedule/device.hpp"
+
 namespace ferry::schedule {
 
 Queue::Handle Queue::add(std::vector<Cost> costs, size_t preferred, double now) {
   // Sharing the device with all the others would delay it by about as much.
-  const double patience = 2 * static_cast<double>(entries_.size()) * costs[preferred].seconds;
-  return entries_.insert(entries_.end(), {std::move(costs), preferred, preferred, now,
-                                          now + std::min(patience, max_wait)});
+  const double patience =
+      2 * static_cast<double>(entries_.size()) * std::max(costs[preferred].seconds, turn_seconds);
+  return entries_.insert(
+      entries_.end(), {std::move(costs), preferred, preferred, now + std::min(patience, max_wait)});
+}
+
+bool Queue::prolong(Handle entry, const Cost& next, double now) {
+  Cost& cost = entry->costs[entry->device];
+  const double end = now - entry->started.value_or(now) + next.seconds;
+  if (end > turn_seconds || next.demand > 1.5 * cost.demand) return false;
+  cost.seconds = std::max(cost.seconds, end);
+  entry->crowded = false;
+  return true;
 }
 
 void Queue::advance(double now) {
@@ -17,9 +29,7 @@ void Queue::advance(double now) {
   }
   // A loop that can start at once where it is best needs no balancing, unless others would do
   // better there. So only a lone one is spared it.
-  if (std::ranges::count_if(entries_, [](const Entry& entry) { return !entry.started; }) == 1) {
-    start_those_that_fit(now);
-  }
+  if (waiting() == 1) start_those_that_fit(now);
   if (balances_) rebalance(now);
   start_those_that_fit(now);
 }
@@ -60,12 +70,16 @@ void Queue::rebalance(double now) {
     const Cost& cost = entry.costs[entry.device];
     const double left = cost.seconds - (now - *entry.started);
     // The later a loop is, the longer it is likely to go on.
-    lanes_[entry.device].backlog += std::max(left, -left / 2) * cost.demand;
+    lanes_[entry.device].backlog += std::max(left, -left / 2) * cost.load() / cost.seconds;
   }
   balance(jobs, lanes_, objective_);
   for (auto job = jobs.begin(); Entry & entry : entries_) {
     if (!entry.started) entry.device = job++->device;
   }
+}
+
+size_t Queue::waiting() const {
+  return std::ranges::count_if(entries_, [](const Entry& entry) { return !entry.started; });
 }
 
 size_t Queue::count_on(size_t device) const {
@@ -78,6 +92,14 @@ double Queue::use_of(size_t device) const {
     if (entry.started && entry.device == device) used += entry.costs[device].demand;
   }
   return std::min(used, 1.0);
+}
+
+double Queue::feeding() const {
+  double cores = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.started) cores += entry.costs[entry.device].feeding;
+  }
+  return cores;
 }
 
 }  // namespace ferry::schedule

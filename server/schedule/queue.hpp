@@ -16,7 +16,6 @@ class Queue {
     size_t preferred = 0;
     /// Where it runs, or is waiting to.
     size_t device = 0;
-    double arrived = 0;
     /// By then it starts, however busy its device is.
     double deadline = 0;
     std::optional<double> started = {};
@@ -37,13 +36,19 @@ class Queue {
   Handle add(std::vector<Cost> costs, size_t preferred, double now);
   void remove(Handle entry) { entries_.erase(entry); }
 
+  /// Lets a running entry stand for its program's next loop too, unless its turn is over.
+  static bool prolong(Handle entry, const Cost& next, double now);
+
   /// Maps the waiting loops anew, and starts those that fit or are due.
   void advance(double now);
 
   bool empty() const { return entries_.empty(); }
+  size_t waiting() const;
   size_t count_on(size_t device) const;
   /// The part of a device that is in use, at most 1.
   double use_of(size_t device) const;
+  /// The cores that running loops need for feeding GPUs.
+  double feeding() const;
 
  private:
   void start_those_that_fit(double now);

@@ -7,6 +7,9 @@ namespace {
 
 constexpr size_t max_choices = 32;
 constexpr double poll_seconds = 0.1;
+/// After such a wait, a program's threads are asleep.
+constexpr double cooling_seconds = 500e-6;
+constexpr double longest_cold_start = 10e-3;
 
 Watts assumed_watts(const std::vector<Device>& devices, size_t index, const Options& options) {
   if (devices[index].is_gpu) return options.gpu_watts.value_or(Watts{50, 250});
@@ -19,6 +22,7 @@ Watts assumed_watts(const std::vector<Device>& devices, size_t index, const Opti
 }  // namespace
 
 Scheduler::Grant::~Grant() {
+  if (entries_.empty()) return;
   const std::scoped_lock lock(scheduler_.mutex_);
   scheduler_.count_busy_time();
   for (const Queue::Handle entry : entries_) scheduler_.queue_.remove(entry);
@@ -46,7 +50,9 @@ void Scheduler::count_busy_time() {
   const double before = std::exchange(counted_until_, now());
   for (size_t device = 0; device < figures_.devices.size(); ++device) {
     // A GPU draws much of its power for even one kernel.
-    const double use = queue_.use_of(device);
+    double use = queue_.use_of(device);
+    if (device == threads_device)
+      use = std::min(use + queue_.feeding() / devices()[device].units, 1.0);
     figures_.devices[device].busy_seconds +=
         (counted_until_ - before) * (devices()[device].is_gpu && use > 0 ? 1 : use);
   }
@@ -54,50 +60,111 @@ void Scheduler::count_busy_time() {
 
 void Scheduler::advance() {
   queue_.advance(now());
-  changed_.notify_all();
+  for (Waiter& waiter : waiters_) {
+    if (waiter.entry->started) waiter.started.notify_one();
+  }
 }
 
 Plan Scheduler::plan(const Request& request, const History& history) const {
   const std::scoped_lock lock(mutex_);
-  return planner_.plan(request, history);
+  return planner_.plan(request, history, true);
 }
 
-std::unique_ptr<Scheduler::Grant> Scheduler::place(const Request& request, const History& history,
-                                                   const std::function<bool()>& abandoned) {
-  auto grant = std::make_unique<Grant>(*this, request.facts);
-  std::unique_lock lock(mutex_);
-  const Plan plan = planner_.plan(request, history);
-  count_busy_time();
+bool Scheduler::has_waiting_loops() const {
+  const std::scoped_lock lock(mutex_);
+  return queue_.waiting() > 0;
+}
 
-  if (plan.division && (queue_.empty() || options_.splitting == Splitting::always)) {
-    grant->basis_ = Basis::split;
-    for (size_t device = 0; device < devices().size(); ++device) {
-      const Share share{device, plan.division->shares[device], plan.division->seconds[device]};
-      if (share.iterations == 0) continue;
-      std::vector<Cost> costs(devices().size());
-      costs[device] = {share.predicted_seconds,
-                       devices()[device].demand(static_cast<double>(share.iterations))};
-      grant->shares_.push_back(share);
-      grant->entries_.push_back(queue_.add(std::move(costs), device, now()));
-      grant->entries_.back()->deadline = 0;
-    }
-    advance();
-    return grant;
+bool Scheduler::has_cores_to_spare() const {
+  const std::scoped_lock lock(mutex_);
+  size_t loops = 0;
+  for (size_t device = 0; device < devices().size(); ++device) {
+    if (!devices()[device].is_gpu && queue_.count_on(device) > 0) return false;
+    loops += queue_.count_on(device);
   }
+  return options_.objective == Objective::time && loops == 1;
+}
 
-  const Queue::Handle entry = queue_.add(plan.costs, plan.preferred, now());
-  grant->entries_.push_back(entry);
+/// Hands `last`'s place on its device to `grant`, if that is where the loop would go anyway.
+bool Scheduler::go_on(Grant& last, const Plan& plan, Grant& grant, double now) {
+  const Queue::Handle entry = last.entries_.front();
+  if (last.entries_.size() > 1 || plan.division ||
+      (plan.preferred != entry->device && plan.preferred != entry->preferred) ||
+      !Queue::prolong(entry, plan.costs[entry->device], now)) {
+    return false;
+  }
+  grant.entries_ = std::exchange(last.entries_, {});
+  grant.threads_ = last.threads_;
+  return true;
+}
+
+void Scheduler::grant_shares(const Division& division, Grant& grant) {
+  for (size_t device = 0; device < devices().size(); ++device) {
+    const Share share{device, division.shares[device], division.seconds[device]};
+    if (share.iterations == 0) continue;
+    std::vector<Cost> costs(devices().size());
+    costs[device] = {share.predicted_seconds,
+                     devices()[device].demand(static_cast<double>(share.iterations))};
+    grant.shares_.push_back(share);
+    grant.entries_.push_back(queue_.add(std::move(costs), device, now()));
+    grant.entries_.back()->deadline = 0;
+  }
   advance();
-  while (!entry->started) {
-    const double wait = std::min(entry->deadline - now(), poll_seconds);
-    if (changed_.wait_for(lock, std::chrono::duration<double>(wait),
-                          [&] { return entry->started.has_value(); })) {
-      break;
-    }
-    if (abandoned()) return nullptr;
+}
+
+/// A team is as slow as its one member that must share a core.
+uint32_t Scheduler::threads_beside_gpus(const Request& request, uint32_t so_far) const {
+  if (!request.may_shrink_team) return 0;
+  const uint32_t all = devices()[threads_device].units;
+  const uint32_t left = all - static_cast<uint32_t>(std::min(queue_.feeding() + 0.75, all / 2.0));
+  // Within a turn it only shrinks, for a member that has dropped out is asleep.
+  return so_far != 0 ? std::min(so_far, left) : left == all ? 0 : left;
+}
+
+/// Returns whether the entry has started.
+bool Scheduler::await(Queue::Handle entry, std::unique_lock<std::mutex>& lock,
+                      const std::function<bool()>& abandoned) {
+  const auto waiter = waiters_.emplace(waiters_.end(), entry);
+  const auto has_started = [&] { return entry->started.has_value(); };
+  const auto patience = [&] {
+    return std::chrono::duration<double>(std::min(entry->deadline - now(), poll_seconds));
+  };
+  while (!waiter->started.wait_for(lock, patience(), has_started) && !abandoned()) {
     count_busy_time();
     advance();
   }
+  waiters_.erase(waiter);
+  return has_started();
+}
+
+std::unique_ptr<Scheduler::Grant> Scheduler::place(const Request& request, const History& history,
+                                                   const std::function<bool()>& abandoned,
+                                                   std::unique_ptr<Grant> last) {
+  auto grant = std::make_unique<Grant>(*this, request.facts);
+  std::unique_lock lock(mutex_);
+  const Plan plan = planner_.plan(request, history, queue_.empty());
+  count_busy_time();
+  const double arrived = now();
+  if (last && !go_on(*last, plan, *grant, arrived)) {
+    for (const Queue::Handle entry : std::exchange(last->entries_, {})) queue_.remove(entry);
+  }
+  if (plan.division) {
+    grant->basis_ = plan.basis;
+    grant_shares(*plan.division, *grant);
+    return grant;
+  }
+  if (grant->entries_.empty()) {
+    std::vector<Cost> turn = plan.costs;
+    for (Cost& cost : turn) cost.seconds *= plan.runs_in_turn;
+    grant->entries_.push_back(queue_.add(std::move(turn), plan.preferred, arrived));
+  }
+  const Queue::Handle entry = grant->entries_.front();
+  advance();
+  if (!entry->started && !await(entry, lock, abandoned)) return nullptr;
+  if (entry->device == threads_device)
+    grant->threads_ = threads_beside_gpus(request, grant->threads_);
+  grant->started_ = *entry->started;
+  grant->waited_seconds_ = std::max(grant->started_ - arrived, 0.0);
   grant->basis_ = entry->device == plan.preferred ? plan.basis : Basis::balancer;
   grant->shares_.push_back({entry->device, static_cast<uint64_t>(request.facts.iterations),
                             plan.expected_seconds[entry->device]});
@@ -114,14 +181,16 @@ void Scheduler::record(const Grant& grant, std::string_view name, std::span<cons
     const Queue::Entry& entry = *grant.entries_[i];
     const Timing& timing = timings[i];
     const auto iterations = static_cast<double>(share.iterations);
+    // Waking threads and filling caches can take longer than a short loop itself.
+    const bool is_cold = (timing.is_cold || grant.waited_seconds_ > cooling_seconds) &&
+                         timing.run_seconds < longest_cold_start;
     history.add(devices()[share.device].name,
                 {iterations, facts.operations * iterations / facts.iterations, timing.run_seconds},
-                entry.crowded);
+                entry.crowded || grant.threads_ != 0 || is_cold);
     crowded |= entry.crowded;
     planner_.learn_transfer(share.device, timing.transfer_bytes, timing.transfer_seconds);
     ++figures_.devices[share.device].loops;
-    figures_.choices.push_back({std::string(name), share, grant.basis_,
-                                *entry.started - entry.arrived,
+    figures_.choices.push_back({std::string(name), share, grant.basis_, grant.waited_seconds_,
                                 timing.run_seconds + timing.transfer_seconds});
     if (figures_.choices.size() > max_choices) figures_.choices.pop_front();
   }

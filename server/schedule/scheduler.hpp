@@ -25,6 +25,8 @@ struct Timing {
   double run_seconds = 0;
   double transfer_seconds = 0;
   double transfer_bytes = 0;
+  /// The program's last loop ran elsewhere, or it had none.
+  bool is_cold = false;
 };
 
 struct Choice {
@@ -63,6 +65,9 @@ class Scheduler {
     /// In the order of their devices and of their iterations.
     const std::vector<Share>& shares() const { return shares_; }
     Basis basis() const { return basis_; }
+    /// Unless zero, how many threads leave enough cores for feeding the GPUs.
+    uint32_t threads() const { return threads_; }
+    double rest_of_turn() const { return started_ + turn_seconds - scheduler_.now(); }
     const LoopFacts& facts() const { return facts_; }
 
    private:
@@ -72,6 +77,9 @@ class Scheduler {
     std::vector<Share> shares_;
     Basis basis_ = Basis::policy;
     std::vector<Queue::Handle> entries_;
+    double started_ = 0;
+    double waited_seconds_ = 0;
+    uint32_t threads_ = 0;
   };
 
   /// There is a counter for each device.
@@ -85,8 +93,14 @@ class Scheduler {
   Plan plan(const Request& request, const History& history) const;
 
   /// Waits for the loop's turn. Null if `abandoned`, which is polled meanwhile, gives true.
+  /// `last` is the grant of the program's last loop, if it has held on to that. Its turn may go on.
   std::unique_ptr<Grant> place(const Request& request, const History& history,
-                               const std::function<bool()>& abandoned);
+                               const std::function<bool()>& abandoned,
+                               std::unique_ptr<Grant> last = {});
+
+  bool has_waiting_loops() const;
+  /// Whether waiting for a GPU may keep a core busy.
+  bool has_cores_to_spare() const;
 
   /// `timings` has an entry for each share, and `seconds` is for the whole loop.
   void record(const Grant& grant, std::string_view name, std::span<const Timing> timings,
@@ -100,17 +114,28 @@ class Scheduler {
   Figures tick();
 
  private:
+  struct Waiter {
+    Queue::Handle entry;
+    std::condition_variable started = {};
+  };
+
   double now() const;
   /// Call before the queue changes, and `advance` after.
   void count_busy_time();
   void advance();
+  static bool go_on(Grant& last, const Plan& plan, Grant& grant, double now);
+  void grant_shares(const Division& division, Grant& grant);
+  bool await(Queue::Handle entry, std::unique_lock<std::mutex>& lock,
+             const std::function<bool()>& abandoned);
+  uint32_t threads_beside_gpus(const Request& request, uint32_t so_far) const;
 
   Options options_;
   std::vector<EnergyCounter> counters_;
   std::chrono::steady_clock::time_point epoch_ = std::chrono::steady_clock::now();
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  /// Each is woken on its own, or dozens would take the cores from every short loop.
+  std::list<Waiter> waiters_;
   Planner planner_;
   Queue queue_;
   std::vector<EnergyAccount> accounts_;

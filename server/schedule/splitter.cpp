@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "vm/support/rounding.hpp"
+
 namespace ferry::schedule {
 namespace {
-
-uint64_t round_up(uint64_t count, uint64_t unit) { return (count + unit - 1) / unit * unit; }
 
 /// How many of `total` iterations a device can finish in time.
 uint64_t done_by(const Line& line, double deadline, uint64_t total) {
@@ -56,8 +56,10 @@ std::vector<uint64_t> split(std::span<const Line> lines, uint64_t total) {
 
 Line fit_line(const Curve& curve, double around) {
   const auto weight = [&](const Sample& sample) {
-    const double gap = 0.1 + std::abs(std::log(sample.iterations / around));
-    return 1 / std::pow(sample.seconds * gap, 2);
+    const double gap = 0.05 + std::abs(std::log(sample.iterations / around));
+    const auto runs =
+        static_cast<double>(std::clamp<uint64_t>(sample.runs - 1, 1, History::mean_of));
+    return runs / std::pow(std::max(sample.iterations, around) * gap, 2);
   };
   const auto mean = [&](auto value) {
     double sum = 0;
@@ -72,7 +74,7 @@ Line fit_line(const Curve& curve, double around) {
   const double y = mean([](const Sample& sample) { return sample.seconds; });
   double slope = (1 - curve.fixed_part) * y / x;
   const auto [least, most] = std::ranges::minmax(curve.samples, {}, &Sample::iterations);
-  if (most.iterations > 1.1 * least.iterations) {
+  if (most.iterations > 1.05 * least.iterations) {
     slope = mean([&](const Sample& sample) { return (sample.iterations - x) * sample.seconds; }) /
             mean([&](const Sample& sample) { return std::pow(sample.iterations - x, 2); });
   }

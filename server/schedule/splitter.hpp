@@ -37,8 +37,8 @@ struct Curve {
   uint64_t capacity = UINT64_MAX;
 };
 
-/// By least squares on relative errors. Samples count for more the nearer they are to `around`
-/// iterations, because a device's curve is only straight in parts.
+/// By least squares. Samples count for more the more runs they have, and the nearer they are to
+/// `around` iterations, because a device's curve is only straight in parts.
 Line fit_line(const Curve& curve, double around);
 
 struct Division {

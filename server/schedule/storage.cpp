@@ -58,6 +58,14 @@ double positive(const Json& number) {
   return value;
 }
 
+TimeModel read_prices(const Json& prices) {
+  TimeModel model;
+  for (size_t term = 0; term < term_names.size(); ++term) {
+    if (term == 0 || prices.at(term) != 0) model.prices[term] = positive(prices.at(term));
+  }
+  return model;
+}
+
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -65,15 +73,14 @@ std::string dump(const Json& json) {
 }  // namespace
 
 std::string to_json(const Model& model) {
-  Json json = {{"version", model_version}, {"inputs", input_names}};
+  Json json = {{"version", model_version}, {"inputs", input_names}, {"terms", term_names}};
   for (const DeviceModel& entry : model.devices) {
     json["devices"].push_back({{"name", entry.device.name},
                                {"gpu", entry.device.is_gpu},
                                {"units", entry.device.units},
-                               {"launch_seconds", entry.launch_seconds},
-                               {"seconds_per_operation", entry.seconds_per_operation},
+                               {"run_prices", entry.run.prices},
+                               {"total_prices", entry.total.prices},
                                {"seconds_per_byte", entry.seconds_per_byte},
-                               {"residual", write_forest(entry.residual)},
                                {"score_time", write_forest(entry.score[0])},
                                {"score_energy", write_forest(entry.score[1])}});
   }
@@ -82,7 +89,8 @@ std::string to_json(const Model& model) {
 
 Model parse_model(std::string_view text) try {
   const Json json = Json::parse(text);
-  if (json.at("version") != model_version || json.at("inputs") != Json(input_names)) {
+  if (json.at("version") != model_version || json.at("inputs") != Json(input_names) ||
+      json.at("terms") != Json(term_names)) {
     fail("it is from another version of Ferry");
   }
   Model model;
@@ -90,10 +98,9 @@ Model parse_model(std::string_view text) try {
     const auto units = static_cast<uint32_t>(std::clamp(positive(entry.at("units")), 1.0, 1e6));
     model.devices.push_back(
         {{entry.at("name"), entry.at("gpu"), units},
-         positive(entry.at("launch_seconds")),
-         positive(entry.at("seconds_per_operation")),
+         read_prices(entry.at("run_prices")),
+         read_prices(entry.at("total_prices")),
          positive(entry.at("seconds_per_byte")),
-         read_forest(entry.at("residual")),
          {read_forest(entry.at("score_time")), read_forest(entry.at("score_energy"))}});
   }
   if (model.devices.size() < 2) fail("it has fewer than two devices");

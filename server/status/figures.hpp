@@ -90,6 +90,8 @@ struct Choice {
 struct Scheduling {
   /// Why there is no OpenCL, or empty.
   std::string problem;
+  /// Of the drivers' process.
+  int restarts = 0;
   std::vector<Processor> processors;
   /// "time" or "energy".
   std::string objective;

@@ -86,6 +86,8 @@ void add_hosting(const Hosting& hosting, Metrics& metrics) {
 
 void add_scheduling(const Scheduling& scheduling, Metrics& metrics) {
   metrics.gauge("opencl_up", "1 if OpenCL can be used.", scheduling.problem.empty());
+  metrics.counter("opencl_restarts_total", "Times that the drivers' process was replaced.",
+                  scheduling.restarts);
   for (size_t index = 0; const Processor& processor : scheduling.processors) {
     // Two cards of one model have the same name.
     Labels labels{{"processor", std::to_string(index++)},

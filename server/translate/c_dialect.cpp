@@ -237,7 +237,9 @@ class LibraryWriter {
       : roots_(roots.begin(), roots.end()), library_{module, find_reach(module, roots)} {}
 
   std::string run() && {
-    for (ir::Function& function : library_.reach.functions) write_function(function);
+    for (size_t i = 0; i < library_.reach.functions.size(); ++i) {
+      write_function(library_.reach.functions[i], i < library_.reach.likely);
+    }
     for (const auto& [site, targets] : library_.reach.indirect) {
       write_indirect(site.first, site.second, targets);
     }
@@ -261,8 +263,8 @@ class LibraryWriter {
     if (function < module().imported_functions()) imports_.insert(function);
   }
 
-  void write_function(ir::Function& function) {
-    ir::tune_loops(function);
+  void write_function(ir::Function& function, bool optimised) {
+    if (optimised) ir::tune_loops(function);
     for (const ir::Block& block : function.blocks) {
       for (const ir::NodeId id : block.nodes) {
         if (function[id].is(Opcode::call)) note_callee(function[id].index);
@@ -270,13 +272,13 @@ class LibraryWriter {
     }
     CDialect dialect(library_, function);
     const std::string body = write_body(function, dialect);
-    define(library_.signature(function.index),
+    define((optimised ? "" : "UNOPTIMISED ") + library_.signature(function.index),
            dialect.makes_calls() ? "CHECK_DEPTH;\n" + body : body);
   }
 
   void write_import(uint32_t function) {
     const FunctionType& type = module().type_of(function);
-    const auto import = openmp_import(module(), function);
+    const auto import = omp::import_of(module(), function);
     std::string body = fmt::format("give_up(c, FERRY_HOST_CALL, {}, 0);\n", function);
     if (import == omp::Import::worker) {
       body = "return c->worker;\n";

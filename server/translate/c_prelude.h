@@ -90,4 +90,9 @@ STOPS give_up(FerryContext* c, int service, u64 first, u64 second) {
 
 // In a loop, this keeps the compiler from spending time on vectorising or unrolling it.
 #define SELDOM __asm__ volatile("")
+#ifdef __clang__
+#define UNOPTIMISED __attribute__((optnone, noinline))
+#else
+#define UNOPTIMISED __attribute__((optimize("O0"), noinline))
+#endif
 #define UNLIKELY(condition) __builtin_expect(condition, 0)

@@ -1,12 +1,11 @@
-// Runs the C compiler under limits, and names, finds and trims the libraries that it makes.
+// Runs the C compiler under limits, and names and finds the libraries that it makes.
 #include "server/translate/code_cache.hpp"
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <fstream>
 
-#include "server/translate/c_dialect.hpp"
+#include "server/cache_folder.hpp"
 #include "vm/support/file.hpp"
 #include "vm/support/process.hpp"
 #include "vm/support/sha256.hpp"
@@ -18,8 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t longest_complaint = 400;
 constexpr rlim_t largest_file = 1 << 30;
-/// A working folder that is this old was left by a process that died.
-constexpr std::chrono::hours abandoned_after{24};
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
@@ -68,13 +65,6 @@ std::vector<std::string> compiler_command(const CompilerOptions& compiler, bool 
   return command;
 }
 
-/// Marks the library as used just now, if it exists.
-bool touch(const fs::path& library) {
-  std::error_code error;
-  fs::last_write_time(library, fs::file_time_type::clock::now(), error);
-  return fs::file_size(library, error) > 0 && !error;
-}
-
 }  // namespace
 
 CodeCache::CodeCache(fs::path folder, CompilerOptions compiler)
@@ -93,17 +83,9 @@ fs::path CodeCache::path_for(const std::string& source) const {
   return folder_ / (sha256(identity_ + source) + ".so");
 }
 
-std::optional<fs::path> CodeCache::find(const Module& module, uint32_t function) const {
-  return find_source(translate_to_c(module, std::span(&function, 1)));
-}
-
 std::optional<fs::path> CodeCache::find_source(const std::string& source) const {
   fs::path library = path_for(source);
-  return touch(library) ? std::optional(std::move(library)) : std::nullopt;
-}
-
-fs::path CodeCache::compile(const Module& module, std::span<const uint32_t> functions) {
-  return compile_source(translate_to_c(module, functions));
+  return mark_used(library) ? std::optional(std::move(library)) : std::nullopt;
 }
 
 fs::path CodeCache::compile_source(const std::string& source) {
@@ -111,7 +93,7 @@ fs::path CodeCache::compile_source(const std::string& source) {
   {
     std::unique_lock lock(mutex_);
     finished_.wait(lock, [&] { return !compiling_.contains(library); });
-    if (touch(library)) return library;
+    if (mark_used(library)) return library;
     compiling_.insert(library);
   }
   const auto release = [this](const fs::path* path) {
@@ -120,7 +102,7 @@ fs::path CodeCache::compile_source(const std::string& source) {
     finished_.notify_all();
   };
   const std::unique_ptr<const fs::path, decltype(release)> claim(&library, release);
-  trim();
+  trim_cache(folder_, ".so", compiler_.disk_limit);
   run_compiler(source, library);
   return {*claim};
 }
@@ -148,29 +130,6 @@ void CodeCache::run_compiler(const std::string& source, const fs::path& library)
          compiler_.memory_limit >> 20, printable(finished.err.substr(0, longest_complaint)));
   }
   replace_file(library, read_text(work / "library.so"));
-}
-
-void CodeCache::trim() const {
-  // Another process may remove any of these files at any moment, so errors are passed over.
-  std::error_code error;
-  std::vector<std::tuple<fs::file_time_type, uint64_t, fs::path>> libraries;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
-    const fs::file_time_type used = entry.last_write_time(error);
-    if (error) continue;
-    if (entry.path().extension() == ".so") {
-      const uint64_t size = entry.file_size(error);
-      if (!error) libraries.emplace_back(used, size, entry.path());
-    } else if (entry.path().filename().native().starts_with("ferry-") &&
-               fs::file_time_type::clock::now() - used > abandoned_after) {
-      fs::remove_all(entry.path(), error);
-    }
-  }
-  std::ranges::sort(libraries, std::greater{});
-  uint64_t total = 0;
-  for (const auto& [used, size, path] : libraries) {
-    total += size;
-    if (total > compiler_.disk_limit) fs::remove(path, error);
-  }
 }
 
 }  // namespace ferry

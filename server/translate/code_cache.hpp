@@ -1,13 +1,13 @@
-// Compiles functions to shared libraries for this machine, and keeps them on disk.
+// Compiles C source to shared libraries for this machine, and keeps them on disk.
 #pragma once
 
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <filesystem>
 #include <mutex>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -33,20 +33,10 @@ class CodeCache {
   /// Creates the folder. Throws Error if the compiler does not run.
   explicit CodeCache(std::filesystem::path folder, CompilerOptions compiler = {});
 
-  /// The library for `function` and all that it can reach, for Runner::load. Blocks while the
-  /// compiler runs, or while another thread compiles the same code. Throws Error with the reason.
-  std::filesystem::path compile(const Module& module, uint32_t function) {
-    return compile(module, std::span(&function, 1));
-  }
-  /// One library for several functions.
-  std::filesystem::path compile(const Module& module, std::span<const uint32_t> functions);
-
-  /// As `compile`, but never starts the compiler. It translates, which takes about a millisecond
-  /// for each 5 KiB of code that the function can reach.
-  std::optional<std::filesystem::path> find(const Module& module, uint32_t function) const;
-
-  /// The same two, for what translate_to_c has made.
+  /// The library for what translate_to_c has made, for Runner::load. Blocks while the compiler
+  /// runs, or while another thread compiles the same code. Throws Error with the reason.
   std::filesystem::path compile_source(const std::string& source);
+  /// The same, but it never starts the compiler.
   std::optional<std::filesystem::path> find_source(const std::string& source) const;
 
   /// The first line of the compiler's --version.
@@ -55,7 +45,6 @@ class CodeCache {
  private:
   std::filesystem::path path_for(const std::string& source) const;
   void run_compiler(const std::string& source, const std::filesystem::path& library) const;
-  void trim() const;
 
   std::filesystem::path folder_;
   CompilerOptions compiler_;

@@ -68,12 +68,7 @@ class LoopAnalysis {
   }
 
  private:
-  bool contains(BlockId id) const { return id >= loop_.header && id <= loop_.latch; }
-
-  bool is_invariant(NodeId id) const {
-    const Node& node = function_[id];
-    return node.kind == Kind::constant || node.kind == Kind::parameter || !contains(node.block);
-  }
+  bool is_invariant(NodeId id) const { return !loop_.defines(function_[id]); }
 
   void survey() {
     size_t exits = 0;
@@ -83,8 +78,8 @@ class LoopAnalysis {
       always_.push_back(furthest <= id);
       exits += block.edges.empty();
       for (const Edge& edge : block.edges) {
-        if (contains(edge.target)) furthest = std::max(furthest, edge.target);
-        exits += !contains(edge.target);
+        if (loop_.contains(edge.target)) furthest = std::max(furthest, edge.target);
+        exits += !loop_.contains(edge.target);
       }
       for (const NodeId node : block.nodes) loop_.has_effects |= is_effect(function_[node]);
     }
@@ -169,8 +164,8 @@ class LoopAnalysis {
   bool count_at(BlockId id) {
     const Block& block = function_.blocks[id];
     if (block.exit != Exit::branch) return false;
-    const bool stays_if_zero = contains(block.edges[1].target);
-    if (contains(block.edges[0].target) == stays_if_zero) return false;
+    const bool stays_if_zero = loop_.contains(block.edges[1].target);
+    if (loop_.contains(block.edges[0].target) == stays_if_zero) return false;
 
     Comparison stay = comparison(block.operands[0], stays_if_zero);
     std::optional<Affine> counter = affine(stay.left);

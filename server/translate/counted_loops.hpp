@@ -34,6 +34,12 @@ struct CountedLoop {
   NodeId last = 0;           ///< An i64 below 2^32: the iteration in which the test leaves.
   NodeId irregular = 0;  ///< An i32. Unless it is zero, `last` is wrong: the counter wraps around.
   std::vector<Stream> streams;
+
+  bool contains(BlockId id) const { return id >= header && id <= latch; }
+  /// Whether the node is computed in the loop.
+  bool defines(const Node& node) const {
+    return node.kind != Kind::constant && node.kind != Kind::parameter && contains(node.block);
+  }
 };
 
 /// Adds pure nodes to the loops' entry blocks; remove_dead_code drops those that stay unused.

@@ -1,5 +1,6 @@
-// Removes phis that only ever hold one value, and nodes that nothing needs.
+// Finds what need not run: phis that hold one value, nodes that nothing needs, and ways to a trap.
 
+#include <algorithm>
 #include <numeric>
 #include <string_view>
 
@@ -97,6 +98,16 @@ bool is_pure(const Function& function, const Node& node) {
     if (text.find(trapping) != std::string_view::npos) return false;
   }
   return true;
+}
+
+std::vector<bool> find_dead_ends(const Function& function) {
+  std::vector<bool> dead(function.blocks.size());
+  for (size_t id = dead.size(); id-- > 0;) {
+    const Block& block = function.blocks[id];
+    dead[id] = block.exit != Exit::leave &&
+               std::ranges::all_of(block.edges, [&](auto& edge) { return dead[edge.target]; });
+  }
+  return dead;
 }
 
 void remove_dead_code(Function& function) {

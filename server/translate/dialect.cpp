@@ -1,3 +1,4 @@
+// Writes blocks as labels and jumps, and nodes as variables and operator macros.
 #include "server/translate/dialect.hpp"
 
 #include <fmt/format.h>

@@ -98,6 +98,9 @@ bool is_effect(const Node& node);
 /// Whether the node is an operation that depends on its operands alone and cannot trap.
 bool is_pure(const Function& function, const Node& node);
 
+/// For each block, whether every way on from it is a short one to `unreachable`.
+std::vector<bool> find_dead_ends(const Function& function);
+
 /// Replaces every use of a node `id` by `rename(id)`.
 void rename_uses(Function& function, auto&& rename) {
   const auto rename_all = [&](std::vector<NodeId>& ids) {

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "profiler/loop_assignments.hpp"
 #include "server/translate/ir.hpp"
 #include "vm/module/instruction_reader.hpp"
 
@@ -39,12 +40,19 @@ struct Label {
   size_t arity() const { return (opcode == Opcode::loop ? type.parameters : type.results).size(); }
 };
 
+std::optional<uint32_t> assigned_local(const Instruction& source) {
+  const bool sets = source.opcode == Opcode::local_set || source.opcode == Opcode::local_tee;
+  return sets ? std::optional(source.index) : std::nullopt;
+}
+
 class Builder {
  public:
-  Builder(const Module& module, uint32_t function) : module_(module) { out_.index = function; }
+  Builder(const Module& module, uint32_t function)
+      : module_(module), assignments_(module, function, assigned_local) {
+    out_.index = function;
+  }
 
   Function run() && {
-    find_assignments();
     const FunctionType& type = module_.type_of(out_.index);
     for (const ValueType local : module_.local_types(out_.index)) {
       const auto index = static_cast<uint32_t>(locals_.size());
@@ -64,25 +72,6 @@ class Builder {
   }
 
  private:
-  /// Lists the locals that are set, and which part of that list lies in each loop.
-  void find_assignments() {
-    std::vector<Instruction> open(1);
-    for (InstructionReader reader(module_, out_.index); !reader.at_end();) {
-      const Instruction next = reader.next();
-      if (next.opcode == Opcode::local_set || next.opcode == Opcode::local_tee) {
-        assigned_.push_back(next.index);
-      } else if (info(next.opcode).immediate == Immediate::block_type) {
-        if (next.opcode == Opcode::loop) loop_parts_[next.position].first = assigned_.size();
-        open.push_back(next);
-      } else if (next.opcode == Opcode::end) {
-        if (open.back().opcode == Opcode::loop) {
-          loop_parts_[open.back().position].second = assigned_.size();
-        }
-        open.pop_back();
-      }
-    }
-  }
-
   bool ends_dead_code(Opcode opcode) {
     if (info(opcode).immediate == Immediate::block_type) ++dead_labels_;
     if (dead_labels_ == 0) return opcode == Opcode::end || opcode == Opcode::else_;
@@ -218,9 +207,9 @@ class Builder {
   void open_loop(const Instruction& source) {
     Label& label = open(source);
     jump(label);
-    const auto [first, last] = loop_parts_[source.position];
-    spend(last - first);
-    for (size_t i = first; i < last; ++i) add_phi(label, assigned_[i]);
+    const std::span<const uint32_t> assigned = assignments_.in(source);
+    spend(assigned.size());
+    for (const uint32_t local : assigned) add_phi(label, local);
     for (size_t slot = locals_.size(); slot < label.merged.size(); ++slot) {
       add_phi(label, static_cast<uint32_t>(slot));
     }
@@ -348,6 +337,7 @@ class Builder {
   }
 
   const Module& module_;
+  LoopAssignments assignments_;
   Function out_;
   std::vector<NodeId> locals_;
   std::vector<NodeId> stack_;
@@ -356,8 +346,6 @@ class Builder {
   uint32_t dead_labels_ = 0;
   uint64_t steps_ = 0;
   std::map<std::tuple<ValueType, uint64_t, uint64_t>, NodeId> constants_;
-  std::vector<uint32_t> assigned_;
-  std::unordered_map<uint32_t, std::pair<size_t, size_t>> loop_parts_;  ///< By position.
 };
 
 }  // namespace

@@ -106,9 +106,9 @@ class Twin {
   }
 
  private:
-  bool contains(BlockId id) const { return id >= loop_.header && id <= loop_.latch; }
-
-  size_t leaving_edge() const { return contains(function_.blocks[loop_.test].edges[0].target); }
+  size_t leaving_edge() const {
+    return loop_.contains(function_.blocks[loop_.test].edges[0].target);
+  }
   Edge& exit() { return function_.blocks[loop_.test].edges[leaving_edge()]; }
 
   NodeId add_phi(BlockId block, ValueType type) {
@@ -187,7 +187,7 @@ class Twin {
       copy_into(id + shift, block.nodes, copies);
       rename(function_.blocks.back().operands, copies);
       for (Edge& edge : function_.blocks.back().edges) {
-        if (contains(edge.target)) edge.target += shift;
+        if (loop_.contains(edge.target)) edge.target += shift;
         rename(edge.arguments, copies);
       }
     }

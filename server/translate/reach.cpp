@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/translate/stream_code.hpp"
 #include "vm/module/initial_state.hpp"
 #include "vm/module/instruction_reader.hpp"
 
@@ -13,6 +14,8 @@ namespace {
 /// Nodes and table elements. A C compiler would need many minutes for this much.
 constexpr size_t size_limit = 1'500'000;
 constexpr size_t scan_limit = 200'000'000;
+/// Of searching a name, in table elements.
+constexpr size_t name_cost = 100;
 
 bool changes_tables(const Module& module) {
   constexpr Opcode changing[] = {Opcode::table_set, Opcode::table_grow, Opcode::table_fill,
@@ -27,20 +30,9 @@ bool changes_tables(const Module& module) {
 
 bool has_host(const Module& module) {
   for (uint32_t index = 0; index < module.imported_functions(); ++index) {
-    if (!openmp_import(module, index)) return true;
+    if (!omp::import_of(module, index)) return true;
   }
   return false;
-}
-
-/// For each block, whether every way on from it is a short one to `unreachable`.
-std::vector<bool> find_dead_ends(const ir::Function& function) {
-  std::vector<bool> dead(function.blocks.size());
-  for (size_t id = dead.size(); id-- > 0;) {
-    const ir::Block& block = function.blocks[id];
-    dead[id] = block.exit != ir::Exit::leave &&
-               std::ranges::all_of(block.edges, [&](auto& edge) { return dead[edge.target]; });
-  }
-  return dead;
 }
 
 void cut_dead_ends(ir::Function& function) {
@@ -53,43 +45,6 @@ void cut_dead_ends(ir::Function& function) {
   }
 }
 
-/// Whether the name is that of a member of libc++'s streams or locales, or of what destroys them.
-bool is_stream_code(std::string_view name) {
-  constexpr std::string_view library = "std::__2::";
-  constexpr std::string_view classes[] = {"basic_streambuf",
-                                          "basic_stringbuf",
-                                          "basic_filebuf",
-                                          "basic_ios",
-                                          "basic_istream",
-                                          "basic_ostream",
-                                          "basic_stringstream",
-                                          "basic_istringstream",
-                                          "basic_ostringstream",
-                                          "__stdinbuf",
-                                          "__stdoutbuf",
-                                          "ios_base",
-                                          "locale",
-                                          "codecvt",
-                                          "collate",
-                                          "ctype",
-                                          "messages",
-                                          "money",
-                                          "num_get",
-                                          "num_put",
-                                          "numpunct",
-                                          "time_get",
-                                          "time_put",
-                                          "__time_get"};
-  if (name.starts_with("__cxx_global_array_dtor")) return true;
-  name = name.substr(0, name.find('('));
-  for (size_t at = 0; (at = name.find(library)) != std::string_view::npos;) {
-    name.remove_prefix(at + library.size());
-    if (std::ranges::any_of(classes, [&](auto word) { return name.starts_with(word); }))
-      return true;
-  }
-  return false;
-}
-
 class Search {
  public:
   explicit Search(const Module& module) : module_(module), seen_(module.functions.size()) {}
@@ -99,24 +54,32 @@ class Search {
       if (root < module_.imported_functions() || root >= module_.functions.size()) {
         fail("the module defines no function {}", root);
       }
-      if (is_stream_code(module_.functions[root].name)) admit_streams();
-      add(root);
+      add_named(root);
     }
-    const bool hosted = has_host(module_);
-    while (!pending_.empty()) {
-      ir::Function function = ir::build(module_, pending_.back());
-      pending_.pop_back();
-      spend(function.nodes.size());
-      if (hosted) cut_dead_ends(function);
-      for (const ir::Block& block : function.blocks) {
-        for (const ir::NodeId id : block.nodes) visit(function, function[id]);
-      }
-      reach_.functions.push_back(std::move(function));
+    build_pending();
+    while (admit_likely_streams()) build_pending();
+    reach_.likely = reach_.functions.size();
+    while (uses_streams_ && !reach_.left_out.empty()) {
+      for (const uint32_t function : std::exchange(reach_.left_out, {})) add(function);
+      build_pending();
     }
     return std::move(reach_);
   }
 
  private:
+  void build_pending() {
+    while (!pending_.empty()) {
+      ir::Function function = ir::build(module_, pending_.back());
+      pending_.pop_back();
+      spend(function.nodes.size());
+      if (hosted_) cut_dead_ends(function);
+      for (const ir::Block& block : function.blocks) {
+        for (const ir::NodeId id : block.nodes) visit(function, function[id]);
+      }
+      reach_.functions.push_back(std::move(function));
+    }
+  }
+
   void spend(size_t size, size_t scanned = 0) {
     size_ += size;
     scanned_ += scanned;
@@ -126,7 +89,7 @@ class Search {
   void add(uint32_t function) {
     if (function < module_.imported_functions()) {
       // Its arguments are unknown when it is called through a table.
-      if (const auto import = openmp_import(module_, function)) add_callbacks(*import, {});
+      if (const auto import = omp::import_of(module_, function)) add_callbacks(*import, {});
     } else if (!seen_[function]) {
       seen_[function] = true;
       pending_.push_back(function);
@@ -143,11 +106,8 @@ class Search {
     if (node.is(Opcode::table_get) || node.is(Opcode::table_size)) read_tables();
     if (node.is(Opcode::call_indirect)) add_indirect(node.table, node.index);
     if (!node.is(Opcode::call) || node.index == dead_end) return;
-    const auto import = openmp_import(module_, node.index);
-    if (!import) {
-      if (is_stream_code(module_.functions[node.index].name)) admit_streams();
-      return add(node.index);
-    }
+    const auto import = omp::import_of(module_, node.index);
+    if (!import) return add_named(node.index);
     Arguments arguments;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       arguments[i] = function.constant(node.operands[i]);
@@ -155,9 +115,24 @@ class Search {
     add_callbacks(*import, arguments);
   }
 
-  void admit_streams() {
-    uses_streams_ = true;
-    for (const uint32_t function : std::exchange(reach_.left_out, {})) add(function);
+  void add_named(uint32_t function) {
+    const std::string_view name = module_.functions[function].name;
+    uses_streams_ = uses_streams_ || is_stream_code(name);
+    reads_streams_ = reads_streams_ || starts_input(name);
+    add(function);
+  }
+
+  /// Takes in the stream code that the calls so far are likely to reach. False if there is no more.
+  bool admit_likely_streams() {
+    if (!uses_streams_) return false;
+    spend(0, name_cost * reach_.left_out.size());
+    return 0 != std::erase_if(reach_.left_out, [&](uint32_t function) {
+             const std::string_view name = module_.functions[function].name;
+             if (is_exotic_stream_code(name) || (parses_numbers(name) && !reads_streams_))
+               return false;
+             add(function);
+             return true;
+           });
   }
 
   /// False unless `function` is a new target.
@@ -180,7 +155,7 @@ class Search {
       const auto [key, function] =
           reach_.tables_change ? std::pair(i + 1, i) : std::pair(i, elements[i]);
       if (!add_target(entry->second, key, function, module_.types[type])) continue;
-      if (!uses_streams_ && is_stream_code(module_.functions[function].name)) {
+      if (is_stream_code(module_.functions[function].name)) {
         reach_.left_out.insert(function);
       } else {
         add(function);
@@ -192,12 +167,8 @@ class Search {
   using Arguments = std::array<std::optional<uint64_t>, omp::max_parameters>;
 
   void add_callbacks(omp::Import import, const Arguments& arguments) {
-    if (import == omp::Import::parallel || import == omp::Import::task_spawn) {
-      add_callback(omp::Signature::one_address, arguments[0]);
-    } else if (import == omp::Import::parallel_for) {
-      add_callback(omp::Signature::range, arguments[0]);
-      add_callback(omp::Signature::two_addresses, arguments[3]);
-      add_callback(omp::Signature::two_addresses, arguments[4]);
+    for (const auto& [argument, signature] : omp::callbacks_of(import)) {
+      add_callback(signature, arguments[argument]);
     }
   }
 
@@ -214,11 +185,13 @@ class Search {
   }
 
   const Module& module_;
+  bool hosted_ = has_host(module_);
   Reach reach_;
   std::vector<bool> seen_;
   std::vector<uint32_t> pending_;
   std::optional<std::vector<std::vector<uint32_t>>> tables_;
   bool uses_streams_ = false;
+  bool reads_streams_ = false;
   size_t size_ = 0;
   size_t scanned_ = 0;
 };
@@ -228,29 +201,6 @@ class Search {
 Reach find_reach(const Module& module, std::span<const uint32_t> roots) {
   if (!imports_only_functions(module)) fail("the module imports a memory, a table or a global");
   return Search(module).run(roots);
-}
-
-std::optional<omp::Import> openmp_import(const Module& module, uint32_t function) {
-  if (function >= module.imported_functions()) return std::nullopt;
-  const Import& source = module.import_of(function);
-  const auto import = omp::find_import(source.module, source.name);
-  const auto spells = [](std::string_view letters, const std::vector<ValueType>& types) {
-    return std::ranges::equal(letters, types, [](char letter, ValueType type) {
-      return type == (letter == 'i' ? ValueType::i32 : ValueType::i64);
-    });
-  };
-  const FunctionType& type = module.type_of(function);
-  if (import && spells(omp::info(*import).parameters, type.parameters) &&
-      spells(omp::info(*import).result, type.results)) {
-    return import;
-  }
-  return std::nullopt;
-}
-
-const FunctionType& type_of(omp::Signature signature) {
-  using enum ValueType;
-  static const FunctionType types[] = {{{i32}, {}}, {{i32, i32}, {}}, {{i32, i64, i64, i32}, {}}};
-  return types[static_cast<size_t>(signature)];
 }
 
 }  // namespace ferry

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "server/translate/ir.hpp"
-#include "vm/openmp/abi.hpp"
-#include "vm/openmp/guest.hpp"
+#include "vm/openmp/wasm_types.hpp"
 
 namespace ferry {
 
@@ -23,6 +22,9 @@ struct Reach {
   using Targets = std::map<uint64_t, uint32_t>;
 
   std::vector<ir::Function> functions;
+  /// So many of them come first. The others are reached only by way of virtual stream code that
+  /// few programs run, and are not worth optimising.
+  size_t likely = 0;
   /// Whether the module has an instruction that changes a table. False if no table is read.
   bool tables_change = false;
   /// For the table and the canonical type of each call_indirect. An element's index selects the
@@ -38,10 +40,5 @@ struct Reach {
 
 /// Throws Error if a root is not a function of the module's own, or if there is too much code.
 Reach find_reach(const Module& module, std::span<const uint32_t> roots);
-
-/// What the imported `function` is, if it is one of OpenMP's and has the right type.
-std::optional<omp::Import> openmp_import(const Module& module, uint32_t function);
-
-const FunctionType& type_of(omp::Signature signature);
 
 }  // namespace ferry

@@ -48,11 +48,7 @@ class Roller {
   /// An operator, its immediates, and what it depends on.
   using Operation = std::pair<std::array<uint64_t, 5>, std::vector<Linear>>;
 
-  bool inside(NodeId id) const {
-    const Node& node = function_[id];
-    return node.kind != Kind::constant && node.kind != Kind::parameter &&
-           node.block >= loop_.header && node.block <= loop_.latch;
-  }
+  bool inside(NodeId id) const { return loop_.defines(function_[id]); }
 
   /// False unless the loop is one straight line but for its test.
   bool survey() {

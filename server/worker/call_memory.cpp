@@ -52,7 +52,7 @@ Fault CallMemory::fault(uint64_t offset, bool is_write) noexcept {
   }
 }
 
-bool CallMemory::fetch(PageRun pages) {
+bool CallMemory::fetch(PageSpan pages) {
   const auto trim = [&] {
     while (pages.first < pages.end && !mirror_.stale(pages.first)) ++pages.first;
     while (pages.first < pages.end && !mirror_.stale(pages.end - 1)) --pages.end;

@@ -33,10 +33,8 @@ class CallMemory final : public GuestMemory, public LoopMemory {
   int file() const override { return mirror_.file(); }
   uint32_t page_count() const override { return mirror_.page_count(); }
   uint64_t version(uint32_t page) override { return mirror_.version(page); }
-  bool fetch(PageRun pages) override;
-  void lend(PageRun pages, PageBorrower& borrower) override {
-    mirror_.lend({pages.first, pages.end}, borrower);
-  }
+  bool fetch(PageSpan pages) override;
+  void lend(PageSpan pages, PageBorrower& borrower) override { mirror_.lend(pages, borrower); }
   bool take_back(uint32_t page) override { return !mirror_.lent(page) || mirror_.take_back(page); }
 
  private:

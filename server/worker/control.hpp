@@ -1,29 +1,30 @@
 // How the front door starts a worker.
 #pragma once
 
+#include <string_view>
+
 #include "server/worker/control.pb.h"
 #include "vm/offload/wire.pb.h"
-#include "vm/support/descriptor.hpp"
 
 namespace ferry::control {
 
-/// The descriptors that a worker begins with. The device has been welcomed.
-inline constexpr int device_socket = 3;
-inline constexpr int control_socket = 4;
-inline constexpr int opencl_socket = 5;
-inline constexpr int library_socket = 6;
-inline constexpr int module_file = 7;
-inline constexpr int server_pool_file = 8;
-inline constexpr int token_pool_file = 9;
-inline constexpr int gauge_file = 10;
-inline constexpr int load_board = 11;
-inline constexpr int load_tally = 12;
-inline constexpr int turnstile = 13;
+/// A worker's only argument, on a kernel that lacks seccomp.
+inline constexpr std::string_view without_seccomp = "--without-seccomp";
 
-/// Passes an open file, or the lack of one, over a local socket. Never blocks.
-void send_file(const Descriptor& socket, const Descriptor& file);
-/// Blocks. Gives no file if none was sent, or the sender has gone.
-Descriptor receive_file(const Descriptor& socket);
+/// The status of a worker whose call would not stop.
+inline constexpr int overdue_status = 3;
+
+/// The descriptors that a worker begins with.
+inline constexpr int control_socket = 3;
+inline constexpr int file_socket = 4;
+inline constexpr int opencl_socket = 5;
+inline constexpr int server_pool_file = 6;
+inline constexpr int load_board = 7;
+inline constexpr int load_tally = 8;
+
+/// The order of the files that come with Start, once the device has been welcomed. Only a node of
+/// a cluster has the last.
+enum ProgramFile : uint8_t { device_socket, module_file, token_pool_file, gauge_file, turnstile };
 
 /// What the device is told of a compiled function.
 inline wire::Ready to_ready(const Compiled& compiled) {

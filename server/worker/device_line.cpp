@@ -2,31 +2,33 @@
 
 #include <sys/timerfd.h>
 
+#include "server/worker/control.hpp"
+
 namespace ferry {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr itimerspec watch_period{.it_interval = {}, .it_value = {0, 5'000'000}};
-/// How long past its limit a cancelled call may take to end, before its process does.
+/// How long a call that has passed its limit may take to end, before its process does.
 constexpr auto grace = 10s;
 
-Descriptor make_alarm() {
+}  // namespace
+
+Descriptor DeviceLine::make_alarm() {
   Descriptor alarm(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
   if (!alarm) fail_errno("timerfd_create");
   return alarm;
 }
 
-}  // namespace
-
-DeviceLine::DeviceLine(Descriptor socket, const control::Limits& limits, Gauge& gauge,
-                       LoadBulletin& bulletin, std::function<void()> on_cancel)
+DeviceLine::DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits,
+                       Gauge& gauge, LoadBulletin& bulletin, std::function<void()> on_cancel)
     : channel_(std::move(socket)),
       time_limit_(limits.call_seconds()),
       gauge_(gauge),
       bulletin_(bulletin),
       on_cancel_(std::move(on_cancel)),
-      alarm_(make_alarm()),
+      alarm_(std::move(alarm)),
       watcher_([this](const std::stop_token& stop) { watch(stop); }) {
   channel_.limit_messages(limits.message_bytes());
 }
@@ -79,7 +81,7 @@ bool DeviceLine::restart_clock() {
 std::optional<wire::Pages> DeviceLine::receive_pages() {
   const std::lock_guard lock(mutex_);
   for (listen();; listen()) {
-    if (Clock::now() >= deadline_) expired_ = true;
+    if (Clock::now() >= deadline_) expire();
     // Pages may be on their way, so the connection cannot go on.
     if (expired_) fail("{}", *expiry());
     if (early_pages_ || cancelled_) return std::exchange(early_pages_, std::nullopt);
@@ -121,9 +123,14 @@ void DeviceLine::look_after_call() {
   if (!early_pages_) channel_.transfer(Clock::now());
   listen();
   if (Clock::now() < deadline_) return;
-  if (Clock::now() > deadline_ + grace) ::_exit(1);
-  expired_ = true;
+  expire();
+  if (Clock::now() > expired_at_ + grace) ::_exit(control::overdue_status);
   if (!cancelled_.exchange(true)) on_cancel_();
+}
+
+/// The grace starts now, and not at the deadline: the process may have been kept from running.
+void DeviceLine::expire() {
+  if (!expired_.exchange(true)) expired_at_ = Clock::now();
 }
 
 void DeviceLine::wake_watcher() {

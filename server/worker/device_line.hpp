@@ -18,9 +18,12 @@ namespace ferry {
 /// Thread-safe. If the device leaves in the middle of a call, the process ends.
 class DeviceLine {
  public:
+  /// A confined process could not make it.
+  static Descriptor make_alarm();
+
   /// `on_cancel` is called, on any thread, when the call being served is cancelled.
-  DeviceLine(Descriptor socket, const control::Limits& limits, Gauge& gauge, LoadBulletin& bulletin,
-             std::function<void()> on_cancel);
+  DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits, Gauge& gauge,
+             LoadBulletin& bulletin, std::function<void()> on_cancel);
 
   /// Between calls. False when the descriptor `other` becomes readable. `awaited` says that the
   /// device may be waiting for something, and so needs heartbeats.
@@ -44,6 +47,7 @@ class DeviceLine {
  private:
   void watch(const std::stop_token& stop);
   void look_after_call();
+  void expire();
   void wake_watcher();
   void listen();
   void write(const wire::ToDevice& message);
@@ -57,6 +61,7 @@ class DeviceLine {
   std::function<void()> on_cancel_;
   Time last_sent_ = Clock::now();
   Time deadline_;
+  Time expired_at_;
   std::atomic<bool> in_call_ = false;
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> expired_ = false;

@@ -1,18 +1,26 @@
 // ferry-worker: the process in which one program's calls run. Only the front door starts it.
+#include "server/opencl/promptness.hpp"
+#include "server/sandbox/local_socket.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "server/worker/worker.hpp"
 
 namespace ferry {
 namespace {
 
-[[noreturn]] void work(Channel& front_door) {
-  control::Start start;
-  if (!front_door.receive(start, Clock::now() + std::chrono::minutes(1))) fail("nobody started it");
+[[noreturn]] void work(Channel& front_door, bool seccomp) {
   // Without seccomp nothing stands in for open, so the worker must be able to read its own code.
-  sandbox::drop_privileges(start.seccomp());
-  Worker& worker = *new Worker(start, front_door);
-  if (start.seccomp()) sandbox::confine_worker();
-  worker.serve();
+  sandbox::drop_privileges(seccomp);
+  Worker::Kit& kit = *new Worker::Kit;
+  opencl::wake_promptly();
+  if (seccomp) sandbox::confine_worker();
+  control::Request request;
+  request.set_confined(true);
+  front_door.send(request);
+
+  control::Start start;
+  while (!front_door.receive(start, Clock::now() + std::chrono::hours(24))) {
+  }
+  (new Worker(kit, start, receive_files(kit.file_socket), front_door))->serve();
 }
 
 void report(Channel& front_door, const char* failure) try {
@@ -26,12 +34,12 @@ void report(Channel& front_door, const char* failure) try {
 }  // namespace
 }  // namespace ferry
 
-int main() {
+int main(int count, char** arguments) {
   using namespace ferry;
   // The process ends without unwinding the worker: its threads may be anywhere.
   Channel front_door{Descriptor(control::control_socket)};
   try {
-    work(front_door);
+    work(front_door, count != 2 || arguments[1] != control::without_seccomp);
   } catch (const Disconnected&) {
     ::_exit(0);
   } catch (const std::exception& error) {

@@ -11,8 +11,6 @@
 namespace ferry {
 namespace {
 
-static_assert(loop_page_size == sync_page_size);
-
 constexpr uint64_t max_bytes = uint64_t{max_memory_pages} * page_size;
 constexpr uint64_t huge_page_size = 2 << 20;
 
@@ -38,13 +36,19 @@ uint64_t small_pages_end(const Module& module) {
 
 }  // namespace
 
-Mirror::Mirror(const Module& module)
-    : file_(::memfd_create("ferry-memory", MFD_CLOEXEC)),
+Descriptor Mirror::make_file() {
+  Descriptor file(::memfd_create("ferry-memory", MFD_CLOEXEC));
+  if (!file || ::ftruncate(file.get(), max_bytes) != 0)
+    fail_errno("cannot make a program's memory");
+  return file;
+}
+
+Mirror::Mirror(const Module& module, Descriptor file)
+    : file_(std::move(file)),
       guest_(guest_reservation, PROT_NONE),
       shadow_(max_bytes, PROT_READ | PROT_WRITE) {
   if (::getpagesize() != sync_page_size) fail("a server needs a kernel with pages of 4 KiB");
-  if (!file_ || ::ftruncate(file(), max_bytes) != 0 ||
-      ::mmap(base(), max_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file(), 0) == MAP_FAILED) {
+  if (::mmap(base(), max_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file_.get(), 0) == MAP_FAILED) {
     fail_errno("cannot map the program's memory");
   }
   const uint64_t small = small_pages_end(module);
@@ -212,7 +216,7 @@ void Mirror::lend(PageSpan span, PageBorrower& borrower) {
 }
 
 bool Mirror::take_back(uint32_t page) {
-  const std::optional<PageRun> run = borrower_->give_back(page);
+  const std::optional<PageSpan> run = borrower_->give_back(page);
   if (!run) return false;
   protect_if({run->first, std::min(run->end, page_count())}, Access::read,
              [&](uint32_t other) { return std::exchange(pages_[other].lent, false); });

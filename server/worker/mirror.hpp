@@ -21,8 +21,11 @@ namespace ferry {
 /// Not thread-safe. Failures throw Error, and bad requests change nothing outside the mirror.
 class Mirror {
  public:
+  /// Room for any memory. A confined process could not make it.
+  static Descriptor make_file();
+
   /// Holds the module's initial memory, all fresh.
-  explicit Mirror(const Module& module);
+  explicit Mirror(const Module& module, Descriptor file = make_file());
 
   uint8_t* base() const { return guest_.data(); }
   int file() const { return file_.get(); }

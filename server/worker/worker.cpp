@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "server/sandbox/local_socket.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "vm/module/initial_state.hpp"
 
@@ -12,9 +13,9 @@ uint64_t in_nanoseconds(Clock::duration time) {
   return std::max<int64_t>(std::chrono::nanoseconds(time).count(), 0);
 }
 
-std::shared_ptr<const Module> read_module(size_t size) {
-  const Mapping file(size, PROT_READ, Descriptor(control::module_file).get());
-  return load_module({file.data(), file.data() + size});
+std::shared_ptr<const Module> read_module(const Descriptor& file, size_t size) {
+  const Mapping bytes(size, PROT_READ, file.get());
+  return reload_module({bytes.data(), bytes.data() + size});
 }
 
 wire::Result::Status status_of(Outcome::Kind kind) {
@@ -53,23 +54,35 @@ void add_tally(const LoopTally& tally, wire::Result& result) {
 
 }  // namespace
 
-Worker::Worker(const control::Start& start, Channel& front_door)
+Worker::Worker(Kit& kit, const control::Start& start, std::vector<Descriptor> files,
+               Channel& front_door)
     : front_door_(front_door),
-      allowance_(start.limits(), *server_pool_, *token_pool_, *gauge_),
-      module_(read_module(start.module_bytes())),
+      file_socket_(kit.file_socket),
+      token_pool_(files.at(control::token_pool_file)),
+      gauge_(files.at(control::gauge_file)),
+      allowance_(start.limits(), *kit.server_pool, *token_pool_, *gauge_),
+      module_(read_module(files.at(control::module_file), start.module_bytes())),
       mutable_globals_(*module_),
       initial_globals_(initial_globals(*module_)),
-      mirror_(*module_),
-      device_(Descriptor(control::device_socket), start.limits(), *gauge_, bulletin_,
-              [this] { runner_.cancel(); }),
+      mirror_(*module_, std::move(kit.memory_file)),
+      device_(std::move(files.at(control::device_socket)), std::move(kit.alarm), start.limits(),
+              *gauge_, kit.bulletin, [this] { runner_.cancel(); }),
       memory_(mirror_, device_, allowance_),
       opencl_(Descriptor(control::opencl_socket), static_cast<Placement>(start.placement()),
               *module_, memory_),
       runner_(module_, memory_,
               {.openmp = {start.workers(), static_cast<omp::TaskPolicy>(start.task_policy())},
                .accelerator = &opencl_}),
-      turnstile_(start.clustered() ? Descriptor(control::turnstile) : Descriptor()) {
+      turnstile_(files.size() > control::turnstile ? std::move(files[control::turnstile])
+                                                   : Descriptor()) {
   for (const control::Compiled& code : start.compiled()) compiled_[code.function()] = code;
+  for (int i = 0; std::cmp_less(i, start.preloaded()); ++i) {
+    try {
+      load(start.compiled(i));
+    } catch (const Error&) {
+      // That matters only if the function is called, and then it is tried again.
+    }
+  }
 }
 
 void Worker::serve() {
@@ -132,14 +145,12 @@ void Worker::prepare(uint32_t function) {
   }
 }
 
-void Worker::load(uint32_t function, const std::string& library) {
-  control::Request request;
-  request.set_open(library);
-  ask(request);
-  Descriptor file = control::receive_file(libraries_);
-  if (!file) fail("the code of function {} has left the server's cache", function);
-  const sandbox::FileOffer offer(library, std::move(file));
-  runner_.load(function, library);
+/// From the next file that the front door sends. That is none if the code has left its cache.
+void Worker::load(const control::Compiled& code) {
+  for (Descriptor& file : receive_files(file_socket_)) {
+    const sandbox::FileOffer offer(code.library(), std::move(file));
+    runner_.load(code.function(), code.library());
+  }
 }
 
 void Worker::serve_call(wire::Call& call) {
@@ -155,7 +166,13 @@ void Worker::serve_call(wire::Call& call) {
   wire::Result& result = *message.mutable_result();
   const Time start = Clock::now();
   if (!runner_.loaded(call.function())) {
-    load(call.function(), code->second.library());
+    control::Request request;
+    request.set_open(code->second.library());
+    ask(request);
+    load(code->second);
+    if (!runner_.loaded(call.function())) {
+      fail("the code of function {} has left the server's cache", call.function());
+    }
     result.set_setup_nanoseconds(in_nanoseconds(Clock::now() - start));
   }
   result.set_status(wire::Result::ABANDONED);

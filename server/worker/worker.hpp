@@ -14,8 +14,17 @@ namespace ferry {
 
 class Worker {
  public:
-  /// Takes over the descriptors that control.hpp names.
-  Worker(const control::Start& start, Channel& front_door);
+  /// What is made before the sandbox closes and the program is known.
+  struct Kit {
+    Descriptor file_socket{control::file_socket};
+    Descriptor memory_file = Mirror::make_file();
+    Descriptor alarm = DeviceLine::make_alarm();
+    Shared<Pool> server_pool{Descriptor(control::server_pool_file)};
+    LoadBulletin bulletin{Descriptor(control::load_board), Descriptor(control::load_tally)};
+  };
+
+  /// `files` are in the order of control::ProgramFile. The kit must outlive the worker.
+  Worker(Kit& kit, const control::Start& start, std::vector<Descriptor> files, Channel& front_door);
 
   /// Ends by throwing: Disconnected when the device leaves, or another Error, which the device has
   /// then been told of.
@@ -26,7 +35,7 @@ class Worker {
   void obey(const control::Order& order);
   void ask(const control::Request& request);
   void prepare(uint32_t function);
-  void load(uint32_t function, const std::string& library);
+  void load(const control::Compiled& code);
   void serve_call(wire::Call& call);
   bool synchronise(wire::Call& call);
   bool await_turn(const wire::Call& call, wire::Result& result);
@@ -35,16 +44,14 @@ class Worker {
   void report_memory(const wire::Call& call, wire::Result& result);
 
   Channel& front_door_;
-  Descriptor libraries_{control::library_socket};
-  Shared<Pool> server_pool_{Descriptor(control::server_pool_file)};
-  Shared<Pool> token_pool_{Descriptor(control::token_pool_file)};
-  Shared<Gauge> gauge_{Descriptor(control::gauge_file)};
+  const Descriptor& file_socket_;
+  Shared<Pool> token_pool_;
+  Shared<Gauge> gauge_;
   Allowance allowance_;
   std::shared_ptr<const Module> module_;
   wire::MutableGlobals mutable_globals_;
   std::vector<Value> initial_globals_;
   Mirror mirror_;
-  LoadBulletin bulletin_{Descriptor(control::load_board), Descriptor(control::load_tally)};
   DeviceLine device_;
   CallMemory memory_;
   OpenClClient opencl_;

@@ -49,6 +49,39 @@ TEST(Driver, LinksObjectsAndStaticLibrariesOfBothLanguages) {
   EXPECT_EQ(files, (std::set<std::string>{"library.cpp", "main.c"}));
 }
 
+TEST(Driver, TakesTheFlagsOfAMakefileForABoard) {
+  const auto source = scratch_file("board.c", R"(
+    static int churn(int n) { int x = 1; while (n--) x = x * x + n; return x; }
+    int main(int argc, char** argv) { return churn(argc) - 1; })");
+  const auto module =
+      compile(source, {"-mcpu=cortex-a72", "-m64", "-fcf-protection=full", "-lgcc", "-target",
+                       "wasm32-wasi", "-isystem", source.parent_path(),
+                       "-Wl,--as-needed,--gc-sections,-s", "-Wl,-rpath", "-Wl,/opt/lib", "-Xlinker",
+                       "--start-group", "-lm", "-Wl,--end-group"});
+  EXPECT_EQ(output_of_module(module), "");
+  const Profile profile = profile_of(module);
+  ASSERT_NE(profile.find("churn"), nullptr);
+  EXPECT_TRUE(profile.find("churn")->candidate);
+}
+
+TEST(Driver, ReadsResponseFiles) {
+  const auto source = scratch_file("two words.c", "FIRST SECOND __FERRY__");
+  const auto inner = scratch_file("inner.rsp", "'" + source.native() + "'");
+  const auto outer = scratch_file(
+      "outer.rsp",
+      "\xef\xbb\xbf-E -P\r\n\r\n\"-DFIRST=1 + 2\" -DSECOND=\\\"x\\\"\r\n@" + inner.native());
+  EXPECT_EQ(run_cc({"@" + outer.native()}).out, "1 + 2 \"x\" 1\n");
+  write_file(inner, "@" + outer.native());
+  EXPECT_THAT(run_cc({"@" + outer.native()}).err, HasSubstr("does one name itself?"));
+}
+
+TEST(Driver, WritesDependenciesBesideTheModule) {
+  auto module = build("hello.c", hello, {"-MMD"});
+  const std::string target = module.native() + ":";
+  EXPECT_THAT(read_text(module.replace_extension("d")),
+              testing::AllOf(testing::StartsWith(target), HasSubstr("hello.c")));
+}
+
 TEST(Driver, GivesEachLanguageItsOwnStandard) {
   const auto helper = scratch_file("helper.cc", "static_assert(__cplusplus == 202002);\n");
   EXPECT_EQ(output_of_module(build("hello.c", hello, {helper, "-std=c++20", "-std=c11"})),
@@ -80,6 +113,8 @@ TEST(Driver, ExplainsWrongUsage) {
       {{}, "no input files"},
       {{source, "-o"}, "-o needs a value"},
       {{source, "-shared"}, "-shared is not supported"},
+      {{source, "--target=aarch64-linux-gnu"}, "the only target is wasm32-wasi"},
+      {{"@" + scratch_path("missing.rsp").native()}, "missing.rsp"},
       {{source, "-o", source}, "would overwrite the source"},
       {{"-c", source, source, "-o", scratch_path("a.o")}, "-o names one file"},
       {{scratch_path("missing.c")}, "no such file"},

@@ -25,6 +25,68 @@ TEST(Language, HasClocksSignalsMappingsLongDoublesAndALargeStack) {
             "signal 1\n1 0 1 7.50\n");
 }
 
+TEST(Language, HasWideDivisionAndFormatWhichNeedTheStackProtector) {
+  const auto source = scratch_file("wide.cpp", R"(
+    #include <cstdio>
+    #include <format>
+    int main(int argc, char**) {
+      const auto wide = static_cast<unsigned __int128>(argc) << 100;
+      std::fputs(std::format("{:>4}", static_cast<int>(wide % (999 + argc))).c_str(), stdout);
+    })");
+  EXPECT_EQ(output_of_module(compile(source, {"-std=c++20", "-fstack-protector-all"})), " 376");
+}
+
+TEST(Language, HasMemalign) {
+  EXPECT_EQ(output_of_module(build("aligned.cpp", R"(
+    #include <cstdio>
+    #include <malloc.h>
+    int main() {
+      void* volatile block = memalign(4096, 10);
+      std::printf("%d %zu", block != nullptr, reinterpret_cast<size_t>(block) % 4096);
+    })")),
+            "1 0");
+}
+
+TEST(Language, MainMayReturnNothingOrTakeTheEnvironment) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"void main(void) { puts(\"none\"); }", "none\n"},
+      {"void main(int argc, char** argv) { printf(\"%d\", argc); }", "1"},
+      {"int main(int argc, char** argv, char** all) { puts(all[argc - 1]); }", "A=B\n"}};
+  for (const auto& [text, output] : cases) {
+    const auto module = build("main.c", "#include <stdio.h>\n" + text, {"-w", "-g"});
+    EXPECT_EQ(output_of_module(module, {"--env", "A=B"}), output);
+    const Profile profile = profile_of(module);
+    ASSERT_NE(profile.find("main"), nullptr) << text;
+    EXPECT_FALSE(profile.find("main")->offloadable);
+  }
+}
+
+TEST(Language, JoinsCommonVariables) {
+  const auto other = scratch_file("other.c", "int total; void add(void) { total += 2; }");
+  EXPECT_EQ(output_of_module(build("common.c", R"(
+    #include <stdio.h>
+    int total;
+    void add(void);
+    int main(void) { total = 1, add(), printf("%d", total); })",
+                                   {other, "-fcommon"})),
+            "3");
+}
+
+TEST(Language, CppCanSleep) {
+  EXPECT_EQ(output_of_module(build("sleep.cpp", R"(
+    #include <cstdio>
+    #include <thread>
+    int main() {
+      using namespace std::chrono;
+      const auto start = steady_clock::now();
+      std::this_thread::sleep_until(start + 5ms);
+      std::this_thread::sleep_for(-1h);
+      std::this_thread::sleep_for(0.006s);
+      std::printf("%d", steady_clock::now() - start >= 10ms);
+    })")),
+            "1");
+}
+
 TEST(Language, HasFileStreams) {
   const auto file = scratch_file("in.txt", "20 22");
   const auto module = build("files.cpp", R"(
@@ -39,7 +101,8 @@ TEST(Language, HasFileStreams) {
 }
 
 TEST(Language, TheAddedHeadersSuitOldAndNewStandards) {
-  const auto source = scratch_file("headers.cpp", "#include <fstream>\n#include <mutex>\n");
+  const auto source =
+      scratch_file("headers.cpp", "#include <fstream>\n#include <mutex>\n#include <thread>\n");
   for (const char* standard : {"-std=c++11", "-std=c++23"}) {
     EXPECT_EQ(run_cc({"-fsyntax-only", "-Wall", "-pedantic", standard, source}).err, "");
   }

@@ -25,18 +25,66 @@ INSTANTIATE_TEST_SUITE_P(OpenMp, MatchesGcc,
                            return each.param.substr(0, each.param.find('.'));
                          });
 
+/// What a module prints when every region runs on a server.
+std::string output_offloaded(const std::filesystem::path& module) {
+  const auto report = scratch_path("report.json");
+  std::string output =
+      output_of_module(module, {"--server", "local", "--offload", "always", "--only", "*:*",
+                                "--env", "OMP_NUM_THREADS=3", "--report", report});
+  EXPECT_THAT(read_text(report), ContainsRegex(R"("offloaded_calls": ?1)"));
+  EXPECT_THAT(read_text(report), Not(ContainsRegex("(local_calls|fallbacks)\": ?[1-9]")));
+  return output;
+}
+
 TEST(OpenMp, EverydayCodeMatchesGccHereAndOnAServer) {
   const auto source = source_path("tests/compiler/programs/everyday.c");
   const std::string expected = native_output(source);
   const auto module = compile(source, {"-fverify-intermediate-code"});
   EXPECT_EQ(output_of_module(module, {"--threads", "3"}), expected);
+  EXPECT_EQ(output_offloaded(module), expected);
+}
 
-  const auto report = scratch_path("report.json");
-  EXPECT_EQ(output_of_module(module, {"--server", "local", "--offload", "always", "--only", "*:*",
-                                      "--env", "OMP_NUM_THREADS=3", "--report", report}),
-            expected);
-  EXPECT_THAT(read_text(report), ContainsRegex(R"("offloaded_calls": ?1)"));
-  EXPECT_THAT(read_text(report), Not(ContainsRegex("(local_calls|fallbacks)\": ?[1-9]")));
+TEST(OpenMp, EachThreadHasItsOwnErrnoHereAndOnAServer) {
+  const auto module = build("errno.c", R"(
+    #include <errno.h>
+    #include <malloc.h>
+    #include <omp.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(void) {
+      int seen[4];
+      #pragma omp parallel num_threads(4)
+      {
+        const int own = omp_get_thread_num();
+        errno = 0;
+        #pragma omp barrier
+        if (own == 1) strtol("99999999999", NULL, 10);
+        if (own == 2) seen[own] = memalign(64, 0xffffffd0) != NULL;
+        #pragma omp barrier
+        seen[own] = errno + (own == 2 && seen[own]);
+      }
+      printf("%d %d %d %d ", seen[0], seen[1] == ERANGE, seen[2] == ENOMEM, seen[3]);
+      errno = EDOM;
+      printf("%m");
+    })");
+  EXPECT_EQ(output_of_module(module), "0 1 1 0 Domain error");
+  EXPECT_EQ(output_offloaded(module), "0 1 1 0 Domain error");
+}
+
+TEST(OpenMp, ARegionThatUsesTheNeighboursOfAPrivateVariableIsOffloaded) {
+  EXPECT_EQ(output_offloaded(build("neighbours.c", R"(
+    #include <ferry.h>
+    #include <stdio.h>
+    int before[9];
+    FERRY_PRIVATE int secret;
+    int after[9];
+    int main(int argc, char** argv) {
+      secret = argc;
+      #pragma omp parallel for
+      for (int i = 0; i < 9; i++) before[i] = after[i] += i;
+      printf("%d", before[8] + secret);
+    })")),
+            "9");
 }
 
 /// Only `parallel_for` can run on a GPU.
@@ -59,11 +107,16 @@ TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
            "#pragma omp parallel for schedule(dynamic)\nfor (int i = 0; i < size(); i++) s = n;",
            "#pragma omp parallel\n#pragma omp for reduction(+ : s) lastprivate(n)\nLOOP",
            "IN_MACRO()",
+           ("int t[] = {n, 2};\n#pragma omp parallel for firstprivate(t) private(s)\n"
+            "for (int i = 0; i < n; i++) cells[i] = s = t[i % 2];"),
        }) {
     EXPECT_TRUE(becomes_range_function(region)) << region;
   }
   for (const char* region : {
            "#pragma omp parallel for firstprivate(s) schedule(dynamic)\nLOOP",
+           "#pragma omp parallel for firstprivate(s)\nLOOP",
+           "IN_MACRO(int s = 7)",
+           "IN_MACRO(int t[] = {7}; int& s = t[0])",
            "#pragma omp parallel\n{\n#pragma omp for\nLOOP cells[0]++; }",
            "#pragma omp parallel\nfor (int t = 0; t < n; t++) {\n#pragma omp for\nLOOP }",
            "IN_MACRO(cells[0]++)",

@@ -77,6 +77,19 @@ TEST(Boundaries, CppFunctionsHaveTheirSourceNames) {
               ElementsAre("churn<float>", "geometry::Mesh::area", "main::lambda"));
 }
 
+TEST(Boundaries, ALambdaInARegionIsNamedAfterItsFunction) {
+  EXPECT_THAT(candidates_of(profile_of(build("inner.cpp", R"(
+    namespace grid {
+    int cells[9];
+    void fill(int n) {
+      #pragma omp parallel for
+      for (int i = 0; i < 9; i++) cells[i] = [](int x, int n) { while (n--) x *= x + 3; return x; }(i, n);
+    }
+    }
+    int main(int argc, char**) { grid::fill(argc); return grid::cells[argc]; })"))),
+              testing::Contains("grid::fill::lambda"));
+}
+
 TEST(Boundaries, ARegionInMainIsACandidateThatTakesScalarsByValue) {
   const auto module = build("region.c", R"(int main(int argc, char** argv) {
       double scale = argc * 0.5, sum = 0;

@@ -9,3 +9,9 @@ ferry_test(end_to_end_test LABEL end_to_end
           scheduling_test.cpp server_test.cpp
   LIBRARIES ferry_test_harness)
 add_dependencies(end_to_end_test ferry-calibrate)
+
+ferry_test(examples_test LABEL end_to_end SOURCES examples_test.cpp LIBRARIES ferry_test_harness)
+
+add_test(NAME Benchmarks.StartAndDrawTheirCharts
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks_test.py)
+set_tests_properties(Benchmarks.StartAndDrawTheirCharts PROPERTIES LABELS end_to_end TIMEOUT 600)

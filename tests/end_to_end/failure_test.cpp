@@ -2,9 +2,11 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "tests/end_to_end/harness.hpp"
 #include "tests/end_to_end/relay.hpp"
+#include "tests/support/eventually.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry::test {
@@ -44,7 +46,7 @@ void expect_survival(const std::function<void(TestServer&, pid_t worker)>& harm,
   const Words arguments{"5000", "30000000", "5000"};
   TestServer server;
   run_always(server.address(), module, {"1"});
-  while (!server.workers().empty()) std::this_thread::sleep_for(1ms);
+  ASSERT_TRUE(eventually([&] { return server.workers().empty(); }));
 
   // The relay holds the second result back, so the call is in flight however fast the server is.
   std::atomic<int> results = 0;
@@ -65,7 +67,7 @@ void expect_survival(const std::function<void(TestServer&, pid_t worker)>& harm,
   command.insert(command.end(), arguments.begin(), arguments.end());
   Talker device(command);
   std::string output = device.line();
-  while (!called) std::this_thread::sleep_for(1ms);
+  ASSERT_TRUE(eventually([&] { return called.load(); }));
   std::this_thread::sleep_for(10ms);
   harm(server, server.workers().at(0));
   harmed = true;
@@ -95,7 +97,8 @@ TEST(Failure, ASilentServerIsGivenUp) {
 }
 
 TEST(Failure, AnUnreachableServerLeavesCallsOnTheDeviceAndSaysSoOnce) {
-  const std::string address = Listener().address;
+  const Listener closed(false);
+  const std::string address = closed.address();
   const auto module = compile_text(churner);
   const Ran ran = run_always(address, module, {"1000", "1000"});
   EXPECT_EQ(ran.out, local_output(module, {"1000", "1000"}));
@@ -120,7 +123,7 @@ TEST(Failure, TheDeviceReturnsToAServerThatComesBack) {
   output += device.line();
 
   server.emplace(Words{"--place", "cpu"}, address);
-  while (server->workers().empty()) std::this_thread::sleep_for(5ms);
+  ASSERT_TRUE(eventually([&] { return !server->workers().empty(); }));
   std::this_thread::sleep_for(300ms);
   write_file(signals / "up", "");
   output += device.rest();
@@ -190,7 +193,7 @@ TEST(Failure, ATimeoutEndsAnEndlessCallOnBothSides) {
   EXPECT_EQ(ran.status, 134);
   EXPECT_THAT(ran.err, HasSubstr("--timeout"));
   EXPECT_EQ(ran.fallbacks(), 0);
-  while (!server.workers().empty()) std::this_thread::sleep_for(5ms);
+  ASSERT_TRUE(eventually([&] { return server.workers().empty(); }));
 }
 
 TEST(Limits, MaxUploadIsNeverPassed) {
@@ -340,6 +343,35 @@ TEST(Options, ABrokenProfileIsReplacedByTheServers) {
   EXPECT_THAT(ran.err, HasSubstr("ignoring the module's profile"));
   EXPECT_EQ(ran["churn"].offloaded_calls, 1);
   EXPECT_EQ(ran["churn"].fallbacks, 0);
+}
+
+TEST(Options, AProfileThatCallsLongCallsTinyIsOverruled) {
+  TestServer server;
+  const auto honest = compile_text(churner);
+  auto profile = nlohmann::json::parse(shrunken_profile(honest));
+  for (auto& function : profile.at("functions")) function["cost"] = 100;
+  const auto module = with_profile(honest, profile.dump());
+  run_always(server.address(), module, {"1"});
+  const Words calls(12, "10000000");
+  const Ran ran =
+      run_reported({"--server", server.address(), "--server-timeout", "60"}, module, calls);
+  EXPECT_EQ(ran.out, run_always(server.address(), module, calls).out);
+  EXPECT_GT(ran["churn"].offloaded_calls, 0);
+  EXPECT_EQ(ran.fallbacks(), 0);
+}
+
+TEST(Options, ANewerProfileWithPinsKeepsAllCallsOnTheDevice) {
+  TestServer server;
+  const auto module =
+      compile_text("FERRY_PIN_TO_DEVICE uint32_t churn(uint32_t, int);" + std::string(churner));
+  std::string profile = shrunken_profile(module);
+  const std::string_view version = "\"version\":1";
+  profile.replace(profile.rfind(version), version.size(), "\"version\":2");
+  const Ran ran = run_always(server.address(), with_profile(module, profile), {"100"});
+  EXPECT_EQ(ran.out, local_output(module, {"100"}));
+  EXPECT_THAT(ran.err, HasSubstr("pins functions to the device; calls stay on the device"));
+  EXPECT_EQ(ran.offloaded_calls(), 0);
+  EXPECT_EQ(ran.fallbacks(), 0);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "tests/end_to_end/harness.hpp"
 
-#include <fcntl.h>
-
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -27,21 +25,13 @@ Traffic traffic_of(const json& object) {
   return {object.at("bytes_sent"), object.at("bytes_received"), object.at("round_trips")};
 }
 
-std::string leb128(size_t number) {
-  std::string bytes;
-  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-  return bytes + static_cast<char>(number);
-}
-
 }  // namespace
 
 Talker::Talker(Words arguments) {
-  int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
-  output_ = Descriptor(ends[0]);
-  const Descriptor theirs(ends[1]);
+  Pipe pipe;
+  output_ = std::move(pipe.read_end);
   process_.emplace(Command{.arguments = std::move(arguments),
-                           .descriptors = {{theirs.get(), STDOUT_FILENO}},
+                           .descriptors = {{pipe.write_end.get(), STDOUT_FILENO}},
                            .own_group = true});
 }
 
@@ -72,8 +62,13 @@ std::vector<pid_t> TestServer::workers() {
     pid_t parent = 0;
     std::string name;
     char state = 0;
-    std::ifstream(entry.path() / "stat") >> id >> name >> state >> parent;
-    if (parent == process().id() && name == "(ferry-worker)" && state != 'Z') ids.push_back(id);
+    std::ifstream stat(entry.path() / "stat");
+    stat >> id >> name >> state >> parent;
+    if (parent != process().id() || name != "(ferry-worker)" || state == 'Z') continue;
+    // The twentieth field counts threads, and a spare worker, which serves nobody, has one.
+    long threads = 0;
+    for (int field = 5; field <= 20; ++field) stat >> threads;
+    if (threads > 1) ids.push_back(id);
   }
   return ids;
 }

@@ -1,6 +1,7 @@
 // A real server, and runs of `ferry` whose reports say where each call ran.
 #pragma once
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,18 @@ class TestServer {
  private:
   Talker talker_;
   std::string address_;
+};
+
+/// Sets an environment variable for the programs that are started while it lives.
+class Variable {
+ public:
+  Variable(const char* name, const char* value) : name_(name) { ::setenv(name, value, 1); }
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable() { ::unsetenv(name_); }
+
+ private:
+  const char* name_;
 };
 
 struct Ran : Finished {

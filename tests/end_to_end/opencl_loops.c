@@ -108,6 +108,17 @@ void on_threads_identity(int* out, int n) {
   for (int i = 0; i < n; i++) out[i] += omp_get_thread_num() < omp_get_num_threads();
 }
 
+// Each of these two would race if every iteration had a thread of its own.
+void on_threads_alone(int* out, int n, int stride) {
+#pragma omp parallel for num_threads(stride == 0 ? 8 : 1)
+  for (int i = stride; i < n; i++) out[i] += out[i - stride];
+}
+
+void on_threads_chunks(const int* in, uint8_t* bits, int n) {
+#pragma omp parallel for schedule(static, 8)
+  for (int i = 0; i < n; i++) bits[i / 8] = (uint8_t)(bits[i / 8] << 1 | in[i] % 2);
+}
+
 void on_threads_trap(int* out, int n, int zero_at) {
 #pragma omp parallel for
   for (int i = 0; i < n; i++) out[i] = 1000 / (i - zero_at);
@@ -135,5 +146,8 @@ int main(int argc, char** argv) {
   show("rods", rods, sizeof(float) * 2 * count);
   on_threads_recursion(numbers, n);
   on_threads_identity(numbers, n);
+  on_threads_alone(numbers, n, argc);
   show("threads", numbers, count * sizeof(int));
+  on_threads_chunks(numbers, bytes, n);
+  show("bits", bytes, count / 8);
 }

@@ -39,6 +39,8 @@ TEST(OpenCl, RunsLoopsAsPeopleWriteThemOrSaysWhyNot) {
   EXPECT_EQ(all_loops(ran, "on_opencl_").on_threads, 0);
   EXPECT_THAT(ran["on_threads_recursion"].reason, HasSubstr("recursive"));
   EXPECT_THAT(ran["on_threads_identity"].reason, HasSubstr("omp_get_thread_num"));
+  EXPECT_THAT(ran["on_threads_alone"].reason, HasSubstr("asks for one thread"));
+  EXPECT_THAT(ran["on_threads_chunks"].reason, HasSubstr("has a chunk size"));
 
   const Ran trapped = run_both(server, module, "on_*", {"1234"});
   EXPECT_EQ(trapped.status, 134);

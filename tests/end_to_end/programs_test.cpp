@@ -1,6 +1,8 @@
 // The acceptance programs print what gcc's build prints, and move no more than they need.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "tests/end_to_end/harness.hpp"
 
 namespace ferry::test {
@@ -145,11 +147,18 @@ TEST(ForeignModules, StockClangsOutputOffloadsEvenWithoutNames) {
   TestServer server;
   const Ran ran = run_always(server.address(), module, {"5"});
   EXPECT_EQ(ran.out, native_output(source, {"5"}));
-  EXPECT_GE(ran.offloaded_calls(), 5) << to_table(ran.report);
+  // libc's functions are candidates too, and those that print fall back.
+  const auto search = std::ranges::max_element(
+      ran.report.functions, {},
+      [](const FunctionReport& function) { return function.traffic.bytes_sent; });
+  ASSERT_NE(search, ran.report.functions.end());
+  EXPECT_EQ(search->offloaded_calls, 5) << to_table(ran.report);
+  EXPECT_EQ(search->fallbacks, 0);
 }
 
 TEST(LocalServer, StartsForOneRun) {
-  ::setenv("FERRY_STATE", FERRY_TEST_STATE, 1);
+  const Variable state("FERRY_STATE", FERRY_TEST_STATE);
+  const Variable cluster("FERRY_CLUSTER", "not a URL, and not for a private server");
   const Ran ran = run_always("local", program("matcher"), {"2"}, {"--explain"});
   EXPECT_EQ(ran["nearest"].offloaded_calls, 2);
   EXPECT_EQ(ran.fallbacks(), 0);

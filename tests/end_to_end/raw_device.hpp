@@ -3,8 +3,8 @@
 
 #include <atomic>
 
+#include "vm/include/ferry/options.hpp"
 #include "vm/offload/channel.hpp"
-#include "vm/offload/options.hpp"
 #include "vm/offload/wire.hpp"
 
 namespace ferry::test {

@@ -1,11 +1,7 @@
 #include "tests/end_to_end/relay.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
-
-#include <cstring>
 
 #include "vm/offload/channel.hpp"
 
@@ -30,19 +26,6 @@ std::string framed(const wire::ToDevice& message) {
 
 }  // namespace
 
-Listener::Listener() : socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  sockaddr_in place{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-  socklen_t size = sizeof place;
-  auto* generic = reinterpret_cast<sockaddr*>(&place);
-  const int on = 1;
-  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (::bind(socket.get(), generic, size) != 0 || ::listen(socket.get(), 8) != 0 ||
-      ::getsockname(socket.get(), generic, &size) != 0) {
-    fail_errno("cannot listen");
-  }
-  address = fmt::format("127.0.0.1:{}", ntohs(place.sin_port));
-}
-
 Relay::Relay(const std::string& server, Mischief mischief)
     : server_(Address::parse(server)),
       mischief_(std::move(mischief)),
@@ -51,7 +34,7 @@ Relay::Relay(const std::string& server, Mischief mischief)
           pollfd readable{listener_.socket.get(), POLLIN, 0};
           if (::poll(&readable, 1, 5) <= 0) continue;
           try {
-            carry(Descriptor(::accept4(readable.fd, nullptr, nullptr, SOCK_CLOEXEC)), stop);
+            carry(listener_.accept(), stop);
           } catch (const Error&) {
             // Either side has hung up, or the link is cut.
           }

@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "tests/support/listener.hpp"
 #include "vm/offload/address.hpp"
 #include "vm/offload/wire.hpp"
 
@@ -20,18 +21,11 @@ struct Mischief {
   std::function<void(std::string_view)> overhear = {};
 };
 
-/// A socket that listens on a free loopback port.
-struct Listener {
-  Listener();
-  Descriptor socket;
-  std::string address;
-};
-
 class Relay {
  public:
   Relay(const std::string& server, Mischief mischief);
 
-  const std::string& address() const { return listener_.address; }
+  const std::string& address() const { return address_; }
   int cuts() const { return cuts_; }
 
  private:
@@ -40,6 +34,7 @@ class Relay {
   Address server_;
   Mischief mischief_;
   Listener listener_;
+  std::string address_ = listener_.address();
   std::atomic<int> cuts_ = 0;
   std::jthread thread_;
 };

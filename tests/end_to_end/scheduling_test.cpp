@@ -7,24 +7,13 @@
 #include <thread>
 
 #include "tests/end_to_end/harness.hpp"
+#include "tests/support/eventually.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {
 
 using testing::HasSubstr;
-
-/// For the servers that are started while it lives.
-class Variable {
- public:
-  Variable(const char* name, const char* value) : name_(name) { ::setenv(name, value, 1); }
-  Variable(const Variable&) = delete;
-  Variable& operator=(const Variable&) = delete;
-  ~Variable() { ::unsetenv(name_); }
-
- private:
-  const char* name_;
-};
 
 std::filesystem::path split_loops() {
   return compile(source_path("tests/end_to_end/split_loops.c"));
@@ -98,9 +87,7 @@ TEST(Scheduling, ManyProgramsAreServedAtOnceAndTheirTimesAreKept) {
 
   // Made-up times show that a new server reads what the old one wrote.
   const std::filesystem::path folder = state / "schedule/history";
-  for (int tries = 0; tries < 600 && !(exists(folder) && !is_empty(folder)); ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
+  ASSERT_TRUE(eventually([&] { return exists(folder) && !is_empty(folder); }));
   server.process().signal(SIGTERM);
   server.process().wait();
   const TemporaryFolder copy;
@@ -160,12 +147,12 @@ TEST(Calibration, ResumesTrainsAndGivesAServerItsModel) {
   const Finished second = calibrate("fill,gather,life,cipher,entropy,threshold");
   ASSERT_EQ(second.status, 0) << second.err;
   EXPECT_THAT(second.err, HasSubstr("Resuming"));
-  EXPECT_THAT(second.out, HasSubstr("12 samples of 6 kernels"));
+  EXPECT_THAT(second.out, HasSubstr("18 samples of 6 kernels"));
   EXPECT_THAT(read_text(state / "schedule/measurements.csv"), testing::StartsWith(more));
   EXPECT_FALSE(exists(state / "schedule/unfinished.csv"));
 
   nlohmann::json model = nlohmann::json::parse(read_text(state / "schedule/model.json"));
-  model.at("devices").at(1).at("launch_seconds") = 1e6;
+  model.at("devices").at(1).at("run_prices").at(0) = 1e6;
   write_file(state / "schedule/model.json", model.dump());
   TestServer server({"--place", "opencl", "--state", state.path()});
   const Ran ran = run_always(server.address(), split_loops(), {}, {"--only", "on_interleaved"});

@@ -22,8 +22,7 @@ wire::ToServer add_call() { return raw_call(1, {40}); }
 
 TEST(Server, RefusesABadGreeting) {
   TestServer server;
-  EXPECT_THAT(RawDevice(server.address()).hello(sha256("x"), 99).refusal(),
-              HasSubstr("version 99"));
+  EXPECT_THAT(RawDevice(server.address()).hello(sha256("x"), 0).refusal(), HasSubstr("version 0"));
   EXPECT_THAT(RawDevice(server.address()).hello("../escape").refusal(), HasSubstr("not a SHA-256"));
   EXPECT_THAT(RawDevice(server.address()).ask(add_call()).refusal(), HasSubstr("not a hello"));
   EXPECT_THAT(RawDevice(server.address()).greet(adder(), sha256("x")).refusal(),

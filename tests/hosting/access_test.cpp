@@ -41,9 +41,10 @@ TEST(Access, AHostInCGivesItsCredentials) {
   ferry_bytecode* bytecode = nullptr;
   ASSERT_EQ(ferry_bytecode_load(bytes.data(), bytes.size(), &bytecode), nullptr);
   ferry_options* options = ferry_options_new();
-  ferry_options_attach_hosted_server(options, host.address().c_str(), FERRY_OFFLOAD_ALWAYS, nullptr,
-                                     host.first().token.c_str(),
-                                     host.first().fingerprints.at(0).c_str(), nullptr);
+  ferry_options_set_credentials(options, host.first().token.c_str(),
+                                host.first().fingerprints.at(0).c_str(), nullptr);
+  ferry_options_attach_server(options, host.address().c_str(), FERRY_OFFLOAD_ALWAYS);
+  ferry_options_add_only(options, "s?m");
   ferry_program* program = nullptr;
   ASSERT_EQ(ferry_program_new(bytecode, nullptr, options, &program), nullptr);
   ferry_value value{FERRY_I32, {100}};
@@ -134,6 +135,40 @@ TEST(Access, TokensAreAddedAndRevokedWhileTheServerRuns) {
   expect_served(host.address(), host.add_token("pi"));
   expect_refused(host.address(), pi, "revoked");
   EXPECT_THAT(host.manage({"revoke-token", "typo"}).err, HasSubstr("no token named typo"));
+}
+
+TEST(Access, ADamagedTokenFailsTheListingButHidesNoOther) {
+  const Host host;
+  write_file(host.state() / "access/tokens/bad.json", "{");
+  const Finished listed = host.manage({"list-tokens"});
+  EXPECT_EQ(listed.status, 1);
+  EXPECT_THAT(listed.out, testing::AllOf(HasSubstr("bad\tcannot use"), HasSubstr("first\tboth")));
+}
+
+TEST(Access, ATokenThatCannotBeShownIsNotAdded) {
+  const Host host;
+  const Finished finished =
+      run_process({{"sh", "-c", R"("$0" add-token pi --state "$1" >/dev/full)",
+                    command_path("ferry-serve"), host.state()}});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("`pi` is not added"));
+  EXPECT_THAT(host.manage({"list-tokens"}).out, Not(HasSubstr("pi\t")));
+}
+
+TEST(Access, ATokensQuotaIsTakenAsWrittenOrRefused) {
+  const Host host;
+  EXPECT_THAT(host.manage({"add-token", "pi", "--quota-memory", "1G"}).err,
+              HasSubstr("the token's own quota is --memory"));
+  host.add_token("pi", {"--calls", "010"});
+  EXPECT_THAT(host.manage({"list-tokens"}).out, testing::ContainsRegex("calls.10"));
+}
+
+TEST(Access, AMissingStateOrKeyIsNamed) {
+  EXPECT_THAT(run_ferry({"serve", "list-tokens", "--state", scratch_path("none")}).err,
+              HasSubstr("there is no folder"));
+  const Host host;
+  fs::remove(host.state() / "access/key.pem");
+  EXPECT_THAT(host.manage({"--init"}).err, HasSubstr("key.pem is missing; restore it"));
 }
 
 TEST(Access, ADigestAloneDoesNotGiveTheUseOfAModule) {

@@ -2,6 +2,9 @@
 #include <gmock/gmock.h>
 #include <sys/prctl.h>
 
+#include <csignal>
+#include <fstream>
+
 #include "server/sandbox/analysis.hpp"
 #include "server/sandbox/filter.hpp"
 #include "tests/hosting/host.hpp"
@@ -16,10 +19,12 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 using namespace std::chrono_literals;
 
+bool kernel_has_sandbox() {
+  return run_process({{private_path("ferry-confine"), "--check"}}).status == 0;
+}
+
 TEST(Sandbox, AServingWorkerHasNoPrivileges) {
-  if (run_process({{private_path("ferry-confine"), "--check"}}).status != 0) {
-    GTEST_SKIP() << "this kernel lacks part of the sandbox";
-  }
+  if (!kernel_has_sandbox()) GTEST_SKIP() << "this kernel lacks part of the sandbox";
   Host host({"--require-sandbox"});
   const auto device = host.connect(host.first(), {add_one});
   EXPECT_EQ(device->ask(raw_call(add_one, {1})).result().results().at(0), 2);
@@ -29,6 +34,47 @@ TEST(Sandbox, AServingWorkerHasNoPrivileges) {
   EXPECT_THAT(status, HasSubstr("NoNewPrivs:\t1"));
   EXPECT_THAT(status, HasSubstr("CapPrm:\t0000000000000000"));
   EXPECT_THAT(read_text(process / "limits"), ContainsRegex("Max open files +64 +64"));
+}
+
+/// Waits until the server has a confined worker that serves nobody, and gives its id.
+pid_t await_spare(TestServer& server) {
+  pid_t spare = 0;
+  await([&] {
+    for (const auto& task :
+         fs::directory_iterator(fmt::format("/proc/{}/task", server.process().id()))) {
+      std::ifstream children(task.path() / "children");
+      while (children >> spare) {
+        std::string status;
+        std::getline(std::ifstream(fmt::format("/proc/{}/status", spare)), status, '\0');
+        if (testing::Value(status, ContainsRegex("ferry-worker.*Threads:\t1\n.*Seccomp:\t2")) &&
+            !testing::Value(status, HasSubstr("zombie"))) {
+          return true;
+        }
+      }
+    }
+    return false;
+  });
+  return spare;
+}
+
+TEST(Sandbox, AWorkerIsConfinedBeforeItsDeviceComesAndServesOnlyThatOne) {
+  if (!kernel_has_sandbox()) GTEST_SKIP() << "this kernel lacks part of the sandbox";
+  Host host;
+  const pid_t first = await_spare(host.server());
+  // The server takes a moment to learn that the spare is ready.
+  await([&] {
+    host.connect(host.first());
+    return ::kill(first, 0) != 0;
+  });
+  await([&] { return host.server().workers().empty(); });
+
+  const pid_t second = await_spare(host.server());
+  ::kill(second, SIGKILL);
+  await([&] {
+    return testing::Value(read_text(fmt::format("/proc/{}/status", second)), HasSubstr("zombie"));
+  });
+  expect_served(host.address(), host.first());
+  EXPECT_NE(await_spare(host.server()), second);
 }
 
 TEST(Sandbox, AnalysingAModuleIsStoppedAtItsLimits) {
@@ -72,9 +118,7 @@ TEST(Sandbox, AKernelWithoutItIsNamedAndStillServes) {
 }
 
 TEST(Sandbox, TheCompilerCannotReadTheServersKey) {
-  if (run_process({{private_path("ferry-confine"), "--check"}}).status != 0) {
-    GTEST_SKIP() << "this kernel lacks part of the sandbox";
-  }
+  if (!kernel_has_sandbox()) GTEST_SKIP() << "this kernel lacks part of the sandbox";
   const Host prepared;
   const auto compiler = scratch_file("cc", fmt::format(R"(#!/bin/sh
     [ "$1" = --version ] && echo pretend && exit

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include <thread>
+#include "tests/support/eventually.hpp"
 
 namespace ferry::test {
 namespace {
@@ -93,10 +93,7 @@ void expect_refused(const std::string& address, const Credentials& credentials,
 }
 
 void await(const std::function<bool()>& condition) {
-  for (const Time end = Clock::now() + std::chrono::minutes(1); !condition();) {
-    if (Clock::now() > end) fail("the awaited condition did not come true");
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  if (!eventually(condition)) fail("the awaited condition did not come true");
 }
 
 Host::Host(const Words& flags) : flags_(flags), first_(credentials_in(manage({"--init"}).out)) {

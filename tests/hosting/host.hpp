@@ -36,7 +36,7 @@ void expect_served(const std::string& address, const Credentials& credentials);
 void expect_refused(const std::string& address, const Credentials& credentials,
                     const std::string& reason);
 
-/// Throws Error if the condition does not come true within a minute.
+/// Throws Error unless the condition comes true eventually.
 void await(const std::function<bool()>& condition);
 
 /// After `ferry serve --init`, with a state of its own.

@@ -1,5 +1,4 @@
-// Stopping, crashing, a full disk, the configuration file, the log and the sandbox of a real
-// server.
+// Stopping, crashing, a full disk, the configuration file and the log of a real server.
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -123,6 +122,28 @@ TEST(State, TheModuleCacheIsBounded) {
   EXPECT_EQ(std::distance(fs::directory_iterator(host.state() / "modules"), {}), 2);
 }
 
+TEST(State, IsNotWhereCleanersOfCachesLook) {
+  const TemporaryFolder home;
+  const Finished finished = run_process(
+      {.arguments = {command_path("ferry-serve"), "--init"},
+       .environment = {"HOME=" + home.path().string(), "XDG_STATE_HOME=", "FERRY_STATE="}});
+  EXPECT_TRUE(fs::exists(home / ".local/state/ferry/access/key.pem")) << finished.err;
+}
+
+TEST(State, IsNotSpoiledByRootNorUsedIfItCannotBeWritten) {
+  const TemporaryFolder state;
+  const bool is_root = ::geteuid() == 0;
+  if (is_root) ASSERT_EQ(::chown(state.path().c_str(), 65534, 65534), 0);
+  fs::permissions(state.path(), fs::perms::owner_write, fs::perm_options::remove);
+  for (Words words : {Words{"serve", "--listen", "127.0.0.1:0"}, Words{"calibrate"}}) {
+    words.insert(words.end(), {"--state", state.path()});
+    const Finished finished = run_ferry(words);
+    EXPECT_EQ(finished.status, 1);
+    EXPECT_THAT(finished.err, HasSubstr(is_root ? "sudo -u '#65534'" : "read and write all of"));
+  }
+  EXPECT_TRUE(fs::is_empty(state.path()));
+}
+
 TEST(Config, AFileIsReadAsWindowsSavesItAndFlagsOverrideIt) {
   const auto file =
       scratch_file("serve.conf",
@@ -147,6 +168,9 @@ TEST(Config, AMistakeIsNamed) {
   EXPECT_THAT(complaint("max-calls = 0\n"), HasSubstr("--max-calls"));
   EXPECT_THAT(complaint("quota-memory = lots\n"), HasSubstr("--quota-memory"));
   EXPECT_THAT(complaint("listen = 7433\n"), HasSubstr("HOST:PORT"));
+  EXPECT_THAT(complaint("quota-memory = 1.5G\n"), HasSubstr("1536M"));
+  EXPECT_THAT(complaint("max-calls = 0x10\n"), HasSubstr("not a whole number"));
+  EXPECT_THAT(complaint("state = ~/ferry\n"), HasSubstr("~ is not expanded"));
   EXPECT_THAT(complaint("init = true\n"), HasSubstr("init"));
   EXPECT_THAT(complaint(std::string("\xff\xfel\0o\0g\0", 8)), HasSubstr("UTF-8"));
   EXPECT_THAT(run_ferry({"serve", "--config", "no-such.conf"}).err, HasSubstr("no-such.conf"));
@@ -191,6 +215,46 @@ TEST(Log, EachEventIsOneLineOfJsonWithoutSecrets) {
   EXPECT_EQ(events.at("compiled").at("function"), "a\\x0ab\"\\x1bc");
   EXPECT_EQ(events.at("device refused").at("level"), "warning");
   EXPECT_TRUE(events.contains("stopped"));
+}
+
+TEST(Log, WhatAHelperPrintsIsJsonToo) {
+  if (!fs::exists(private_path("ferry-predictor"))) GTEST_SKIP() << "built without LibTorch";
+  const TemporaryFolder state;
+  write_file(state / "forecast.model", "not a model");
+  const auto log = scratch_file("log", "");
+  const ScriptedServer server(R"(exec "$0" --listen 127.0.0.1:0 --state "$1" --place cpu \
+      --log-format json 2>"$2")",
+                              {state.path(), log});
+  await([&] {
+    return testing::Value(read_text(log), HasSubstr(R"("message":"ferry-predictor: starting)"));
+  });
+}
+
+TEST(Log, AKilledWorkerIsAFailureButARevokedOneIsNot) {
+  const Host prepared;
+  const auto log = scratch_file("log", "");
+  const ScriptedServer server(
+      R"(exec "$0" --listen 127.0.0.1:0 --state "$1" --place cpu --forecast off 2>"$2")",
+      {prepared.state(), log});
+  const auto start_call = [&](RawDevice& device) {
+    ASSERT_TRUE(device.greet(probe_module()).has_welcome());
+    ASSERT_TRUE(device.prepare(add_one).has_ready());
+    begin_stalled_call(device, add_one, {1});
+  };
+  const auto await_line = [&](const std::string& pattern) {
+    await([&] { return testing::Value(read_text(log), ContainsRegex(pattern)); });
+  };
+  RawDevice revoked(server.address, prepared.add_token("pi"));
+  start_call(revoked);
+  prepared.manage({"revoke-token", "pi"});
+  await_line("device left|worker ended");
+  EXPECT_THAT(read_text(log), Not(HasSubstr("worker ended")));
+
+  RawDevice killed(server.address, prepared.first());
+  start_call(killed);
+  const std::string text = read_text(log);
+  ::kill(std::stoi(text.substr(text.rfind("worker=") + 7)), SIGKILL);
+  await_line("worker ended.*when memory runs out");
 }
 
 }  // namespace

@@ -54,12 +54,20 @@ TEST(Predict, TheTestPartHasNoSayInTheModel) {
   EXPECT_NE(losses(), before);
 }
 
-TEST(Predict, NeverWritesOverATrace) {
+TEST(Predict, NeverWritesOverATraceOrDrawsOverAModel) {
   const Trace trace = simulate({});
   Request request = request_for(trace);
   request.model = request.files[0];
   EXPECT_THROW(train_command(request), Error);
   EXPECT_EQ(read_text(request.model), to_csv(trace));
+  // As `--plot *.csv` names a trace that is not read.
+  request.model = test::scratch_path("model");
+  request.plot = test::scratch_file("other.csv", "1\n2\n");
+  EXPECT_THAT([&] { train_command(request); },
+              testing::ThrowsMessage<Error>(HasSubstr("other.csv: it is not a plot")));
+  request.plot = request.model = test::scratch_path("both");
+  EXPECT_THAT([&] { train_command(request); },
+              testing::ThrowsMessage<Error>(HasSubstr("the plot would replace the model")));
 }
 
 TEST(Predict, EvalPrintsRatiosAndDraws) {

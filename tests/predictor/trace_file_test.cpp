@@ -82,7 +82,8 @@ TEST(TraceFile, NamesTheLineAndTheCause) {
       {"", "line 1: the file is empty"},
       {"time,cpu\n", "line 1: there is no column of numbers"},
       {"cpu\n1\n\n2\n", "line 4: the trace is too short: it ends after 2 samples"},
-      {"1\n2\nhigh\x1b\n4\n", "line 3: \"high?\" is not a number"},
+      {"1\n2\nhigh\x1b\n4\n", R"(line 3: "high\x1b" is not a number)"},
+      {"1\n2\n" + std::string(39, 'x') + "\xc3\xa9\n4\n", "x...\" is not a number"},
       {"1\n2\ninf\n4\n", "line 3: \"inf\" is not a number"},
       {"cpu\n#DIV/0!\n2\n3\n4\n", "line 2: \"#DIV/0!\" is not a number"},
       {"0,x\n1,5\n2,3\n3,4\n", "line 1: \"x\" is not a number"},
@@ -98,8 +99,9 @@ TEST(TraceFile, NamesTheLineAndTheCause) {
        "not UTF-8"},
       {"1" + std::string(5000, ',') + "1", "line 1: more than 4096 columns"},
   };
-  for (const auto& [text, expected] : cases)
+  for (const auto& [text, expected] : cases) {
     EXPECT_THAT(complaint_about(text), HasSubstr(expected));
+  }
 }
 
 TEST(TraceFile, MangledFilesGiveLoadsOrAMessage) {

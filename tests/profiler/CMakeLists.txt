@@ -1,5 +1,6 @@
 ferry_test(profiler_test
   SOURCES bad_input_test.cpp kernels_test.cpp proof_property_test.cpp random_function.cpp
+    recurrence_test.cpp
   LIBRARIES ferry_profiler ferry_interpreter)
 
 ferry_test(profile_command_test LABEL profiler

@@ -23,7 +23,7 @@ Finished validate(std::string_view json) {
 TEST(ProfileCommand, TheTableSaysWhatTravelsAndWhatStays) {
   const auto module = compile(profiler_program("effects.c"));
   const std::string table = profile_output({module});
-  EXPECT_THAT(table, ContainsRegex("asserts +effects.c:29 +heap +varies +[0-9.]+\\*n"));
+  EXPECT_THAT(table, ContainsRegex("asserts +effects.c:30 +heap +varies +[0-9.]+\\*n"));
   EXPECT_THAT(table, ContainsRegex("heap +\\*values +read +\\? x 4 B +4\\*n bytes"));
   EXPECT_THAT(table, ContainsRegex("heap +\\*pixels +read +\\? x 1 B +[^\n]*height\\*width"));
   EXPECT_THAT(table, ContainsRegex("dispatch +effects.c:[0-9]+ +mixed +n \\+ 520 B"));
@@ -31,7 +31,7 @@ TEST(ProfileCommand, TheTableSaysWhatTravelsAndWhatStays) {
   EXPECT_THAT(table, ContainsRegex("Operations, in loops 1 deep: [0-9]+% integer"));
   EXPECT_THAT(table, HasSubstr("Accesses: 100% sequential"));
   EXPECT_THAT(table,
-              ContainsRegex("filter +effects.c:13 .*: filter -> log_value -> printf -> fd_w"));
+              ContainsRegex("filter +effects.c:14 .*: filter -> log_value -> printf -> fd_w"));
   EXPECT_THAT(table, Not(HasSubstr("multiply")));
   EXPECT_THAT(profile_output({module, "--all"}), HasSubstr("multiply (no candidate)"));
 }

@@ -61,13 +61,13 @@ TEST_F(ParallelLoops, FeaturesTellKindsApartAndAreThoseInTheProfile) {
 
 TEST_F(ParallelLoops, ALaunchIsMeasuredByItsContext) {
   const LaunchEstimate stream = estimate("stream");
-  EXPECT_TRUE(stream.operations_known && stream.bytes_known);
+  EXPECT_TRUE(stream.operations_known);
   EXPECT_NEAR(stream.operations / n, 25, 15);
   EXPECT_NEAR(stream.bytes_read, 8 * n, 32);
   EXPECT_NEAR(stream.bytes_written, 4 * n, 32);
 
   const LaunchEstimate product = estimate("product");
-  EXPECT_TRUE(product.operations_known && product.bytes_known);
+  EXPECT_TRUE(product.operations_known);
   EXPECT_NEAR(product.operations / (n * n * n), 20, 12);
   EXPECT_NEAR(product.bytes_read, 8 * n * n, 8 * n);
   EXPECT_NEAR(product.bytes_written, 4 * n * n, 32);
@@ -78,14 +78,39 @@ TEST_F(ParallelLoops, ALaunchIsMeasuredByItsContext) {
   EXPECT_NEAR(collapsed.bytes_read, 8 * n * n, 8 * n);
   EXPECT_NEAR(collapsed.bytes_written, 4 * n * n, 32);
 
-  EXPECT_FALSE(estimate("gather").bytes_known);
+  EXPECT_GE(estimate("gather").bytes_read, 8 * n);
   EXPECT_FALSE(estimate("escape").operations_known);
+}
+
+TEST(ParallelCosts, ALoopNeverCountsAsEmpty) {
+  const Profiled program(scratch_file("bounds.c", R"(
+    #define ROWS(count) _Pragma("omp parallel for") for (int y = 0; y < count; y++)
+    float cells[1000000];
+    void paired(void) { int n = 1000000; float k = 1.1f; ROWS(n) cells[y] *= k; }
+    void nested(void) { int w = 1000, h = 1000; ROWS(h) for (int x = 0; x < w; x++) cells[y * w + x]++; }
+    void wide(void) { long long n = 1000000; ROWS(n) cells[y]++; }
+    short side;
+    void narrow(short h) { ROWS(h) for (int x = 0; x < side; x++) cells[y * side + x]++; }
+    void serial(unsigned short n) { for (int x = 0; x < n; x++) cells[x]++; }
+    void hidden(int bits) { int n = 1 << bits; ROWS(n) cells[y]++; }
+    int main(int argc, char** argv) {
+      paired(), nested(), wide(), narrow(side = argc), serial(argc), hidden(argc);
+      return cells[argc];
+    })"));
+  const std::vector<uint8_t> memory(64 << 20, 4);  // `side` is 1,028.
+  for (const char* name : {"paired", "nested", "wide"}) {
+    EXPECT_NEAR(estimate_cost(program[name], {}, memory).value_or(0), 15e6, 10e6) << name;
+  }
+  const Value rows[] = {Value::of(1000)};
+  EXPECT_NEAR(estimate_cost(program["narrow"], rows, memory).value_or(0), 15e6, 10e6);
+  EXPECT_NEAR(estimate_cost(program["serial"], rows, memory).value_or(0), 15e3, 10e3);
+  EXPECT_FALSE(program["hidden"].cost_known);
 }
 
 TEST_F(ParallelLoops, AContextThatCannotBeReadLeavesSizesUnknown) {
   const LaunchEstimate product = kernel_in("product").estimate(
       {.context = context, .count = n}, [](uint32_t, std::span<uint8_t>) { return false; });
-  EXPECT_FALSE(product.operations_known || product.bytes_known);
+  EXPECT_FALSE(product.operations_known);
   EXPECT_EQ(product.operations, n);
 
   for (const uint32_t function : {0U, program_["stream"].index, UINT32_MAX}) {

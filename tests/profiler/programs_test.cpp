@@ -115,6 +115,8 @@ TEST(Effects, AFunctionThatStaysSaysWhichCallsPinIt) {
       {"main", "it is the program's entry point"},
       {"log_value", "it always calls the host: log_value -> printf -> fd_write"},
       {"filter", "it calls the host in every iteration: filter -> log_value -> printf -> fd_write"},
+      {"tabulate", "it calls the host in every iteration: tabulate -> printf -> fd_write"},
+      {"count_files", "it always calls the host: count_files -> fopen"},
       {"stamps", "it always calls the host: stamps -> time -> clock_time_get"},
       {"read_sensor", "it is pinned to the device"},
       {"average", "it calls a pinned function: average -> sample -> read_sensor"},
@@ -135,6 +137,13 @@ TEST(Effects, AFunctionThatOnlyMightCallTheHostIsACandidate) {
   EXPECT_EQ(program["asserts"].host_chain.at(1), "__assert_fail");
   EXPECT_THAT(program["dispatch"].host_chain, IsEmpty());
   EXPECT_THAT(program["formats"].host_chain, IsEmpty());
+}
+
+TEST(Effects, TheLoopsOfFileAndStringFunctionsMakeNoCandidate) {
+  const Profiled program(profiler_program("effects.c"));
+  for (const char* name : {"open_input", "name_frame"}) {
+    EXPECT_TRUE(program[name].offloadable && !program[name].candidate) << name;
+  }
 }
 
 TEST(Effects, AnIndirectCallCarriesWhatEachTargetTouches) {

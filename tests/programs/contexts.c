@@ -1,4 +1,4 @@
-// One function for each of the eleven context classes (METHODS.md, section 1).
+// One function for each of the eleven context classes of docs/profiling.md.
 // `ballast` is written by main alone, so no offloaded call has a reason to carry it.
 #include <stdint.h>
 #include <stdio.h>

@@ -47,6 +47,12 @@ std::vector<uint8_t> assemble(std::string_view text) {
   return read_file(module);
 }
 
+std::string leb128(size_t number) {
+  std::string bytes;
+  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
+  return bytes + static_cast<char>(number);
+}
+
 Finished run_ferry(std::vector<std::string> arguments, const std::string& input) {
   arguments.insert(arguments.begin(), command_path("ferry"));
   return run_process({std::move(arguments), {"FERRY_SERVER="}}, std::chrono::minutes(5), input);

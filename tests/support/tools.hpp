@@ -29,6 +29,9 @@ std::string output_of(std::vector<std::string> arguments);
 /// Assembles WebAssembly text, keeping its names and without validating it.
 std::vector<uint8_t> assemble(std::string_view text);
 
+/// A number as the binary format writes it.
+std::string leb128(size_t number);
+
 /// Runs the built `ferry` command.
 Finished run_ferry(std::vector<std::string> arguments, const std::string& input = {});
 

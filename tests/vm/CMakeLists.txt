@@ -1,3 +1,4 @@
+add_subdirectory(support)
 add_subdirectory(module)
 add_subdirectory(interpreter)
 add_subdirectory(wasi)

@@ -6,7 +6,7 @@
 
 #include "vm/api/c_handles.hpp"
 #include "vm/api/type_text.hpp"
-#include "vm/module/module.hpp"
+#include "vm/interpreter/shape.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
@@ -17,11 +17,6 @@ void throw_if_set(ferry_error* error) {
   if (const std::unique_ptr<ferry_error> owned{error}) throw owned->trapped;
 }
 
-size_t size_of(ValueType type) {
-  if (type == ValueType::v128) return 16;
-  return type == ValueType::i32 || type == ValueType::f32 ? 4 : 8;
-}
-
 ferry_value to_c(ValueType type, Value value = {}) {
   ferry_value result = {static_cast<ferry_type>(type), {}};
   std::memcpy(&result.as, &value, sizeof value);
@@ -30,7 +25,7 @@ ferry_value to_c(ValueType type, Value value = {}) {
 
 Value from_c(ValueType type, const ferry_value& value) {
   std::array<uint64_t, 2> words = {};
-  std::memcpy(words.data(), &value.as, size_of(type));
+  std::memcpy(words.data(), &value.as, interpreter::size_of(type));
   return {words[0], words[1]};
 }
 

@@ -13,8 +13,12 @@ struct ferry_error {
 };
 
 struct ferry_bytecode : ferry::Bytecode {};
-struct ferry_options : ferry::ProgramOptions {};
 struct ferry_guest : ferry::Guest {};
+
+struct ferry_options : ferry::ProgramOptions {
+  /// Made by the first function that sets any of them.
+  std::shared_ptr<ferry::OffloadOptions> offload;
+};
 
 struct ferry_imports {
   ferry::Imports owned;

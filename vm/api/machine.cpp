@@ -10,6 +10,13 @@ ThreadOptions thread_options(const ProgramOptions& options) {
   ThreadOptions result;
   result.max_call_depth = options.max_depth.value_or(result.max_call_depth);
   result.stack_bytes = options.max_stack.value_or(result.stack_bytes);
+  if (result.max_call_depth == 0 || result.max_call_depth > ThreadOptions::deepest) {
+    fail("the limit on depth must be from 1 to {} calls", ThreadOptions::deepest);
+  }
+  if (result.stack_bytes < page_size || result.stack_bytes > ThreadOptions::largest_stack) {
+    fail("the limit on the stack must be from {} to {} bytes", page_size,
+         ThreadOptions::largest_stack);
+  }
   return result;
 }
 
@@ -35,7 +42,7 @@ void append_frames(Trapped& trapped, const Backtrace& backtrace) {
 Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imports,
                  const ProgramOptions& options)
     : wasi_(options.wasi),
-      link_(options.link ? options.link(module) : nullptr),
+      link_(options.link_ ? options.link_(module) : nullptr),
       instance_(
           module, [&](const Import& import) { return resolve(import, imports, options); },
           instance_options(options)),

@@ -3,33 +3,18 @@
 
 #include <algorithm>
 
+#include "vm/openmp/wasm_types.hpp"
+
 namespace ferry::api {
-namespace {
-
-std::vector<ValueType> spelled_types(std::string_view letters) {
-  std::vector<ValueType> types;
-  for (const char letter : letters)
-    types.push_back(letter == 'i' ? ValueType::i32 : ValueType::i64);
-  return types;
-}
-
-const FunctionType& type_of(omp::Signature signature) {
-  static const FunctionType types[] = {
-      {spelled_types("i"), {}}, {spelled_types("ii"), {}}, {spelled_types("iIIi"), {}}};
-  return types[static_cast<size_t>(signature)];
-}
-
-}  // namespace
 
 OpenMpBinding::OpenMpBinding(omp::Options options, std::function<void(bool)> set_aborting)
     : set_aborting_(std::move(set_aborting)), runtime_(*this, options) {}
 
 HostFunction OpenMpBinding::bind(omp::Import import) {
-  const omp::ImportInfo& info = omp::info(import);
   using enum omp::Import;
   const bool crosses = import == parallel || import == parallel_for || import == serial_begin ||
                        import == serial_end;
-  return {.type = {spelled_types(info.parameters), spelled_types(info.result)},
+  return {.type = omp::type_of(import),
           .call =
               [this, import, crosses](Thread& thread, std::span<const Value> arguments,
                                       std::span<Value> results) {
@@ -120,7 +105,7 @@ bool OpenMpBinding::call(unsigned worker, uint32_t table_index, omp::Signature s
   std::ranges::transform(arguments, values, [](uint64_t word) { return Value{word}; });
   const Trap trap = thread.instance().module().tables.empty()
                         ? Trap::undefined_element
-                        : thread.call_indirect(0, table_index, type_of(signature),
+                        : thread.call_indirect(0, table_index, omp::type_of(signature),
                                                {values, arguments.size()}, {});
   if (trap != Trap::none) note_trap(worker, trap);
   return trap == Trap::none;

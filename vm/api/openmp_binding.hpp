@@ -37,6 +37,7 @@ class OpenMpBinding final : omp::Guest {
   void set_stack(unsigned worker, omp::Stack stack) override;
   bool call(unsigned worker, uint32_t table_index, omp::Signature signature,
             std::span<const uint64_t> arguments) override;
+  bool has_room_to_nest(unsigned worker) override { return threads_[worker]->has_native_room(); }
   uint8_t* writable(unsigned worker, uint32_t address, uint32_t size) override;
   bool cancelled(unsigned worker) override;
   void interrupt(unsigned worker) override;

@@ -24,33 +24,46 @@ class OffloaderLink final : public api::ServerLink {
   Offloader offloader_;
 };
 
+template <typename Change>
+void change_offloading(ferry_options& options, Change change) {
+  if (!options.offload) options.offload = std::make_shared<OffloadOptions>();
+  change(*options.offload);
+  options.attach_server(*options.offload);
+}
+
 }  // namespace
 
 void ProgramOptions::attach_server(OffloadOptions options) {
-  link = [options = std::move(options)](std::shared_ptr<const Module> module) {
+  link_ = [options = std::move(options)](std::shared_ptr<const Module> module) {
     return std::make_shared<OffloaderLink>(std::move(module), options);
   };
 }
 
 }  // namespace ferry
 
-void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode,
-                                 const char* only) {
-  ferry_options_attach_hosted_server(options, server, mode, only, nullptr, nullptr, nullptr);
+void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode) {
+  ferry::change_offloading(*options, [&](ferry::OffloadOptions& offload) {
+    using enum ferry::OffloadMode;
+    offload.server = server;
+    offload.mode = mode == FERRY_OFFLOAD_ALWAYS  ? always
+                   : mode == FERRY_OFFLOAD_NEVER ? never
+                                                 : automatic;
+  });
 }
 
-void ferry_options_attach_hosted_server(ferry_options* options, const char* server,
-                                        ferry_offload mode, const char* only, const char* token,
-                                        const char* fingerprint, const char* ca) {
-  ferry::OffloadOptions offload;
-  if (token != nullptr) offload.credentials.token = token;
-  if (fingerprint != nullptr) offload.credentials.fingerprints.emplace_back(fingerprint);
-  if (ca != nullptr) offload.credentials.ca = ca;
-  offload.server = server;
-  if (mode == FERRY_OFFLOAD_ALWAYS) offload.mode = ferry::OffloadMode::always;
-  if (mode == FERRY_OFFLOAD_NEVER) offload.mode = ferry::OffloadMode::never;
-  if (only != nullptr) offload.only.emplace_back(only);
-  options->attach_server(std::move(offload));
+void ferry_options_add_only(ferry_options* options, const char* glob) {
+  ferry::change_offloading(
+      *options, [&](ferry::OffloadOptions& offload) { offload.only.emplace_back(glob); });
+}
+
+void ferry_options_set_credentials(ferry_options* options, const char* token,
+                                   const char* fingerprint, const char* ca) {
+  ferry::change_offloading(*options, [&](ferry::OffloadOptions& offload) {
+    offload.credentials = {};
+    if (token != nullptr) offload.credentials.token = token;
+    if (fingerprint != nullptr) offload.credentials.fingerprints.emplace_back(fingerprint);
+    if (ca != nullptr) offload.credentials.ca = ca;
+  });
 }
 
 ferry_error* ferry_program_detach_server(ferry_program* program, const char** report) {

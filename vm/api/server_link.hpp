@@ -1,8 +1,8 @@
 // What a program needs of the offloader, behind an interface so that it links without one.
 #pragma once
 
+#include "vm/include/ferry/report.hpp"
 #include "vm/interpreter/instance.hpp"
-#include "vm/offload/report.hpp"
 
 namespace ferry::api {
 

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "vm/module/module.hpp"
+#include "vm/support/error.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry::api {
 namespace {

@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-add_executable(ferry main.cpp run.cpp run_flags.cpp static_fmt.cpp value_text.cpp)
+add_executable(ferry doctor.cpp main.cpp probe.cpp run.cpp run_flags.cpp static_fmt.cpp value_text.cpp)
 target_link_libraries(ferry PRIVATE ferry_api CLI11::CLI11)
 target_compile_options(ferry PRIVATE ${FERRY_SMALL})
 # Plugins call the C API in the program that loads them.
@@ -9,4 +9,3 @@ target_link_options(ferry PRIVATE LINKER:--undefined=ferry_api_version
 if(NOT FERRY_SANITIZE)
   target_link_options(ferry PRIVATE -static-libstdc++ -static-libgcc)
 endif()
-install(TARGETS ferry COMPONENT device)

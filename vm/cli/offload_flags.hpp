@@ -1,42 +1,69 @@
-// The flags of `ferry run` that concern offloading.
+// The flags that concern offloading.
 #pragma once
 
-#include <CLI/App.hpp>
-#include <CLI/Validators.hpp>
 #include <iostream>
 #include <map>
 #include <string>
 
-#include "vm/offload/offloader.hpp"
+#include "vm/cli/parse.hpp"
+#include "vm/include/ferry/options.hpp"
+#include "vm/include/ferry/report.hpp"
+#include "vm/offload/address.hpp"
+#include "vm/support/error.hpp"
 #include "vm/support/file.hpp"
 
-namespace ferry {
+namespace ferry::cli {
 
+/// Throws CLI::ValidationError.
+inline Address parse_address(const char* flag, const std::string& text) try {
+  return Address::parse(text);
+} catch (const Error& error) {
+  throw CLI::ValidationError(flag, error.what());
+}
+
+/// Which server, and how it and the device trust each other.
+inline void add_server_flags(CLI::App& app, OffloadOptions& options) {
+  app.add_option_function<std::string>(
+         "--server",
+         [&options](const std::string& text) {
+           if (!text.empty() && text != "local") parse_address("--server", text);
+           options.server = text;
+         },
+         "The server, or `local` to start a private one for this run")
+      ->type_name("HOST:PORT")
+      ->envname("FERRY_SERVER");
+  Credentials& credentials = options.credentials;
+  app.add_option("--token", credentials.token, "This device's token for a hosted server")
+      ->envname("FERRY_TOKEN");
+  app.add_option("--fingerprint", credentials.fingerprints,
+                 "Trust a server whose certificate has this SHA-256; commas separate several")
+      ->type_name("SHA256")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->envname("FERRY_FINGERPRINT");
+  app.add_option_function<std::string>(
+         "--ca", [&credentials](const std::string& path) { credentials.ca = path; },
+         "Trust a server whose certificate is signed by one in this PEM file")
+      ->type_name("FILE")
+      ->envname("FERRY_CA");
+  app.add_option_function<double>(
+         "--server-timeout",
+         [&options](double seconds) {
+           if (!(seconds >= 1 && seconds <= 3600)) {
+             throw CLI::ValidationError("--server-timeout", "expected 1 to 3600 seconds");
+           }
+           options.silence = std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
+         },
+         "Give up on a server that is silent for this long (2.5)")
+      ->type_name("SECONDS");
+}
+
+/// All those of `ferry run`.
 class OffloadFlags {
  public:
   explicit OffloadFlags(CLI::App& app) {
     auto* flags = app.add_option_group("Offloading");
-    flags
-        ->add_option("--server", options_.server,
-                     "The server, or `local` to start a private one for this run")
-        ->type_name("HOST:PORT")
-        ->envname("FERRY_SERVER");
-    Credentials& credentials = options_.credentials;
-    flags->add_option("--token", credentials.token, "This device's token for a hosted server")
-        ->envname("FERRY_TOKEN");
-    flags
-        ->add_option("--fingerprint", credentials.fingerprints,
-                     "Trust a server whose certificate has this SHA-256; commas separate several")
-        ->type_name("SHA256")
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->envname("FERRY_FINGERPRINT");
-    flags
-        ->add_option_function<std::string>(
-            "--ca", [&](const std::string& path) { credentials.ca = path; },
-            "Trust a server whose certificate is signed by one in this PEM file")
-        ->type_name("FILE")
-        ->envname("FERRY_CA");
+    add_server_flags(*flags, options_);
     add_choice(*flags, "--offload", options_.mode,
                {{"auto", OffloadMode::automatic},
                 {"always", OffloadMode::always},
@@ -51,15 +78,6 @@ class OffloadFlags {
     add_size(*flags, "--max-upload", options_.max_upload, "Send at most this much in the run");
     add_size(*flags, "--max-undo", options_.max_undo,
              "A call whose undo log and result need more memory stays local (256M)");
-    flags
-        ->add_option_function<double>(
-            "--server-timeout",
-            [this](double seconds) {
-              options_.silence = std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
-            },
-            "Give up on a server that is silent for this long (2.5)")
-        ->type_name("SECONDS")
-        ->check(CLI::Range(1.0, 3600.0).description(""));
     flags->add_option("--costs", options_.costs, "Keep learned costs in this file between runs")
         ->type_name("FILE");
     flags->add_option("--report", report_, "Write what ran where and why, as JSON")
@@ -99,9 +117,7 @@ class OffloadFlags {
 
   static void add_size(CLI::App& app, const std::string& flag, uint64_t& size,
                        const std::string& help) {
-    app.add_option(flag, size, help)
-        ->transform(CLI::AsSizeValue(false).description(""))
-        ->type_name("SIZE");
+    app.add_option(flag, size, help)->transform(size_between(0, UINT64_MAX))->type_name("SIZE");
   }
 
   OffloadOptions options_;
@@ -109,4 +125,4 @@ class OffloadFlags {
   bool explain_ = false;
 };
 
-}  // namespace ferry
+}  // namespace ferry::cli

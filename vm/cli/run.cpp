@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "vm/cli/run_flags.hpp"
+#include "vm/cli/usage.hpp"
 #include "vm/cli/value_text.hpp"
 #include "vm/module/module.hpp"
 
@@ -104,6 +105,9 @@ const char* advice_on(const Trapped& trapped) {
   if (trapped.cause == Trap::c_stack_overflow) {
     return "Link with a larger stack, such as -Wl,-z,stack-size=16777216.\n";
   }
+  if (trapped.cause == Trap::indirect_call_type_mismatch) {
+    return "A function pointer was cast to another type, which WebAssembly does not allow.\n";
+  }
   switch (trapped.limit) {
     case Limit::memory:
       return memory_advice;
@@ -133,6 +137,16 @@ int execute(Program& program, const std::optional<Invocation>& call, const std::
   }
   if (status != 0 && program.reached_memory_limit()) fmt::print(stderr, "ferry: {}", memory_advice);
   return status;
+}
+
+/// For a program that has failed, whose own message about a file is seldom clear.
+void suggest_a_folder(const RunFlags& flags) {
+  if (!flags.options.wasi.folders.empty()) return;
+  for (std::error_code ignored; const std::string& argument : flags.arguments) {
+    if (!std::filesystem::exists(argument, ignored)) continue;
+    return fmt::print(stderr, "ferry: The program cannot reach {}: --dir gives it a folder.\n",
+                      printable(argument));
+  }
 }
 
 Descriptor connect_to(const Address& address) try {
@@ -179,6 +193,7 @@ int run(std::vector<std::string> arguments) {
   const std::unique_ptr<Program> program = instantiate(bytecode, *flags);
   const StopOnSignal stop(*program);
   const int status = execute(*program, call, flags->module);
+  if (status != 0 && StopOnSignal::received() == 0) suggest_a_folder(*flags);
   flags->publish(program->detach_server());
   if (const int number = StopOnSignal::received()) std::raise(number);
   return status;

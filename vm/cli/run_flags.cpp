@@ -1,20 +1,16 @@
 // The command line of `ferry run`.
 #include "vm/cli/run_flags.hpp"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <cstdlib>
 
 #include "vm/cli/offload_flags.hpp"
-#include "vm/cli/run.hpp"
+#include "vm/cli/parse.hpp"
 #include "vm/interpreter/thread.hpp"
 #include "vm/openmp/abi.hpp"
 
 namespace ferry::cli {
 namespace {
 
-constexpr uint32_t deepest = 50'000'000;
 constexpr double longest_seconds = 1e9;
 
 /// Every flag takes one value, so that none swallows the module's name.
@@ -33,37 +29,10 @@ CLI::Option* repeatable(CLI::Option* option) {
   return option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-/// A whole number of bytes, with an optional unit such as K, MB or GiB.
-CLI::Validator size_between(uint64_t low, uint64_t high) {
-  return CLI::Validator(
-      [=](std::string& text) {
-        if (text.find_first_of("-.,") != text.npos || !CLI::AsSizeValue(false)(text).empty()) {
-          return std::string("expected a whole number of bytes, such as 65536, 512K or 64M");
-        }
-        return CLI::Range(low, high)(text);
-      },
-      "");
-}
-
 SharedFolder parse_folder(const std::string& text) {
   const size_t split = text.find("::");
   if (split == std::string::npos) return {text, text};
   return {text.substr(0, split), text.substr(split + 2)};
-}
-
-Address parse_address(const char* flag, const std::string& text) try {
-  return Address::parse(text);
-} catch (const Error& error) {
-  throw CLI::ValidationError(flag, error.what());
-}
-
-/// The offloader would refuse these too, but not as wrong usage.
-void check_server(const OffloadOptions& options) {
-  if (options.server.empty() && options.mode == OffloadMode::always) {
-    throw CLI::ValidationError("--offload always needs --server HOST:PORT or --server local");
-  }
-  if (!options.server.empty() && options.server != "local")
-    parse_address("--server", options.server);
 }
 
 void set_variable(std::vector<std::string>& environment, const std::string& text) {
@@ -93,7 +62,7 @@ void add_program_flags(CLI::App& app, RunFlags& flags) {
   app.add_option("--threads", flags.options.threads,
                  "Threads for a parallel region on this device (one for each core)")
       ->type_name("N")
-      ->check(CLI::Range(1U, omp::max_team_size).description(""));
+      ->transform(number_between(1, omp::max_team_size));
   app.add_option("--tasks", flags.options.tasks, "How OpenMP tasks are scheduled here (hybrid)")
       ->check(CLI::IsMember({"hybrid", "work-first", "breadth-first"}));
 }
@@ -106,11 +75,11 @@ void add_limit_flags(CLI::App& app, ProgramOptions& options) {
   app.add_option("--max-depth", options.max_depth,
                  fmt::format("Nested calls ({})", defaults.max_call_depth))
       ->type_name("N")
-      ->check(CLI::Range(1U, deepest).description(""));
+      ->transform(number_between(1, ThreadOptions::deepest));
   app.add_option("--max-stack", options.max_stack,
                  fmt::format("Locals and operands of all calls ({}M)", defaults.stack_bytes >> 20))
       ->type_name("SIZE")
-      ->transform(size_between(page_size, SIZE_MAX / 2));
+      ->transform(size_between(page_size, ThreadOptions::largest_stack));
   app.add_option_function<double>(
          "--timeout",
          [&](double seconds) {
@@ -133,22 +102,20 @@ class Help : public CLI::Formatter {
 
 std::optional<RunFlags> parse_run_flags(std::vector<std::string> arguments) {
   RunFlags flags;
-  CLI::App app("Runs a WebAssembly module.");
+  CLI::App app("Runs a WebAssembly module.", "ferry run");
   app.formatter(std::make_shared<Help>());
   add_program_flags(app, flags);
   add_limit_flags(*app.add_option_group("Limits"), flags.options);
   const auto offload = std::make_shared<OffloadFlags>(app);
   // The module's name ends our flags, and what follows it reaches the program untouched.
   app.prefix_command();
-  try {
-    std::ranges::reverse(arguments);
-    app.parse(std::move(arguments));
-    check_server(offload->options());
-  } catch (const CLI::Success& help) {
-    app.exit(help);
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(fmt::format("{}; see `ferry run --help`", printable(error.what())));
+  add_examples(app, {"ferry run app.wasm 1000", "ferry run --server local --explain app.wasm",
+                     "ferry run --server gateway:7433 --dir . app.wasm input.txt"});
+  if (!parse(app, std::move(arguments))) return std::nullopt;
+  // The offloader would refuse this too, but not as wrong usage.
+  if (const OffloadOptions chosen = offload->options();
+      chosen.server.empty() && chosen.mode == OffloadMode::always) {
+    throw UsageError("--offload always needs --server HOST:PORT or --server local");
   }
 
   const std::vector<std::string> rest = app.remaining();

@@ -1,8 +1,8 @@
 set(catalogs fused_handlers.cpp scalar_handlers.cpp vector_handlers.cpp)
 set(run_once catalog.cpp disassembly.cpp encoding.cpp fusion.cpp instance.cpp lowering.cpp
-             selection.cpp)
+             selection.cpp table.cpp)
 add_library(ferry_interpreter STATIC
-  ${catalogs} ${run_once} bulk.cpp execution.cpp memory.cpp table.cpp thread.cpp)
+  ${catalogs} ${run_once} bulk.cpp execution.cpp memory.cpp thread.cpp)
 target_link_libraries(ferry_interpreter PUBLIC ferry_module)
 
 # Each function is compiled once, so the compiler's size matters more than its speed.

@@ -13,15 +13,18 @@ const Catalog<Shape>& catalog_of(Shape shape) {
 }  // namespace
 
 std::span<const Shape> shapes_like(Shape shape) {
-  const auto kind = [](Shape other) {
-    return Shape(other.opcode(), {}, Place::none, other.type());
-  };
-  return std::ranges::equal_range(catalog_of(shape).keys, kind(shape), {}, kind);
+  // Places are the low bits of a key, so such shapes follow the one that has none.
+  const Shape first(shape.opcode(), {}, Place::none, shape.type());
+  const std::span<const Shape> keys = catalog_of(shape).keys;
+  const auto begin = std::ranges::lower_bound(keys, first.bits, {}, &Shape::bits);
+  return {begin, std::ranges::find_if(begin, keys.end(), [&](Shape other) {
+            return other.opcode() != first.opcode() || other.type() != first.type();
+          })};
 }
 
 Handler find_handler(Shape shape) {
   const Catalog<Shape>& catalog = catalog_of(shape);
-  const auto found = std::ranges::lower_bound(catalog.keys, shape);
+  const auto found = std::ranges::lower_bound(catalog.keys, shape.bits, {}, &Shape::bits);
   if (found == catalog.keys.end() || *found != shape) {
     return shape.result() == Place::accumulator ? find_handler(shape.with_result(Place::both))
                                                 : nullptr;

@@ -125,9 +125,11 @@ template <typename T>
 FERRY_INLINE bool store(Registers& registers, uint64_t last, T value) {
   constexpr size_t before_last = sizeof(T) - 1;
   const auto gate = Memory::gate(registers.memory, last / Memory::block_size);
-  if (__builtin_expect(before_last == 0 ? gate == Memory::Gate::closed : gate != Memory::Gate::open,
-                       0)) {
-    if (gate == Memory::Gate::closed || last % Memory::block_size < before_last) {
+  const uint8_t bits = before_last == 0 ? 0xff : static_cast<uint8_t>(last);
+  // As a signed byte, clang tests it without widening the gate first.
+  if (__builtin_expect(static_cast<int8_t>(static_cast<uint8_t>(gate) & bits) == 0, 0)) {
+    if (gate == Memory::Gate::closed ||
+        (last % Memory::block_size < before_last && gate != Memory::Gate::open)) {
       registers.state->miss.last = last;
       registers.state->miss.store_size = sizeof(T);
       return false;

@@ -42,8 +42,8 @@ class Encoder {
   };
 
   void put_bytes(const void* bytes, size_t count) {
-    code_.resize(code_.size() + count);
-    std::memcpy(&code_[code_.size() - count], bytes, count);
+    const auto* first = static_cast<const std::byte*>(bytes);
+    code_.insert(code_.end(), first, first + count);
   }
   template <typename T>
   void put(T value) {

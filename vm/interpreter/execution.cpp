@@ -53,11 +53,13 @@ FERRY_INLINE Flow detour_step(Registers& registers) {
   return return_step(registers);
 }
 
+/// The limits must be in the order of their parameters.
 FERRY_INLINE bool in_box(const CallGate& gate, const FunctionType& type, const std::byte* frame) {
+  const std::byte* slot = frame;
+  uint32_t passed = 0;
   for (const CallGate::Limit& limit : gate.box()) {
-    const std::byte* slot = frame;
 #pragma GCC unroll 1
-    for (uint32_t i = 0; i < limit.parameter; ++i) slot += slot_size(type.parameters[i]);
+    for (; passed < limit.parameter; ++passed) slot += slot_size(type.parameters[passed]);
     const int64_t value = type.parameters[limit.parameter] == ValueType::i32 ? read<int32_t>(slot)
                                                                              : read<int64_t>(slot);
     if (value < limit.low || value > limit.high) return false;

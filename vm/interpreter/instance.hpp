@@ -85,7 +85,6 @@ class Instance {
   [[nodiscard]] Trap initialize();
 
   const Module& module() const { return *module_; }
-  const std::shared_ptr<const Module>& shared_module() const { return module_; }
   /// A module without a memory has one of no pages.
   Memory& memory() const { return *memory_; }
   Table& table(uint32_t index) const { return *tables_[index]; }

@@ -17,7 +17,7 @@ constexpr uint32_t addressable_pages = sizeof(void*) == 4 ? 24 * 1024 : max_memo
 
 }  // namespace
 
-Memory::Memory(Limits type, uint32_t page_limit, bool watch_writes)
+[[gnu::cold]] Memory::Memory(Limits type, uint32_t page_limit, bool watch_writes)
     : max_pages_(std::min({type.max.value_or(max_memory_pages), page_limit, addressable_pages})),
       declared_max_(type.max),
       watch_writes_(watch_writes) {

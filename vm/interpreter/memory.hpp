@@ -65,11 +65,14 @@ class Memory {
 
   /// One byte for each block that an address and an offset can reach lies just below the data. It
   /// is a store's bounds check and its barrier at once: a store that ends in an open block may go
-  /// ahead.
+  /// ahead. So may one whose last address shares a bit with its gate, which is a single test.
   enum class Gate : uint8_t {
-    closed,     ///< Watched, or out of bounds.
-    half_open,  ///< Writable, but the block before it is not, and a store may begin there.
-    open,
+    /// Watched, or out of bounds.
+    closed = 0,
+    /// Writable, but the block before it is not, and a store that ends in the first 15 bytes may
+    /// begin there. The newest page of a stack is such a block.
+    half_open = 0xf0,
+    open = 0xff,
   };
   static Gate gate(const uint8_t* data, size_t block) {
     return static_cast<Gate>(__atomic_load_n(data - gate_count + block, __ATOMIC_RELAXED));

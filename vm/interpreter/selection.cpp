@@ -29,13 +29,41 @@ constexpr std::pair<Opcode, Opcode> opposites[] = {
     {i32_gt_u, i32_le_u}, {i64_eq, i64_ne},     {i64_lt_s, i64_ge_s}, {i64_lt_u, i64_ge_u},
     {i64_gt_s, i64_le_s}, {i64_gt_u, i64_le_u}, {f32_eq, f32_ne},     {f64_eq, f64_ne}};
 
-std::optional<Opcode> partner(std::span<const std::pair<Opcode, Opcode>> pairs, Opcode opcode) {
-  for (const auto& [first, second] : pairs) {
+std::optional<Opcode> opposite_of(Opcode opcode) {
+  for (const auto& [first, second] : opposites) {
     if (opcode == first) return second;
     if (opcode == second) return first;
   }
   return std::nullopt;
 }
+
+/// For each opcode, how far its mirror is from it. Every step asks, so there is no search.
+constexpr int8_t no_mirror = INT8_MIN;
+constexpr auto distance_to_mirror = [] {
+  std::array<int8_t, opcode_count> table{};
+  table.fill(no_mirror);
+  for (const auto& [first, second] : mirrors) {
+    const int distance = static_cast<int>(second) - static_cast<int>(first);
+    table[static_cast<size_t>(first)] = static_cast<int8_t>(distance);
+    table[static_cast<size_t>(second)] = static_cast<int8_t>(-distance);
+  }
+  return table;
+}();
+
+/// What it costs to find an operand, or leave a result, in each Place.
+class Costs {
+ public:
+  /// Of moving a constant to a slot first.
+  static constexpr uint8_t spill = 10;
+  /// More than any possible shape costs.
+  static constexpr uint8_t impossible = 255;
+
+  Costs() { costs_.fill(impossible); }
+  uint8_t& operator[](Place place) { return costs_[static_cast<size_t>(place)]; }
+
+ private:
+  std::array<uint8_t, 16> costs_;
+};
 
 constexpr uint32_t nowhere = UINT32_MAX;
 
@@ -48,7 +76,7 @@ struct Accumulator {
 struct Choice {
   Step step;
   Shape shape;
-  unsigned cost = 0;
+  unsigned cost = Costs::impossible;
 };
 
 class Selection {
@@ -65,7 +93,7 @@ class Selection {
       if (i + 1 < input.size() && !labelled[i + 1] && fold_load(input[i], input[i + 1])) {
         ++i;
       } else {
-        commit(*choose(input[i]));
+        commit(choose(input[i]));
       }
     }
     for (uint32_t& step : routine.labels) step = moved_to[step];
@@ -77,48 +105,55 @@ class Selection {
     return accumulators_[type_number(operand.type)];
   }
 
-  /// What it costs to find `operand` in `place`, if it can be found there.
-  std::optional<unsigned> cost_of(const Operand& operand, Place place) {
-    const bool in_slot = operand.place == Place::slot || operand.place == Place::at_slot;
-    if (place == operand.place) {
+  Costs costs_of(const Operand& operand) {
+    Costs costs;
+    costs[operand.place] = 0;
+    if (operand.place == Place::constant) costs[Place::slot] = Costs::spill;
+    if (operand.place == Place::at_constant) costs[Place::at_slot] = Costs::spill;
+    if (operand.place == Place::slot || operand.place == Place::at_slot) {
       // It is worth most to spare a temporary its slot.
-      return in_slot ? 1 + operand.last_use : 0;
+      costs[operand.place] = 1 + operand.last_use;
+      if (accumulator(operand).slot == operand.slot) {
+        costs[operand.place == Place::slot ? Place::accumulator : Place::at_accumulator] = 0;
+      }
     }
-    if (operand.place == Place::constant && place == Place::slot) return 10;
-    if (operand.place == Place::at_constant && place == Place::at_slot) return 10;
-    const Place held = operand.place == Place::slot ? Place::accumulator : Place::at_accumulator;
-    if (in_slot && place == held && accumulator(operand).slot == operand.slot) return 0;
-    return std::nullopt;
+    return costs;
   }
 
-  void consider(const Step& step, std::optional<Choice>& best) {
-    for (const Shape shape : shapes_like(step.shape())) {
-      std::optional<unsigned> total;
-      if (step.result.place != Place::slot) {
-        total = cost_of(step.result, shape.result());
-      } else if (shape.result() == Place::slot || shape.result() == Place::both) {
-        total = 0;
-      }
-      for (size_t i = 0; i < max_operands && total; ++i) {
-        const auto cost = cost_of(step.operands[i], shape.operand(i));
-        total = cost ? std::optional(*total + *cost) : std::nullopt;
-      }
-      if (total && (!best || *total < best->cost)) best = Choice{step, shape, *total};
+  void consider(const Step& step, Choice& best) {
+    Costs in[] = {costs_of(step.operands[0]), costs_of(step.operands[1]),
+                  costs_of(step.operands[2])};
+    Costs out;
+    if (step.result.place == Place::slot) {
+      out[Place::slot] = out[Place::both] = 0;
+    } else {
+      out = costs_of(step.result);
     }
+    const unsigned cost_before = best.cost;
+    for (const Shape shape : shapes_like(step.shape())) {
+      const unsigned cost = in[0][shape.operand(0)] + in[1][shape.operand(1)] +
+                            in[2][shape.operand(2)] + out[shape.result()];
+      if (cost < best.cost) {
+        best.shape = shape;
+        best.cost = cost;
+      }
+    }
+    if (best.cost < cost_before) best.step = step;
   }
 
   /// Finds a shape for any step that lowering made.
-  std::optional<Choice> choose(Step step) {
+  Choice choose(Step step) {
     if (step.result.place == Place::branch_unless) {
-      if (const auto opposite = partner(opposites, step.opcode)) {
+      if (const auto opposite = opposite_of(step.opcode)) {
         step.opcode = *opposite;
         step.result.place = Place::branch_if;
       }
     }
-    std::optional<Choice> best;
+    Choice best;
     consider(step, best);
-    if (const auto mirror = partner(mirrors, step.opcode)) {
-      step.opcode = *mirror;
+    const auto number = static_cast<size_t>(step.opcode);
+    if (distance_to_mirror[number] != no_mirror) {
+      step.opcode = static_cast<Opcode>(number + distance_to_mirror[number]);
       std::swap(step.operands[0], step.operands[1]);
       consider(step, best);
     }
@@ -134,9 +169,9 @@ class Selection {
     // Any other operand in memory would be taken for the address of a load.
     if (loaded == user.operands.end() || info(user.opcode).access_size != 0) return false;
     *loaded = load.operands[0];
-    const auto choice = choose(user);
-    if (!choice || choice->cost >= 10) return false;
-    commit(*choice);
+    const Choice choice = choose(user);
+    if (choice.cost >= Costs::spill) return false;
+    commit(choice);
     return true;
   }
 

@@ -60,7 +60,7 @@ uintptr_t native_stack_pointer() { return reinterpret_cast<uintptr_t>(__builtin_
 
 }  // namespace
 
-Thread::Thread(Instance& instance, const ThreadOptions& options)
+[[gnu::cold]] Thread::Thread(Instance& instance, const ThreadOptions& options)
     : options_(options),
       frames_(options.stack_bytes + 2 * interpreter::max_frame_bytes, PROT_READ | PROT_WRITE),
       // An intercepted call takes two records, one for the detour and one for the body.
@@ -197,8 +197,9 @@ Trap Thread::call_import(FunctionInstance& function, std::span<const Value> argu
   return trap != Trap::none ? trap : host->call(*this, arguments, results);
 }
 
-Trap Thread::call_foreign(FunctionInstance& function, std::span<const Value> arguments,
-                          std::span<Value> results) {
+[[gnu::cold]] Trap Thread::call_foreign(FunctionInstance& function,
+                                        std::span<const Value> arguments,
+                                        std::span<Value> results) {
   if (const Trap trap = begin_effect(); trap != Trap::none) return trap;
   Instance& own = instance();
   const uint32_t low = state_.stack_low;
@@ -209,7 +210,7 @@ Trap Thread::call_foreign(FunctionInstance& function, std::span<const Value> arg
   return trap;
 }
 
-void Thread::switch_to(Instance& next) {
+[[gnu::cold]] void Thread::switch_to(Instance& next) {
   const auto visit = [&](const Instance* instance) {
     return std::ranges::find(visits_, instance, &Visit::instance);
   };
@@ -235,8 +236,11 @@ Trap Thread::begin_effect() noexcept {
 }
 
 bool Thread::may_intercept() const {
-  return state_.intercepts && instance().interceptor() != nullptr &&
-         native_stack_used() < options_.native_stack_bytes / 2;
+  return state_.intercepts && instance().interceptor() != nullptr && has_native_room();
+}
+
+bool Thread::has_native_room() const {
+  return native_stack_used() < options_.native_stack_bytes / 2;
 }
 
 size_t Thread::native_stack_used() const {
@@ -244,10 +248,11 @@ size_t Thread::native_stack_used() const {
   return now < native_stack_start_ ? native_stack_start_ - now : 0;
 }
 
-void Thread::record_trap(const FunctionInstance* innermost, const std::byte* pc) {
+[[gnu::cold]] void Thread::record_trap(const FunctionInstance* innermost, const std::byte* pc) {
   if (std::exchange(trap_recorded_, true)) return;
   trapped_callee_ = innermost;
-  trap_pcs_.assign(pc != nullptr ? 1 : 0, pc);
+  trap_pcs_.clear();
+  if (pc != nullptr) trap_pcs_.push_back(pc);
   trap_omitted_ = 0;
   const auto* const outermost = reinterpret_cast<const Caller*>(callers_.data());
   for (const Caller* caller = state_.callers_top; caller-- != outermost;) {
@@ -260,7 +265,7 @@ void Thread::record_trap(const FunctionInstance* innermost, const std::byte* pc)
   }
 }
 
-Backtrace Thread::backtrace() const {
+[[gnu::cold]] Backtrace Thread::backtrace() const {
   Backtrace trace{.frames = {}, .omitted = trap_omitted_};
   if (trapped_callee_ != nullptr) {
     trace.frames.push_back({trapped_callee_->instance, trapped_callee_->index});

@@ -15,11 +15,16 @@ namespace ferry {
 
 /// Both stacks are address space, and cost memory only as far as they are used.
 struct ThreadOptions {
+  /// Within these, the sizes of both stacks fit a size_t.
+  static constexpr uint32_t deepest = 50'000'000;
+  static constexpr size_t largest_stack = SIZE_MAX / 2;
+
   uint32_t max_call_depth = 100'000;
   /// For the locals and operands of all frames.
   size_t stack_bytes = size_t{sizeof(void*) == 4 ? 16 : 256} << 20;
-  /// How much of the calling thread's own stack may go to guest and host calling each other.
-  size_t native_stack_bytes = 2 << 20;
+  /// How much of the calling thread's own stack may go to guest and host calling each other. A
+  /// thread has only 2 MiB in all under `ulimit -s unlimited`.
+  size_t native_stack_bytes = 1792 << 10;
 };
 
 /// Independent causes, each set and cleared by its own owner.
@@ -67,7 +72,6 @@ class Thread {
   /// While this is off, the thread's calls skip Interceptor::intercept and the gates. The
   /// interceptor still hears of its effects.
   void set_intercepts(bool intercepts) { state_.intercepts = intercepts; }
-  bool intercepts() const { return state_.intercepts; }
   /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
   void use_call_gates(bool use) { state_.uses_call_gates = use; }
 
@@ -75,6 +79,9 @@ class Thread {
   uint32_t depth_left() const {
     return static_cast<uint32_t>(state_.callers_limit - state_.callers_top);
   }
+
+  /// Whether half of the native stack is left, so that a call which need not nest on it may do so.
+  bool has_native_room() const;
 
   /// Any global as this thread sees it, the C stack pointer included.
   Value global(uint32_t index) const;

@@ -2,7 +2,7 @@
 #include "vm/module/byte_reader.hpp"
 
 #include "vm/module/refusal.hpp"
-#include "vm/support/file.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {

@@ -9,7 +9,7 @@
 #include "vm/module/names.hpp"
 #include "vm/module/refusal.hpp"
 #include "vm/module/validator.hpp"
-#include "vm/support/file.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {
@@ -98,7 +98,7 @@ class Decoder {
  public:
   explicit Decoder(Module& module) : module_(module), input_(module.bytes, module.bytes.data()) {}
 
-  void decode() {
+  void decode(bool validate_code) {
     ByteReader file = input_;
     read_header(file);
     while (!file.at_end()) read_section(file);
@@ -109,7 +109,7 @@ class Decoder {
       refuse(file.position(), "data count and data section have inconsistent lengths");
     }
     read_names(module_);
-    validate_functions(module_, data_count_.has_value());
+    if (validate_code) validate_functions(module_, data_count_.has_value());
   }
 
  private:
@@ -194,7 +194,6 @@ class Decoder {
         break;
       case ExternalKind::table:
         read_table();
-        ++module_.imported_tables;
         break;
       case ExternalKind::memory:
         read_memory();
@@ -401,16 +400,24 @@ class Decoder {
   uint32_t bodies_ = 0;
 };
 
-}  // namespace
-
-std::shared_ptr<const Module> load_module(std::vector<uint8_t> bytes) {
+std::shared_ptr<const Module> decode_module(std::vector<uint8_t> bytes, bool validate_code) {
   if (bytes.size() > module_limits::bytes) {
     refuse_over_limit(module_limits::bytes, "bytes", module_limits::bytes);
   }
   auto module = std::make_shared<Module>();
   module->bytes = std::move(bytes);
-  Decoder(*module).decode();
+  Decoder(*module).decode(validate_code);
   return module;
+}
+
+}  // namespace
+
+std::shared_ptr<const Module> load_module(std::vector<uint8_t> bytes) {
+  return decode_module(std::move(bytes), true);
+}
+
+std::shared_ptr<const Module> reload_module(std::vector<uint8_t> bytes) {
+  return decode_module(std::move(bytes), false);
 }
 
 }  // namespace ferry

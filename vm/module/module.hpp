@@ -11,6 +11,7 @@
 
 #include "vm/module/types.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 
@@ -46,8 +47,7 @@ struct LocalGroup {
 
 struct Function {
   uint32_t type_index = 0;
-  uint32_t local_count = 0;  ///< Parameters included.
-  uint32_t max_stack_height = 0;
+  uint32_t local_count = 0;        ///< Parameters included.
   std::vector<LocalGroup> locals;  ///< Those after the parameters; see Module::local_types.
   std::span<const uint8_t> body;   ///< Instructions, with the last `end`. Empty for an import.
   std::string_view name;           ///< From the name section, or empty.
@@ -110,7 +110,6 @@ struct Module {
 
   /// For each imported function, its place in `imports`.
   std::vector<uint32_t> function_imports;
-  uint32_t imported_tables = 0;
   uint32_t imported_globals = 0;
   bool imports_memory = false;
 
@@ -142,8 +141,7 @@ class LoadError : public Error {
 
 /// Decodes and validates. Throws LoadError.
 std::shared_ptr<const Module> load_module(std::vector<uint8_t> bytes);
-
-/// `text` with its control characters escaped, so that it is safe in a log or on a terminal.
-std::string printable(std::string_view text);
+/// As load_module, for bytes that it has accepted in another process: bodies are not checked again.
+std::shared_ptr<const Module> reload_module(std::vector<uint8_t> bytes);
 
 }  // namespace ferry

@@ -1,28 +1,11 @@
-// Why a call ended without a result.
+// Traps as text.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
-namespace ferry {
+#include "vm/include/ferry/types.hpp"
 
-enum class Trap : uint8_t {
-  none,
-  unreachable,
-  memory_out_of_bounds,
-  table_out_of_bounds,
-  undefined_element,      ///< call_indirect past the end of the table.
-  uninitialized_element,  ///< call_indirect of a null entry.
-  indirect_call_type_mismatch,
-  integer_divide_by_zero,
-  integer_overflow,
-  invalid_conversion_to_integer,
-  call_stack_exhausted,  ///< The limit on call depth, or on the VM's own stack.
-  c_stack_overflow,      ///< The guest's stack in linear memory is full.
-  interrupted,
-  exit,        ///< The program asked to end. Whoever provides that import holds the status.
-  host_error,  ///< A host function failed.
-};
+namespace ferry {
 
 /// For the specification's traps, the text is that of its test suite.
 constexpr std::string_view describe(Trap trap) {

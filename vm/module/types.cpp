@@ -3,7 +3,7 @@
 
 namespace ferry {
 
-std::string_view to_string(ValueType type) {
+std::string_view v1::to_string(ValueType type) {
   switch (type) {
     case ValueType::i32:
       return "i32";
@@ -39,10 +39,10 @@ std::string to_string(std::span<const ValueType> types) {
   return text + ")";
 }
 
-std::string to_string(const FunctionType& type) {
-  std::string text = to_string(type.parameters) + " -> ";
+std::string v1::to_string(const FunctionType& type) {
+  std::string text = ferry::to_string(type.parameters) + " -> ";
   if (type.results.size() == 1) return text.append(to_string(type.results[0]));
-  return text + to_string(type.results);
+  return text + ferry::to_string(type.results);
 }
 
 }  // namespace ferry

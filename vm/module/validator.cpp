@@ -42,12 +42,10 @@ class Validator {
         operand_budget_(uint64_t{module_limits::operands_per_byte} * module.bytes.size() +
                         module_limits::items) {}
 
-  /// Returns the greatest height of the operand stack.
-  uint32_t validate(uint32_t function) {
+  void validate(uint32_t function) {
     function_ = function;
     locals_ = module_.local_types(function);
     operands_.clear();
-    max_height_ = 0;
     InstructionReader reader(module_, function);
     position_ = reader.position();
     opcode_ = Opcode::block;
@@ -59,13 +57,11 @@ class Validator {
       opcode_ = instruction.opcode;
       check_immediate(instruction);
       check_types(instruction);
-      max_height_ = std::max(max_height_, operands_.size());
-      if (max_height_ > module_limits::operand_stack) {
+      if (operands_.size() > module_limits::operand_stack) {
         refuse_over_limit(position_, "operands on the stack", module_limits::operand_stack);
       }
     }
     if (!reader.at_end()) refuse(reader.position(), "bytes follow the end of a function");
-    return static_cast<uint32_t>(max_height_);
   }
 
  private:
@@ -361,7 +357,6 @@ class Validator {
   std::vector<ValueType> locals_;
   std::vector<ValueType> operands_;
   std::vector<Block> blocks_;
-  size_t max_height_ = 0;
 
   uint32_t position_ = 0;
   Opcode opcode_ = Opcode::nop;
@@ -369,10 +364,10 @@ class Validator {
 
 }  // namespace
 
-void validate_functions(Module& module, bool has_data_count) {
+void validate_functions(const Module& module, bool has_data_count) {
   Validator validator(module, has_data_count);
   for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
-    module.functions[index].max_stack_height = validator.validate(index);
+    validator.validate(index);
   }
 }
 

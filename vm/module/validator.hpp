@@ -5,8 +5,7 @@
 
 namespace ferry {
 
-/// Checks every body of a module whose other sections are valid, and records each function's
-/// max_stack_height. Throws LoadError.
-void validate_functions(Module& module, bool has_data_count);
+/// Checks every body of a module whose other sections are valid. Throws LoadError.
+void validate_functions(const Module& module, bool has_data_count);
 
 }  // namespace ferry

@@ -10,8 +10,8 @@
 #include <optional>
 #include <thread>
 
-#include "vm/module/module.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {

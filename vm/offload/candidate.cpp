@@ -8,11 +8,9 @@ void Candidate::account(const Reply& reply, bool raced, uint64_t memory_size) {
   if (reply.status == Reply::Status::declined || reply.status == Reply::Status::broken) {
     ++report.fallbacks;
     hindrance = reply.reason;
-    if (reply.status == Reply::Status::declined) backoff.setback(1);
+    if (reply.status == Reply::Status::declined) backoff.declined();
   } else if (reply.status == Reply::Status::withdrawn && reply.reached_server) {
-    // A race that was lost while it filled the mirror has helped the next one.
-    bytes_in_vain += reply.traffic.bytes_sent;
-    if (reply.traffic.bytes_sent < 8192 || bytes_in_vain > 2 * memory_size) backoff.setback(3);
+    backoff.lost(static_cast<double>(reply.traffic.bytes_sent), static_cast<double>(memory_size));
   }
 }
 

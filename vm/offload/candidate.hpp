@@ -1,28 +1,13 @@
 // A function that may be offloaded, and all that the device has learned about it.
 #pragma once
 
+#include "vm/offload/backoff.hpp"
 #include "vm/offload/exchange.hpp"
 #include "vm/offload/gatekeeper.hpp"
 #include "vm/offload/history.hpp"
 #include "vm/offload/report.hpp"
 
 namespace ferry {
-
-/// After failures or lost races, skips twice as many calls each time.
-class Backoff {
- public:
-  /// Whether to skip this call.
-  bool skip() { return skips_left_ > 0 && skips_left_-- > 0; }
-  /// The first `free` setbacks in a row cost nothing.
-  void setback(uint32_t free) {
-    if (++setbacks_ > free) skips_left_ = 1U << std::min(setbacks_ - free, 8U);
-  }
-  void success() { *this = {}; }
-
- private:
-  uint32_t setbacks_ = 0;
-  uint32_t skips_left_ = 0;
-};
 
 struct Candidate {
   Candidate(const FunctionProfile& function, const FunctionType& function_type, CallGate& gate)
@@ -39,10 +24,9 @@ struct Candidate {
   History history;
   WorkingSet working_set;
   Backoff backoff;
-  /// By the server's load, when a call was last meant for it.
-  double slowdown_when_tried = 1;
-  /// Sent in lost races since the server last won.
-  uint64_t bytes_in_vain = 0;
+  /// How many calls in a row were long, although the profile called them tiny.
+  uint32_t surprises = 0;
+  bool rechecked = false;
   /// By the last call that ran on the device with an undo log.
   size_t pages_logged = 0;
 

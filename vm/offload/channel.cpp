@@ -88,7 +88,7 @@ void Channel::move_bytes(short revents) {
 }
 
 bool Channel::take(Message& message) {
-  const size_t available = input_end_ - input_start_;
+  const size_t available = buffered();
   if (available < header_bytes) return false;
   uint32_t size = 0;
   std::memcpy(&size, &input_[input_start_], header_bytes);
@@ -111,7 +111,7 @@ bool Channel::take(Message& message) {
 
 bool Channel::transfer(Time deadline, int other) {
   // A peer that only talks must not fill our memory while we wait for it to listen.
-  if (input_end_ - input_start_ > 2 * max_message_bytes_ + read_size) {
+  if (buffered() > 2 * max_message_bytes_ + read_size) {
     fail("the other side sends too much");
   }
   pollfd watched[] = {{socket_.get(), POLLIN, 0}, {other, POLLIN, 0}};

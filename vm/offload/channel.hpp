@@ -60,7 +60,7 @@ class Channel {
   void move_bytes(short revents);
 
   /// Whether part of a message has arrived.
-  bool receiving() const { return input_end_ > input_start_; }
+  bool receiving() const { return buffered() != 0; }
   /// The bytes that have arrived, and been decrypted, but not taken.
   size_t buffered() const { return input_end_ - input_start_; }
   uint64_t bytes_sent() const { return bytes_sent_; }

@@ -24,7 +24,9 @@ constexpr int max_depth = 16;
 json read_modules(const std::filesystem::path& path) {
   if (!std::filesystem::exists(path)) return json::array();
   const std::vector<uint8_t> text = read_file(path, max_bytes);
-  if (text.empty()) return json::array();
+  if (as_text(text).find_first_not_of(" \t\r\n\xef\xbb\xbf") == std::string_view::npos) {
+    return json::array();
+  }
   json file = json::parse(text, [&](int depth, json::parse_event_t, json&) {
     if (depth > max_depth) refuse(path, "it nests too deep");
     return true;
@@ -42,9 +44,14 @@ void read(const json& list, Recent<Count>& recent) {
   for (const json& number : list) recent.add(amount(number));
 }
 
+/// The oldest first.
 template <size_t Count>
 json written(const Recent<Count>& recent) {
-  return std::vector(recent.all().begin(), recent.all().end());
+  json list = json::array();
+  for (size_t i = recent.count - recent.all().size(); i < recent.count; ++i) {
+    list.push_back(recent.values[i % Count]);
+  }
+  return list;
 }
 
 History read_history(const json& entry) {
@@ -53,6 +60,8 @@ History read_history(const json& entry) {
   for (const json& fields : entry.at("kinds")) {
     History::Kind& kind = history.kinds[fields.at("kind").get<uint32_t>()];
     kind.experienced = fields.at("experienced").get<bool>();
+    kind.longest_unfinished = amount(fields.value("longest_unfinished", json(0)));
+    kind.on_opencl = fields.value("on_opencl", false);
     read(fields.at("local"), kind.local);
     read(fields.at("server"), kind.server);
     read(fields.at("trips"), kind.trips);
@@ -67,6 +76,8 @@ json written(uint32_t function, const History& history) {
   for (const auto& [key, kind] : history.kinds) {
     kinds.push_back({{"kind", key},
                      {"experienced", kind.experienced},
+                     {"longest_unfinished", kind.longest_unfinished},
+                     {"on_opencl", kind.on_opencl},
                      {"local", written(kind.local)},
                      {"server", written(kind.server)},
                      {"trips", written(kind.trips)},

@@ -6,6 +6,9 @@
 namespace ferry {
 namespace {
 
+/// In the times of a local call, so that timing one more costs at most about 3%.
+constexpr double recheck_after = 32;
+
 /// A gain must be clear, since both times are predictions.
 bool gains(double local, double remote) { return local > std::max(remote * 1.1, shortest_offload); }
 
@@ -42,7 +45,8 @@ namespace {
 /// Takes the forecast's time on the server as it stands.
 Plan decide_by_times(const Situation& situation) {
   const Forecast& call = situation.forecast;
-  const double steady = call.remote(situation.link);
+  const bool each_time = situation.uploads_recur && call.server_guessed;
+  const double steady = call.remote(situation.link, each_time ? situation.upload_bytes : 0);
   const double now = call.remote(situation.link, situation.upload_bytes) +
                      situation.unmeasured_result_bytes / situation.link.bandwidth;
   // A race fills the mirror while the device works on, so it wastes bytes but no time. It starts
@@ -57,8 +61,17 @@ Plan decide_by_times(const Situation& situation) {
   if (!situation.connected && !cheap_to_race) return {};
   if (!situation.backing_off) {
     if (gains(call.local, steady)) {
-      if (!situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
+      // The device sits out only a call that it has been seen not to finish in about that time,
+      // or that by its exact count of operations would take it many times as long.
+      const bool evident = call.exact && !experienced && call.local > 10 * steady;
+      const bool unproven =
+          !evident && call.longest_unfinished && steady > 1.25 * *call.longest_unfinished;
+      if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
         return {Plan::Kind::race, upload_delay};
+      }
+      // The device's time may be that of a first call, which can be several times too long.
+      if (situation.unchecked_time_offloaded > recheck_after * call.local) {
+        return {.kind = Plan::Kind::race, .delay = call.local, .rechecks = true};
       }
       return {Plan::Kind::offload, std::min(2 * now + 0.005, experienced ? call.local : 0.1)};
     }
@@ -89,29 +102,36 @@ double affordable_wait(const Situation& situation, double trip) {
   return wait;
 }
 
+/// Whether to race a call that the load should keep on the device.
+bool worth_a_try(const Situation& situation, double busy) {
+  if (!races_cheaply(situation) || situation.upload_bytes > 0) return false;
+  // A load can overstate the delay, as when it has a low priority. Only a race can show that.
+  if (situation.forecast.server_guessed) return true;
+  // A narrow miss is within the forecast's error. But a crowd that tried would make it a wide one.
+  const bool among_first = situation.rank * (situation.load.devices - 1.0) < situation.load.cores;
+  return among_first && gains(situation.forecast.local, 0.75 * busy);
+}
+
 }  // namespace
 
 Plan decide(const Situation& situation) {
   const Forecast& call = situation.forecast;
+  if (!call.needs_cores) return decide_by_times(situation);
   const ServerLoad& load = situation.load;
   Situation loaded = situation;
-  if (call.needs_cores) loaded.forecast.server = load.duration(call.server);
+  const double server = loaded.forecast.server = load.duration(call.server);
   Plan plan = decide_by_times(loaded);
   const double idle = call.remote(situation.link);
-  const double busy = loaded.forecast.remote(situation.link);
-  if (busy <= idle || !gains(call.local, idle) || situation.backing_off) return plan;
+  if (!gains(call.local, idle) || situation.backing_off) return plan;
 
-  if (!gains(call.local, busy)) {
-    // A load can overstate the delay, as when it has a low priority. Only a race can show that.
-    if (call.server_guessed && races_cheaply(situation) && situation.upload_bytes == 0) {
-      return {Plan::Kind::race};
-    }
+  const double trip = idle - call.server;
+  if (server > call.server && !gains(call.local, trip + server)) {
+    if (worth_a_try(situation, trip + server)) return {Plan::Kind::race};
     plan.load = Plan::Load::held_back;
     return plan;
   }
   if (!races_cheaply(situation)) return plan;
-  const double trip = idle - call.server;
-  if (!gains(call.local, trip + call.server * load.slowdown())) {
+  if (server > call.server && !gains(call.local, trip + call.server * load.slowdown())) {
     // The gain rests on a fall, which may not come. So the device works while it waits.
     if (const double wait = affordable_wait(situation, trip); wait > 0) {
       const double earliest = plan.kind == Plan::Kind::race ? plan.delay : 0;
@@ -120,7 +140,7 @@ Plan decide(const Situation& situation) {
     }
   }
   // Times on a crowded server scatter widely, so the device does not sit out a close call.
-  const bool close = busy > crowded_slowdown * idle && 3 * busy > call.local;
+  const bool close = situation.crowd_about && trip + 3 * server > call.local;
   return close && plan.kind == Plan::Kind::offload ? Plan{Plan::Kind::race} : plan;
 }
 

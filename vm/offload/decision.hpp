@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "vm/offload/server_load.hpp"
 
@@ -42,6 +43,9 @@ struct Forecast {
   bool needs_cores = true;
   /// No call of this kind has been timed on the server.
   bool server_guessed = false;
+  /// Set while the server has finished such calls and the device none, so that `local` is only
+  /// assumed: the longest that the device has worked on one.
+  std::optional<double> longest_unfinished = {};
 
   double remote(const LinkEstimate& link, double upload_bytes = 0) const;
 };
@@ -53,16 +57,22 @@ struct Situation {
   bool code_ready = true;
   /// What the mirror lacks now of the memory that the call is expected to touch.
   double upload_bytes = 0;
+  /// The program has been seen to rewrite what lost races had sent.
+  bool uploads_recur = false;
   /// What the call may send back, while no result has shown that.
   double unmeasured_result_bytes = 0;
   /// What an undo log cost the last time.
   double undo_time = 0;
   /// In all of this function's calls so far.
   double time_spent_locally = 0;
+  /// The same on the server, or zero once a plan `rechecks`.
+  double unchecked_time_offloaded = 0;
   /// Recent attempts failed or lost.
   bool backing_off = false;
   /// The link has not been measured lately.
   bool link_outdated = false;
+  /// The server is crowded, or has been lately, so its times scatter.
+  bool crowd_about = false;
   /// As Standing gives them.
   ServerLoad load = {};
   double rank = 0;
@@ -85,10 +95,14 @@ struct Plan {
   Kind kind = Kind::local;
   double delay = 0;
   Load load = Load::nothing;
+  /// The device has a head start, to be timed again.
+  bool rechecks = false;
 };
 
 /// No call shorter than this is worth a trip or an undo log, on any link.
 inline constexpr double shortest_offload = 100e-6;
+/// For how long a measurement of the link is believed, and a crowd on the server remembered.
+inline constexpr double memory_seconds = 10;
 
 Plan decide(const Situation& situation);
 

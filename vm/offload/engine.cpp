@@ -1,8 +1,6 @@
 // The path of one intercepted call. offloader.cpp sets the engine up and takes it down.
 #include "vm/offload/engine.hpp"
 
-#include <numeric>
-
 namespace ferry {
 namespace {
 
@@ -11,15 +9,17 @@ using Status = Reply::Status;
 
 /// Calls below either are not worth even a decision.
 constexpr double tiny_operations = 4000;
-constexpr double tiny_seconds = 10e-6;
+constexpr double tiny_seconds = 30e-6;
 /// A call of this length should not have passed a gate.
 constexpr double long_seconds = 500e-6;
+/// The time of a shorter first call is mostly that of preparing its code.
+constexpr double telling_seconds = 2e-3;
+/// So many telling calls in a row show that a formula that calls them tiny is wrong.
+constexpr uint32_t refuting_surprises = 2;
 constexpr double seconds_per_logged_page = 2e-6;
-constexpr auto link_memory = 10s;
+constexpr auto upload_memory = 60s;
 /// How soon a thread that waits for the server notices that it should stop.
 constexpr auto stop_latency = 20ms;
-/// Seconds for which one call can make the device ask for forecasts.
-constexpr double longest_following = 600;
 
 double time_of(Time time) { return in_seconds(time.time_since_epoch()); }
 
@@ -37,14 +37,11 @@ Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
   }
   const bool always = options_.mode == OffloadMode::always;
   if (!always) {
-    call.size = CallSize::of(candidate.profile, candidate.type, arguments, thread.memory().bytes());
+    call.size = CallSize::of(candidate.profile, candidate.type, arguments, thread.memory().bytes(),
+                             candidate.surprises >= refuting_surprises);
     if (call.size.exact && call.size.operations < tiny_operations &&
         !candidate.profile.prefers_server) {
-      if (candidate.gatekeeper.note_tiny(arguments)) {
-        courier_->shut_later(candidate.gatekeeper.gate());
-      }
-      ++candidate.report.local_calls;
-      return thread.call_body(function, arguments, results);
+      return run_tiny(call);
     }
   }
   if (journal_->open()) {
@@ -76,7 +73,7 @@ Plan Offloader::Engine::plan(Call& call) {
   if (!always) {
     situation.forecast = candidate.history.forecast(call.size, costs_.device_pace);
     if (situation.forecast.basis != Forecast::Basis::none && !candidate.profile.prefers_server &&
-        situation.forecast.longest_local < shortest_offload / 10) {
+        situation.forecast.longest_local < shortest_offload) {
       return {};
     }
     candidate.forecast = situation.forecast;
@@ -91,6 +88,11 @@ Plan Offloader::Engine::plan(Call& call) {
 
   situation.link = link_->estimate();
   situation.code_ready = link_->code(candidate.profile.index) == CodeState::ready;
+  // Uploads that recur for one function do for its callees, which need not each find that out.
+  if (candidate.backoff.see_upload(situation.upload_bytes)) {
+    uploads_recur_until_ = Clock::now() + upload_memory;
+  }
+  situation.uploads_recur = Clock::now() < uploads_recur_until_;
   situation.backing_off = candidate.backoff.skip();
   if (candidate.profile.prefers_server && !situation.backing_off) {
     return {Plan::Kind::offload, Plan::forever};
@@ -102,72 +104,19 @@ Plan Offloader::Engine::plan(Call& call) {
         static_cast<double>(candidate.pages_logged) * sync_page_size;
   }
   situation.time_spent_locally = candidate.report.local_seconds;
-  situation.link_outdated = Clock::now() - link_->measured_at() > link_memory;
-  return decide_with_load(call, situation);
+  if (!candidate.rechecked) situation.unchecked_time_offloaded = candidate.report.offloaded_seconds;
+  situation.link_outdated = seconds_since(link_->measured_at()) > memory_seconds;
+
+  const Attempt& attempt = call.attempt = lookout_.plan(situation, candidate.backoff, moment());
+  candidate.rechecked |= attempt.plan.rechecks;
+  if (attempt.plan.load == Plan::Load::waits) ++candidate.report.waits;
+  if (attempt.plan.load == Plan::Load::held_back) ++candidate.report.held_back;
+  if (attempt.following > 0) courier_->follow_load(Clock::now() + from_seconds(attempt.following));
+  return attempt.plan;
 }
 
-Plan Offloader::Engine::decide_with_load(Call& call, Situation& situation) {
-  const Time now = Clock::now();
-  const Forecast& forecast = situation.forecast;
-  const std::optional<ServerLoad> load = link_->load_news.latest();
-  if (load) {
-    situation.load = standing_.outlook(*load, time_of(now), forecast.local);
-    situation.rank = standing_.rank();
-    call.slowdown = standing_.of_others(*load, time_of(now)).slowdown();
-  }
-  excuse_crowding(call, situation);
-  const Plan plan = decide(situation);
-
-  Candidate& candidate = call.candidate;
-  if (plan.load == Plan::Load::waits) ++candidate.report.waits;
-  if (plan.load == Plan::Load::held_back) ++candidate.report.held_back;
-  const bool sent_at_once =
-      plan.kind == Plan::Kind::offload || (plan.kind == Plan::Kind::race && plan.delay == 0);
-  // Calls that would stay in any case say nothing of the device's standing.
-  if (sent_at_once || plan.load != Plan::Load::nothing) {
-    standing_.set_held_back(plan.load == Plan::Load::held_back);
-  }
-  if (plan.kind != Plan::Kind::local && !situation.backing_off) {
-    candidate.slowdown_when_tried = call.slowdown.value_or(1);
-  }
-
-  const bool crowded = call.slowdown >= crowded_slowdown;
-  if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
-    call.link_seconds = forecast.remote(situation.link) - forecast.server;
-  }
-  if (load && (plan.load != Plan::Load::nothing || (crowded && forecast.local > long_seconds))) {
-    const double until_next_call = load->horizon() + forecast.longest_local;
-    courier_->follow_load(now + from_seconds(std::min(until_next_call, longest_following)));
-  }
-  return plan;
-}
-
-/// A crowded server is slow to pick up a call and loses races. Neither is held against the link or
-/// the function for longer than the crowd lasts.
-void Offloader::Engine::excuse_crowding(Call& call, Situation& situation) {
-  const Time now = Clock::now();
-  if (call.slowdown >= crowded_slowdown) crowded_until_ = now + link_memory;
-  if (now < crowded_until_ && calm_link_) {
-    situation.link.round_trip = std::min(situation.link.round_trip, calm_link_->round_trip);
-    situation.link.bandwidth = std::max(situation.link.bandwidth, calm_link_->bandwidth);
-  }
-  if (situation.connected) calm_link_ = situation.link;
-
-  Candidate& candidate = call.candidate;
-  if (!call.slowdown || *call.slowdown * crowded_slowdown >= candidate.slowdown_when_tried) return;
-  candidate.backoff.success();
-  situation.backing_off = false;
-  // If the server now seems no use even when idle, that too was measured in the crowd.
-  situation.link_outdated |=
-      situation.forecast.remote(situation.link) > situation.forecast.local / 1.2;
-}
-
-/// How much the load of others slowed a call that has just returned.
-double Offloader::Engine::slowdown_of(const Call& call) const {
-  const std::optional<ServerLoad> load = link_->load_news.latest();
-  if (!load) return call.slowdown.value_or(1);
-  const double at_end = standing_.of_others(*load, time_of(Clock::now())).slowdown();
-  return std::midpoint(call.slowdown.value_or(at_end), at_end);
+Moment Offloader::Engine::moment() const {
+  return {time_of(Clock::now()), link_->load_news.latest()};
 }
 
 bool Offloader::Engine::can_offload(Call& call) {
@@ -214,6 +163,18 @@ Trap Offloader::Engine::run_body(Call& call) {
   return trap;
 }
 
+Trap Offloader::Engine::run_tiny(Call& call) {
+  Candidate& candidate = call.candidate;
+  if (candidate.gatekeeper.note_tiny(call.arguments)) {
+    courier_->shut_later(candidate.gatekeeper.gate());
+  }
+  ++candidate.report.local_calls;
+  const Time start = Clock::now();
+  const Trap trap = call.thread.call_body(candidate.profile.index, call.arguments, call.results);
+  candidate.surprises = seconds_since(start) < telling_seconds ? 0 : candidate.surprises + 1;
+  return trap;
+}
+
 Trap Offloader::Engine::run_here(Call& call) {
   const Time start = Clock::now();
   const Trap trap = run_body(call);
@@ -230,7 +191,9 @@ void Offloader::Engine::note_local(Call& call, double seconds) {
   if (seconds >= shortest_offload) {
     candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
     const double pace = seconds / call.size.operations;
-    if (call.size.exact) costs_.device_pace = (costs_.device_pace * 3 + pace) / 4;
+    if (call.size.exact && seconds >= telling_seconds) {
+      costs_.device_pace = (costs_.device_pace * 3 + pace) / 4;
+    }
   }
   if (seconds >= long_seconds) {
     candidate.gatekeeper.note_long(call.arguments);
@@ -248,7 +211,8 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
   const Request& request = errand->exchange.request();
 
   bool finished = false;
-  if (plan.kind == Plan::Kind::race) {
+  // A small call is sent from this thread even in a race: the courier may have to wait for a core.
+  if (plan.kind == Plan::Kind::race && (plan.delay > 0 || candidate.upload_bytes > 0)) {
     courier_->race(errand, request.start + from_seconds(plan.delay));
   } else {
     finished = lead(errand, plan.delay);
@@ -259,12 +223,12 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     errand->raced = true;
     const Time start = Clock::now();
     const Trap trap = run_body(call);
-    raced_seconds = seconds_since(start);
     candidate.pages_logged = journal_->pages_logged();
     if (!journal_->open(request.ticket) || journal_->settle_here()) {
+      const double seconds = seconds_since(start);
       courier_->withdraw(*errand);
       if (journal_->overflowed()) candidate.hindrance = "its undo log would pass --max-undo";
-      note_local(call, raced_seconds);
+      note_local(call, seconds);
       return trap;
     }
     clear_race_lost(thread);
@@ -276,6 +240,8 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
       clear_race_lost(thread);
       return Trap::interrupted;
     }
+    // A device that was stopped to spare a server on its own machine has lost the whole race too.
+    raced_seconds = seconds_since(start);
   }
   if (apply(call, *errand, raced_seconds)) return Trap::none;
   journal_->end();
@@ -368,18 +334,16 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
   report.offloaded_seconds += seconds_since(errand.exchange.request().start);
   report.server_seconds += reply.server_seconds;
   if (options_.mode == OffloadMode::always) return true;
-  candidate.backoff.success();
-  candidate.bytes_in_vain = 0;
+  candidate.backoff.won();
   candidate.gatekeeper.note_long(call.arguments);
-  // The server's own time leaves out how long the call waited for a core.
-  const double there =
-      call.link_seconds ? seconds_since(errand.exchange.request().start) - *call.link_seconds : 0;
-  const RemoteCost cost{std::max(reply.server_seconds, there),
-                        static_cast<double>(reply.traffic.round_trips),
-                        static_cast<double>(reply.traffic.bytes_sent),
-                        static_cast<double>(reply.traffic.bytes_received),
-                        slowdown_of(call),
-                        reply.loops.on_opencl > 0};
+  const RemoteCost cost =
+      lookout_.judge(call.attempt,
+                     {.server_seconds = reply.server_seconds,
+                      .trips = static_cast<double>(reply.traffic.round_trips),
+                      .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
+                      .bytes_received = static_cast<double>(reply.traffic.bytes_received),
+                      .on_opencl = reply.loops.on_opencl > 0},
+                     seconds_since(errand.exchange.request().start), moment());
   candidate.history.ran_remotely(call.size, cost, raced_seconds, costs_.device_pace);
   candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
   return true;
@@ -388,12 +352,10 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
 void Offloader::Engine::collect_errands() {
   if (!courier_->has_ended_errands()) return;
   for (const std::shared_ptr<Errand>& errand : courier_->collect()) {
-    if (const std::optional<ServerLoad> load = link_->load_news.latest()) {
-      const double seconds = errand->exchange.reply().server_seconds;
-      standing_.served(*load, time_of(errand->exchange.request().start) + seconds, seconds);
-    }
-    candidates_[errand->exchange.request().function]->account(
-        errand->exchange.reply(), errand->raced, instance_->memory().size());
+    const Request& request = errand->exchange.request();
+    const Reply& reply = errand->exchange.reply();
+    lookout_.served(time_of(request.start), reply.server_seconds, moment());
+    candidates_[request.function]->account(reply, errand->raced, instance_->memory().size());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "vm/offload/costs_file.hpp"
 #include "vm/offload/courier.hpp"
 #include "vm/offload/local_server.hpp"
+#include "vm/offload/lookout.hpp"
 #include "vm/offload/offloader.hpp"
 
 namespace ferry {
@@ -37,10 +38,7 @@ class Offloader::Engine final : public Interceptor {
     std::span<Value> results;
     CallSize size = {};
     PageSet expected = {};
-    /// By the server's load when the call began.
-    std::optional<double> slowdown = {};
-    /// What the link should take, if all further delay is a crowded server's.
-    std::optional<double> link_seconds = {};
+    Attempt attempt = {};
   };
 
   void take_profile(Profile profile);
@@ -48,13 +46,12 @@ class Offloader::Engine final : public Interceptor {
   void detach();
 
   Plan plan(Call& call);
-  Plan decide_with_load(Call& call, Situation& situation);
-  void excuse_crowding(Call& call, Situation& situation);
-  double slowdown_of(const Call& call) const;
+  Moment moment() const;
   bool can_offload(Call& call);
   double expect_pages(Call& call);
 
   Trap run_body(Call& call);
+  Trap run_tiny(Call& call);
   Trap run_here(Call& call);
   void note_local(Call& call, double seconds);
   Trap transact(Call& call, Plan plan);
@@ -72,10 +69,8 @@ class Offloader::Engine final : public Interceptor {
   std::string obstacle_;
   LearnedCosts costs_;
   /// No two devices' clocks agree to the nanosecond.
-  Standing standing_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
-  /// The link at its best since the server last became crowded.
-  std::optional<LinkEstimate> calm_link_;
-  Time crowded_until_;
+  Lookout lookout_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
+  Time uploads_recur_until_;
 
   /// Guards the next three until the candidates are installed.
   std::mutex setup_mutex_;

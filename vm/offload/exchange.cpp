@@ -269,7 +269,7 @@ void Exchange::check_result(const wire::Result& result) {
   const wire::Loops& loops = result.loops();
   reply_.loops = {loops.on_opencl(),      loops.on_threads(),       loops.kernel_seconds(),
                   loops.bytes_uploaded(), loops.bytes_downloaded(), {}};
-  for (const std::string& reason : loops.reasons()) reply_.loops.add_reason(wire::shown(reason));
+  for (const std::string& reason : loops.reasons()) add_reason(reply_.loops, wire::shown(reason));
   for (const wire::Choice& choice : loops.choices()) {
     add_choice(reply_.loops.choices,
                {wire::shown(choice.device()), wire::shown(choice.basis()), choice.loops(),

@@ -2,7 +2,6 @@
 // nothing in the device's memory. One thread advances it at a time.
 #pragma once
 
-#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>

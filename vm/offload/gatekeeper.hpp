@@ -13,7 +13,7 @@ class Gatekeeper {
  public:
   Gatekeeper(CallGate& gate, const FunctionType& type);
 
-  /// Widens the box to these arguments. True if that opened the gate.
+  /// Widens the box to hold these arguments. True if that opened the gate.
   bool note_tiny(std::span<const Value> arguments);
   /// A call that was worth a decision. If the box held it, the box was wrong.
   void note_long(std::span<const Value> arguments);
@@ -29,7 +29,8 @@ class Gatekeeper {
   CallGate& gate_;
   const FunctionType& type_;
   uint32_t streak_ = 0;
-  uint32_t needed_ = 64;
+  uint32_t needed_;
+  uint32_t calm_periods_ = 0;
 };
 
 }  // namespace ferry

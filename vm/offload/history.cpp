@@ -11,6 +11,8 @@ namespace {
 constexpr double usual_speedup = 8;
 /// A call that the server ran this much faster than the device was expected to was a shorter call.
 constexpr double incredible_speedup = 2000;
+/// A call that has run this much longer than the last ones is another call, and not a slow run.
+constexpr double grown = 1.5;
 
 /// Small numbers stand for themselves, since a recursion's cost can double with each step.
 uint32_t magnitude(uint64_t number) { return number < 48 ? number : 48 + std::bit_width(number); }
@@ -18,10 +20,11 @@ uint32_t magnitude(uint64_t number) { return number < 48 ? number : 48 + std::bi
 }  // namespace
 
 CallSize CallSize::of(const FunctionProfile& function, const FunctionType& type,
-                      std::span<const Value> arguments, std::span<const uint8_t> memory) {
+                      std::span<const Value> arguments, std::span<const uint8_t> memory,
+                      bool refuted) {
   const std::optional<double> cost = estimate_cost(function, arguments, memory);
   CallSize size;
-  size.exact = cost.has_value();
+  size.exact = cost && !refuted;
   size.operations =
       std::clamp(cost ? *cost : foreseen_cost(function, arguments, memory), 1.0, 1e18);
   size.kind = std::ilogb(size.operations);
@@ -55,13 +58,17 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.trips = kind->trips.least();
     call.bytes = kind->bytes.least();
     call.needs_cores = !kind->on_opencl;
+    if (!kind->timed_locally())
+      call.longest_unfinished = kind->longest_unfinished * size.operations;
   }
   return call;
 }
 
 void History::ran_locally(const CallSize& size, double seconds) {
   Kind& kind = kind_of(size);
-  if (!std::exchange(kind.experienced, true)) kind.local = {};
+  if (!kind.timed_locally()) kind.local = {};
+  kind.experienced = true;
+  kind.longest_unfinished = 0;
   kind.local.add(seconds / size.operations);
   if (size.exact) pace = seconds / size.operations;
 }
@@ -74,8 +81,8 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
   const double server_seconds = cost.server_seconds / (cost.on_opencl ? 1 : cost.slowdown);
   // The first call filled the mirror, which says little about the calls to come.
   const bool first = kind.server.count == 0;
-  // Times from a crowded server scatter, and the least of them would flatter it.
-  const bool scattered = !first && !cost.on_opencl && cost.slowdown >= crowded_slowdown;
+  // Times from a crowded server scatter, so one of them must not count for much.
+  const bool scattered = !first && !cost.on_opencl && cost.crowd_about;
   const double time = server_seconds / size.operations;
   kind.server.add(scattered ? std::lerp(kind.server.last(), time, 0.25) : time);
   if (kind.server.count == 2) kind.trips = kind.bytes = {};
@@ -84,11 +91,15 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
 
   const double scaled = server_seconds * usual_speedup;
   if (raced_seconds > 0) {
-    // On a crowded server a narrow win is no sign that the call has grown.
-    const double at_least = raced_seconds * (cost.slowdown >= crowded_slowdown ? 1 : 1.2);
-    if (!std::exchange(kind.experienced, true) || expected.local < at_least) {
-      kind.local = {};
-      kind.local.add(std::max({at_least, scaled, expected.local}) / size.operations);
+    const double unfinished = raced_seconds / size.operations;
+    if (!kind.timed_locally() || raced_seconds > grown * expected.longest_local) {
+      kind.longest_unfinished = std::max(kind.longest_unfinished, unfinished);
+      if (!std::exchange(kind.experienced, true) || expected.local < 1.2 * raced_seconds) {
+        kind.local = {};
+        kind.local.add(std::max({1.2 * raced_seconds, scaled, expected.local}) / size.operations);
+      }
+    } else if (raced_seconds > expected.local) {
+      kind.local.add(unfinished);
     }
   } else if (!size.exact && server_seconds * incredible_speedup < expected.local) {
     kind.local.add(scaled / size.operations);

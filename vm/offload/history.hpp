@@ -20,8 +20,10 @@ struct CallSize {
   /// Calls of one kind are expected to take the same time for each operation.
   uint32_t kind = 0;
 
+  /// It is never exact if the function's formula has been `refuted`.
   static CallSize of(const FunctionProfile& function, const FunctionType& type,
-                     std::span<const Value> arguments, std::span<const uint8_t> memory);
+                     std::span<const Value> arguments, std::span<const uint8_t> memory,
+                     bool refuted = false);
 };
 
 /// The last few values of a measurement.
@@ -45,6 +47,8 @@ struct RemoteCost {
   /// How many times longer than on a free core the server's load made the call take.
   double slowdown = 1;
   bool on_opencl = false;
+  /// As in Situation.
+  bool crowd_about = false;
 };
 
 struct History {
@@ -58,6 +62,10 @@ struct History {
     Recent<2> trips;
     Recent<2> bytes;
     bool on_opencl = false;
+    /// As in Forecast. Zero once such a call has ended on the device.
+    double longest_unfinished = 0;
+
+    bool timed_locally() const { return experienced && longest_unfinished == 0; }
   };
 
   /// `device_pace` is the time of an operation in other functions.

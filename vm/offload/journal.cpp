@@ -8,8 +8,9 @@ namespace {
 static_assert(Memory::block_size == sync_page_size);
 
 constexpr PageBytes zero_page{};
-/// After a transaction that held more than this, freed memory goes back to the system.
-constexpr uint64_t trim_threshold = 1 << 20;
+/// After a transaction that held more than this, freed memory goes back to the system. Less is
+/// kept for the next, which would else pay a page fault for each page that it logs.
+constexpr uint64_t trim_threshold = 8 << 20;
 
 }  // namespace
 

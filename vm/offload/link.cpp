@@ -1,7 +1,7 @@
 #include "vm/offload/link.hpp"
 
-#include "vm/support/file.hpp"
 #include "vm/support/sha256.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {

@@ -8,11 +8,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "vm/include/ferry/options.hpp"
 #include "vm/offload/address.hpp"
 #include "vm/offload/channel.hpp"
 #include "vm/offload/decision.hpp"
 #include "vm/offload/load_news.hpp"
-#include "vm/offload/options.hpp"
 #include "vm/offload/report.hpp"
 #include "vm/offload/tls.hpp"
 #include "vm/offload/wire.hpp"

@@ -1,29 +1,29 @@
 #include "vm/offload/local_server.hpp"
 
-#include <fcntl.h>
-
 #include "vm/support/error.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry {
 
-LocalServer::LocalServer() {
-  const std::filesystem::path program = command_path("ferry-serve");
-  if (!std::filesystem::exists(program)) {
-    fail("--server local needs {}, which a device-only build lacks; give a server's HOST:PORT",
-         program.string());
-  }
-  int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
-  output_ = Descriptor(ends[0]);
-  const Descriptor theirs(ends[1]);
+LocalServer::LocalServer() try {
+  // A host that links libferry.so is not installed beside Ferry's commands.
+  std::filesystem::path program = command_path("ferry-serve");
+  if (!std::filesystem::exists(program)) program = program.filename();
+  Pipe pipe;
+  output_ = std::move(pipe.read_end);
   std::vector<std::string> arguments{program, "--listen", "127.0.0.1:0", "--log", "error"};
-  // It serves this one run, even if its state has been set up for hosting.
+  // It serves this one run, even if its state or the environment has been set up for hosting.
   arguments.insert(arguments.end(), {"--insecure", "--forecast=off", "--max-module=256M",
                                      "--quota-call-seconds=2592000"});
   process_.emplace(Command{.arguments = std::move(arguments),
-                           .descriptors = {{theirs.get(), STDOUT_FILENO}},
+                           .environment = {"FERRY_CLUSTER="},
+                           .descriptors = {{pipe.write_end.get(), STDOUT_FILENO}},
                            .own_group = true});
+} catch (const Error& error) {
+  fail(
+      "--server local needs ferry-serve, of the package ferry-server ({}); or give a server's "
+      "HOST:PORT",
+      error.what());
 }
 
 Address LocalServer::address() {

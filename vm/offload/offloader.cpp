@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 
 #include "vm/offload/engine.hpp"
-#include "vm/support/file.hpp"
 #include "vm/support/sha256.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {
@@ -34,18 +34,24 @@ Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions o
   const Address address =
       local || options_.server.empty() ? Address{} : Address::parse(options_.server);
   if (!options_.costs.empty()) costs_ = read_costs(options_.costs, sha256(as_text(module_->bytes)));
+  bool lost_pins = false;
   try {
     if (std::optional<Profile> profile = embedded_profile(*module_)) take_profile(*profile);
   } catch (const Error& error) {
     if (options_.warn)
       options_.warn(fmt::format("ignoring the module's profile: {}", error.what()));
+    // The server's profile, which would stand in for it, knows of no pins.
+    const auto text = as_text(module_->find_custom_section(profile_section)->content);
+    lost_pins = text.find("pinned") != std::string_view::npos;
   }
 
   if (options_.mode == OffloadMode::never) {
     obstacle_ = "--offload never";
   } else if (options_.server.empty()) {
     obstacle_ = "there is no --server";
-  } else if (const char* obstacle = wire::obstacle(*module_)) {
+  } else if (const char* obstacle = lost_pins
+                                        ? "its unreadable profile pins functions to the device"
+                                        : wire::obstacle(*module_)) {
     obstacle_ = obstacle;
     if (options_.warn) options_.warn(obstacle_ + "; calls stay on the device");
   }

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "vm/offload/options.hpp"
-#include "vm/offload/report.hpp"
+#include "vm/include/ferry/options.hpp"
+#include "vm/include/ferry/report.hpp"
 
 namespace ferry {
 

@@ -20,7 +20,7 @@ struct PageSpan {
   uint32_t first = 0;
   uint32_t end = 0;
 
-  uint32_t count() const { return end - first; }
+  constexpr uint32_t count() const { return end - first; }
   bool contains(uint32_t page) const { return page >= first && page < end; }
   bool operator==(const PageSpan&) const = default;
 };

@@ -59,28 +59,28 @@ std::string format_bytes(uint64_t bytes) {
 
 }  // namespace
 
-Traffic& Traffic::operator+=(const Traffic& other) {
-  bytes_sent += other.bytes_sent;
-  bytes_received += other.bytes_received;
-  round_trips += other.round_trips;
-  return *this;
+Traffic& operator+=(Traffic& sum, const Traffic& other) {
+  sum.bytes_sent += other.bytes_sent;
+  sum.bytes_received += other.bytes_received;
+  sum.round_trips += other.round_trips;
+  return sum;
 }
 
-void LoopReport::add_reason(const std::string& reason) {
-  if (reasons.size() < max_reasons && std::ranges::count(reasons, reason) == 0) {
-    reasons.push_back(reason);
+void add_reason(LoopReport& loops, const std::string& reason) {
+  if (loops.reasons.size() < max_reasons && std::ranges::count(loops.reasons, reason) == 0) {
+    loops.reasons.push_back(reason);
   }
 }
 
-LoopReport& LoopReport::operator+=(const LoopReport& other) {
-  on_opencl += other.on_opencl;
-  on_threads += other.on_threads;
-  kernel_seconds += other.kernel_seconds;
-  bytes_uploaded += other.bytes_uploaded;
-  bytes_downloaded += other.bytes_downloaded;
-  for (const std::string& reason : other.reasons) add_reason(reason);
-  for (const LoopChoice& choice : other.choices) add_choice(choices, choice);
-  return *this;
+LoopReport& operator+=(LoopReport& sum, const LoopReport& other) {
+  sum.on_opencl += other.on_opencl;
+  sum.on_threads += other.on_threads;
+  sum.kernel_seconds += other.kernel_seconds;
+  sum.bytes_uploaded += other.bytes_uploaded;
+  sum.bytes_downloaded += other.bytes_downloaded;
+  for (const std::string& reason : other.reasons) add_reason(sum, reason);
+  for (const LoopChoice& choice : other.choices) add_choice(sum.choices, choice);
+  return sum;
 }
 
 std::string format_seconds(double seconds) {
@@ -90,7 +90,7 @@ std::string format_seconds(double seconds) {
   return fmt::format("{:.{}f} {}", seconds * scale, seconds * scale < 10 ? 1 : 0, unit);
 }
 
-std::string to_json(const Report& report) {
+std::string v1::to_json(const Report& report) {
   json object = {{"version", report_version}, {"functions", json::array()}};
   for (const FunctionReport& function : report.functions) {
     object["functions"].push_back(entry(function));
@@ -100,7 +100,7 @@ std::string to_json(const Report& report) {
   return object.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
 }
 
-std::string to_table(const Report& report) {
+std::string v1::to_table(const Report& report) {
   using Row = std::array<std::string, 9>;
   std::vector<Row> rows = {
       {"function", "device", "server", "opencl", "fallbacks", "sent", "received", "trips", "why"}};

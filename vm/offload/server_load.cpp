@@ -23,8 +23,9 @@ double ServerLoad::slowdown(double later) const {
 
 double ServerLoad::duration(double work, double later) const {
   // Most servers are idle, and then the result must be exact.
-  if (std::max({slowdown(later), slowdown(horizon() / 2 - age), slowdown(horizon())}) == 1)
+  if (std::max({slowdown(later), slowdown(horizon() / 2 - age), slowdown(horizon())}) == 1) {
     return work;
+  }
   const double slice = step / 2;
   double time = 0;
   for (; age + later + time < horizon(); time += slice) {
@@ -53,8 +54,13 @@ ServerLoad Standing::outlook(const ServerLoad& load, double time, double local) 
   // The other devices are taken to be as busy as this one.
   const double crowd = std::max(load.devices - 1.0, 0.0) * in_calls_.at(time, load.horizon());
   const ServerLoad others = of_others(load, time);
-  const double present = std::max(others.now, 0.0) * load.cores;
-  return others.with_threads(rank_ * (held_back_ ? crowd : -std::min(crowd, present)));
+  if (!held_back_ || others.slowdown() >= crowded_slowdown) crowded_at_ = time;
+  if (!held_back_) {
+    return others.with_threads(-rank_ * std::min(crowd, std::max(others.now, 0.0) * load.cores));
+  }
+  // While the server stays free, those ranked before have proved to be light, or are not coming.
+  const double free_horizons = std::max((time - crowded_at_) / load.horizon() - 0.5, 0.0);
+  return others.with_threads(rank_ * crowd * std::exp(-2 * free_horizons));
 }
 
 ServerLoad Standing::of_others(const ServerLoad& load, double time) const {

@@ -73,6 +73,7 @@ class Standing {
   double rank_ = 0;
   double redraw_at_ = 0;
   bool held_back_ = false;
+  double crowded_at_ = 0;
   Share on_server_;
   Share in_calls_;
 };

@@ -1,5 +1,6 @@
 #include "vm/offload/tls.hpp"
 
+#include <arpa/inet.h>
 #include <dlfcn.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -8,14 +9,14 @@
 #include <array>
 #include <functional>
 
-#include "vm/module/module.hpp"
 #include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
 #include "vm/support/sha256.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {
 
+constexpr size_t max_token_bytes = 256;
 constexpr size_t record_bytes = SSL3_RT_MAX_PLAIN_LENGTH;
 /// A header, the content type and the authentication tag.
 constexpr size_t record_overhead = 5 + 1 + 16;
@@ -139,6 +140,11 @@ std::string peer_fingerprint(SSL* ssl) {
   return sha256(encoded);
 }
 
+bool is_ip_address(const std::string& host) {
+  in_addr unused;
+  return host.find(':') != std::string::npos || ::inet_pton(AF_INET, host.c_str(), &unused) == 1;
+}
+
 }  // namespace
 
 std::string parse_fingerprint(std::string_view text) {
@@ -163,8 +169,8 @@ std::string proof_of_possession(std::string token, std::span<const uint8_t> modu
 }
 
 TlsClient::TlsClient(const Credentials& credentials) : ca_(credentials.ca) {
-  if (credentials.token.size() > Credentials::max_token_bytes) {
-    fail("the token is longer than {} bytes", Credentials::max_token_bytes);
+  if (credentials.token.size() > max_token_bytes) {
+    fail("the token is longer than {} bytes", max_token_bytes);
   }
   for (const std::string& text : credentials.fingerprints) {
     fingerprints_.push_back(parse_fingerprint(text));
@@ -190,6 +196,11 @@ std::unique_ptr<Cipher> TlsClient::connect(const std::string& host) {
   auto session = std::make_unique<Session>(context_.get());
   SSL* ssl = session->ssl();
   LOADED(SSL_set_connect_state)(ssl);
+  // A proxy that serves several names routes by this. The standard forbids an address here.
+  if (!is_ip_address(host)) {
+    LOADED(SSL_ctrl)
+    (ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, const_cast<char*>(host.c_str()));
+  }
   // A pin alone ignores names and dates, which suits a device without a clock.
   if (!ca_.empty() || fingerprints_.empty()) {
     LOADED(SSL_set_verify)(ssl, SSL_VERIFY_PEER, nullptr);

@@ -5,8 +5,8 @@
 #include <memory>
 #include <span>
 
+#include "vm/include/ferry/options.hpp"
 #include "vm/offload/cipher.hpp"
-#include "vm/offload/options.hpp"
 
 struct ssl_ctx_st;
 

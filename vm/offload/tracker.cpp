@@ -32,20 +32,17 @@ Tracker::Tracker(const Module& module) : module_(module) {
 }
 
 void Tracker::note_write(uint32_t page, const uint8_t* before) {
-  if (dirty_.contains(page)) return;
-  if (synced_.contains(page)) remember(page, before);
-  dirty_.insert(page);
-  mark_touched(page);
+  if (mark_dirty(page)) remember(page, before);
 }
 
 void Tracker::note_coming_write(uint32_t page, const uint8_t* memory) {
+  if (!mark_dirty(page)) return;
   const uint8_t* before = memory + ByteSpan::of_page(page).from;
-  if (dirty_.contains(page) || !synced_.contains(page) || !rewritten(page - 1, memory)) {
-    return note_write(page, before);
+  if (!rewritten(page - 1, memory)) {
+    remember(page, before);
+  } else if (page % sweep_probe == 0) {
+    remember_digests(page, before);
   }
-  if (page % sweep_probe == 0) remember_digests(page, before);
-  dirty_.insert(page);
-  mark_touched(page);
 }
 
 void Tracker::keep_private(ByteSpan bytes, const uint8_t* memory) {
@@ -168,6 +165,14 @@ void Tracker::remember_digests(uint32_t page, const uint8_t* bytes) {
 
 void Tracker::forget(uint32_t page) {
   if (twins_.erase(page) == 0) digests_.erase(page);
+}
+
+/// True if the page was clean, and the mirror has bytes of it that are not the initial ones.
+bool Tracker::mark_dirty(uint32_t page) {
+  if (dirty_.contains(page)) return false;
+  dirty_.insert(page);
+  mark_touched(page);
+  return synced_.contains(page);
 }
 
 void Tracker::mark_clean(uint32_t page) {

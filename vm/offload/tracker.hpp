@@ -7,7 +7,6 @@
 #pragma once
 
 #include <array>
-#include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -65,7 +64,7 @@ class Tracker {
   /// A new mirror takes the place of the old.
   void reset();
 
-  /// Bytes held for twins and digests.
+  /// Bytes held for twins and digests, so that tests can bound them.
   size_t held_bytes() const;
 
  private:
@@ -77,6 +76,7 @@ class Tracker {
   void remember(uint32_t page, const uint8_t* bytes);
   void remember_digests(uint32_t page, const uint8_t* bytes);
   void forget(uint32_t page);
+  bool mark_dirty(uint32_t page);
   void mark_clean(uint32_t page);
   void mark_touched(uint32_t page);
   void revive(uint32_t page, ByteSpan bytes, const uint8_t* now);

@@ -105,7 +105,10 @@ bool Upload::fetch(PageSpan asked) {
   fetched_pages_ += queue_.size();
   ++fetches_;
   ++learned_.fetches;
-  for (const uint32_t page : queue_) learned_.pages.insert(page);
+  for (const uint32_t page : queue_) {
+    const bool needed = asked.contains(page) || learned_.guessed.contains(page);
+    (needed ? learned_.pages : learned_.guessed).insert(page);
+  }
   return complete;
 }
 

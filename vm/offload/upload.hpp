@@ -14,6 +14,8 @@ namespace ferry {
 /// The pages that a function's earlier calls fetched or wrote. They travel with the next call.
 struct WorkingSet {
   PageSet pages;
+  /// Sent once as neighbours of a fetched page. One that has to be sent so again joins `pages`.
+  PageSet guessed;
   uint32_t fetches = 0;  ///< What it took to learn them.
   double bytes_sent = 0;
 };

@@ -97,7 +97,6 @@ const char* obstacle(const Module& module) {
   if (std::ranges::any_of(MutableGlobals(module).types, is_reference)) {
     return "the module has a mutable global that holds a reference";
   }
-  if (module.bytes.size() > max_module_bytes) return "the module is larger than 256 MiB";
   return nullptr;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "vm/module/limits.hpp"
 #include "vm/module/module.hpp"
 #include "vm/offload/page_set.hpp"
 #include "vm/offload/wire.pb.h"
@@ -14,7 +15,7 @@ namespace ferry::wire {
 
 inline constexpr uint32_t version = 1;
 inline constexpr size_t max_message_bytes = 32 << 20;
-inline constexpr size_t max_module_bytes = 256 << 20;
+inline constexpr size_t max_module_bytes = module_limits::bytes;
 /// Bulk data travels in messages of about this size at most.
 inline constexpr size_t max_chunk_bytes = 1 << 20;
 /// A server that a device may be waiting for says something at least this often.

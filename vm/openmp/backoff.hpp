@@ -16,23 +16,26 @@ class Backoff {
   void pause() {
     if (round_ < spin_rounds) {
       for (unsigned i = 0; i < 4 + round_; ++i) relax();
+      if (++round_ == spin_rounds) yields_until_ = Clock::now() + yield_time;
     } else if (!patient()) {
       std::this_thread::yield();
+      if (Clock::now() > yields_until_) ++round_;
     } else {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
-      return;
     }
-    ++round_;
   }
 
   /// Whether the wait has lasted some hundreds of microseconds, so that sleeping costs little.
-  bool patient() const { return round_ >= spin_rounds + yield_rounds; }
+  bool patient() const { return round_ > spin_rounds; }
 
   void reset() { round_ = 0; }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   static constexpr unsigned spin_rounds = 24;
-  static constexpr unsigned yield_rounds = 1000;
+  /// A number of yields would last the longer, the more other programs need the cores.
+  static constexpr std::chrono::microseconds yield_time{500};
 
   static void relax() {
 #if defined(__x86_64__)
@@ -43,6 +46,7 @@ class Backoff {
   }
 
   unsigned round_ = 0;
+  Clock::time_point yields_until_;
 };
 
 /// For sections of a few instructions.

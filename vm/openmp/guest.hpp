@@ -42,6 +42,9 @@ class Guest {
   virtual bool call(unsigned worker, uint32_t table_index, Signature signature,
                     std::span<const uint64_t> arguments) = 0;
 
+  /// Whether `call` may go on nesting. If not, new tasks run at once, which needs no `call`.
+  virtual bool has_room_to_nest(unsigned /*worker*/) { return true; }
+
   /// Guest memory for an atomic access, or null after noting an out-of-bounds trap. The runtime
   /// holds nothing while it uses the bytes, so a fault may jump out to the innermost `call`.
   virtual uint8_t* writable(unsigned worker, uint32_t address, uint32_t size) = 0;

@@ -24,6 +24,7 @@ void TaskScheduler::open_implicit_task() {
 }
 
 uint32_t TaskScheduler::reserve_record(uint32_t size, bool final) {
+  if (!team_.guest().has_room_to_nest(worker_)) return 0;
   if (at_.unrecorded != 0) {
     Task* parent = store_.take(0);
     if (parent == nullptr) return 0;

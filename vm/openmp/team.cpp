@@ -30,7 +30,7 @@ uint32_t room_in(Stack stack) {
 
 }  // namespace
 
-Team::Team(Guest& guest, Options options)
+[[gnu::cold]] Team::Team(Guest& guest, Options options)
     : guest_(guest),
       policy_(options.tasks),
       default_size_(std::min<uint32_t>(options.workers != 0 ? options.workers : available_cores(),
@@ -38,7 +38,7 @@ Team::Team(Guest& guest, Options options)
   workers_[0] = std::make_unique<Worker>(*this, 0);
 }
 
-Team::~Team() {
+[[gnu::cold]] Team::~Team() {
   job_ = nullptr;
   for (uint32_t member = 1; member < max_team_size && helpers_[member]; ++member) {
     summon(member);

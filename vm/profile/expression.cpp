@@ -18,7 +18,7 @@ constexpr OperationInfo operation_table[] = {
     {"constant", 0}, {"argument", 0}, {"argument64", 0}, {"stack_pointer", 0}, {"load8", 1},
     {"load16", 1},   {"load32", 1},   {"unsigned", 1},   {"signed", 1},        {"+", 2},
     {"*", 2},        {"quotient", 2}, {"modulo", 2},     {"min", 2},           {"max", 2},
-    {"<", 2},        {"require", 2},  {"select", 3},
+    {"<", 2},        {"require", 2},
 };
 
 bool is_exact(double number) { return std::fabs(number) < exact_limit; }
@@ -120,10 +120,6 @@ double run(std::span<const Expression::Step> steps, const CallState& call) {
         break;
       case Operation::require:
         top = choose(0, std::fabs(*--next), top, no_value);
-        break;
-      case Operation::select:
-        next -= 2;
-        top = choose(0, std::fabs(next[0]), next[1], top);
         break;
     }
     if (exactly && !(is_exact(top) && top == std::floor(top))) top = no_value;

@@ -25,7 +25,7 @@ struct CallState {
 };
 
 /// Operations are on real numbers, and nothing wraps unless it says so. One that has no value, such
-/// as a load outside the memory, leaves the whole formula without one unless `select` drops it.
+/// as a load outside the memory, leaves the whole formula without one.
 enum class Operation : uint8_t {
   constant,       ///< The step's number.
   argument,       ///< The low 32 bits, signed, of the argument that the step's number names.
@@ -44,7 +44,6 @@ enum class Operation : uint8_t {
   max,
   less,     ///< 1 or 0.
   require,  ///< The second operand, or no value if the first is zero.
-  select,   ///< The second operand, or the third if the first is zero.
 };
 
 struct OperationInfo {

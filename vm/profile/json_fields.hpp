@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "vm/module/module.hpp"
-
 namespace ferry {
 
 class JsonFields {

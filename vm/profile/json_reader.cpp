@@ -5,7 +5,7 @@
 #include "vm/profile/json_fields.hpp"
 #include "vm/profile/profile.hpp"
 #include "vm/profile/proof.hpp"
-#include "vm/support/file.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry {
 namespace {

@@ -73,9 +73,10 @@ struct LoopProfile {
   Expression iterations;  ///< On average for each entry; empty if not known.
 };
 
-/// What a classifier of devices may learn from. The last four say how the address of a load or
-/// store moves in its innermost loop: not at all, to the next element, by a larger step, or by the
-/// data.
+/// What a classifier of devices may learn from. The kinds of access say how the address of a load
+/// or store moves in its innermost loop: not at all, to the next element, by a larger step, or by
+/// the data. The last three are all operations, those in loops that a compiler could vectorise, and
+/// the cycles for which iterations wait for earlier ones.
 enum class Feature : uint8_t {
   integer,
   f32,
@@ -89,6 +90,9 @@ enum class Feature : uint8_t {
   sequential_accesses,
   strided_accesses,
   irregular_accesses,
+  all_operations,
+  vector_operations,
+  chain_cycles,
 };
 inline constexpr std::string_view feature_names[] = {"integer",
                                                      "f32",
@@ -101,7 +105,10 @@ inline constexpr std::string_view feature_names[] = {"integer",
                                                      "invariant_accesses",
                                                      "sequential_accesses",
                                                      "strided_accesses",
-                                                     "irregular_accesses"};
+                                                     "irregular_accesses",
+                                                     "all_operations",
+                                                     "vector_operations",
+                                                     "chain_cycles"};
 
 /// Of a function and its callees.
 struct CodeFeatures {

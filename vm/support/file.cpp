@@ -54,12 +54,20 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
-  std::string draft = path.native() + ".XXXXXX";
+  // Renaming would put a file in the place of a link, or of a device such as /dev/null.
+  std::error_code missing;
+  std::filesystem::path target = std::filesystem::canonical(path, missing);
+  if (missing) {
+    target = path;
+  } else if (!std::filesystem::is_regular_file(target, missing)) {
+    fail("{}: not a regular file", path.native());
+  }
+  std::string draft = target.native() + ".XXXXXX";
   const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (!file) fail_errno(path.native());
   try {
     write_all(file, content, path.native());
-    if (::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
+    if (::fsync(file.get()) != 0 || ::rename(draft.c_str(), target.c_str()) != 0) {
       fail_errno(path.native());
     }
   } catch (const Error&) {

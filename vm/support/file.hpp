@@ -3,19 +3,13 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace ferry {
+#include "vm/support/text.hpp"
 
-inline std::string_view as_text(std::span<const uint8_t> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-inline std::span<const uint8_t> as_bytes(std::string_view text) {
-  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
-}
+namespace ferry {
 
 /// Refuses a file of more than `limit` bytes.
 std::vector<uint8_t> read_file(const std::filesystem::path& path, size_t limit = size_t{1} << 30);

@@ -9,7 +9,6 @@
 #include <csignal>
 #include <thread>
 
-#include "vm/support/descriptor.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/file.hpp"
 
@@ -17,7 +16,7 @@ namespace ferry {
 namespace {
 
 /// Descriptors are parked from here up while they move, so that none overwrites another.
-constexpr int kParked = 64;
+constexpr int first_parked = 64;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -47,7 +46,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
   std::signal(SIGPIPE, SIG_DFL);
   ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
   for (size_t i = 0; i < parked.size(); ++i) {
-    parked[i] = ::fcntl(command.descriptors[i].first, F_DUPFD_CLOEXEC, kParked);
+    parked[i] = ::fcntl(command.descriptors[i].first, F_DUPFD_CLOEXEC, first_parked);
   }
   for (size_t i = 0; i < parked.size(); ++i) ::dup2(parked[i], command.descriptors[i].second);
   for (const auto& [resource, value] : command.limits) {
@@ -61,7 +60,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
 [[gnu::noinline]] pid_t spawn(const Command& command, char** arguments, char** environment,
                               std::vector<int>& parked, int failure) {
   if (const pid_t id = ::vfork(); id != 0) return id;
-  const int report = ::fcntl(failure, F_DUPFD_CLOEXEC, kParked);
+  const int report = ::fcntl(failure, F_DUPFD_CLOEXEC, first_parked);
   prepare_child(command, parked);
   ::execvpe(arguments[0], arguments, environment);
   const int code = errno;
@@ -72,6 +71,13 @@ std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/
 
 }  // namespace
 
+Pipe::Pipe(int flags) {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC | flags) != 0) fail_errno("pipe");
+  read_end = Descriptor(ends[0]);
+  write_end = Descriptor(ends[1]);
+}
+
 Process::Process(const Command& command) : own_group_(command.own_group) {
   std::vector<char*> arguments = pointers_to(command.arguments);
   std::vector<char*> environment = environment_with(command.environment);
@@ -80,15 +86,12 @@ Process::Process(const Command& command) : own_group_(command.own_group) {
   std::vector<int> parked(command.descriptors.size());
 
   // The pipe closes on a successful exec, and carries errno after a failed one.
-  int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
-  const Descriptor failure(ends[0]);
-  Descriptor child_end(ends[1]);
-  id_ = spawn(command, arguments.data(), environment.data(), parked, child_end.get());
+  Pipe failure;
+  id_ = spawn(command, arguments.data(), environment.data(), parked, failure.write_end.get());
   if (id_ < 0) fail_errno("fork");
-  child_end = {};
+  failure.write_end = {};
   int code = 0;
-  if (TEMP_FAILURE_RETRY(::read(failure.get(), &code, sizeof code)) > 0) {
+  if (TEMP_FAILURE_RETRY(::read(failure.read_end.get(), &code, sizeof code)) > 0) {
     wait();
     fail_errno("cannot start " + command.arguments[0], code);
   }

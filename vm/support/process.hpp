@@ -10,7 +10,17 @@
 #include <utility>
 #include <vector>
 
+#include "vm/support/descriptor.hpp"
+
 namespace ferry {
+
+/// Neither end survives an exec. Throws Error.
+struct Pipe {
+  /// `flags` are further ones of pipe2.
+  explicit Pipe(int flags = 0);
+  Descriptor read_end;
+  Descriptor write_end;
+};
 
 struct Command {
   /// The program, looked up in PATH, and its arguments. No shell is involved.

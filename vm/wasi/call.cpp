@@ -3,7 +3,7 @@
 
 #include <climits>
 
-#include "vm/support/file.hpp"
+#include "vm/support/text.hpp"
 #include "vm/wasi/clock.hpp"
 
 namespace ferry::wasi {

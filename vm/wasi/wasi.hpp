@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
+#include "vm/include/ferry/options.hpp"
 #include "vm/interpreter/instance.hpp"
-#include "vm/wasi/options.hpp"
 
 namespace ferry {
 

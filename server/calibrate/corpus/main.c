@@ -7,7 +7,7 @@
 
 #include "corpus.h"
 
-enum { spare_words = 4096, max_words = 1 << 22, too_large = 3 };
+enum { spare_words = 4096, too_large = 3 };
 
 static const struct {
   const char* name;
@@ -41,6 +41,8 @@ int main(int argc, char** argv) {
     if (argc != 5 || strcmp(argv[1], kernels[k].name) != 0) continue;
 
     double side = fmax(round(pow(atof(argv[3]), 1.0 / kernels[k].work)), 4);
+    // Many passes pay for sending more data.
+    double max_words = atoi(argv[2]) > 8 ? 1 << 24 : 1 << 22;
     if (side > 1 << 30 || pow(side, kernels[k].data) > max_words) return too_large;
     size_t words = (size_t)pow(side, kernels[k].data) + spare_words;
     Arrays data = {noise(words, 1, 1), noise(words, 2, 1), noise(words, 3, 0), calloc(words, 4)};

@@ -3,6 +3,7 @@
 #include <ferry.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 FERRY_PRIVATE static unsigned key[4];
@@ -71,12 +72,31 @@ void fade(unsigned char* pixels, int height) {
   for (int i = 0; i < height; i++) sums[i % 64] += pixels[i * width];
 }
 
+void tabulate(const char* text, int n) {
+  for (int i = 0; i < n; i++) printf("%ld\n", strtol(text + i, NULL, 10));
+}
+
+__attribute__((noinline)) FILE* open_input(const char* path) {
+  return strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+}
+
+__attribute__((noinline)) int name_frame(char* path, const char* folder) {
+  return snprintf(path, 99, "%s/%d.pgm", folder, atoi(folder));
+}
+
+int count_files(char** paths) {
+  int count = 0;
+  while (fopen(*paths++, "rb") != NULL) count++;
+  return count;
+}
+
 int main(int argc, char** argv) {
   int* values = calloc(argc, sizeof(int));
   key[argc % 4] = argc;
   filter(values, width = argc);
   fade((unsigned char*)values, argc);
   dispatch((unsigned char*)argv[0], argc);
+  tabulate(argv[0], name_frame(argv[0], argv[1]) + count_files(argv) + !open_input(argv[0]));
   return stamps(argc, argc) + rarely_logs(argc, argc) + asserts(values, argc) + formats(argc) +
          average(argc) + sign(argc, argc) + products[argc];
 }

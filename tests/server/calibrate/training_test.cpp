@@ -51,10 +51,12 @@ TEST(Training, LearnsARuleThatSizeAloneCannot) {
   const schedule::Model model = schedule::parse_model(to_json(training.model));
   EXPECT_NEAR(model.devices[1].seconds_per_byte, 1e-9, 1e-11);
   for (const Case& each : cases) {
-    EXPECT_EQ(model.classify(inputs_of(each.facts()), Objective::time), each.best(Objective::time));
-    EXPECT_EQ(model.classify(inputs_of(each.facts()), Objective::energy), 0);
+    EXPECT_EQ(model.classify(model.inputs_for(each.facts()), Objective::time),
+              each.best(Objective::time));
+    EXPECT_EQ(model.classify(model.inputs_for(each.facts()), Objective::energy), 0);
     for (const Measurement& run : each.runs) {
-      const double predicted = model.devices[run.place].seconds(run.facts, run.device);
+      const double predicted =
+          model.devices[run.place].run.seconds(terms_of(run.facts, run.device));
       EXPECT_NEAR(std::log(predicted / run.run_seconds), 0, 0.1);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "tests/end_to_end/harness.hpp"
 #include "tests/server/cluster/nats_server.hpp"
@@ -227,7 +228,7 @@ TEST(RealNodes, ADeviceFollowsOnlyToNodesThatItTrusts) {
     Device(entry.dial() + Words{"--token", token, "--ca", certificate}).expect_right_end(3, 0);
   }
   EXPECT_EQ(status(entry, certificate)["cluster"]["devices_redirected"], 2);
-  EXPECT_EQ(status(sibling, certificate)["devices"]["admitted"] >= 1, true);
+  EXPECT_GE(status(sibling, certificate)["devices"]["admitted"], 1);
   EXPECT_EQ(status(stranger, other_certificate)["devices"]["admitted"], 0);
 }
 

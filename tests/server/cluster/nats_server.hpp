@@ -1,24 +1,13 @@
-// A real nats-server on loopback, and a way to wait for what a cluster does in its own time.
+// A real nats-server on loopback.
 #pragma once
 
-#include <functional>
 #include <regex>
-#include <thread>
 
+#include "tests/support/eventually.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/offload/clock.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry::test {
-
-/// False if `condition` is still false after a minute.
-inline bool eventually(const std::function<bool()>& condition) {
-  for (const Time end = Clock::now() + std::chrono::minutes(1); !condition();) {
-    if (Clock::now() > end) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  return true;
-}
 
 class NatsServer {
  public:

@@ -2,6 +2,8 @@
 #include "server/cluster/service.hpp"
 
 #include <gmock/gmock.h>
+#include <spdlog/sinks/ringbuffer_sink.h>
+#include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <cmath>
@@ -77,6 +79,18 @@ class Call {
   std::atomic<bool> cancelled_ = false;
   std::future<std::string> answer_;
 };
+
+TEST(Twins, TwoNodesWithOneAddressAreWarnedOf) {
+  const auto log = std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(100);
+  spdlog::default_logger()->sinks().push_back(log);
+  const NatsServer nats;
+  const Node first(patient(nats.url()), 1);
+  const Node twin(patient(nats.url()), 1);
+  EXPECT_TRUE(eventually([&] {
+    return testing::Value(log->last_formatted(),
+                          testing::Contains(HasSubstr("also advertises 127.0.0.1:1")));
+  }));
+}
 
 class TwoNodes : public testing::Test {
  protected:

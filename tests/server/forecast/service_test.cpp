@@ -8,6 +8,7 @@
 
 #include "server/forecast/cpu_meter.hpp"
 #include "server/forecast/predictor_process.hpp"
+#include "tests/support/eventually.hpp"
 #include "tests/support/tools.hpp"
 #include "vm/support/paths.hpp"
 
@@ -15,15 +16,7 @@ namespace ferry {
 namespace {
 
 using namespace std::chrono_literals;
-
-template <typename Condition>
-bool eventually(Condition condition) {
-  for (const Time end = Clock::now() + 3min; Clock::now() < end;
-       std::this_thread::sleep_for(10ms)) {
-    if (condition()) return true;
-  }
-  return false;
-}
+using test::eventually;
 
 TEST(ForecastService, SeesThreadsThatWaitAndKeepsAHistory) {
   const TemporaryFolder state;
@@ -77,6 +70,19 @@ TEST(PredictorProcess, SaysSoWhenItIsNotInstalled) {
   predictor.tend(Clock::now());
   EXPECT_EQ(predictor.state(), "not installed");
   EXPECT_FALSE(predictor.ask({}, Clock::now()));
+}
+
+TEST(PredictorProcess, IsNotRestartedWithoutItsLibraries) {
+  // Like the loader, env ends with 127 for what it cannot find.
+  PredictorProcess predictor("/usr/bin/env", test::scratch_path("absent"));
+  ASSERT_TRUE(eventually([&] {
+    predictor.tend(Clock::now());
+    return predictor.state() != "starting";
+  }));
+  predictor.tend(Clock::now() + 1h);
+  EXPECT_EQ(predictor.state(), "LibTorch is not installed");
+  EXPECT_EQ(predictor.id(), 0);
+  EXPECT_EQ(predictor.restarts(), 0);
 }
 
 TEST(PredictorProcess, OneThatHangsIsReplacedAfterAPause) {

@@ -12,9 +12,9 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::ThrowsMessage;
 
-std::shared_ptr<const Module> returning(int number, std::string_view rest = "") {
-  return load_module(
-      assemble(fmt::format("(module (func (result i32) (i32.const {})) {})", number, rest)));
+std::string returning(int number, std::string_view rest = "", uint32_t function = 0) {
+  const auto text = fmt::format("(module (func (result i32) (i32.const {})) {})", number, rest);
+  return translate_to_c(*load_module(assemble(text)), std::span(&function, 1));
 }
 
 /// A compiler that knows its version, and otherwise runs `commands`.
@@ -27,30 +27,30 @@ std::string mock_compiler(std::string_view commands) {
 
 TEST(CodeCache, FindsCodeAgainWhateverElseTheModuleHolds) {
   const std::filesystem::path folder = scratch_path("code");
-  EXPECT_EQ(CodeCache(folder).find(*returning(1), 0), std::nullopt);
-  const std::filesystem::path library = CodeCache(folder).compile(*returning(1), 0);
-  EXPECT_EQ(CodeCache(folder).find(*returning(1, "(func (param f32))"), 0), library);
-  EXPECT_EQ(CodeCache(folder).find(*returning(2), 0), std::nullopt);
-  EXPECT_EQ(CodeCache(folder, {"gcc"}).find(*returning(1), 0), std::nullopt);
+  EXPECT_EQ(CodeCache(folder).find_source(returning(1)), std::nullopt);
+  const std::filesystem::path library = CodeCache(folder).compile_source(returning(1));
+  EXPECT_EQ(CodeCache(folder).find_source(returning(1, "(func (param f32))")), library);
+  EXPECT_EQ(CodeCache(folder).find_source(returning(2)), std::nullopt);
+  EXPECT_EQ(CodeCache(folder, {"gcc"}).find_source(returning(1)), std::nullopt);
 }
 
 TEST(CodeCache, RemovesWhatWasUsedLongestAgo) {
   CodeCache probe(scratch_path("code"));
-  const uint64_t size = std::filesystem::file_size(probe.compile(*returning(1), 0));
+  const uint64_t size = std::filesystem::file_size(probe.compile_source(returning(1)));
   CodeCache cache(scratch_path("code"), {.disk_limit = size * 3 / 2});
-  cache.compile(*returning(1), 0);
-  cache.compile(*returning(2), 0);
-  cache.compile(*returning(1), 0);
-  cache.compile(*returning(3), 0);
-  EXPECT_TRUE(cache.find(*returning(1), 0));
-  EXPECT_FALSE(cache.find(*returning(2), 0));
-  EXPECT_TRUE(cache.find(*returning(3), 0));
+  cache.compile_source(returning(1));
+  cache.compile_source(returning(2));
+  cache.compile_source(returning(1));
+  cache.compile_source(returning(3));
+  EXPECT_TRUE(cache.find_source(returning(1)));
+  EXPECT_FALSE(cache.find_source(returning(2)));
+  EXPECT_TRUE(cache.find_source(returning(3)));
 }
 
 TEST(CodeCache, SaysWhyThereIsNoCodeAndLeavesNothingBehind) {
   const std::filesystem::path folder = scratch_path("code");
   const auto refusal = [&](const CompilerOptions& options, uint32_t function = 0) {
-    return [=] { CodeCache(folder, options).compile(*returning(1), function); };
+    return [=] { CodeCache(folder, options).compile_source(returning(1, "", function)); };
   };
   EXPECT_THAT(refusal({"no-such-cc"}), ThrowsMessage<Error>(HasSubstr("no-such-cc")));
   EXPECT_THAT(refusal({"false"}), ThrowsMessage<Error>(HasSubstr("--cc")));

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "server/translate/c_dialect.hpp"
 #include "tests/support/tools.hpp"
 #include "vm/module/initial_state.hpp"
 
@@ -51,7 +52,7 @@ NativeInstance::NativeInstance(std::shared_ptr<const Module> loaded, CodeCache& 
   }
   if (module->start) functions.push_back(*module->start);
   std::erase_if(functions, [&](uint32_t index) { return module->functions[index].imported(); });
-  const std::filesystem::path library = cache.compile(*module, functions);
+  const std::filesystem::path library = cache.compile_source(translate_to_c(*module, functions));
   for (const uint32_t function : functions) runner.load(function, library);
 }
 

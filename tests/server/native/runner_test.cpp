@@ -84,6 +84,36 @@ TEST(Runner, CompilesStreamsOnlyForCodeThatNamesThem) {
   EXPECT_EQ(streaming.call("pick", {{1}}).results, std::vector<Value>{{5}});
 }
 
+TEST(Runner, SpendsNoOptimisationOnStreamCodeThatSeldomRuns) {
+  const auto module_that_calls = [](std::string_view callee) {
+    return load_module(assemble(fmt::format(R"((module
+      (table funcref (elem $std::__2::num_put<char>::do_put $std::__2::num_get<char>::do_get
+                           $std::__2::money_put<char>::do_put))
+      (func (export "pick") (param i32) (result i32)
+        (call $std::__2::basic_{}<char>::sentry::sentry) (call_indirect (result i32) (local.get 0)))
+      (func $std::__2::num_put<char>::do_put (result i32) (i32.const 4))
+      (func $std::__2::num_get<char>::do_get (result i32) (i32.const 5))
+      (func $std::__2::money_put<char>::do_put (result i32) (call $helper))
+      (func $helper (result i32) (i32.const 6))
+      (func $std::__2::basic_ostream<char>::sentry::sentry)
+      (func $std::__2::basic_istream<char>::sentry::sentry)))",
+                                            callee)));
+  };
+  const auto seldom_in = [&](std::string_view callee) {
+    const Reach reach = find_reach(*module_that_calls(callee), std::array{0U});
+    std::set<uint32_t> seldom;
+    for (const auto& function : std::span(reach.functions).subspan(reach.likely))
+      seldom.insert(function.index);
+    return seldom;
+  };
+  EXPECT_EQ(seldom_in("ostream"), (std::set<uint32_t>{2, 3, 4}));
+  EXPECT_EQ(seldom_in("istream"), (std::set<uint32_t>{3, 4}));
+  for (const char* compiler : {"clang-19", "gcc"}) {
+    NativeInstance program(module_that_calls("ostream"), shared_cache(compiler));
+    EXPECT_EQ(program.call("pick", {{2}}).results, std::vector<Value>{{6}});
+  }
+}
+
 TEST(Runner, LeavesTablesThatChangeToTheDevice) {
   constexpr std::string_view text = R"((module
     (table funcref (elem $one $two))
@@ -202,12 +232,12 @@ struct ScriptedAccelerator final : LoopAccelerator {
   LoopResult offer(const LoopLaunch& launch) override {
     body = launch.body;
     if (launch.loop.count == 3) fail("the driver is gone");
-    if (launch.loop.count == 4) return {LoopResult::Kind::trap, Trap::integer_overflow};
-    return {launch.loop.count == 5 ? LoopResult::Kind::ran : LoopResult::Kind::declined};
+    return {.ran = launch.loop.count == 5, .threads = threads};
   }
   void ran_on_cpu(const LoopLaunch&, std::chrono::nanoseconds) override { ++on_cpu; }
 
   uint32_t body = 0;
+  uint32_t threads = 0;
   int on_cpu = 0;
 };
 
@@ -215,7 +245,6 @@ TEST(Runner, OffersLoopsToTheAccelerator) {
   ScriptedAccelerator accelerator;
   NativeInstance program(parallel_program, shared_cache(), {{.workers = 2}, &accelerator});
   EXPECT_EQ(program.call("mark", {{1}, {3}}).reason, "the driver is gone");
-  EXPECT_EQ(program.call("mark", {{1}, {4}}).trap, Trap::integer_overflow);
   EXPECT_EQ(program.call("mark", {{1}, {5}}).kind, Kind::done);
   EXPECT_EQ(marks(program).substr(1), "00000");
   EXPECT_EQ(accelerator.on_cpu, 0);
@@ -223,6 +252,9 @@ TEST(Runner, OffersLoopsToTheAccelerator) {
   EXPECT_EQ(marks(program), "111222");
   EXPECT_EQ(accelerator.on_cpu, 1);
   EXPECT_EQ(program.module->function_name(accelerator.body), "body");
+  accelerator.threads = 1;
+  EXPECT_EQ(program.call("mark", {{1}, {6}}).kind, Kind::done);
+  EXPECT_EQ(marks(program), "111111");
 }
 
 }  // namespace

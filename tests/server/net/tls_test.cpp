@@ -53,6 +53,18 @@ TEST_F(Tls, ACaVouchesOnlyForTheNamesInTheCertificate) {
   EXPECT_THROW(device_->seal("token", wire), Error);
 }
 
+TEST_F(Tls, TheHelloNamesAHostButNoAddress) {
+  const auto hello_to = [&](const std::string& host) {
+    std::string hello;
+    TlsClient(pinned()).connect(host)->open("", hello);
+    return hello;
+  };
+  EXPECT_THAT(hello_to("server.test"), HasSubstr("server.test"));
+  for (const char* address : {"192.0.2.1", "2001:db8::1"}) {
+    EXPECT_THAT(hello_to(address), testing::Not(HasSubstr(address)));
+  }
+}
+
 TEST_F(Tls, AnyFlippedBitIsNoticed) {
   const std::string text = "a call's result";
   for (size_t at = 0; at < text.size() + 22; ++at) {

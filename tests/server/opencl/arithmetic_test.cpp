@@ -14,7 +14,7 @@
 namespace ferry::test {
 namespace {
 
-TEST(Arithmetic, TheCheckFindsADeviceThatFusesOrApproximates) {
+TEST(Arithmetic, TheCheckFindsADeviceThatApproximates) {
   const opencl::Device device(opencl::find_devices().at(0));
   EXPECT_EQ(opencl::check_arithmetic<float>(device), "");
   EXPECT_THAT(

@@ -19,7 +19,7 @@ using testing::HasSubstr;
 constexpr uint32_t in = 1 << 20;
 constexpr uint32_t out = 2 << 20;
 constexpr uint32_t count = 100'000;
-constexpr uint32_t array_bytes = 98 * loop_page_size;
+constexpr uint32_t array_bytes = 98 * sync_page_size;
 
 /// b[i] += a[i] / c, after counting to 2^64 if c is 99. One kernel serves most tests.
 std::shared_ptr<const Module> divider() {
@@ -64,12 +64,12 @@ TEST_F(Client, DataStaysOnTheDeviceUntilSomeoneElseNeedsIt) {
   EXPECT_GT(tally.kernel_seconds, 0);
   EXPECT_EQ(tally.bytes_uploaded, 2 * array_bytes);
   EXPECT_EQ(tally.bytes_downloaded, array_bytes);
-  EXPECT_EQ(rig.memory.fetched.bytes(), 2 * array_bytes + loop_page_size);
+  EXPECT_EQ(rig.memory.fetched.bytes(), 2 * array_bytes + sync_page_size);
 
   rig.memory.words(in)[5000] = 1;
   ASSERT_TRUE(rig.offer(count, {in, out, 1}));
   tally = rig.finish_call();
-  EXPECT_EQ(tally.bytes_uploaded, loop_page_size);
+  EXPECT_EQ(tally.bytes_uploaded, sync_page_size);
   EXPECT_EQ(rig.memory.words(out)[5000], 10001);
   EXPECT_EQ(rig.memory.words(out)[5001], 15003);
 }
@@ -94,7 +94,7 @@ TEST_F(Client, WhatAKernelCannotDoIsLeftToTheThreadsWithMemoryUnchanged) {
       {{3 << 20, out, 1}, "memory that the server lacks"}};
   for (const auto& [context, reason] : cases) {
     LoopRig rig(divider());
-    rig.memory.withheld.add((3 << 20) / loop_page_size + 50);
+    rig.memory.withheld.add((3 << 20) / sync_page_size + 50);
     fill(rig);
     ASSERT_TRUE(rig.offer(count, {in, out, 1}));
     EXPECT_FALSE(rig.offer(count, context));
@@ -164,7 +164,7 @@ TEST_F(Client, AKernelThatHangsIsCancelledOrGivenUpOn) {
     EXPECT_THAT(patient.finish_call().reasons, ElementsAre("the driver crashed or hung"));
   }
   await_restart(service);
-  EXPECT_EQ(service.status().restarts, 1);
+  EXPECT_EQ(service.figures().restarts, 1);
 }
 
 TEST_F(Client, AServerWithoutOpenClSaysSo) {
@@ -201,7 +201,7 @@ TEST_F(Client, ReducesOverAListThatSpansManyPages) {
       (i64.store (local.get 0) (i64.add (i64.load (local.get 0)) (i64.load (local.get 1))))))"));
   constexpr uint64_t length = 100;
   for (uint32_t node = 0; node + 1 < length; ++node) {
-    *rig.memory.words(in + node * loop_page_size) = in + (node + 1) * loop_page_size;
+    *rig.memory.words(in + node * sync_page_size) = in + (node + 1) * sync_page_size;
   }
   for (const uint64_t iterations : {1, 17, 300'000}) {
     uint64_t sum = 5;

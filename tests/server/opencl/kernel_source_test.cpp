@@ -55,7 +55,7 @@ TEST(KernelSource, ASmallTableIsRequiredInsteadOfChecked) {
                     table, mask));
   };
   const KernelSource source = look_up(81912, 8);
-  EXPECT_EQ(source.tables, opencl::PageSet({19, 21}));
+  EXPECT_EQ(source.tables, opencl::PageRuns({19, 21}));
   EXPECT_THAT(functions_of(source), Not(HasSubstr("LOAD(0")));
   for (const auto& [table, mask] : {std::pair(81912, 1 << 20), {81914, 8}, {(4 << 20) - 8, 8}}) {
     EXPECT_THAT(functions_of(look_up(table, mask)), HasSubstr("LOAD(0")) << table;
@@ -89,6 +89,7 @@ TEST(KernelSource, NamesWhatOnlyACpuCanDo) {
   for (const auto& [iteration, rest, reason] : cases) {
     const KernelSource source = translate(iteration, rest);
     EXPECT_THAT(source.obstacles, Contains(reason));
+    EXPECT_TRUE(source.omits_code);
     EXPECT_THAT(source.text, Not(HasSubstr(reason)));
   }
 }
@@ -98,6 +99,7 @@ TEST(KernelSource, AFailedAssertionsMessageIsNoObstacle) {
     (import "env" "log" (func $log))
     (func $check (param i32) (if (local.get 0) (then (call $log) unreachable))))");
   EXPECT_EQ(source.obstacles, translate("").obstacles);
+  EXPECT_FALSE(source.omits_code);
 }
 
 TEST(KernelSource, RefusesWhatIsPastItsLimits) {

@@ -19,33 +19,33 @@ ComparingMemory::ComparingMemory()
 uint64_t ComparingMemory::version(uint32_t page) {
   EXPECT_TRUE(fetched.contains(page) && !lent.contains(page)) << page;
   const size_t start = page_address(page);
-  if (std::memcmp(&seen_[start], bytes_.data() + start, loop_page_size) != 0) {
-    std::memcpy(&seen_[start], bytes_.data() + start, loop_page_size);
+  if (std::memcmp(&seen_[start], bytes_.data() + start, sync_page_size) != 0) {
+    std::memcpy(&seen_[start], bytes_.data() + start, sync_page_size);
     ++versions_[page];
   }
   return versions_[page];
 }
 
-bool ComparingMemory::fetch(PageRun pages) {
-  if (!(withheld & PageSet(pages)).empty()) return false;
+bool ComparingMemory::fetch(PageSpan pages) {
+  if (!(withheld & PageRuns(pages)).empty()) return false;
   fetched.add(pages);
   return true;
 }
 
-void ComparingMemory::lend(PageRun pages, PageBorrower& borrower) {
-  EXPECT_TRUE((PageSet(pages) - fetched).empty());
+void ComparingMemory::lend(PageSpan pages, PageBorrower& borrower) {
+  EXPECT_TRUE((PageRuns(pages) - fetched).empty());
   lent.add(pages);
   borrower_ = &borrower;
 }
 
 bool ComparingMemory::take_back(uint32_t page) {
   if (!lent.contains(page)) return true;
-  const std::optional<PageRun> run = borrower_->give_back(page);
+  const std::optional<PageSpan> run = borrower_->give_back(page);
   if (!run) return false;
-  EXPECT_TRUE(PageSet(*run).contains(page) && (PageSet(*run) - lent).empty());
+  EXPECT_TRUE(PageRuns(*run).contains(page) && (PageRuns(*run) - lent).empty());
   const size_t start = page_address(run->first);
   std::memcpy(&seen_[start], bytes_.data() + start, bytes_of(*run));
-  lent = lent - PageSet(*run);
+  lent = lent - PageRuns(*run);
   return true;
 }
 
@@ -57,7 +57,7 @@ bool ComparingMemory::take_all_back() {
 }
 
 void ComparingMemory::forget_loans() {
-  for (const PageRun run : lent.runs()) {
+  for (const PageSpan run : lent.runs()) {
     for (uint32_t page = run.first; page < run.end; ++page) ++versions_[page];
   }
   lent = {};
@@ -74,13 +74,12 @@ LoopRig::LoopRig(std::shared_ptr<const Module> loaded, OpenClService& service, P
     : module(std::move(loaded)), client(service.connect(), placement, *module, memory) {}
 
 bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
-  memory.take_back(context_address / loop_page_size);
+  memory.take_back(context_address / sync_page_size);
   std::ranges::copy(context, memory.words(context_address));
   LoopLaunch launch{.loop = {.context = context_address, .count = count, .context_size = 12},
                     .body = exported(*module, "body"),
                     .init = exported(*module, "init"),
                     .merge = exported(*module, "merge"),
-                    .globals = {},
                     .stack = {0, context_address},
                     .depth_left = 100,
                     .cancelled = &cancelled};
@@ -88,7 +87,7 @@ bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
     launch.loop.result = result;
     launch.loop.partial_size = 8;
   }
-  return client.offer(launch).kind == LoopResult::Kind::ran;
+  return client.offer(launch).ran;
 }
 
 LoopTally LoopRig::finish_call() {

@@ -4,14 +4,14 @@
 #include <array>
 
 #include "server/opencl/client.hpp"
-#include "server/opencl/page_set.hpp"
+#include "server/opencl/page_runs.hpp"
 #include "server/opencl/service.hpp"
 #include "tests/server/opencl/loop_text.hpp"
 #include "vm/support/mapping.hpp"
 
 namespace ferry::test {
 
-using opencl::PageSet;
+using opencl::PageRuns;
 
 /// Notices writes by comparing with a copy.
 class ComparingMemory final : public LoopMemory {
@@ -21,10 +21,10 @@ class ComparingMemory final : public LoopMemory {
   ComparingMemory();
 
   int file() const override { return file_.get(); }
-  uint32_t page_count() const override { return size / loop_page_size; }
+  uint32_t page_count() const override { return size / sync_page_size; }
   uint64_t version(uint32_t page) override;
-  bool fetch(PageRun pages) override;
-  void lend(PageRun pages, PageBorrower& borrower) override;
+  bool fetch(PageSpan pages) override;
+  void lend(PageSpan pages, PageBorrower& borrower) override;
   bool take_back(uint32_t page) override;
 
   /// What the CPU sees, without asking for lent pages.
@@ -32,9 +32,9 @@ class ComparingMemory final : public LoopMemory {
   bool take_all_back();
   void forget_loans();
 
-  PageSet withheld;
-  PageSet fetched;
-  PageSet lent;
+  PageRuns withheld;
+  PageRuns fetched;
+  PageRuns lent;
 
  private:
   Descriptor file_;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "server/schedule/device.hpp"
 #include "server/schedule/queue.hpp"
 
 namespace ferry::schedule {
@@ -54,6 +55,14 @@ TEST(Balancer, SparesAHungryDeviceWhenEnergyIsTheObjective) {
     balance(jobs, lanes, objective);
     EXPECT_EQ(std::ranges::count(jobs, 0U, &Job::device), objective == Objective::time ? 3 : 0);
   }
+}
+
+TEST(Balancer, SparesADeviceThatDoesNotFinishLast) {
+  const std::vector<Costs> pool = {{{1}, {1.5, 0.125}}, {{never}, {10}}};
+  const Lane lanes[] = {{0, {40, 160}}, {0, {120, 140}}};
+  std::vector<Job> jobs = on_quickest(pool);
+  balance(jobs, lanes, Objective::energy);
+  EXPECT_EQ(jobs[0].device, 1);
 }
 
 TEST(Balancer, NeverWorsensItsObjective) {
@@ -111,13 +120,25 @@ TEST(Queue, AWaitingLoopIsRemappedWhenItsDeviceIsLate) {
   }
 }
 
+TEST(Queue, AProgramKeepsItsDeviceForOneTurn) {
+  Queue queue(1, Objective::time, true);
+  const Cost brief{turn_seconds / 4};
+  const auto first = queue.add({brief}, 0, 0);
+  const auto second = queue.add({brief}, 0, 0);
+  queue.advance(0);
+  EXPECT_TRUE(Queue::prolong(first, brief, 0.7 * turn_seconds));
+  queue.advance(0.7 * turn_seconds);
+  EXPECT_FALSE(second->started);
+  EXPECT_FALSE(Queue::prolong(first, brief, 0.8 * turn_seconds));
+}
+
 TEST(Queue, NoLoopStarvesBehindOneThatNeverEnds) {
   Queue queue(1, Objective::time, true);
   queue.add({{1e6}}, 0, 0);
   queue.advance(0);
   const auto brief = queue.add({{0.01}}, 0, 0);
   const auto lengthy = queue.add({{1000}}, 0, 0);
-  queue.advance(0.02);
+  queue.advance(2 * turn_seconds);
   EXPECT_TRUE(brief->started);
   EXPECT_FALSE(lengthy->started);
   queue.advance(Queue::max_wait);

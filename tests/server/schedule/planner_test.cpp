@@ -18,7 +18,12 @@ constexpr double iterations = 1 << 20;
 /// It expects a second on either device, and its classifier picks `choice`.
 Model model_choosing(size_t choice) {
   Model model;
-  for (const Device& device : devices) model.devices.push_back({device, 1e-5, 1e-9, 1e-9});
+  for (const Device& device : devices) {
+    TimeModel time{{1e-5}};
+    time.prices[std::ranges::find(term_names, "scalar operations") - term_names.begin()] =
+        1e-9 * device.width();
+    model.devices.push_back({device, time, time, 1e-9});
+  }
   model.devices[choice].score[0].trees = model.devices[choice].score[1].trees = {{{.value = 1}}};
   return model;
 }
@@ -34,7 +39,8 @@ struct Machine {
   explicit Machine(size_t choice, const Options& options = {})
       : scheduler(model_choosing(choice), devices, {{}, {}}, options) {}
 
-  /// Runs the loop `count` times. Gives the devices, with 2 for a split.
+  /// Runs the loop `count` times. Gives the devices, with 2 for a split and 3 for a trial of a
+  /// part.
   std::vector<size_t> run(int count, const Request& job) {
     std::vector<size_t> places;
     for (; count > 0; --count) {
@@ -47,7 +53,9 @@ struct Machine {
       const double longest = std::ranges::max(timings, {}, &Timing::run_seconds).run_seconds;
       scheduler.record(*grant, "loop", timings, longest + (timings.size() > 1 ? merging : 0),
                        history);
-      places.push_back(timings.size() > 1 ? 2 : grant->shares()[0].device);
+      places.push_back(timings.size() == 1              ? grant->shares()[0].device
+                       : grant->basis() == Basis::split ? 2
+                                                        : 3);
     }
     return places;
   }
@@ -106,7 +114,8 @@ TEST(Planner, ASplitSettlesOnEqualTimes) {
   machine.seconds = [](size_t device, double part) {
     return device == 0 ? 1.5 * part * std::sqrt(part) : 0.2 + 0.7 * part;
   };
-  EXPECT_EQ(machine.run(12, request(true)).back(), 2);
+  const std::vector<size_t> places = machine.run(16, request(true));
+  EXPECT_THAT(std::span(places).last(6), Each(2)) << testing::PrintToString(places);
   EXPECT_NEAR(machine.timings[0].run_seconds / machine.timings[1].run_seconds, 1, 0.02);
 }
 
@@ -120,7 +129,54 @@ TEST(Planner, ASplitThatLosesIsGivenUp) {
 TEST(Planner, ALoopIsNotSplitForASmallGain) {
   Machine machine(1);
   machine.seconds = [](size_t device, double part) { return device == 0 ? part : 0.05 * part; };
-  EXPECT_THAT(machine.run(20, request(true)), Each(1));
+  const std::vector<size_t> places = machine.run(20, request(true));
+  EXPECT_THAT(places, Each(testing::AnyOf(1, 3)));
+  EXPECT_EQ(places.back(), 1);
+}
+
+TEST(Planner, ALoopIsNotSplitIfTheGpuGainsNothingFromDoingLess) {
+  Machine machine(1);
+  machine.seconds = [](size_t device, double part) { return device == 0 ? 3 * part : 1; };
+  EXPECT_EQ(std::ranges::count(machine.run(20, request(true)), 2U), 0);
+}
+
+TEST(Planner, ASliverShowsThatUnderratedThreadsAreWorthAShare) {
+  Machine machine(1);
+  // The model expects the threads to take ten times as long as the GPU does.
+  machine.seconds = [](size_t device, double part) { return part * (device == 0 ? 0.2 : 0.1); };
+  EXPECT_THAT(machine.run(7, request(true)), ElementsAre(1, 1, 3, 3, 3, 2, 2));
+  EXPECT_NEAR(machine.timings[0].run_seconds, 0.2 / 3, 0.002);
+}
+
+TEST(Planner, MovingDataIsSharedByTheRunsThatFollow) {
+  Machine machine(0);
+  Request job = request(false);
+  for (int run = 0; run < 2; ++run) {
+    machine.history.add("threads", {iterations, 1e9, 100e-6});
+    machine.history.add("gpu", {iterations, 1e9, 300e-6});
+  }
+  job.standings[1].held_bytes = 1e6;
+  EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 1);
+  job.streak = 50;
+  EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 0);
+}
+
+TEST(Scheduler, ThreadsLeaveACoreForFeedingAGpu) {
+  Machine machine(0);
+  History short_runs;
+  short_runs.add("gpu", {iterations, 1e9, 20e-6});
+  Request for_gpu = request(false);
+  for_gpu.standings[0].eligible = false;
+  const auto never_abandoned = [] { return false; };
+  const auto threads = [&](const Request& job) {
+    return machine.scheduler.place(job, machine.history, never_abandoned)->threads();
+  };
+  Request flexible = request(false);
+  flexible.may_shrink_team = true;
+  EXPECT_EQ(threads(flexible), 0);
+  const auto running = machine.scheduler.place(for_gpu, short_runs, never_abandoned);
+  EXPECT_EQ(threads(flexible), 3);
+  EXPECT_EQ(threads(request(false)), 0);
 }
 
 TEST(Scheduler, ALoopThatNobodyWaitsForLeavesTheQueue) {
@@ -134,15 +190,15 @@ TEST(Scheduler, ALoopThatNobodyWaitsForLeavesTheQueue) {
 
 TEST(Model, TheShippedOneKnowsTheObviousCases) {
   const Model model = shipped_model();
-  LoopFacts loop{.code = {{3, 6, 0, 0, 2, 0.1, 1, 0, 0, 2, 0, 0}, 2},
+  LoopFacts loop{.code = {{3, 6, 0, 0, 2, 0.1, 1, 0, 0, 2, 0, 0, 30, 0, 4}, 2},
                  .iterations = 1e6,
                  .operations = 1e10,
                  .operations_known = true,
                  .bytes = 4e6,
                  .moved_bytes = 8e6};
-  EXPECT_EQ(model.classify(inputs_of(loop), Objective::time), 1);
+  EXPECT_EQ(model.classify(model.inputs_for(loop), Objective::time), 1);
   loop = {loop.code, 64, 2000, true, 512, 768};
-  EXPECT_EQ(model.classify(inputs_of(loop), Objective::time), 0);
+  EXPECT_EQ(model.classify(model.inputs_for(loop), Objective::time), 0);
   EXPECT_EQ(model.entry_for({"another GPU", true, 8}), 1);
   EXPECT_EQ(model.entry_for({"PoCL", false, 8}), threads_device);
 }

@@ -75,6 +75,14 @@ TEST(History, KeepsTwelveSizesAndForgivesAColdStartAndACrowd) {
   EXPECT_EQ(history.nearest("threads", {}), nullptr);
 }
 
+TEST(History, AveragesNoiseAndFollowsAChange) {
+  History history;
+  for (int run = 0; run < 40; ++run) history.add("gpu", {1, 1, run % 2 == 0 ? 0.95 : 1.05});
+  EXPECT_NEAR(history.of("gpu")[0].seconds, 1, 0.005);
+  for (int run = 0; run < 4; ++run) history.add("gpu", {1, 1, 2});
+  EXPECT_GT(history.of("gpu")[0].seconds, 1.6);
+}
+
 TEST(History, ADamagedFileTeachesNothing) {
   for (const char* text : {"", "[]", R"({"version":2,"devices":{"a":[[1,1,1,1]]}})",
                            R"({"version":1,"devices":{"a":[[1,1,-1,1]]}})"}) {
@@ -83,11 +91,11 @@ TEST(History, ADamagedFileTeachesNothing) {
 }
 
 TEST(Model, ReadsWhatItWroteAndRefusesTheRest) {
-  Model model{{{{"a", false, 2}, 1, 1, 1}, {{"b", true, 2}, 1, 1, 1}}};
-  model.devices[1].residual.trees = {{{3, 0.5, 1, 2}, {.value = -1}, {.value = 2}}};
+  Model model{{{{"a", false, 2}, {{1}}, {{1, 2}}, 1}, {{"b", true, 2}, {{1}}, {{1}}, 1}}};
+  model.devices[1].score[0].trees = {{{3, 0.5, 1, 2}, {.value = -1}, {.value = 2}}};
   const std::string json = to_json(model);
   EXPECT_EQ(to_json(parse_model(json)), json);
-  EXPECT_EQ(parse_model("\xEF\xBB\xBF" + json).devices[1].residual({0, 0, 0, 1}), 2);
+  EXPECT_EQ(parse_model("\xEF\xBB\xBF" + json).devices[1].score[0]({0, 0, 0, 1}), 2);
   for (const char* node : {"[3,0.5,0,2]", "[3,0.5,1,3]", "[99,0.5,1,2]", "[3]"}) {
     EXPECT_THROW(parse_model(replaced(json, "[3,0.5,1,2]", node)), Error) << node;
   }
@@ -110,6 +118,10 @@ TEST(Measurements, ReadAsSpreadsheetsSaveThem) {
   }
   EXPECT_THAT([&] { parse_measurements(replaced(csv, "0.25", "nan")); },
               ThrowsMessage<Error>(HasSubstr("line 2: run_seconds")));
+  EXPECT_THAT([&] { parse_measurements(replaced(csv, ",8,", ",1.024,")); },
+              ThrowsMessage<Error>(HasSubstr("not a whole number")));
+  EXPECT_THAT([&] { parse_measurements(replaced(replaced(csv, ",", ";"), "1.5", "1,500")); },
+              ThrowsMessage<Error>(HasSubstr("separators of thousands")));
   EXPECT_THAT([&] { parse_measurements(replaced(csv, "joules", "watts")); },
               ThrowsMessage<Error>(HasSubstr("joules")));
 }

@@ -6,10 +6,10 @@
 #include <atomic>
 #include <nlohmann/json.hpp>
 
-#include "bench/loopback.hpp"
 #include "server/status/formats.hpp"
 #include "tests/server/status/browser.hpp"
 #include "tests/server/status/certificate.hpp"
+#include "tests/support/listener.hpp"
 
 namespace ferry::status {
 namespace {
@@ -56,16 +56,16 @@ class Port {
  public:
   explicit Port(std::function<Figures()> figures, HttpOptions options = {})
       : scheme_(options.certificate.empty() ? "http" : "https"),
-        port_(std::move(listener_.socket), std::move(options), std::move(figures)) {}
+        port_(Descriptor(::dup(listener_.socket.get())), std::move(options), std::move(figures)) {}
 
-  uint16_t number() const { return listener_.port; }
+  const test::Listener& listener() const { return listener_; }
   std::string operator/(std::string_view path) const {
-    return fmt::format("{}://127.0.0.1:{}/{}", scheme_, number(), path);
+    return fmt::format("{}://{}/{}", scheme_, listener_.address(), path);
   }
 
  private:
   std::string scheme_;
-  bench::Listener listener_;
+  test::Listener listener_;
   HttpPort port_;
 };
 
@@ -148,7 +148,7 @@ TEST(HttpPort, SpeaksTls) {
   options.key = read_text(key);
   const Port port(busy_server, options);
   EXPECT_EQ(fetch(port / "metrics", {"--cacert", certificate}).status, 200);
-  EXPECT_EQ(fetch(fmt::format("http://127.0.0.1:{}/metrics", port.number())).status, 0);
+  EXPECT_EQ(fetch("http://" + port.listener().address() + "/metrics").status, 0);
 }
 
 TEST(HttpPort, AnUnguardedPortAnswersOnlyToLocalNames) {
@@ -167,7 +167,7 @@ TEST(HttpPort, BadRequestsHarmNobodyElse) {
   const Port port(busy_server);
   std::vector<Descriptor> stalled;
   for (const std::string_view start : {"GET /metrics HTTP/1.1\r\nHost:", "\x16\x03\x01 junk", ""}) {
-    stalled.push_back(bench::connect_to(port.number()));
+    stalled.push_back(port.listener().connect());
     ASSERT_EQ(::write(stalled.back().get(), start.data(), start.size()), std::ssize(start));
   }
   EXPECT_EQ(fetch(port / "nothing").status, 404);
@@ -184,8 +184,7 @@ TEST(LivePage, ShowsTheFiguresAsTextAndFollowsThem) {
     return figures;
   };
   const Port port(growing, guarded());
-  const std::string page =
-      test::render(fmt::format("http://me:secret@127.0.0.1:{}/", port.number()), 4);
+  const std::string page = test::render("http://me:secret@" + port.listener().address(), 4);
   const std::string text = test::text_of(page);
   for (const char* shown :
        {"|serving|", "|Sandbox: no Landlock|", "|Devices|2|1 in a call|", "|Calls|2,203|",

@@ -16,9 +16,9 @@ class MirrorTest : public testing::Test, public PageBorrower {
   }
   std::string changes() { return mirror.report(false, 1 << 20, {}); }
 
-  std::optional<PageRun> give_back(uint32_t page) override {
+  std::optional<PageSpan> give_back(uint32_t page) override {
     if (::pwrite(mirror.file(), "\x2a", 1, page * off_t{sync_page_size}) != 1) return std::nullopt;
-    return PageRun{page, page + 1};
+    return PageSpan{page, page + 1};
   }
 
   std::shared_ptr<const Module> module =

@@ -1,5 +1,6 @@
 // The C++ embedding API: calls both ways, memory, limits and stopping.
 #include <gmock/gmock.h>
+#include <pthread.h>
 
 #include <thread>
 
@@ -120,10 +121,22 @@ TEST(Embed, AHostFunctionMayCatchATrapAndFailItself) {
   EXPECT_THAT(trapped.backtrace, ElementsAre("host", "relay"));
 }
 
-TEST(Embed, EndlessCallsBetweenHostAndGuestTrap) {
-  Program program = start([](Guest& guest, int32_t x) { return guest.call<int32_t>("relay", x); });
-  EXPECT_EQ(trap_of([&] { program.call<int32_t>("relay", 0); }).cause, Trap::call_stack_exhausted);
-  EXPECT_EQ(program.call<int32_t>("double", 4), 8);
+TEST(Embed, EndlessCallsBetweenHostAndGuestTrapOnAThreadOfTwoMebibytes) {
+  const auto body = [](void*) -> void* {
+    Program program =
+        start([](Guest& guest, int32_t x) { return guest.call<int32_t>("relay", x); });
+    EXPECT_EQ(trap_of([&] { program.call<int32_t>("relay", 0); }).cause,
+              Trap::call_stack_exhausted);
+    EXPECT_EQ(program.call<int32_t>("double", 4), 8);
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, 2 << 20);
+  pthread_t thread{};
+  ASSERT_EQ(::pthread_create(&thread, &attributes, body, nullptr), 0);
+  ::pthread_join(thread, nullptr);
+  ::pthread_attr_destroy(&attributes);
 }
 
 TEST(Embed, ProgramsShareNothing) {
@@ -152,7 +165,7 @@ TEST(Embed, AProgramThatFailedToStartCannotBeCalled) {
 
 TEST(EmbedLimits, Memory) {
   ProgramOptions options;
-  options.max_memory = 3 * page_size;
+  options.max_memory = 3 << 16;
   Program program = start([](Guest&, int32_t) { return 0; }, options);
   EXPECT_EQ(program.call<int32_t>("grow", 2), 1);
   EXPECT_FALSE(program.reached_memory_limit());
@@ -177,6 +190,23 @@ TEST(EmbedLimits, Stack) {
   options.max_stack = 65536;
   Program program = start([](Guest&, int32_t) { return 0; }, options);
   EXPECT_EQ(trap_of([&] { program.call<int32_t>("down", 50'000); }).limit, Limit::stack);
+}
+
+TEST(EmbedLimits, OnesThatMakeNoSenseAreRefused) {
+  const auto with = [](uint32_t depth, size_t stack) {
+    return [=] {
+      ProgramOptions options;
+      options.max_depth = depth;
+      options.max_stack = stack;
+      start([](Guest&, int32_t) { return 0; }, options);
+    };
+  };
+  for (const uint32_t depth : {0U, UINT32_MAX}) {
+    EXPECT_THAT(with(depth, 1 << 20), fails_with("limit on depth"));
+  }
+  for (const size_t stack : {size_t{0}, SIZE_MAX}) {
+    EXPECT_THAT(with(100, stack), fails_with("limit on the stack"));
+  }
 }
 
 TEST(EmbedLimits, TimeIsForEachCall) {

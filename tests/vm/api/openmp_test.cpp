@@ -17,11 +17,15 @@ Program start_team(std::optional<std::chrono::nanoseconds> timeout = {}) {
     (import "ferry.omp.v1" "barrier" (func $barrier))
     (import "ferry.omp.v1" "atomic_add" (func $add (param i32 i32 i64) (result i64)))
     (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
+    (import "ferry.omp.v1" "task_reserve" (func $reserve (param i32 i32) (result i32)))
+    (import "ferry.omp.v1" "task_spawn" (func $spawn (param i32 i32)))
+    (import "ferry.omp.v1" "task_end" (func $end))
+    (import "ferry.omp.v1" "task_wait" (func $wait))
     (memory 17)
     (global $__stack_pointer (mut i32) (i32.const 0x100000))
     (data (i32.const 0x100000) "\00\00\00\00")
     (data (i32.const 0x100118) "\00\00\00\00\00\00\00\01")
-    (table funcref (elem $count $last_crashes $last_spins $others_sleep))
+    (table funcref (elem $count $last_crashes $last_spins $others_sleep $chain))
     (func $count (param i32)
       (drop (call $add (i32.const 0x100000) (i32.const 4)
                        (i64.shl (i64.const 1) (i64.extend_i32_u (call $number))))))
@@ -36,6 +40,13 @@ Program start_team(std::optional<std::chrono::nanoseconds> timeout = {}) {
       (if (i32.eq (call $number) (i32.const 2)) (then unreachable))
       (drop (call $poll (i32.const 0x100100) (i32.const 0x100200) (i32.const 1)
                         (i32.const 0x100300))))
+    (func $chain (param i32) (local $data i32)
+      (if (i64.ge_u (call $add (i32.const 0x100000) (i32.const 4) (i64.const 1)) (i64.const 30000))
+        (then return))
+      (if (local.tee $data (call $reserve (i32.const 4) (i32.const 0)))
+        (then (call $spawn (i32.const 4) (local.get $data)))
+        (else (call $chain (i32.const 0)) (call $end)))
+      (call $wait))
     (func $run (export "run") (param i32) (result i32)
       (i32.store (i32.const 0x100000) (i32.const 0))
       (call $parallel (local.get 0) (i32.const 0) (i32.const 0))
@@ -46,13 +57,18 @@ Program start_team(std::optional<std::chrono::nanoseconds> timeout = {}) {
   return Program(bytecode, {}, options);
 }
 
-enum Body : int32_t { count, last_crashes, last_spins, others_sleep, absent };
+enum Body : int32_t { count, last_crashes, last_spins, others_sleep, chain, absent };
 
 int32_t run(Program& program, Body body) { return program.call<int32_t>("run", int32_t{body}); }
 
 TEST(EmbedOpenMp, EachThreadOfTheTeamRuns) {
   Program program = start_team();
   EXPECT_EQ(run(program, count), 0b111);
+}
+
+TEST(EmbedOpenMp, TasksNestAsDeeplyAsCalls) {
+  Program program = start_team();
+  EXPECT_EQ(run(program, chain), 30'000 + 3);
 }
 
 TEST(EmbedOpenMp, ATrapOnOneThreadEndsThemAll) {

@@ -3,8 +3,8 @@
 
 #include <csignal>
 
+#include "tests/support/listener.hpp"
 #include "tests/support/tools.hpp"
-#include "tests/vm/wasi/listener.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry::test {
@@ -83,7 +83,8 @@ TEST(Run, WrongUsageIsStatus2) {
       {"--max-depth", "0"},     {"--max-stack", "1"},       {"--timeout", "0"},
       {"--timeout", "nan"},     {"--threads", "1000"},      {"--tasks", "random"},
       {"--offload", "maybe"},   {"--offload", "always"},    {"--server", "nowhere"},
-      {"--env", "=x"},          {"--connect", "127.0.0.1"}, {"--connect", "127.0.0.1:99999"}};
+      {"--env", "=x"},          {"--connect", "127.0.0.1"}, {"--connect", "127.0.0.1:99999"},
+      {"--max-upload", "-5"},   {"--max-undo", "-1"},       {"--server-timeout", "nan"}};
   for (const auto& flag : wrong)
     EXPECT_THAT(invoke("exit", {"0"}, flag), Fails(2, flag[0])) << flag[1];
   EXPECT_THAT(invoke("exit", {"0"}, {"--max-memory", "1.5G"}), Fails(2, "a whole number of bytes"));
@@ -107,6 +108,15 @@ TEST(Run, AModuleThatCannotLoadIsStatus1) {
 }
 
 TEST(Run, ExitsWithTheProgramsStatus) { EXPECT_THAT(invoke("exit", {"42"}), Fails(42, "")); }
+
+TEST(Run, AFailureWithAFileOutOfReachNamesTheFlag) {
+  const auto module = compile(scratch_file("open.c", R"(
+    #include <stdio.h>
+    int main(int argc, char** argv) { return fopen(argv[1], "r") == NULL; })"));
+  EXPECT_THAT(run_ferry({"run", module, module}), Fails(1, "--dir gives it a folder"));
+  EXPECT_EQ(run_ferry({"run", module, "absent"}).err, "");
+  EXPECT_EQ(run_ferry({"run", "--dir", module.parent_path(), module, module}).status, 0);
+}
 
 TEST(Run, AStartFunctionIsEnough) {
   EXPECT_THAT(run_ferry({"run", module_of("(func $top unreachable) (start $top)")}),

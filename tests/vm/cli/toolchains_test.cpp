@@ -1,8 +1,8 @@
 // Modules from other toolchains run unchanged, and hosts and plugins build against the headers.
 #include <gmock/gmock.h>
 
+#include "tests/support/listener.hpp"
 #include "tests/support/tools.hpp"
-#include "tests/vm/wasi/listener.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry::test {

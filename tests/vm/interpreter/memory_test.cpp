@@ -10,6 +10,7 @@ using Blocks = std::vector<uint32_t>;
 
 constexpr auto writer = R"((memory 1 4) (data (i32.const 8192) "\07") (data $passive "abcd")
   (func $store (param i32) (i64.store (local.get 0) (i64.const -1)))
+  (func $store_vector (param i32) (v128.store (local.get 0) (v128.const i64x2 -1 -1)))
   (func $store_byte (param i32) (i32.store8 (local.get 0) (i32.const 1)))
   (func $count (param i32) (result i32) (local $turns i32)
     (local.set $turns (i32.add (local.get $turns) (i32.const 1)))
@@ -56,15 +57,18 @@ TEST_F(Barrier, ReportsABlockOnceAndBeforeItChanges) {
 
 TEST_F(Barrier, ReportsExactlyTheBlocksThatAStoreTouches) {
   // Every alignment around an edge, with each side watched or not.
-  for (int address = 4096 - 9; address <= 4096 + 1; ++address) {
-    for (const std::set<uint32_t>& watched : {std::set<uint32_t>{}, {0}, {1}, {0, 1}}) {
-      blocks_of("fill", 0, 8192);
-      Blocks expected;
-      for (const uint32_t block : watched) {
-        memory.watch(block);
-        if (block == 0 ? address < 4096 : address + 8 > 4096) expected.push_back(block);
+  for (const auto& [store, size] :
+       {std::pair("store_byte", 1), {"store", 8}, {"store_vector", 16}}) {
+    for (int address = 4096 - 17; address <= 4096 + 257; ++address) {
+      for (const std::set<uint32_t>& watched : {std::set<uint32_t>{}, {0}, {1}, {0, 1}}) {
+        blocks_of("fill", 0, 8192);
+        Blocks expected;
+        for (const uint32_t block : watched) {
+          memory.watch(block);
+          if (block == 0 ? address < 4096 : address + size > 4096) expected.push_back(block);
+        }
+        EXPECT_EQ(blocks_of(store, address), expected) << store << " at " << address;
       }
-      EXPECT_EQ(blocks_of("store", address), expected) << address;
     }
   }
 }

@@ -14,6 +14,7 @@ namespace ferry {
 namespace {
 
 using namespace std::string_literals;
+using test::leb128;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -31,13 +32,7 @@ constexpr const char* sample = R"((module
       (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 8)))))
     (local.get $total))))";
 
-std::string leb(size_t number) {
-  std::string bytes;
-  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-  return bytes + static_cast<char>(number);
-}
-
-std::string sized(const std::string& content) { return leb(content.size()) + content; }
+std::string sized(const std::string& content) { return leb128(content.size()) + content; }
 
 std::string section(char id, const std::string& content) { return id + sized(content); }
 
@@ -191,7 +186,7 @@ TEST(Refusal, NamesALaterProposalAndTheFlagThatTurnsItOff) {
 }
 
 TEST(Limits, AreReachedAndNotPassed) {
-  const auto locals = [](size_t count) { return with_code("\1" + leb(count) + "\x7f\x0b"); };
+  const auto locals = [](size_t count) { return with_code("\1" + leb128(count) + "\x7f\x0b"); };
   const auto blocks = [](size_t count) {
     return with_code('\0' + repeat("\2\x40", count) + repeat("\x0b", count + 1));
   };
@@ -201,7 +196,9 @@ TEST(Limits, AreReachedAndNotPassed) {
   const auto parameters = [](size_t count) {
     return header + section(1, "\1\x60" + sized(repeat("\x7f", count)) + '\0');
   };
-  const auto elements = [](size_t count) { return header + section(4, "\1\x70\0"s + leb(count)); };
+  const auto elements = [](size_t count) {
+    return header + section(4, "\1\x70\0"s + leb128(count));
+  };
   const auto check = [](const auto& build, size_t limit, const std::string& what) {
     EXPECT_EQ(refusal(build(limit)), "loaded");
     EXPECT_THAT(refusal(build(limit + 1)),
@@ -215,7 +212,7 @@ TEST(Limits, AreReachedAndNotPassed) {
 }
 
 TEST(Limits, ACountIsCheckedBeforeAnythingIsAllocated) {
-  EXPECT_THAT(refusal(header + section(1, leb(UINT32_MAX))), HasSubstr("cannot fit in 0 bytes"));
+  EXPECT_THAT(refusal(header + section(1, leb128(UINT32_MAX))), HasSubstr("cannot fit in 0 bytes"));
 }
 
 // Each two-byte call would move 2,000 values, so checking them all would take far more than the
@@ -232,7 +229,7 @@ TEST(Limits, AdmitAModuleOfTwentyMegabytes) {
   const std::string body = sized('\0' + repeat("\x41\1\x41\2\x6a\x1a", 175) + "\x0b");
   const std::string bytes = header + section(1, "\1\x60\0\0"s) +
                             section(3, sized(std::string(functions, '\0'))) +
-                            section(10, leb(functions) + repeat(body, functions));
+                            section(10, leb128(functions) + repeat(body, functions));
   ASSERT_GT(bytes.size(), 20U << 20);
   EXPECT_EQ(load_module({bytes.begin(), bytes.end()})->functions.size(), functions);
 }

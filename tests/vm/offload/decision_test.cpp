@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/tools.hpp"
+#include "vm/offload/backoff.hpp"
 #include "vm/offload/costs_file.hpp"
 #include "vm/offload/gatekeeper.hpp"
 
@@ -35,6 +36,17 @@ TEST(Decide, BytesAndTripsThatRecurCount) {
   EXPECT_EQ(decide(situation).kind, Kind::local);
 }
 
+TEST(Decide, TheDeviceIsTimedAgainOnceThatCostsLittle) {
+  Situation situation = known(0.02, wifi);
+  situation.unchecked_time_offloaded = 0.5;
+  EXPECT_EQ(decide(situation).kind, Kind::offload);
+  situation.unchecked_time_offloaded = 0.7;
+  const Plan plan = decide(situation);
+  EXPECT_TRUE(plan.rechecks);
+  EXPECT_EQ(plan.kind, Kind::race);
+  EXPECT_EQ(plan.delay, 0.02);
+}
+
 TEST(Decide, AnUnknownCallRacesAfterARoundTrip) {
   const Plan plan = decide({{}, cellular});
   EXPECT_EQ(plan.kind, Kind::race);
@@ -51,6 +63,17 @@ TEST(Decide, TheDeviceNeverIdlesForACompileOrALargeFirstUpload) {
   EXPECT_GT(decide(situation).delay, 0.02);
   situation.time_spent_locally = 0.1;
   EXPECT_EQ(decide(situation).delay, 0);
+}
+
+TEST(Decide, AnUploadThatRecursIsPartOfEachCall) {
+  Situation situation = known(0.3, cellular);
+  situation.forecast.server_guessed = true;
+  situation.upload_bytes = 1e6;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.uploads_recur = true;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+  situation.link = wifi;
+  EXPECT_EQ(decide(situation).kind, Kind::offload);
 }
 
 TEST(Decide, AResultThatMayBeLargeIsRacedBeforeItIsAwaited) {
@@ -127,6 +150,66 @@ TEST(History, TheFirstUploadIsNotHeldAgainstLaterCalls) {
   EXPECT_EQ(history.forecast(size, 1e-9).trips, 3);
 }
 
+TEST(History, ALocalTimeThatIsOnlyAssumedIsPutToTheTest) {
+  const CallSize size{1e9, true, 29};
+  const auto plan = [&](const History& history, const LinkEstimate& link) {
+    return decide({history.forecast(size, 1.4e-10), link}).kind;
+  };
+  // The device would need 30 ms, but guesses 140. It may join the first call late, or not at all.
+  for (const double raced_seconds : {0.0, 0.002}) {
+    History history;
+    history.ran_remotely(size, {0.01}, raced_seconds, 1.4e-10);
+    EXPECT_EQ(plan(history, wifi), Kind::race);
+    history.ran_remotely(size, {0.01}, 0.015, 1.4e-10);
+    EXPECT_EQ(plan(history, wifi), Kind::offload);
+    EXPECT_EQ(plan(history, cellular), Kind::race);
+    history.ran_locally(size, 0.03);
+    EXPECT_EQ(plan(history, cellular), Kind::local);
+    EXPECT_EQ(plan(history, wifi), Kind::offload);
+  }
+}
+
+TEST(History, AnExactCountThatLeavesNoDoubtNeedsNoRace) {
+  for (const bool exact : {true, false}) {
+    const CallSize size{1e9, exact, 29};
+    History history;
+    history.ran_remotely(size, {0.01}, 0, 1e-9);
+    Forecast call = history.forecast(size, 1e-9);
+    call.local = 1;
+    EXPECT_EQ(decide({call, wifi}).kind, exact ? Kind::offload : Kind::race);
+    EXPECT_EQ(decide({call, {0.1, 1e6}}).kind, Kind::race);
+  }
+}
+
+TEST(History, ANarrowlyLostRaceDoesNotUndoAMeasurement) {
+  const CallSize size{1e7, true, 23};
+  History history;
+  history.ran_locally(size, 0.05);
+  history.ran_remotely(size, {0.05}, 0.052, 1e-9);
+  EXPECT_DOUBLE_EQ(history.forecast(size, 1e-9).local, 0.05);
+  history.ran_remotely(size, {0.2}, 0.2, 1e-9);
+  EXPECT_GT(history.forecast(size, 1e-9).local, 0.2);
+}
+
+/// How many of 30 calls race, if each race sends 300 kB and is lost.
+int races(double upload_bytes, double gone_after_each) {
+  Backoff backoff;
+  int count = 0;
+  for (int call = 0; call < 30; ++call) {
+    backoff.see_upload(std::max(upload_bytes - count * gone_after_each, 0.0));
+    if (backoff.skip()) continue;
+    backoff.lost(300e3, 1e8);
+    ++count;
+  }
+  return count;
+}
+
+TEST(Backoff, LostRacesGoOnOnlyWhileTheyFillTheMirror) {
+  EXPECT_EQ(races(1e7, 300e3), 30);
+  EXPECT_EQ(races(0, 0), 30) << "the server fetches pages that were not foreseen";
+  EXPECT_LE(races(400e3, 0), 6);
+}
+
 TEST(Gatekeeper, OpensForArgumentsLikeThoseOfTinyCalls) {
   CallGate gate;
   const FunctionType type{{ValueType::f32, ValueType::i32}, {}};
@@ -146,7 +229,7 @@ TEST(Gatekeeper, OpensForArgumentsLikeThoseOfTinyCalls) {
 constexpr std::string_view costs_v1 = R"({"version": 1, "modules": [
   {"sha256": "aa", "device_pace": 2e-9, "functions": [{"index": 4, "pace": 3e-9, "kinds": [
     {"kind": 20, "experienced": true, "local": [3e-9], "server": [1e-10], "trips": [1],
-     "bytes": [300]}]}]}]})";
+     "bytes": [300], "longest_unfinished": 1e-9, "on_opencl": true}]}]}]})";
 
 TEST(CostsFile, KeepsEachModulesCosts) {
   for (const char* prefix : {"", "\xef\xbb\xbf\r\n"}) {
@@ -158,7 +241,18 @@ TEST(CostsFile, KeepsEachModulesCosts) {
     EXPECT_DOUBLE_EQ(call.local, 0.003);
     EXPECT_DOUBLE_EQ(call.server, 0.0001);
     EXPECT_EQ(call.bytes, 300);
+    EXPECT_DOUBLE_EQ(call.longest_unfinished.value_or(0), 0.001);
+    EXPECT_FALSE(call.needs_cores);
   }
+}
+
+TEST(CostsFile, StartsFromABlankFileAndKeepsTimesInOrder) {
+  const auto path = test::scratch_file("costs.json", "\xef\xbb\xbf\r\n");
+  LearnedCosts costs = read_costs(path, "aa");
+  for (const double seconds : {1, 2, 3, 4}) costs.functions[7].ran_locally({}, seconds);
+  write_costs(path, "aa", costs);
+  EXPECT_THAT(read_costs(path, "aa").functions.at(7).kinds.at(0).local.all(),
+              testing::ElementsAre(2, 3, 4));
 }
 
 TEST(CostsFile, RefusesAnyOtherFile) {

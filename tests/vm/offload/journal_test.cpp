@@ -98,6 +98,23 @@ TEST_F(Tracking, ASweepKeepsFewDigestsAndItsEndIsNoticed) {
   EXPECT_LE(sent, (half + 16) * (sync_page_size + 4) + half * 133);
 }
 
+TEST_F(Tracking, APageThatWasOnlyReadAheadIsLearnedTheSecondTime) {
+  const auto call_that_misses = [&](uint32_t page) {
+    fill(10 * sync_page_size, 3 * sync_page_size, static_cast<uint8_t>(page));
+    journal.begin({});
+    Upload upload(journal, learned, page_count, {}, {}, {});
+    upload.begin({});
+    upload.next_chunk(1 << 20);
+    upload.fetch({page, page + 1});
+    EXPECT_EQ(upload.next_chunk(1 << 20).fresh.back(), 12);
+    journal.end();
+  };
+  call_that_misses(10);
+  EXPECT_THAT(learned.pages.members(), ElementsAre(10));
+  call_that_misses(11);
+  EXPECT_THAT(learned.pages.members(), ElementsAre(10, 11, 12));
+}
+
 TEST_F(Tracking, ATransactionShowsOldBytesAndRollsBack) {
   fill(0, 1, 5);
   journal.begin({});

@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "vm/offload/history.hpp"
 #include "vm/offload/load_news.hpp"
+#include "vm/offload/lookout.hpp"
 #include "vm/offload/wire.pb.h"
 
 namespace ferry {
@@ -21,6 +21,7 @@ ServerLoad steady(double load, double cores = 1) {
 Situation call_of(double local, const ServerLoad& load) {
   Situation situation{{Forecast::Basis::experience, local, local, true, local / 10}, {}};
   situation.load = load;
+  situation.crowd_about = load.slowdown() >= crowded_slowdown;
   return situation;
 }
 
@@ -46,9 +47,51 @@ TEST(DecideWithLoad, OffloadsRacesOrStaysAsTheLoadGrows) {
   EXPECT_EQ(decide(call_of(0.1, steady(2))).kind, Kind::offload);
   EXPECT_EQ(decide(call_of(0.1, steady(6))).kind, Kind::race);
   EXPECT_EQ(decide(call_of(0.1, steady(6))).load, Load::nothing);
-  EXPECT_EQ(decide(call_of(0.1, steady(12))).kind, Kind::local);
-  EXPECT_EQ(decide(call_of(0.1, steady(12))).load, Load::held_back);
+  EXPECT_EQ(decide(call_of(0.1, steady(13))).kind, Kind::local);
+  EXPECT_EQ(decide(call_of(0.1, steady(13))).load, Load::held_back);
   EXPECT_EQ(decide(call_of(0.001, steady(12))).load, Load::nothing) << "too short in any case";
+}
+
+TEST(DecideWithLoad, OnlyTheFirstDevicesRaceANarrowMiss) {
+  Situation situation = call_of(0.1, steady(10));
+  situation.load.devices = 100;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.rank = 0.5;
+  EXPECT_EQ(decide(situation).load, Load::held_back);
+}
+
+TEST(Lookout, ALullInACrowdIsNotTrustedUntilItLasts) {
+  Lookout lookout(1);
+  Backoff backoff;
+  Situation situation = call_of(0.1, {});
+  situation.forecast.server = 0.05;
+  EXPECT_EQ(lookout.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::offload);
+  EXPECT_EQ(lookout.plan(situation, backoff, {2, steady(5)}).plan.kind, Kind::local);
+  EXPECT_EQ(lookout.plan(situation, backoff, {3, steady(0)}).plan.kind, Kind::race);
+  EXPECT_EQ(lookout.plan(situation, backoff, {30, steady(0)}).plan.kind, Kind::offload);
+}
+
+TEST(Lookout, ALinkThatWasOnlyTimedInACrowdIsTimedAgain) {
+  Situation situation = call_of(0.1, {});
+  situation.link.round_trip = 0.2;
+  Backoff backoff;
+  EXPECT_EQ(Lookout(1).plan(situation, backoff, {1, steady(3)}).plan.kind, Kind::race);
+  Lookout lookout(1);
+  backoff = {};
+  EXPECT_EQ(lookout.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::local);
+  EXPECT_EQ(lookout.plan(situation, backoff, {2, steady(3)}).plan.kind, Kind::local);
+}
+
+TEST(Lookout, ABackOffEndsWithTheCrowdThatCausedIt) {
+  Lookout lookout(1);
+  Backoff backoff;
+  Situation situation = call_of(0.1, {});
+  EXPECT_EQ(lookout.plan(situation, backoff, {1, steady(7)}).plan.kind, Kind::race);
+  for (int race = 0; race < 10; ++race) backoff.lost(100, 1e6);
+  situation.backing_off = backoff.skip();
+  EXPECT_EQ(lookout.plan(situation, backoff, {2, steady(7)}).plan.kind, Kind::local);
+  EXPECT_EQ(lookout.plan(situation, backoff, {3, steady(5)}).plan.kind, Kind::race);
+  EXPECT_FALSE(backoff.skip());
 }
 
 TEST(DecideWithLoad, AFunctionThatTheServerHasNeverRunRacesUntilItBacksOff) {
@@ -97,7 +140,7 @@ TEST(History, OneLuckyCallOnACrowdedServerCountsForLittle) {
   const CallSize size{1e7, true, 23};
   History history;
   history.ran_remotely(size, {.server_seconds = 0.01}, 0, 1);
-  history.ran_remotely(size, {.server_seconds = 0.02, .slowdown = 10}, 0, 1);
+  history.ran_remotely(size, {.server_seconds = 0.02, .slowdown = 10, .crowd_about = true}, 0, 1);
   EXPECT_NEAR(history.forecast(size, 1).server, 0.008, 1e-9);
 }
 
@@ -107,6 +150,18 @@ TEST(Standing, ADeviceIsNotScaredByItsOwnLoad) {
   for (int call = 1; call <= 50; ++call) standing.served(load, call * 0.1, 0.1);
   EXPECT_NEAR(standing.outlook(load, 5, 1).slowdown(), 1, 0.01);
   EXPECT_NEAR(standing.outlook(load, 60, 1).slowdown(), 2, 0.01);
+}
+
+TEST(Standing, ABusyDeviceAmongManyLightOnesSoonReturnsToAFreeServer) {
+  ServerLoad load = steady(0);
+  load.devices = 1000;
+  for (uint32_t seed = 1; seed <= 20; ++seed) {
+    Standing standing(seed * 2654435761U);
+    standing.outlook(steady(50), 100, 10);
+    standing.set_held_back(true);
+    EXPECT_GT(standing.outlook(load, 101, 10).slowdown(), 2) << "the others may be on their way";
+    EXPECT_LT(standing.outlook(load, 109, 10).slowdown(), 2);
+  }
 }
 
 /// A simulation: 200 devices, always in a call, share four cores that are worth using for about 35.

@@ -4,9 +4,9 @@
 
 #include <thread>
 
+#include "tests/support/listener.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/vm/api/trapped.hpp"
-#include "tests/vm/wasi/listener.hpp"
 #include "tests/vm/wasi/wasi_guest.hpp"
 
 namespace ferry::test {
@@ -154,20 +154,18 @@ TEST_F(Streams, ALongWriteArrivesWhole) {
 }
 
 TEST(Pipes, AWriteWaitsForRoomAndCanBeStopped) {
-  int ends[2];
-  ASSERT_EQ(::pipe(ends), 0);
-  const Descriptor output(ends[0]);
+  const Pipe pipe;
   WasiOptions options;
-  options.standard_streams[1] = ends[1];
+  options.standard_streams[1] = pipe.write_end.get();
   WasiGuest guest(options);
-  ::close(ends[1]);
 
   std::string text;
   for (int i = 0; text.size() < 300'000; ++i) text += std::to_string(i);
   std::string received(text.size(), '\0');
   std::jthread reader([&] {
     for (size_t done = 0; done < text.size();) {
-      done += ::read(output.get(), &received[done], std::min<size_t>(5000, text.size() - done));
+      done +=
+          ::read(pipe.read_end.get(), &received[done], std::min<size_t>(5000, text.size() - done));
     }
     std::this_thread::sleep_for(20ms);
     guest.program.stop();

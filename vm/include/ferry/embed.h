@@ -92,7 +92,8 @@ void ferry_imports_free(ferry_imports* imports);
 /* A plugin defines this function, and calls ferry_imports_define from it. */
 __attribute__((visibility("default"))) ferry_error* ferry_plugin_v1(ferry_imports* imports);
 
-/* Options. By default a program has the host's standard streams and nothing else. */
+/* Options. By default a program has the host's standard streams and nothing else. They may be
+ * set in any order, and ferry_program_new refuses those that make no sense. */
 
 ferry_options* ferry_options_new(void);
 /* The first is the program's name. */
@@ -118,14 +119,14 @@ typedef enum ferry_offload {
   FERRY_OFFLOAD_NEVER = 2,
 } ferry_offload;
 
-/* `server` is "HOST:PORT". Unless it is NULL, only functions that match the glob `only` move. */
-void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode,
-                                 const char* only);
-/* The same for a server that needs TLS. `fingerprint` pins its certificate, and `ca` names a PEM
-   file of those that may have signed it. With NULL for both, the system's CAs vouch for it. */
-void ferry_options_attach_hosted_server(ferry_options* options, const char* server,
-                                        ferry_offload mode, const char* only, const char* token,
-                                        const char* fingerprint, const char* ca);
+/* `server` is "HOST:PORT", or "local" for a private one. */
+void ferry_options_attach_server(ferry_options* options, const char* server, ferry_offload mode);
+/* If there are any, only functions whose source names match one of these are offloaded. */
+void ferry_options_add_only(ferry_options* options, const char* glob);
+/* For a server that needs TLS; each may be NULL. `fingerprint` pins its certificate, and `ca` names
+ * a PEM file of those that may have signed it. With neither, the system's CAs vouch for it. */
+void ferry_options_set_credentials(ferry_options* options, const char* token,
+                                   const char* fingerprint, const char* ca);
 void ferry_options_free(ferry_options* options);
 
 /* Programs. One thread may use a program at a time, but for ferry_program_stop. */

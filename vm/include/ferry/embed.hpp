@@ -23,12 +23,11 @@
 #include <utility>
 #include <vector>
 
-#include "vm/module/trap.hpp"
-#include "vm/module/types.hpp"
-#include "vm/offload/options.hpp"
-#include "vm/offload/report.hpp"
-#include "vm/wasi/options.hpp"
+#include "options.hpp"
+#include "report.hpp"
+#include "types.hpp"
 
+// These are not part of the API.
 namespace ferry {
 struct Module;
 class Thread;
@@ -99,8 +98,6 @@ inline constexpr std::array<ValueType, 0> types_of<void> = {};
 /// A program's memory and functions, as one of its threads sees them.
 class Guest {
  public:
-  Guest(api::Machine& machine, Thread& thread) : machine_(&machine), thread_(&thread) {}
-
   /// These throw Trapped for a range that is out of bounds. A view lasts until guest code runs.
   std::span<const uint8_t> bytes(uint32_t address, uint32_t size) const;
   std::span<uint8_t> writable_bytes(uint32_t address, uint32_t size);
@@ -126,6 +123,10 @@ class Guest {
               std::span<Value> results);
 
  private:
+  friend class Program;
+  friend class api::Machine;
+  Guest(api::Machine& machine, Thread& thread) : machine_(&machine), thread_(&thread) {}
+
   api::Machine* machine_;
   Thread* thread_;
 };
@@ -154,10 +155,11 @@ class Imports {
   /// Adds the functions of a shared library that defines embed.h's `ferry_plugin_v1`.
   void load_plugin(const std::filesystem::path& path);
 
+ private:
+  friend class api::Machine;
   /// Null if there is none.
   const Definition* find(std::string_view module, std::string_view name) const;
 
- private:
   template <typename Result, typename... Parameters>
   void define_typed(std::string module, std::string name,
                     std::function<Result(Guest&, Parameters...)> function) {
@@ -189,18 +191,21 @@ struct ProgramOptions {
   std::string tasks = "hybrid";
 
   /// In bytes. Past it `memory.grow` fails, and so does `malloc`.
-  uint64_t max_memory = uint64_t{max_memory_pages} * page_size;
-  /// Of nested calls.
+  uint64_t max_memory = uint64_t{4} << 30;
+  /// Of nested calls: from 1 to 50,000,000, and 100,000 if not set.
   std::optional<uint32_t> max_depth;
-  /// Bytes of locals and operands in all frames of a thread.
+  /// Bytes of locals and operands in all frames of a thread: at least 64 KiB. If not set, 256 MiB,
+  /// or 16 MiB on a 32-bit device.
   std::optional<size_t> max_stack;
   /// For each call from the host, waiting included.
   std::optional<std::chrono::nanoseconds> timeout;
 
   /// Lets heavy calls run on a server. A host that never calls this links no offload client.
   void attach_server(OffloadOptions options);
-  /// Set by `attach_server`.
-  std::function<std::shared_ptr<api::ServerLink>(std::shared_ptr<const Module>)> link;
+
+ private:
+  friend class api::Machine;
+  std::function<std::shared_ptr<api::ServerLink>(std::shared_ptr<const Module>)> link_;
 };
 
 /// An instance of a module, with its own memory and descriptors. One thread may use it at a time,

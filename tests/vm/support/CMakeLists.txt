@@ -1,0 +1,1 @@
+ferry_test(support_test SOURCES file_test.cpp)

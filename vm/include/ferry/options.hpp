@@ -1,0 +1,82 @@
+// What a host can choose about WASI and about offloading.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace ferry::inline v1 {
+
+struct SharedFolder {
+  std::string host_path;
+  std::string guest_path;
+};
+
+/// All that a guest gets of the outside world. The descriptors stay the caller's: the guest gets
+/// duplicates.
+struct WasiOptions {
+  /// The program's name comes first.
+  std::vector<std::string> arguments;
+  /// "NAME=VALUE" entries.
+  std::vector<std::string> environment;
+  /// The guest reaches what lies beneath these, as its descriptors 3, 4 and so on.
+  std::vector<SharedFolder> folders;
+  /// Connected or listening sockets. They follow the folders, and the guest's FERRY_SOCKETS lists
+  /// their numbers, separated by commas.
+  std::vector<int> sockets;
+  /// Input, output and errors. With -1 the guest lacks that one.
+  std::array<int, 3> standard_streams = {0, 1, 2};
+};
+
+enum class OffloadMode : uint8_t {
+  automatic,  ///< when a gain is predicted
+  always,     ///< every candidate, waiting for its code
+  never,
+};
+
+enum class SyncMode : uint8_t {
+  minimal,  ///< only needed bytes that the other side lacks
+  full,     ///< all live memory, both ways, on every call
+};
+
+/// How a device and a hosted server trust each other. Any of these turns TLS on. With neither a
+/// fingerprint nor a CA, the system's CAs vouch for the server.
+struct Credentials {
+  std::string token;
+  /// The SHA-256 of each certificate that a server may have.
+  std::vector<std::string> fingerprints;
+  /// A PEM file of the certificates that may have signed the server's.
+  std::filesystem::path ca;
+
+  bool any() const { return !token.empty() || !fingerprints.empty() || !ca.empty(); }
+};
+
+struct OffloadOptions {
+  /// "HOST:PORT", or "local" for a private server. Without one every call stays on the device.
+  std::string server;
+  /// Not used with "local".
+  Credentials credentials;
+  OffloadMode mode = OffloadMode::automatic;
+  SyncMode sync = SyncMode::minimal;
+  /// Globs over source names. If there are any, only functions that match one are candidates.
+  std::vector<std::string> only;
+  /// Bytes that the whole run may send.
+  uint64_t max_upload = std::numeric_limits<uint64_t>::max();
+  /// Bytes of undo log and staged result that one call may hold.
+  uint64_t max_undo = uint64_t{256} << 20;
+  /// A server that says nothing for this long has failed.
+  std::chrono::milliseconds silence{2500};
+  /// Learned costs are read from this file, and written back at the end.
+  std::filesystem::path costs;
+  /// Count the calls of candidates even when none can be offloaded, for the report.
+  bool count_calls = false;
+  /// Is told, on any thread, of the first failure of the link and of options that have no effect.
+  std::function<void(const std::string&)> warn;
+};
+
+}  // namespace ferry::inline v1

@@ -1,0 +1,78 @@
+// What ran where, and why: the content of `ferry run --report`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ferry::inline v1 {
+
+/// Bytes are those on the wire, headers included.
+struct Traffic {
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
+  uint64_t round_trips = 0;
+};
+
+/// The loops, or shares of split loops, that the server sent to one device for one kind of reason.
+struct LoopChoice {
+  std::string device;
+  std::string basis;
+  /// Totals.
+  uint64_t loops = 0;
+  uint64_t iterations = 0;
+  double predicted_seconds = 0;
+  double actual_seconds = 0;
+};
+
+/// Where the server ran parallel loops.
+struct LoopReport {
+  uint64_t on_opencl = 0;
+  uint64_t on_threads = 0;
+  /// By the OpenCL device's own clock, without transfers.
+  double kernel_seconds = 0;
+  uint64_t bytes_uploaded = 0;
+  uint64_t bytes_downloaded = 0;
+  /// Why loops were not on OpenCL.
+  std::vector<std::string> reasons;
+  std::vector<LoopChoice> choices = {};
+};
+
+struct FunctionReport {
+  std::string name;
+  /// Calls that finished on the device, fallbacks among them.
+  uint64_t local_calls = 0;
+  uint64_t offloaded_calls = 0;
+  /// Calls that were meant for the server, but that it did not complete.
+  uint64_t fallbacks = 0;
+  /// Calls that ran on both sides at once, whichever won.
+  uint64_t races = 0;
+  /// Calls that the server's load kept on the device, and those that waited there for it to fall.
+  uint64_t held_back = 0;
+  uint64_t waits = 0;
+  Traffic traffic;
+  /// Offloaded calls that ran wholly as native code, and those with a loop on an OpenCL device.
+  uint64_t ran_native = 0;
+  uint64_t ran_opencl = 0;
+  LoopReport loops;
+  /// Time that the program spent in offloaded calls, and the part of it that the server ran them.
+  double offloaded_seconds = 0;
+  double server_seconds = 0;
+  /// Time in the local calls that were timed: not those too short to be worth it.
+  double local_seconds = 0;
+  std::string reason;
+};
+
+struct Report {
+  std::vector<FunctionReport> functions;
+  /// All traffic, with the greeting and the module.
+  Traffic traffic;
+  /// The last thing that went wrong with the link or the server.
+  std::string problem;
+};
+
+/// As --report and --explain write it.
+std::string to_json(const Report& report);
+std::string to_table(const Report& report);
+
+}  // namespace ferry::inline v1
