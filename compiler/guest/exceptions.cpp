@@ -1,4 +1,5 @@
 // What the C++ library lacks without exceptions or threads. A `throw` reports itself and traps.
+#include <cstdarg>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -25,6 +26,18 @@ const std::exception* as_exception(const void* object, const std::type_info* typ
 }
 
 }  // namespace
+
+/// What the prebuilt part of libc++ calls where it would throw, as in std::stoi. Its own version
+/// drops the program's buffered output, and does not end the line. A program may define its own.
+[[gnu::weak]] void std::__libcpp_verbose_abort(const char* format, ...) {
+  std::fflush(stdout);
+  va_list arguments;
+  va_start(arguments, format);
+  std::vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  std::fputs("\n", stderr);
+  std::abort();
+}
 
 extern "C" {
 

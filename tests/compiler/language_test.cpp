@@ -136,6 +136,19 @@ TEST(Language, CatchWarnsAndThrowTrapsWithItsMessage) {
   EXPECT_THAT(run_ferry({"run", module, "x"}).err, HasSubstr("cannot catch: int\n"));
 }
 
+TEST(Language, AThrowInsideTheLibraryKeepsTheOutputAndEndsItsLine) {
+  const auto module = scratch_path("stoi.wasm");
+  const Finished compiled = run_cc({"-o", module, scratch_file("stoi.cpp", R"(#include <cstdio>
+    #include <string>
+    int main(int, char** argv) { std::printf("before"); return std::stoi(argv[1]); })")});
+  ASSERT_EQ(compiled.status, 0) << compiled.err;
+
+  const Finished finished = run_ferry({"run", module, "warm"});
+  EXPECT_EQ(finished.status, trap_status);
+  EXPECT_EQ(finished.out, "before");
+  EXPECT_THAT(finished.err, HasSubstr("stoi: no conversion\"\n"));
+}
+
 TEST(Language, RefusesSetjmpAndThreadsByName) {
   const std::array<std::string, 3> cases[] = {
       {"a.c", "#include <setjmp.h>\njmp_buf b; int f(void) { return setjmp(b); }",
