@@ -71,9 +71,12 @@ OpenClService& shared_service() {
 }
 
 LoopRig::LoopRig(std::shared_ptr<const Module> loaded, OpenClService& service, Placement placement)
-    : module(std::move(loaded)), client(service.connect(), placement, *module, memory) {}
+    : LoopRig(std::move(loaded), service.connect(), placement) {}
 
-bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
+LoopRig::LoopRig(std::shared_ptr<const Module> loaded, Descriptor door, Placement placement)
+    : module(std::move(loaded)), client(std::move(door), placement, *module, memory) {}
+
+LoopLaunch LoopRig::prepare(uint64_t count, std::array<uint32_t, 3> context) {
   memory.take_back(context_address / sync_page_size);
   std::ranges::copy(context, memory.words(context_address));
   LoopLaunch launch{.loop = {.context = context_address, .count = count, .context_size = 12},
@@ -87,7 +90,11 @@ bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
     launch.loop.result = result;
     launch.loop.partial_size = 8;
   }
-  return client.offer(launch).ran;
+  return launch;
+}
+
+bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
+  return client.offer(prepare(count, context)).ran;
 }
 
 LoopTally LoopRig::finish_call() {

@@ -51,8 +51,11 @@ class LoopRig {
  public:
   explicit LoopRig(std::shared_ptr<const Module> module, OpenClService& service = shared_service(),
                    Placement placement = Placement::opencl);
+  LoopRig(std::shared_ptr<const Module> module, Descriptor door, Placement placement);
 
-  /// Whether the loop ran. A module that exports `init` and `merge` reduces 8 bytes into `result`.
+  /// Stores the context. A module that exports `init` and `merge` reduces 8 bytes into `result`.
+  LoopLaunch prepare(uint64_t count, std::array<uint32_t, 3> context);
+  /// Whether the loop ran.
   bool offer(uint64_t count, std::array<uint32_t, 3> context);
   /// Ends the call as a worker would, rolling its loans back if they are lost.
   LoopTally finish_call();
