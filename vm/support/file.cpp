@@ -12,6 +12,8 @@
 namespace ferry {
 namespace {
 
+static_assert(sizeof(off_t) == 8, "32-bit builds need _FILE_OFFSET_BITS=64");
+
 void write_all(const Descriptor& file, std::string_view content, const std::string& name) {
   while (!content.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(file.get(), content.data(), content.size()));
