@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "vm/support/cpu_time.hpp"
+#include "vm/support/kernel_files.hpp"
 
 namespace ferry {
 namespace {
@@ -20,20 +21,8 @@ namespace fs = std::filesystem;
 /// A census of all threads may take this part of a core.
 constexpr double census_budget = 0.004;
 
-double number_in(const fs::path& path) {
-  double number = 0;
-  std::ifstream(path) >> number;
-  return number;
-}
-
-/// From a file of "name value" lines.
-double entry_in(const fs::path& path, std::string_view wanted) {
-  std::ifstream file(path);
-  std::string name;
-  for (double value = 0; file >> name >> value;) {
-    if (name == wanted) return value;
-  }
-  return 0;
+double figure(const fs::path& file, std::string_view name = "") {
+  return static_cast<double>(kernel_number(file, name).value_or(0));
 }
 
 /// The entries whose names are numbers. Processes come and go, so errors just end the list.
@@ -145,34 +134,15 @@ std::map<int, CpuMeter::Ticks> CpuMeter::read_ticks() const {
 }
 
 std::optional<CpuMeter::Quota> CpuMeter::read_quota() const {
-  const fs::path mount = root_ / "sys/fs/cgroup";
   std::optional<Quota> tightest;
-  std::ifstream file(root_ / "proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(file, id, ':') &&
-                                          std::getline(file, controllers, ':') &&
-                                          std::getline(file, path);) {
-    const bool unified = controllers.empty();
-    if (!unified && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      const fs::path folder = (unified ? mount : mount / "cpu") / group;
-      // No limit is "max" in version 2, and -1 in version 1.
-      double allowed = 0;
-      double period = 0;
-      if (unified) {
-        std::ifstream(folder / "cpu.max") >> allowed >> period;
-      } else if ((allowed = number_in(folder / "cpu.cfs_quota_us")) > 0) {
-        period = number_in(folder / "cpu.cfs_period_us");
-      }
-      if (allowed > 0 && period > 0 && (!tightest || allowed / period <= tightest->cores)) {
-        const fs::path stat = folder / "cpu.stat";
-        tightest = {folder, allowed / period,
-                    unified
-                        ? 1e-6 * (entry_in(stat, "usage_usec") + entry_in(stat, "throttled_usec"))
-                        : 1e-9 * (number_in(mount / "cpuacct" / group / "cpuacct.usage") +
-                                  entry_in(stat, "throttled_time"))};
-      }
-      if (group.empty()) break;
-    }
+  for (const Cgroup& group : cgroups("cpu", root_)) {
+    const std::optional<double> cores = group.cpu_quota();
+    if (!cores || (tightest && *cores > tightest->cores)) continue;
+    const fs::path stat = group.folder / "cpu.stat";
+    const fs::path usage = root_ / "sys/fs/cgroup/cpuacct" / group.name / "cpuacct.usage";
+    tightest = {group.folder, *cores,
+                group.unified ? 1e-6 * (figure(stat, "usage_usec") + figure(stat, "throttled_usec"))
+                              : 1e-9 * (figure(usage) + figure(stat, "throttled_time"))};
   }
   return tightest;
 }

@@ -1,4 +1,5 @@
-add_library(ferry_support STATIC file.cpp mapping.cpp paths.cpp process.cpp text.cpp)
+add_library(ferry_support STATIC
+  file.cpp free_memory.cpp kernel_files.cpp mapping.cpp paths.cpp process.cpp text.cpp)
 target_compile_options(ferry_support PRIVATE ${FERRY_SMALL})
 target_link_libraries(ferry_support PUBLIC fmt::fmt Threads::Threads)
 target_compile_definitions(ferry_support PUBLIC FERRY_VERSION="${PROJECT_VERSION}")
