@@ -12,9 +12,9 @@
 #include "server/cluster/messages.hpp"
 #include "server/cluster/turn.hpp"
 #include "server/forecast/cpu_meter.hpp"
-#include "server/sandbox/local_socket.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/file.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry::cluster {
 namespace {

@@ -4,8 +4,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
-#include "server/sandbox/local_socket.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {

@@ -3,9 +3,6 @@ find_library(FERRY_SECCOMP libseccomp.a REQUIRED)
 add_library(ferry_sandbox STATIC compiler_sandbox.cpp filter.cpp privileges.cpp worker_sandbox.cpp)
 target_link_libraries(ferry_sandbox PUBLIC ferry_support PRIVATE ${FERRY_SECCOMP})
 
-add_library(ferry_local_socket STATIC local_socket.cpp)
-target_link_libraries(ferry_local_socket PUBLIC ferry_support)
-
 add_library(ferry_analyst STATIC analyst.cpp)
 target_link_libraries(ferry_analyst PUBLIC ferry_module)
 

@@ -15,5 +15,5 @@ add_library(ferry_offload STATIC
   tracker.cpp upload.cpp)
 target_sources(ferry_offload PRIVATE load_news.cpp lookout.cpp server_load.cpp)
 target_link_libraries(ferry_offload PUBLIC ferry_wire ferry_interpreter ferry_profile ferry_sha256)
-target_link_libraries(ferry_offload PUBLIC ferry_tls)
+target_link_libraries(ferry_offload PUBLIC ferry_tls PRIVATE ferry_local_socket)
 set_source_files_properties(costs_file.cpp report.cpp address.cpp PROPERTIES COMPILE_OPTIONS -Os)

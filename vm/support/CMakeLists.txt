@@ -4,6 +4,9 @@ target_compile_options(ferry_support PRIVATE ${FERRY_SMALL})
 target_link_libraries(ferry_support PUBLIC fmt::fmt Threads::Threads)
 target_compile_definitions(ferry_support PUBLIC FERRY_VERSION="${PROJECT_VERSION}")
 
+add_library(ferry_local_socket STATIC local_socket.cpp)
+target_link_libraries(ferry_local_socket PUBLIC ferry_support)
+
 set(OPENSSL_USE_STATIC_LIBS ON)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 add_library(ferry_sha256 STATIC sha256.cpp)

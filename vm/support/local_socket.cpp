@@ -1,4 +1,4 @@
-#include "server/sandbox/local_socket.hpp"
+#include "vm/support/local_socket.hpp"
 
 #include <sys/socket.h>
 
