@@ -1,4 +1,5 @@
-add_library(ferry_cache_folder STATIC cache_folder.cpp)
+add_library(ferry_cache_folder STATIC cache_folder.cpp checked_file.cpp)
+target_link_libraries(ferry_cache_folder PRIVATE ferry_sha256 ferry_support)
 
 add_subdirectory(translate)
 add_subdirectory(native)
