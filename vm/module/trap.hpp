@@ -40,6 +40,8 @@ constexpr std::string_view describe(Trap trap) {
       return "the program exited";
     case Trap::host_error:
       return "a host function failed";
+    case Trap::null_pointer:
+      return "null pointer access";
   }
   return "unknown trap";
 }

@@ -76,8 +76,9 @@ enum class Trap : uint8_t {
   call_stack_exhausted,  ///< The limit on call depth, or on the VM's own stack.
   c_stack_overflow,      ///< The guest's stack in linear memory is full.
   interrupted,
-  exit,        ///< The program asked to end.
-  host_error,  ///< A host function failed.
+  exit,          ///< The program asked to end.
+  host_error,    ///< A host function failed.
+  null_pointer,  ///< An access to the lowest page, in a module from `ferry cc`.
 };
 
 }  // namespace ferry::inline v1
