@@ -32,6 +32,10 @@ class Offloader {
   /// The import "ferry.v1" "keep_private" (i32 address, i32 size): these bytes never leave the
   /// device. Without an Offloader, bind it to a function that does nothing.
   void keep_private(uint32_t address, uint32_t size);
+  /// The import "ferry.v1" "release_private", of the same type: the bytes may travel again.
+  void release_private(uint32_t address, uint32_t size);
+  /// The host has just written these bytes. They travel only once a call touches their page.
+  void keep_until_touched(uint32_t address, uint32_t size);
 
   /// Hangs up, saves learned costs, and says what ran where. Later calls stay on the device.
   Report finish();

@@ -46,20 +46,15 @@ void Tracker::note_coming_write(uint32_t page, const uint8_t* memory) {
 }
 
 void Tracker::keep_private(ByteSpan bytes, const uint8_t* memory) {
-  if (bytes.empty()) return;
   for (uint32_t page = bytes.pages().first; page < bytes.pages().end; ++page) {
     note_write(page, memory + ByteSpan::of_page(page).from);
-    private_pages_.insert(page);
   }
-  const auto first = std::ranges::lower_bound(private_bytes_, bytes.from, {}, &ByteSpan::to);
-  const auto last = std::ranges::upper_bound(private_bytes_, bytes.to, {}, &ByteSpan::from);
-  if (first < last) bytes = {std::min(bytes.from, first->from), std::max(bytes.to, last[-1].to)};
-  private_bytes_.insert(private_bytes_.erase(first, last), bytes);
+  private_.insert(bytes);
 }
 
-bool Tracker::is_private(ByteSpan bytes) const {
-  const auto next = std::ranges::upper_bound(private_bytes_, bytes.from, {}, &ByteSpan::to);
-  return next != private_bytes_.end() && !(*next & bytes).empty();
+void Tracker::keep_until_touched(ByteSpan bytes) {
+  until_touched_.insert(bytes);
+  undisclosed_.insert(bytes);
 }
 
 std::vector<uint32_t> Tracker::announce(const PageSet& coming) {
@@ -105,7 +100,7 @@ void Tracker::note_agreed(const PatchRecord& record) {
     const size_t to = from + record.where.size();
     if (const auto twin = twins_.find(page); twin != twins_.end()) {
       record.write(twin->second.data() + from);
-    } else {
+    } else if (!short_of_memory_) {
       Digests& digests = digests_[page];
       for (size_t at = from - from % line_size; at < to; at += line_size) {
         const bool whole = at >= from && at + line_size <= to && record.bytes != nullptr;
@@ -123,6 +118,14 @@ void Tracker::reset() {
   twins_.clear();
   digests_.clear();
   dead_ = {};
+  undisclosed_ = until_touched_;
+}
+
+void Tracker::set_short_of_memory(bool is_short) {
+  short_of_memory_ = is_short;
+  if (!is_short) return;
+  twins_.clear();
+  digests_.clear();
 }
 
 size_t Tracker::held_bytes() const {
@@ -147,6 +150,7 @@ bool Tracker::rewritten(uint32_t page, const uint8_t* memory) const {
 }
 
 void Tracker::remember(uint32_t page, const uint8_t* bytes) {
+  if (short_of_memory_) return;
   const bool at_stack_pointer = page - dead_.to / sync_page_size < 2;
   const size_t budget = base_twins + touched_count_ / pages_per_twin;
   if (twins_.size() < budget + (at_stack_pointer ? stack_twins : 0)) {
@@ -157,6 +161,7 @@ void Tracker::remember(uint32_t page, const uint8_t* bytes) {
 }
 
 void Tracker::remember_digests(uint32_t page, const uint8_t* bytes) {
+  if (short_of_memory_) return;
   for (uint64_t& line : digests_[page]) {
     line = digest(bytes, line_size);
     bytes += line_size;

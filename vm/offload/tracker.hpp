@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "vm/module/module.hpp"
+#include "vm/offload/byte_set.hpp"
 #include "vm/offload/page_set.hpp"
 #include "vm/offload/patch.hpp"
 
@@ -32,10 +33,17 @@ class Tracker {
   bool blank(uint32_t page) const { return !touched_.contains(page) && !data_.contains(page); }
   const PageSet& dirty() const { return dirty_; }
 
-  /// The pages of these bytes stay dirty for good, so the server can use none without asking.
+  /// The pages of these bytes stay dirty, so the server can use none without asking.
   void keep_private(ByteSpan bytes, const uint8_t* memory);
-  bool is_private(ByteSpan bytes) const;
-  const PageSet& private_pages() const { return private_pages_; }
+  /// The program has wiped these bytes, and they may travel again.
+  void release_private(ByteSpan bytes) { private_.erase(bytes); }
+  const ByteSet& private_bytes() const { return private_; }
+
+  /// These bytes, which have just been written, travel only once a call touches their page.
+  void keep_until_touched(ByteSpan bytes);
+  /// A call on the server has touched `page`, so this mirror may have all of it.
+  void disclose(uint32_t page) { undisclosed_.erase(ByteSpan::of_page(page)); }
+  const ByteSet& undisclosed_bytes() const { return undisclosed_; }
 
   /// The next call's dead stack; see wire::Call. `page_bytes` gives a page's present bytes.
   template <typename PageBytesOf>
@@ -64,6 +72,9 @@ class Tracker {
   /// A new mirror takes the place of the old.
   void reset();
 
+  /// While memory is short, nothing is known of dirty pages, and so they travel whole.
+  void set_short_of_memory(bool is_short);
+
   /// Bytes held for twins and digests, so that tests can bound them.
   size_t held_bytes() const;
 
@@ -89,8 +100,10 @@ class Tracker {
   PageSet synced_;     ///< May differ from it in the mirror.
   PageSet dirty_;      ///< Those that are also synced may have a twin or digests.
   PageSet announced_;  ///< Dirty, and the server knows.
-  PageSet private_pages_;
-  std::vector<ByteSpan> private_bytes_;  ///< Ascending and apart.
+  ByteSet private_;
+  ByteSet until_touched_;
+  ByteSet undisclosed_;  ///< The part of `until_touched_` that this mirror has not asked for.
+  bool short_of_memory_ = false;
   size_t touched_count_ = 0;
   ByteSpan dead_;
   std::unordered_map<uint32_t, PageBytes> twins_;

@@ -74,16 +74,18 @@ std::vector<uint32_t> Upload::begin_full() {
   return tracker_.announce(coming);
 }
 
-bool Upload::fetch(PageSpan asked) {
+bool Upload::fetch(PageSpan asked, bool speculative) {
+  for (uint32_t page = asked.first; !speculative && page < asked.end; ++page) {
+    if (would_reveal(page, tracker_.undisclosed_bytes())) tracker_.disclose(page);
+  }
   PageSet missing = tracker_.dirty();
   missing -= partial_;
   std::vector<uint32_t> pages = missing.members();
   bool complete = true;
   std::erase_if(pages, [&](uint32_t page) {
     if (asked.contains(page)) {
-      const bool refused = !may_send(page);
-      complete &= !refused || live_part(page, dead_).empty();
-      return refused;
+      complete &= !would_reveal(page, tracker_.private_bytes()) || live_part(page, dead_).empty();
+      return !may_send(page);
     }
     return !may_send(page) || (proven_ && !proven_parts(page));
   });
@@ -130,12 +132,16 @@ PagesChunk Upload::next_chunk(size_t bytes) {
 }
 
 bool Upload::may_send(uint32_t page) const {
-  if (page >= page_count_ || live_part(page, dead_).empty()) return false;
-  if (!tracker_.private_pages().contains(page)) return true;
+  return page < page_count_ && !live_part(page, dead_).empty() &&
+         !would_reveal(page, tracker_.private_bytes()) &&
+         !would_reveal(page, tracker_.undisclosed_bytes());
+}
+
+bool Upload::would_reveal(uint32_t page, const ByteSet& bytes) const {
+  if (!bytes.overlaps(ByteSpan::of_page(page))) return false;
   const auto parts = proven_parts(page);
-  return parts &&
-         std::ranges::none_of(*parts, [&](ByteSpan part) { return tracker_.is_private(part); }) &&
-         *parts != std::vector{live_part(page, dead_)};
+  return !parts || *parts == std::vector{live_part(page, dead_)} ||
+         std::ranges::any_of(*parts, [&](ByteSpan part) { return bytes.overlaps(part); });
 }
 
 std::optional<std::vector<ByteSpan>> Upload::proven_parts(uint32_t page) const {

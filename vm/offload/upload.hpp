@@ -38,14 +38,16 @@ class Upload {
   std::vector<uint32_t> begin_full();
 
   /// Queues the pages that the server asks for, and those that it may ask for next. False if some
-  /// are private, and so are left out.
-  bool fetch(PageSpan asked);
+  /// are private, and so are left out. `speculative` says that the call has not touched them.
+  bool fetch(PageSpan asked, bool speculative = false);
 
   /// About `bytes` of what is queued.
   PagesChunk next_chunk(size_t bytes);
 
  private:
   bool may_send(uint32_t page) const;
+  /// Whether what would travel of the page includes any of `bytes`.
+  bool would_reveal(uint32_t page, const ByteSet& bytes) const;
   /// The proven bytes of a page, or nothing if it has none or there is no proof.
   std::optional<std::vector<ByteSpan>> proven_parts(uint32_t page) const;
   void put(uint32_t page, PatchWriter& patch);
