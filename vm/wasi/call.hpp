@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <cstring>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -21,6 +22,7 @@ namespace ferry::wasi {
 struct ProcessState {
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
+  std::function<void(Address, uint32_t size)> strings_stored;  ///< See Wasi::observe_strings.
   FileTable files;
   uint32_t exit_status = 0;
   Descriptor stop_event;  ///< Readable while the guest is being stopped.

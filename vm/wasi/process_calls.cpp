@@ -16,10 +16,14 @@ void store_sizes(Call& call, const Strings& strings, Address count, Address byte
   call.store(bytes, static_cast<uint32_t>(size));
 }
 
-void store_strings(Call& call, const Strings& strings, Address pointers, Address buffer) {
-  for (const std::string& text : strings) {
-    const auto size = static_cast<uint32_t>(text.size() + 1);
-    std::memcpy(call.output(buffer, size).data(), text.c_str(), size);
+/// The observer is not told of the first `unobserved` strings.
+void store_strings(Call& call, const Strings& strings, size_t unobserved, Address pointers,
+                   Address buffer) {
+  const auto& observer = call.state().strings_stored;
+  for (size_t i = 0; i < strings.size(); ++i) {
+    const auto size = static_cast<uint32_t>(strings[i].size() + 1);
+    std::memcpy(call.output(buffer, size).data(), strings[i].c_str(), size);
+    if (observer && i >= unobserved) observer(buffer, size);
     call.store(pointers, buffer);
     pointers += sizeof(Address);
     buffer += size;
@@ -31,7 +35,7 @@ void args_sizes_get(Call& call, Address count, Address bytes) {
 }
 
 void args_get(Call& call, Address pointers, Address buffer) {
-  store_strings(call, call.state().arguments, pointers, buffer);
+  store_strings(call, call.state().arguments, 1, pointers, buffer);
 }
 
 void environ_sizes_get(Call& call, Address count, Address bytes) {
@@ -39,7 +43,7 @@ void environ_sizes_get(Call& call, Address count, Address bytes) {
 }
 
 void environ_get(Call& call, Address pointers, Address buffer) {
-  store_strings(call, call.state().environment, pointers, buffer);
+  store_strings(call, call.state().environment, 0, pointers, buffer);
 }
 
 void clock_res_get(Call& call, uint32_t clock, Address result) {

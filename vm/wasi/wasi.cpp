@@ -97,6 +97,10 @@ std::optional<HostFunction> Wasi::find(const Import& import) const {
   return std::nullopt;
 }
 
+void Wasi::observe_strings(std::function<void(uint32_t, uint32_t)> observer) {
+  state_->strings_stored = std::move(observer);
+}
+
 int Wasi::exit_status() const { return static_cast<int>(state_->exit_status); }
 
 void Wasi::stop() const { ::eventfd_write(state_->stop_event.get(), 1); }

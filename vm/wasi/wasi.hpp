@@ -1,6 +1,7 @@
 // WASI preview 1 for one program.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -22,6 +23,10 @@ class Wasi {
 
   /// Nothing if `import` is not WASI's or AssemblyScript's.
   std::optional<HostFunction> find(const Import& import) const;
+
+  /// `observer` learns where in its memory the guest has received its arguments, if it has more
+  /// than its own name, and its environment. Set it before the guest runs.
+  void observe_strings(std::function<void(uint32_t address, uint32_t size)> observer);
 
   /// What the guest gave for its Trap::exit.
   int exit_status() const;
