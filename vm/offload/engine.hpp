@@ -24,6 +24,8 @@ class Offloader::Engine final : public Interceptor {
   bool offloads() const { return courier_.has_value(); }
   void attach(Instance& instance);
   void keep_private(ByteSpan bytes);
+  void release_private(ByteSpan bytes);
+  void keep_until_touched(ByteSpan bytes);
   Report finish();
 
   Trap intercept(Thread& thread, uint32_t function, std::span<const Value> arguments,
