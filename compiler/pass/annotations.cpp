@@ -6,6 +6,7 @@
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include "compiler/pass/ir_tools.hpp"
+#include "compiler/pass/private_names.hpp"
 #include "compiler/pass/source_facts.hpp"
 
 namespace ferry::pass {
@@ -39,7 +40,8 @@ void keep_private(GlobalVariable& variable) {
     module.getContext().emitError(
         "FERRY_PRIVATE variable '" + name +
         (variable.isThreadLocal()
-             ? "' is thread-local, which is not supported"
+             ? "' is thread-local, which is not supported; use one array with an element for each "
+               "thread"
              : "' has an initial value, which would be in the module that the server receives; "
                "fill it in at run time"));
     return;
@@ -58,9 +60,25 @@ void keep_private(GlobalVariable& variable) {
   move_to_own_pages(variable, size);
 }
 
+/// Leaves a symbol for each private variable that another file defines, so that the driver can
+/// check that it is private there too.
+void note_private_declarations(Module& module) {
+  Type* byte = Type::getInt8Ty(module.getContext());
+  SmallVector<GlobalValue*> notes;
+  for (GlobalVariable& variable : module.globals()) {
+    const StringRef symbol = GlobalValue::dropLLVMManglingEscape(variable.getName());
+    if (!variable.isDeclaration() || !private_symbols.contains(symbol.str())) continue;
+    notes.push_back(new GlobalVariable(module, byte, /*isConstant=*/true,
+                                       GlobalValue::WeakAnyLinkage, Constant::getNullValue(byte),
+                                       StringRef(declared_private_prefix) + symbol));
+  }
+  appendToUsed(module, notes);
+}
+
 }  // namespace
 
 void apply_annotations(Module& module) {
+  note_private_declarations(module);
   GlobalVariable* list = module.getGlobalVariable("llvm.global.annotations");
   if (list == nullptr) return;
   SetVector<GlobalVariable*> private_variables;
@@ -73,7 +91,7 @@ void apply_annotations(Module& module) {
       continue;
     }
     if (auto* variable = dyn_cast<GlobalVariable>(symbol)) {
-      if (text == "ferry.private") private_variables.insert(variable);
+      if (text == StringRef(private_annotation)) private_variables.insert(variable);
     } else if (text == "ferry.pinned") {
       add_facts(*symbol, json::Object{{"pinned", true}});
     } else if (text == "ferry.prefers_server") {
