@@ -18,6 +18,12 @@ class OffloaderLink final : public api::ServerLink {
   void keep_private(uint32_t address, uint32_t size) override {
     offloader_.keep_private(address, size);
   }
+  void release_private(uint32_t address, uint32_t size) override {
+    offloader_.release_private(address, size);
+  }
+  void keep_until_touched(uint32_t address, uint32_t size) override {
+    offloader_.keep_until_touched(address, size);
+  }
   Report finish() override { return offloader_.finish(); }
 
  private:

@@ -13,6 +13,8 @@ class ServerLink {
   virtual void prepare(InstanceOptions& options) const = 0;
   virtual void attach(Instance& instance) = 0;
   virtual void keep_private(uint32_t address, uint32_t size) = 0;
+  virtual void release_private(uint32_t address, uint32_t size) = 0;
+  virtual void keep_until_touched(uint32_t address, uint32_t size) = 0;
   virtual Report finish() = 0;
 };
 

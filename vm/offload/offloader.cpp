@@ -121,6 +121,18 @@ void Offloader::Engine::keep_private(ByteSpan bytes) {
   if (journal_ && instance_ != nullptr) journal_->keep_private(bytes);
 }
 
+void Offloader::Engine::release_private(ByteSpan bytes) {
+  if (!journal_) return;
+  const auto lock = journal_->lock();
+  journal_->tracker().release_private(bytes);
+}
+
+void Offloader::Engine::keep_until_touched(ByteSpan bytes) {
+  if (!journal_) return;
+  const auto lock = journal_->lock();
+  journal_->tracker().keep_until_touched(bytes);
+}
+
 void Offloader::Engine::detach() {
   if (courier_) courier_->stop();
   local_server_.reset();
@@ -172,6 +184,14 @@ void Offloader::attach(Instance& instance) { engine_->attach(instance); }
 
 void Offloader::keep_private(uint32_t address, uint32_t size) {
   engine_->keep_private({address, uint64_t{address} + size});
+}
+
+void Offloader::release_private(uint32_t address, uint32_t size) {
+  engine_->release_private({address, uint64_t{address} + size});
+}
+
+void Offloader::keep_until_touched(uint32_t address, uint32_t size) {
+  engine_->keep_until_touched({address, uint64_t{address} + size});
 }
 
 Report Offloader::finish() { return engine_->finish(); }
