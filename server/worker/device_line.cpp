@@ -2,7 +2,7 @@
 
 #include <sys/timerfd.h>
 
-#include "server/worker/control.hpp"
+#include "server/worker/ending.hpp"
 
 namespace ferry {
 namespace {
@@ -113,18 +113,22 @@ void DeviceLine::watch(const std::stop_token& stop) try {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (lock && in_call_) look_after_call();
   }
-} catch (const Error&) {
+} catch (const std::exception& error) {
   // Nobody is left to want the call, which may never end by itself.
-  ::_exit(0);
+  end_worker(error);
 }
 
 void DeviceLine::look_after_call() {
   beat();
+  listen();
+  // The socket is read only when all that came before has been used, which paces the device.
   if (!early_pages_) channel_.transfer(Clock::now());
   listen();
   if (Clock::now() < deadline_) return;
   expire();
-  if (Clock::now() > expired_at_ + grace) ::_exit(control::overdue_status);
+  if (Clock::now() > expired_at_ + grace) {
+    end_worker("a call went on long after its time limit", control::overdue_status);
+  }
   if (!cancelled_.exchange(true)) on_cancel_();
 }
 

@@ -15,7 +15,7 @@
 
 namespace ferry {
 
-/// Thread-safe. If the device leaves in the middle of a call, the process ends.
+/// Thread-safe. If the connection fails in the middle of a call, the process ends, and says why.
 class DeviceLine {
  public:
   /// A confined process could not make it.

@@ -1,8 +1,9 @@
 // ferry-worker: the process in which one program's calls run. Only the front door starts it.
 #include "server/opencl/promptness.hpp"
-#include "server/sandbox/local_socket.hpp"
 #include "server/sandbox/sandbox.hpp"
+#include "server/worker/ending.hpp"
 #include "server/worker/worker.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {
@@ -23,27 +24,15 @@ namespace {
   (new Worker(kit, start, receive_files(kit.file_socket), front_door))->serve();
 }
 
-void report(Channel& front_door, const char* failure) try {
-  control::Request request;
-  request.set_failure(failure);
-  front_door.send(request);
-} catch (const Error&) {
-  // The front door has gone.
-}
-
 }  // namespace
 }  // namespace ferry
 
 int main(int count, char** arguments) {
   using namespace ferry;
-  // The process ends without unwinding the worker: its threads may be anywhere.
   Channel front_door{Descriptor(control::control_socket)};
   try {
     work(front_door, count != 2 || arguments[1] != control::without_seccomp);
-  } catch (const Disconnected&) {
-    ::_exit(0);
   } catch (const std::exception& error) {
-    report(front_door, error.what());
-    ::_exit(1);
+    end_worker(error);
   }
 }

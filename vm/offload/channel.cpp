@@ -110,11 +110,11 @@ bool Channel::take(Message& message) {
 }
 
 bool Channel::transfer(Time deadline, int other) {
-  // A peer that only talks must not fill our memory while we wait for it to listen.
-  if (buffered() > 2 * max_message_bytes_ + read_size) {
-    fail("the other side sends too much");
-  }
-  pollfd watched[] = {{socket_.get(), POLLIN, 0}, {other, POLLIN, 0}};
+  // So many bytes hold a whole message. Until that is taken the socket is not read, which slows a
+  // sender that is too fast, and bounds our memory.
+  const bool full = buffered() >= header_bytes + max_message_bytes_;
+  pollfd watched[] = {{socket_.get(), static_cast<short>(full ? 0 : POLLIN), 0},
+                      {other, POLLIN, 0}};
   if (!flushed()) watched[0].events |= POLLOUT;
   const auto left = std::max(deadline - Clock::now(), Clock::duration::zero());
   const auto seconds = std::chrono::floor<std::chrono::seconds>(left);

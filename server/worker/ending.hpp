@@ -1,0 +1,28 @@
+// How a worker ends, from any of its threads: it tells the front door why.
+#pragma once
+
+#include "server/worker/control.hpp"
+#include "vm/offload/channel.hpp"
+
+namespace ferry {
+
+/// Nothing is unwound, since the other threads may be anywhere.
+[[noreturn]] inline void end_worker(const std::string& cause, int status) {
+  // The main thread's channel is not thread-safe, but one small message is written whole.
+  Channel front_door{Descriptor(control::control_socket)};
+  try {
+    control::Request request;
+    request.set_failure(cause);
+    front_door.send(request);
+  } catch (const std::exception&) {
+    // The front door has gone.
+  }
+  ::_exit(status);
+}
+
+/// The end of a connection is no fault of the worker's, so its status is zero.
+[[noreturn]] inline void end_worker(const std::exception& cause) {
+  end_worker(cause.what(), dynamic_cast<const Disconnected*>(&cause) != nullptr ? 0 : 1);
+}
+
+}  // namespace ferry
