@@ -11,9 +11,10 @@
 #include "server/cluster/estimator.hpp"
 #include "server/cluster/messages.hpp"
 #include "server/cluster/turn.hpp"
-#include "server/forecast/cpu_meter.hpp"
+#include "vm/offload/clock.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/file.hpp"
+#include "vm/support/free_memory.hpp"
 #include "vm/support/local_socket.hpp"
 
 namespace ferry::cluster {
@@ -54,8 +55,7 @@ class ClusterService::Node {
         options_(options),
         outlook_(std::move(outlook)),
         self_{.id = stable_hash(address_),
-              .cores =
-                  options.cores != 0 ? options.cores : static_cast<unsigned>(allowed_cpus().size()),
+              .cores = options.cores != 0 ? options.cores : usable_processors(),
               .speed = measure_speed()},
         balancer_(self_, peers_, options.balancing),
         epoll_(::epoll_create1(EPOLL_CLOEXEC)) {

@@ -1,6 +1,6 @@
 #include "tests/end_to_end/raw_device.hpp"
 
-#include "vm/offload/address.hpp"
+#include "vm/offload/dialer.hpp"
 #include "vm/offload/tls.hpp"
 #include "vm/support/sha256.hpp"
 
@@ -13,7 +13,7 @@ Time deadline() { return Clock::now() + std::chrono::minutes(1); }
 
 RawDevice::RawDevice(const std::string& address, const Credentials& credentials)
     : token_(credentials.token),
-      channel_(dial(Address::parse(address), deadline(), never_).socket) {
+      channel_(dial(Address::parse(address), std::chrono::minutes(1), never_).socket) {
   if (credentials.any()) channel_.encrypt(TlsClient(credentials).connect("127.0.0.1"));
   while (!channel_.established()) {
     if (!channel_.transfer(deadline())) fail("the server does not shake hands");

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "vm/offload/channel.hpp"
+#include "vm/offload/dialer.hpp"
 
 namespace ferry::test {
 namespace {
@@ -43,7 +44,7 @@ Relay::Relay(const std::string& server, Mischief mischief)
 
 void Relay::carry(const Descriptor& device, const std::stop_token& stop) {
   const std::atomic<bool> never = false;
-  Channel server(dial(server_, Clock::now() + std::chrono::minutes(1), never).socket);
+  Channel server(dial(server_, std::chrono::minutes(1), never).socket);
   uint64_t budget = mischief_.budget();
   const auto pass = [&](int to, std::string_view bytes) {
     write_all(to, bytes.substr(0, budget));

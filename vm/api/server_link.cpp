@@ -72,6 +72,11 @@ void ferry_options_set_credentials(ferry_options* options, const char* token,
   });
 }
 
+void ferry_options_allow_insecure(ferry_options* options) {
+  ferry::change_offloading(*options,
+                           [](ferry::OffloadOptions& offload) { offload.insecure = true; });
+}
+
 ferry_error* ferry_program_detach_server(ferry_program* program, const char** report) {
   return ferry::api::guarded([&] {
     program->report = to_json(program->program.detach_server());

@@ -7,6 +7,7 @@
 #include "vm/cli/offload_flags.hpp"
 #include "vm/cli/parse.hpp"
 #include "vm/cli/probe.hpp"
+#include "vm/offload/dialer.hpp"
 #include "vm/offload/report.hpp"
 #include "vm/support/paths.hpp"
 #include "vm/support/process.hpp"
@@ -80,7 +81,7 @@ void check_own_server(Checklist& list) {
 }
 
 bool accepts_connections(const OffloadOptions& options) try {
-  dial(Address::parse(options.server), Clock::now() + options.silence, std::atomic(false));
+  dial(Address::parse(options.server), options.silence, std::atomic(false));
   return true;
 } catch (const Error&) {
   return false;
@@ -91,13 +92,18 @@ const char* advice_on(const Probe& result, const OffloadOptions& options) {
     return "The link works, but the server cannot run calls: run `ferry doctor` there, and read "
            "its log.";
   }
+  const auto mentions = [&](const char* word) {
+    return result.problem.find(word) != std::string::npos;
+  };
+  if (mentions("clear text")) {
+    return "On the server, `ferry serve --init` or `ferry serve add-token NAME` prints the token "
+           "and "
+           "fingerprint to give.";
+  }
   if (!accepts_connections(options)) {
     return "Check the name, the port and any firewall. The server must be running, and for other "
            "machines with --listen 0.0.0.0:PORT.";
   }
-  const auto mentions = [&](const char* word) {
-    return result.problem.find(word) != std::string::npos;
-  };
   if (mentions("token") || mentions("certificate") || mentions("TLS")) {
     return "On a hosted server, `ferry serve add-token NAME` prints the token and fingerprint to "
            "give. Other servers take neither.";

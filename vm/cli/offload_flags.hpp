@@ -46,6 +46,8 @@ inline void add_server_flags(CLI::App& app, OffloadOptions& options) {
          "Trust a server whose certificate is signed by one in this PEM file")
       ->type_name("FILE")
       ->envname("FERRY_CA");
+  app.add_flag("--insecure", options.insecure,
+               "Allow clear text to a server beyond loopback, on a network that you trust");
   app.add_option_function<double>(
          "--server-timeout",
          [&options](double seconds) {

@@ -2,47 +2,18 @@
 #include "vm/cli/run.hpp"
 
 #include <atomic>
-#include <csignal>
 #include <cstdio>
+#include <exception>
 
 #include "vm/cli/run_flags.hpp"
+#include "vm/cli/stop_on_signal.hpp"
 #include "vm/cli/usage.hpp"
 #include "vm/cli/value_text.hpp"
 #include "vm/module/module.hpp"
+#include "vm/offload/dialer.hpp"
 
 namespace ferry::cli {
 namespace {
-
-/// Turns the first SIGINT or SIGTERM into a stop, so that the report and learned costs are written.
-class StopOnSignal {
- public:
-  explicit StopOnSignal(Program& program) {
-    program_ = &program;
-    for (const int number : {SIGINT, SIGTERM}) {
-      struct sigaction action = {};
-      ::sigaction(number, nullptr, &action);
-      if (action.sa_handler == SIG_IGN) continue;
-      action.sa_handler = handle;
-      action.sa_flags = SA_RESETHAND;
-      ::sigaction(number, &action, nullptr);
-    }
-  }
-  StopOnSignal(const StopOnSignal&) = delete;
-  StopOnSignal& operator=(const StopOnSignal&) = delete;
-  ~StopOnSignal() { program_ = nullptr; }
-
-  /// Zero for none.
-  static int received() { return received_; }
-
- private:
-  static void handle(int number) {
-    received_ = number;
-    if (Program* program = program_) program->stop();
-  }
-
-  static inline std::atomic<Program*> program_ = nullptr;
-  static inline std::atomic<int> received_ = 0;
-};
 
 /// A call of an export, checked before anything runs.
 struct Invocation {
@@ -128,7 +99,7 @@ int execute(Program& program, const std::optional<Invocation>& call, const std::
     status = call ? invoke(program, *call) : program.run();
   } catch (const Trapped& trapped) {
     if (trapped.cause != Trap::exit) {
-      if (StopOnSignal::received() != 0) return status_trapped;
+      if (StopOnSignal::received()) return status_trapped;
       fmt::print(stderr, "ferry: {}: trap: {}\n{}{}", module, printable(trapped.what()),
                  trapped.backtrace_text(), advice_on(trapped));
       return status_trapped;
@@ -150,7 +121,7 @@ void suggest_a_folder(const RunFlags& flags) {
 }
 
 Descriptor connect_to(const Address& address) try {
-  return dial(address, Clock::now() + std::chrono::seconds(10), std::atomic(false)).socket;
+  return dial(address, std::chrono::seconds(10), std::atomic(false)).socket;
 } catch (const Error& error) {
   fail("--connect {}: {}", printable(address.text()), error.what());
 }
@@ -192,10 +163,17 @@ int run(std::vector<std::string> arguments) {
 
   const std::unique_ptr<Program> program = instantiate(bytecode, *flags);
   const StopOnSignal stop(*program);
-  const int status = execute(*program, call, flags->module);
-  if (status != 0 && StopOnSignal::received() == 0) suggest_a_folder(*flags);
+  int status = 0;
+  std::exception_ptr failure;
+  try {
+    status = execute(*program, call, flags->module);
+    if (status != 0 && !StopOnSignal::received()) suggest_a_folder(*flags);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
   flags->publish(program->detach_server());
-  if (const int number = StopOnSignal::received()) std::raise(number);
+  StopOnSignal::deliver();
+  if (failure) std::rethrow_exception(failure);
   return status;
 }
 

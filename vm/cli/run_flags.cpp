@@ -110,7 +110,7 @@ std::optional<RunFlags> parse_run_flags(std::vector<std::string> arguments) {
   // The module's name ends our flags, and what follows it reaches the program untouched.
   app.prefix_command();
   add_examples(app, {"ferry run app.wasm 1000", "ferry run --server local --explain app.wasm",
-                     "ferry run --server gateway:7433 --dir . app.wasm input.txt"});
+                     "ferry run --server 127.0.0.1:7433 --dir . app.wasm input.txt"});
   if (!parse(app, std::move(arguments))) return std::nullopt;
   // The offloader would refuse this too, but not as wrong usage.
   if (const OffloadOptions chosen = offload->options();

@@ -1,7 +1,7 @@
 find_library(FERRY_LZ4 liblz4.a REQUIRED)
 
 # What device and server share.
-add_library(ferry_wire STATIC address.cpp channel.cpp patch.cpp wire.cpp)
+add_library(ferry_wire STATIC address.cpp channel.cpp dialer.cpp patch.cpp wire.cpp)
 ferry_proto(ferry_wire wire.proto)
 target_link_libraries(ferry_wire PUBLIC ferry_module PRIVATE ${FERRY_LZ4})
 
@@ -15,5 +15,5 @@ add_library(ferry_offload STATIC
   tracker.cpp upload.cpp)
 target_sources(ferry_offload PRIVATE load_news.cpp lookout.cpp server_load.cpp)
 target_link_libraries(ferry_offload PUBLIC ferry_wire ferry_interpreter ferry_profile ferry_sha256)
-target_link_libraries(ferry_offload PUBLIC ferry_tls PRIVATE ferry_local_socket)
-set_source_files_properties(costs_file.cpp report.cpp address.cpp PROPERTIES COMPILE_OPTIONS -Os)
+target_link_libraries(ferry_offload PUBLIC ferry_local_socket ferry_tls)
+set_source_files_properties(costs_file.cpp report.cpp dialer.cpp PROPERTIES COMPILE_OPTIONS -Os)

@@ -1,13 +1,9 @@
-// A server's address, and connecting to it.
+// A server's address.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
-
-#include "vm/offload/clock.hpp"
-#include "vm/support/descriptor.hpp"
 
 namespace ferry {
 
@@ -19,13 +15,5 @@ struct Address {
   static Address parse(std::string_view text);
   std::string text() const;
 };
-
-struct Connection {
-  Descriptor socket;
-  bool loopback = false;
-};
-
-/// Throws Error on failure, at the deadline, and soon after `stop` is set.
-Connection dial(const Address& address, Time deadline, const std::atomic<bool>& stop);
 
 }  // namespace ferry

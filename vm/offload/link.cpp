@@ -9,30 +9,56 @@ namespace {
 constexpr size_t module_part_bytes = 256 << 10;
 constexpr size_t max_nodes = 64;
 
-/// When a wait that began at `start` should next see whether the run is over. The longer it has
-/// lasted, the less often, so that programs which wait for a slow server leave the CPU alone.
-Time next_look(Time start) {
-  using namespace std::chrono_literals;
-  const Time now = Clock::now();
-  return now + std::clamp<Clock::duration>((now - start) / 50, 2ms, 200ms);
-}
-
 }  // namespace
 
-Link::Link(const Module& module, const OffloadOptions& options)
-    : module_(module), options_(options), code_(module.functions.size()) {
-  if (options.credentials.any() && options.server != "local") tls_.emplace(options.credentials);
+Link::Link(const Module& module, const OffloadOptions& options, LocalServer* local_server)
+    : module_(module),
+      options_(options),
+      local_server_(local_server),
+      code_(module.functions.size()) {
+  if (options.credentials.any() && local_server == nullptr) tls_.emplace(options.credentials);
 }
 
 std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                        bool placed) {
   const wire::ToServer hello = make_hello(wants_profile, placed);
+  if (local_server_ != nullptr) return greet(local_server_->connect(), {}, hello, stop);
+  std::string first_problem;
+  for (std::vector<Endpoint> endpoints = allowed_endpoints(address, stop); !endpoints.empty();) {
+    try {
+      return greet(connect_first(endpoints, options_.silence, stop), address.host, hello, stop);
+    } catch (const Error& error) {
+      if (stop || go_to_ || capped_) throw;
+      if (first_problem.empty()) first_problem = error.what();
+      close();
+    }
+  }
+  throw Error(first_problem);
+}
+
+/// Every connection over the network passes through here, whoever named its address.
+std::vector<Endpoint> Link::allowed_endpoints(const Address& address,
+                                              const std::atomic<bool>& stop) const {
+  std::vector<Endpoint> endpoints = resolve(address, stop);
+  if (tls_ || options_.insecure) return endpoints;
+  const Endpoint first = endpoints.front();
+  std::erase_if(endpoints, [](const Endpoint& endpoint) { return !endpoint.loopback(); });
+  if (endpoints.empty()) {
+    fail(
+        "{} is not a loopback address, so nothing is sent to it in clear text: give --token, and "
+        "--fingerprint or --ca; or --insecure on a network that you trust",
+        first.host());
+  }
+  return endpoints;
+}
+
+std::string Link::greet(Connection connection, const std::string& host, const wire::ToServer& hello,
+                        const std::atomic<bool>& stop) {
   dialled_at_ = Clock::now();
-  Connection connection = dial(address, Clock::now() + options_.silence, stop);
   loopback_ = connection.loopback;
   channel_.emplace(std::move(connection.socket));
   new_mirror_ = true;
-  if (tls_) shake_hands(address.host, stop);
+  if (tls_) shake_hands(host, stop);
 
   const Time start = Clock::now();
   send(hello);

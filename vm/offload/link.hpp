@@ -9,10 +9,11 @@
 #include <vector>
 
 #include "vm/include/ferry/options.hpp"
-#include "vm/offload/address.hpp"
 #include "vm/offload/channel.hpp"
 #include "vm/offload/decision.hpp"
+#include "vm/offload/dialer.hpp"
 #include "vm/offload/load_news.hpp"
+#include "vm/offload/local_server.hpp"
 #include "vm/offload/report.hpp"
 #include "vm/offload/tls.hpp"
 #include "vm/offload/wire.hpp"
@@ -25,11 +26,13 @@ enum class CodeState : uint8_t { unknown, requested, ready, failed };
 /// Failures throw Error, after which the link must be closed.
 class Link {
  public:
-  /// Both must outlive the link. Throws Error for malformed credentials.
-  Link(const Module& module, const OffloadOptions& options);
+  /// All must outlive the link. With a `local_server`, that is the only server that it connects to.
+  /// Throws Error for malformed credentials.
+  Link(const Module& module, const OffloadOptions& options, LocalServer* local_server = nullptr);
 
-  /// Connects and greets. Gives the profile's JSON, if that is wanted. `placed` says that another
-  /// node of a cluster named this address.
+  /// Connects and greets, at the first of the name's addresses where that succeeds. Gives the
+  /// profile's JSON, if that is wanted. `placed` says that another node of a cluster named this
+  /// address.
   std::string open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                    bool placed = false);
   void close();
@@ -89,6 +92,10 @@ class Link {
     std::optional<ProvenFootprint> proof;
   };
 
+  std::vector<Endpoint> allowed_endpoints(const Address& address,
+                                          const std::atomic<bool>& stop) const;
+  std::string greet(Connection connection, const std::string& host, const wire::ToServer& hello,
+                    const std::atomic<bool>& stop);
   void shake_hands(const std::string& host, const std::atomic<bool>& stop);
   wire::ToServer make_hello(bool wants_profile, bool placed);
   void spend(size_t bytes);
@@ -99,6 +106,7 @@ class Link {
 
   const Module& module_;
   const OffloadOptions& options_;
+  LocalServer* local_server_;
   std::string sha256_;
   std::string possession_;
   std::optional<TlsClient> tls_;

@@ -26,6 +26,10 @@ LocalServer::LocalServer() try {
       error.what());
 }
 
+Connection LocalServer::connect() {
+  return dial(address(), std::chrono::minutes(1), std::atomic(false));
+}
+
 Address LocalServer::address() {
   if (address_) return *address_;
   std::string line;

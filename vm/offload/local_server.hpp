@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "vm/offload/address.hpp"
+#include "vm/offload/dialer.hpp"
 #include "vm/support/process.hpp"
 
 namespace ferry {
@@ -15,9 +15,11 @@ class LocalServer {
   LocalServer();
 
   /// Waits until the server listens. Throws Error if it does not.
-  Address address();
+  Connection connect();
 
  private:
+  Address address();
+
   Descriptor output_;
   std::optional<Process> process_;
   std::optional<Address> address_;

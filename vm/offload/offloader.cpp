@@ -59,14 +59,12 @@ Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions o
 
   if (local) local_server_.emplace();
   journal_.emplace(*module_, options_.max_undo);
-  link_.emplace(*module_, options_);
+  link_.emplace(*module_, options_, local_server_ ? &*local_server_ : nullptr);
   context_.emplace(ExchangeContext{*module_, options_, globals_, *journal_, *link_});
   Courier::TakeProfile take;
   if (!profile_)
     take = [this](const std::string& json) { take_profile(parse_profile(json, *module_)); };
-  courier_.emplace(
-      *context_, [this, address] { return local_server_ ? local_server_->address() : address; },
-      std::move(take));
+  courier_.emplace(*context_, [address] { return address; }, std::move(take));
 }
 
 Offloader::Engine::~Engine() { detach(); }

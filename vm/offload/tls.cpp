@@ -185,6 +185,9 @@ void TlsClient::make_context() {
     if (LOADED(SSL_CTX_load_verify_file)(context.get(), ca_.c_str()) != 1) {
       fail("cannot read PEM certificates from {}: {}", ca_.native(), last_reason());
     }
+    // Otherwise a chain could end only at a root, and not at an intermediate CA.
+    LOADED(X509_VERIFY_PARAM_set_flags)
+    (LOADED(SSL_CTX_get0_param)(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
   } else if (fingerprints_.empty()) {
     LOADED(SSL_CTX_set_default_verify_paths)(context.get());
   }

@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* Later versions only add to this header, so a library serves every version up to its own. */
-#define FERRY_API_VERSION 1
+#define FERRY_API_VERSION 2
 uint32_t ferry_api_version(void);
 
 typedef struct ferry_error ferry_error;
@@ -127,6 +127,9 @@ void ferry_options_add_only(ferry_options* options, const char* glob);
  * a PEM file of those that may have signed it. With neither, the system's CAs vouch for it. */
 void ferry_options_set_credentials(ferry_options* options, const char* token,
                                    const char* fingerprint, const char* ca);
+/* Without credentials, nothing is sent to an address beyond loopback. This allows clear text there,
+ * for a network that you trust. Since version 2. */
+void ferry_options_allow_insecure(ferry_options* options);
 void ferry_options_free(ferry_options* options);
 
 /* Programs. One thread may use a program at a time, but for ferry_program_stop. */

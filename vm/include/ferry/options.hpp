@@ -77,6 +77,8 @@ struct OffloadOptions {
   bool count_calls = false;
   /// Is told, on any thread, of the first failure of the link and of options that have no effect.
   std::function<void(const std::string&)> warn;
+  /// Allows clear text to an address beyond loopback. With credentials, TLS is used all the same.
+  bool insecure = false;
 };
 
 }  // namespace ferry::inline v1
