@@ -34,13 +34,4 @@ std::shared_ptr<Account> Accounts::of(const Token& token) {
   return account;
 }
 
-Quotas default_quotas(const ServerLimits& limits, bool has_tokens) {
-  const auto share = [&](uint64_t all) { return has_tokens ? (all + 1) / 2 : all; };
-  return {.memory = share(static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize()),
-          .call_seconds = 600,
-          .calls = share(limits.calls),
-          .compiles = share(limits.compiles),
-          .programs = share(limits.devices)};
-}
-
 }  // namespace ferry

@@ -9,7 +9,6 @@
 
 #include "server/net/options.hpp"
 #include "server/net/tokens.hpp"
-#include "server/worker/meters.hpp"
 
 namespace ferry {
 
@@ -27,8 +26,6 @@ class Account : public std::enable_shared_from_this<Account> {
       : quotas_(quotas), compilers_(std::move(compilers)) {}
 
   const Quotas& quotas() const { return quotas_; }
-  const Descriptor& pool_file() const { return pool_file_; }
-  Pool& pool() const { return *pool_; }
 
   /// The job, which must not throw, waits while the token has its quota of compiles. Throws Error
   /// if too many are waiting.
@@ -39,8 +36,6 @@ class Account : public std::enable_shared_from_this<Account> {
 
   const Quotas quotas_;
   const Enqueue compilers_;
-  const Descriptor pool_file_ = Shared<Pool>::make_file();
-  const Shared<Pool> pool_{pool_file_};
 
   std::mutex mutex_;
   std::deque<Job> waiting_;
@@ -62,9 +57,5 @@ class Accounts {
   std::mutex mutex_;
   std::map<std::string, std::weak_ptr<Account>> by_hash_;
 };
-
-/// A token gets half of what the server has, so that it cannot crowd the others out. Without
-/// tokens, all devices share one account, which gets everything.
-Quotas default_quotas(const ServerLimits& limits, bool has_tokens);
 
 }  // namespace ferry

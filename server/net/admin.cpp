@@ -127,6 +127,7 @@ void list_tokens(const ServerOptions& options) {
     try {
       const Token token = store.named(name).value_or(Token{name});
       line = token.for_devices && token.for_http ? "both" : token.for_http ? "http" : "devices";
+      if (token.admin) line = "admin";
       for (const QuotaKind& kind : quota_kinds) {
         const uint64_t value = token.quotas.*kind.value;
         if (value != 0) line += fmt::format(" {}={}", kind.name, value);

@@ -107,6 +107,7 @@ void add_general_flags(CLI::App& app, Invocation& invocation) {
   add_address(
       app, "--http", [&](const Address& address) { options.http = address; },
       "Where the live page, /healthz, /metrics and /status.json are served");
+  app.add_option("--connections-fd", options.connections_fd)->group("")->configurable(false);
   add_path(app, "--state", options.state,
            "Where caches, certificate and tokens are (~/.local/state/ferry)")
       ->type_name("DIR")
@@ -132,7 +133,8 @@ void add_access_flags(CLI::App& app, Invocation& invocation) {
   CLI::Option* certificate =
       add_path(app, "--cert", options.certificate, "A PEM certificate and chain of your own");
   certificate->needs(add_path(app, "--key", options.key, "Its PEM key")->needs(certificate));
-  app.add_flag("--insecure", options.insecure, "Serve without TLS and tokens, on any address");
+  app.add_flag("--insecure", options.insecure,
+               "Serve anyone, without TLS and tokens, on any address");
   app.add_flag("--require-sandbox", options.require_sandbox,
                "Do not start on a kernel that lacks seccomp or Landlock");
 }
@@ -140,7 +142,7 @@ void add_access_flags(CLI::App& app, Invocation& invocation) {
 void add_running_flags(CLI::App& app, ServerOptions& options) {
   app.option_defaults()->group("Running code");
   add_number(app, "--workers", options.openmp.workers, 1, omp::max_team_size,
-             "Threads for one program's parallel regions (one for each core)")
+             "Threads for one program's parallel regions")
       ->envname("FERRY_WORKERS");
   app.add_option("--cc", options.compiler.program, "The C compiler: a clang or a gcc")
       ->type_name("PROGRAM")
@@ -301,11 +303,14 @@ void add_token_commands(CLI::App& app, Invocation& invocation) {
               "ferry serve add-token kitchen --memory 512M");
   add->add_option("NAME", token.name, "What logs and the status page call it")->required();
   const auto take_use = [&token](const std::string& use) {
-    token.for_devices = use != "http";
+    token.for_devices = use == "devices" || use == "both";
     token.for_http = use != "devices";
+    token.admin = use == "admin";
   };
-  add->add_option_function<std::string>("--for", take_use, "The port that it opens")
-      ->check(CLI::IsMember({"devices", "http", "both"}))
+  add->add_option_function<std::string>(
+         "--for", take_use,
+         "The port that it opens; admin is the HTTP port with every device shown")
+      ->check(CLI::IsMember({"devices", "http", "both", "admin"}))
       ->default_str("devices");
   add_quota_flags(*add, "--", token.quotas);
   command("revoke-token", Verb::revoke_token, "Remove a token, and drop its devices",
@@ -322,6 +327,8 @@ std::optional<Invocation> parse_flags(std::vector<std::string> arguments) {
   Invocation invocation;
   ServerOptions& options = invocation.options;
   options.listen = Address::parse(default_listen);
+  options.openmp.workers = options.limits.capacity.threads();
+  options.compiler.memory_limit = options.limits.capacity.compile_memory();
   CLI::App app("Runs the heavy calls of devices' programs as native code.", "ferry serve");
   add_general_flags(app, invocation);
   add_access_flags(app, invocation);
@@ -335,6 +342,14 @@ std::optional<Invocation> parse_flags(std::vector<std::string> arguments) {
   if (!cli::parse(app, std::move(arguments))) return std::nullopt;
   if (invocation.verb != Verb::serve) refuse_idle_flags(app, invocation.verb);
   if (options.state.empty()) options.state = std::filesystem::absolute(default_state());
+  if (app.count("--config") > 0) {
+    options.config = std::filesystem::absolute(app.get_config_ptr()->as<std::string>());
+  }
+  if (options.connections_fd) {
+    options.insecure = true;
+    options.http.reset();
+    options.cluster.urls.clear();
+  }
   options.cluster.insecure = options.insecure;
   const std::string& host = options.listen.host;
   if (app.count("--listen") > 0 && host != "0.0.0.0" && host != "::") {

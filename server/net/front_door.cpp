@@ -1,5 +1,6 @@
 #include "server/net/front_door.hpp"
 
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 
@@ -13,11 +14,12 @@
 #include <iostream>
 
 #include "server/cache_folder.hpp"
+#include "server/net/http_access.hpp"
 #include "server/net/log.hpp"
 #include "server/net/start_up.hpp"
 #include "server/net/visit.hpp"
-#include "server/status/http_port.hpp"
-#include "vm/support/file.hpp"
+#include "vm/support/free_memory.hpp"
+#include "vm/support/local_socket.hpp"
 #include "vm/support/paths.hpp"
 
 namespace ferry {
@@ -60,9 +62,15 @@ Descriptor catch_stop_signals() {
   return caught;
 }
 
+void log_with_devices(const char* message, size_t devices) {
+  const LogFields fields{{"devices", std::to_string(devices)}};
+  spdlog::info("{}", message);
+}
+
 /// All of it runs on the one thread of its io_context, which stops when the server has drained.
 class Doorkeeper {
  public:
+  /// `acceptor` is closed if the connections are handed over instead.
   Doorkeeper(asio::io_context& io, tcp::acceptor acceptor, Descriptor signals,
              Facilities& facilities)
       : io_(io),
@@ -70,18 +78,27 @@ class Doorkeeper {
         facilities_(facilities),
         roster_(facilities.roster),
         signals_(io, signals.release()) {
-    accept();
+    if (const std::optional<int> socket = facilities.options.connections_fd) {
+      handover_ = Descriptor(::dup(*socket));
+      handover_watch_.assign(*socket);
+      await_handover();
+    } else {
+      accept();
+    }
     await_signal();
     if (facilities.certificate != nullptr) watch_tokens();
   }
 
  private:
   void accept() {
-    acceptor_.async_accept(peer_, [this](asio::error_code error, tcp::socket socket) {
-      if (!acceptor_.is_open()) return;
+    acceptor_.async_accept([this](asio::error_code error, tcp::socket socket) {
+      if (draining_) return;
       try {
         if (error) throw std::system_error(error);
-        start_visit(Descriptor(socket.release()));
+        const bool own_user_only =
+            facilities_.certificate == nullptr && !facilities_.options.insecure;
+        const std::optional<Peer> peer = identify_peer(socket.native_handle(), own_user_only);
+        if (peer && within_rate(*peer)) start_visit(Descriptor(socket.release()), *peer);
       } catch (const std::exception& shortage) {
         spdlog::warn("cannot accept a device: {}", shortage.what());
         std::this_thread::sleep_for(100ms);
@@ -90,8 +107,35 @@ class Doorkeeper {
     });
   }
 
-  void start_visit(Descriptor socket) {
-    auto ticket = std::make_unique<Roster::Ticket>(roster_, text_of(peer_), socket.get());
+  void await_handover() {
+    handover_watch_.async_wait(asio::posix::descriptor_base::wait_read, [this](asio::error_code) {
+      if (draining_) return;
+      try {
+        for (pollfd ready{handover_.get(), POLLIN, 0}; ::poll(&ready, 1, 0) > 0;) {
+          std::vector<Descriptor> sockets = receive_files(handover_);
+          if (sockets.empty()) return drain();
+          start_visit(std::move(sockets.front()), {"local"});
+        }
+      } catch (const std::exception& error) {
+        spdlog::error("cannot accept a device: {}", error.what());
+        return drain();
+      }
+      await_handover();
+    });
+  }
+
+  bool within_rate(const Peer& peer) {
+    if (roster_.count_attempt(peer, Clock::now())) return true;
+    ++roster_.refused;
+    if (!may_log_more()) return false;
+    const LogFields fields{{"peer", peer.name},
+                           {"reason", "too many of its connections have shown no good token"}};
+    spdlog::warn("device refused");
+    return false;
+  }
+
+  void start_visit(Descriptor socket, Peer peer) {
+    auto ticket = std::make_unique<Roster::Ticket>(roster_, std::move(peer), socket.get());
     std::thread([this, socket = std::move(socket), ticket = std::move(ticket)]() mutable {
       host_visit(std::move(socket), *ticket, facilities_);
     }).detach();
@@ -115,53 +159,52 @@ class Doorkeeper {
   }
 
   void await_signal() {
-    signals_.async_read_some(asio::buffer(&signal_, sizeof signal_), [this](asio::error_code,
-                                                                            size_t) {
-      if (!acceptor_.is_open()) return io_.stop();
-      acceptor_.close();
-      if (facilities_.cluster != nullptr) facilities_.cluster->drain();
-      roster_.drain();
-      const LogFields fields{{"devices", std::to_string(roster_.device_count())}};
-      spdlog::info("draining");
-      await_signal();
-      await_drained(Clock::now() + std::chrono::seconds(facilities_.options.limits.drain_seconds));
-    });
+    signals_.async_read_some(asio::buffer(&signal_, sizeof signal_),
+                             [this](asio::error_code, size_t) {
+                               if (draining_) return stop();
+                               drain();
+                               await_signal();
+                             });
+  }
+
+  void drain() {
+    draining_ = true;
+    acceptor_.close();
+    if (facilities_.cluster != nullptr) facilities_.cluster->drain();
+    roster_.drain();
+    log_with_devices("draining", roster_.device_count());
+    await_drained(Clock::now() + std::chrono::seconds(facilities_.options.limits.drain_seconds));
   }
 
   void await_drained(Time deadline) {
-    if (roster_.device_count() == 0 || Clock::now() >= deadline) return io_.stop();
+    if (roster_.device_count() == 0 || Clock::now() >= deadline) return stop();
     drain_timer_.expires_after(10ms);
     drain_timer_.async_wait([this, deadline](asio::error_code) { await_drained(deadline); });
+  }
+
+  /// The visits that are left get a moment to log the ends of their workers.
+  void stop() {
+    const size_t left = roster_.device_count();
+    roster_.expel_all();
+    for (const Time end = Clock::now() + 1s; roster_.device_count() != 0 && Clock::now() < end;) {
+      std::this_thread::sleep_for(2ms);
+    }
+    log_with_devices("stopped", left);
+    io_.stop();
   }
 
   asio::io_context& io_;
   tcp::acceptor acceptor_;
   Facilities& facilities_;
   Roster& roster_;
-  tcp::endpoint peer_;
+  bool draining_ = false;
+  Descriptor handover_;
+  asio::posix::stream_descriptor handover_watch_{io_};
   asio::posix::stream_descriptor signals_;
   signalfd_siginfo signal_{};
   asio::steady_timer token_timer_{io_};
   asio::steady_timer drain_timer_{io_};
 };
-
-status::HttpOptions http_options(const Facilities& facilities) {
-  const ServerOptions& options = facilities.options;
-  status::HttpOptions http;
-  http.local_names_only = facilities.certificate == nullptr && !options.insecure;
-  if (facilities.certificate == nullptr) return http;
-  http.certificate = read_text(options.certificate_file());
-  http.key = read_text(options.key_file());
-  http.accepts = [&tokens = facilities.tokens](std::string_view text) {
-    try {
-      const std::optional<Token> token = tokens.find(text);
-      return token && token->for_http;
-    } catch (const Error&) {
-      return false;
-    }
-  };
-  return http;
-}
 
 status::Figures gather_figures(Facilities& facilities, const std::string& address,
                                const SandboxCheck& sandbox) {
@@ -184,12 +227,18 @@ void serve(const ServerOptions& options) {
   Descriptor signals = catch_stop_signals();
   const std::optional<Certificate> certificate = load_certificate(options);
   asio::io_context io(1);
-  tcp::acceptor acceptor = listen_on(io, options.listen, options);
-  const std::string address = text_of(acceptor.local_endpoint());
+  tcp::acceptor acceptor =
+      options.connections_fd ? tcp::acceptor(io) : listen_on(io, options.listen, options);
+  const std::string address = options.connections_fd
+                                  ? fmt::format("descriptor {}", *options.connections_fd)
+                                  : text_of(acceptor.local_endpoint());
   std::optional<tcp::acceptor> http_acceptor;
   if (options.http) http_acceptor = listen_on(io, *options.http, options);
   const std::string http_address = http_acceptor ? text_of(http_acceptor->local_endpoint()) : "";
   const SandboxCheck sandbox = check_sandbox(options.require_sandbox);
+  if (const auto problem = options.limits.capacity.problem()) {
+    spdlog::warn("this server can run no call: {}", *problem);
+  }
 
   OpenClService opencl({.placement = options.placement,
                         .state = options.state,
@@ -197,10 +246,8 @@ void serve(const ServerOptions& options) {
                         .schedule = options.schedule});
   const ForecastService forecasts(options.forecast, options.state);
   const Descriptor opencl_socket = opencl.connect();
-  const Descriptor pool_file = Shared<Pool>::make_file();
   WorkerSupply workers({.seccomp = sandbox.seccomp,
                         .opencl_socket = opencl_socket.get(),
-                        .server_pool_file = pool_file.get(),
                         .load_board = forecasts.board(),
                         .load_tally = forecasts.tally()});
   ProgramStore programs(options.state / "modules", options.limits.module_cache_bytes);
@@ -213,6 +260,8 @@ void serve(const ServerOptions& options) {
                     [&](Job job) { asio::post(compilers, std::move(job)); });
   const TokenStore tokens(options.token_folder());
   Roster roster(options.limits.devices);
+  QuotaLedger ledger(options.limits.calls, [] { return free_physical_memory(); });
+  WorkerMonitor monitor;
   std::optional<cluster::ClusterService> cluster;
   if (!options.cluster.urls.empty()) {
     cluster.emplace(options.cluster, Address::parse(address), [&forecasts] {
@@ -225,17 +274,19 @@ void serve(const ServerOptions& options) {
                         .certificate = certificate ? &*certificate : nullptr,
                         .tokens = tokens,
                         .roster = roster,
+                        .ledger = ledger,
+                        .monitor = monitor,
                         .accounts = accounts,
                         .programs = programs,
                         .cache = cache,
                         .workers = workers,
                         .opencl = opencl,
                         .forecasts = forecasts,
-                        .cluster = cluster ? &*cluster : nullptr,
-                        .pool = Shared<Pool>(pool_file)};
+                        .cluster = cluster ? &*cluster : nullptr};
   std::optional<status::HttpPort> http;
   if (http_acceptor) {
-    http.emplace(Descriptor(http_acceptor->release()), http_options(facilities),
+    http.emplace(Descriptor(http_acceptor->release()),
+                 http_options(options, certificate ? &tokens : nullptr),
                  [&] { return gather_figures(facilities, address, sandbox); });
   }
 
@@ -244,15 +295,14 @@ void serve(const ServerOptions& options) {
     const LogFields fields{{"address", address},
                            {"certificate", certificate ? certificate->fingerprint() : "none"},
                            {"compiler", cache.compiler_name()},
-                           {"state", options.state}};
+                           {"state", options.state},
+                           {"threads", std::to_string(options.openmp.workers)},
+                           {"memory", std::to_string(options.limits.capacity.memory)}};
     spdlog::info("serving");
   }
   std::cout << "listening on " << address << std::endl;
   if (http) std::cout << "status on " << http_address << std::endl;
   io.run();
-
-  const LogFields fields{{"devices", std::to_string(roster.device_count())}};
-  spdlog::info("stopped");
   // Workers and compilers end with the threads that started them.
   ::_exit(0);
 }

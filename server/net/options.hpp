@@ -1,14 +1,12 @@
 // What whoever hosts a server can choose.
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
 #include <optional>
-#include <thread>
 
 #include "server/cluster/service.hpp"
 #include "server/forecast/service.hpp"
-#include "server/net/quotas.hpp"
+#include "server/net/capacity.hpp"
 #include "server/opencl/placement.hpp"
 #include "server/sandbox/analysis.hpp"
 #include "server/schedule/options.hpp"
@@ -18,28 +16,20 @@
 
 namespace ferry {
 
-/// Of the whole server.
-struct ServerLimits {
-  unsigned devices = 2048;
-  unsigned calls = std::clamp(8 * std::thread::hardware_concurrency(), 16U, 4096U);
-  unsigned compiles = std::max(std::thread::hardware_concurrency() / 2, 2U);
-  uint64_t module_bytes = 64 << 20;
-  uint64_t message_bytes = 8 << 20;
-  uint64_t module_cache_bytes = uint64_t{2} << 30;
-  unsigned greeting_seconds = 10;
-  unsigned drain_seconds = 30;
-};
-
 struct ServerOptions {
   Address listen;
   std::optional<Address> http;
-  /// No TLS and no tokens, on any address.
+  /// If set, it listens on nothing, and is handed its connections over this socket.
+  std::optional<int> connections_fd;
+  /// No TLS and no tokens, on any address and for any user.
   bool insecure = false;
   bool require_sandbox = false;
   /// PEM files, in place of those that --init makes.
   std::filesystem::path certificate;
   std::filesystem::path key;
   std::filesystem::path state;
+  /// The file of --config, if there is one.
+  std::filesystem::path config;
 
   CompilerOptions compiler;
   omp::Options openmp;

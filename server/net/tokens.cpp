@@ -43,11 +43,9 @@ std::string to_text(const Token& token) {
   for (const QuotaKind& kind : quota_kinds) {
     if (token.quotas.*kind.value != 0) quotas[kind.name] = token.quotas.*kind.value;
   }
-  const json file{{"version", file_version},
-                  {"sha256", token.sha256},
-                  {"devices", token.for_devices},
-                  {"http", token.for_http},
-                  {"quotas", quotas}};
+  const json file{{"version", file_version},      {"sha256", token.sha256},
+                  {"devices", token.for_devices}, {"http", token.for_http},
+                  {"admin", token.admin},         {"quotas", quotas}};
   return file.dump(2) + "\n";
 }
 
@@ -55,6 +53,7 @@ Token from_text(const std::string& name, std::string_view text) {
   const json file = json::parse(text);
   if (file.at("version") != file_version) fail("it is of another version of Ferry");
   Token token{name, file.at("sha256"), file.at("devices"), file.at("http")};
+  token.admin = file.value("admin", false);
   if (token.sha256.size() != digest_digits) fail("its sha256 is not one");
   for (const auto& quota : file.at("quotas").items()) {
     const auto* kind = std::ranges::find(quota_kinds, quota.key(), &QuotaKind::name);

@@ -19,6 +19,8 @@ struct Token {
   bool for_devices = true;
   bool for_http = false;
   Quotas quotas = {};
+  /// The HTTP port shows it every device, and not only its own.
+  bool admin = false;
 };
 
 /// Thread-safe. Failures, a damaged file among them, throw Error.

@@ -11,8 +11,8 @@
 #include "server/net/greeting.hpp"
 #include "server/net/log.hpp"
 #include "server/net/tls_relay.hpp"
-#include "server/sandbox/local_socket.hpp"
 #include "vm/support/file.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {
@@ -37,32 +37,19 @@ Descriptor copy_to_file(std::span<const uint8_t> bytes) {
   return file;
 }
 
-std::string describe_ending(int status) {
-  if (status == 128 + SIGKILL) return "it was killed, as the kernel does when memory runs out";
-  if (status == control::overdue_status) return "a call went on long after its time limit";
-  return status > 128 ? fmt::format("signal {}", status - 128) : fmt::format("status {}", status);
-}
-
 class Visit {
  public:
   Visit(Descriptor socket, Roster::Ticket& ticket, Facilities& facilities)
       : ticket_(ticket), facilities_(facilities), device_(std::move(socket)) {}
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
-  ~Visit() {
-    worker_.reset();
-    if (allowance_) allowance_->release();
-  }
 
   void host() {
-    const LogFields peer{{"peer", ticket_.peer()}};
+    const LogFields peer{{"peer", ticket_.peer().name}};
     try {
       if (!greet()) return;
-      start_worker();
-      const LogFields worker{{"worker", std::to_string(worker_->process().id())}};
-      spdlog::info("device admitted");
-      serve_worker();
-      see_off();
+      worker_ = facilities_.workers.take();
+      host_worker();
     } catch (const Disconnected&) {
       spdlog::debug("device left during its greeting");
     } catch (const std::exception& error) {
@@ -79,6 +66,10 @@ class Visit {
     const Token token = authenticate(hello.token());
     identity_.emplace(
         {LogFields::Field{"token", token.name}, {"module", hello.module_sha256().substr(0, 12)}});
+    account_ = facilities_.accounts.of(token);
+    facilities_.ledger.connect(token.sha256, account_->quotas(), Clock::now());
+    ticket_.vouch();
+    if (const auto problem = facilities_.options.limits.capacity.problem()) throw Error(*problem);
     cluster::ClusterService* cluster = facilities_.cluster;
     if (const auto node =
             cluster != nullptr ? cluster->place_device(hello.placed()) : std::nullopt) {
@@ -88,10 +79,9 @@ class Visit {
       hang_up_gently(*device_);
       return false;
     }
-    account_ = facilities_.accounts.of(token);
     ticket_.admit(token, account_->quotas().programs, hello.module_sha256());
     program_ = greeting.obtain_program(hello, facilities_.programs);
-    reserve();
+    reserve(token);
     compiled_ = program_->compiled();
     wire::Welcome welcome;
     if (cluster != nullptr) {
@@ -103,6 +93,12 @@ class Visit {
   }
 
   Token authenticate(const std::string& text) const {
+    if (const Peer& peer = ticket_.peer(); peer.foreign) {
+      fail(
+          "without tokens it serves only its own user, and not {}; it needs `ferry serve --init` "
+          "or --insecure for that",
+          peer.source);
+    }
     if (facilities_.certificate == nullptr) return {};
     if (text.empty()) fail("it requires a token; give --token, or set FERRY_TOKEN");
     std::optional<Token> token;
@@ -116,21 +112,33 @@ class Visit {
     return *token;
   }
 
-  void reserve() {
-    const ServerLimits& server = facilities_.options.limits;
-    const Quotas& quotas = account_->quotas();
+  void reserve(const Token& token) {
     const Module& module = program_->module();
-    limits_.set_worker(ticket_.number());
-    limits_.set_server_calls(server.calls);
-    limits_.set_token_calls(quotas.calls);
-    limits_.set_token_bytes(quotas.memory);
-    limits_.set_fixed_bytes(fixed_bytes(module));
-    limits_.set_call_seconds(quotas.call_seconds);
-    limits_.set_message_bytes(server.message_bytes);
+    limits_.set_memory_pages(module.memory ? module.memory->min : 0);
+    limits_.set_call_seconds(account_->quotas().call_seconds);
+    limits_.set_message_bytes(facilities_.options.limits.message_bytes);
     gauge_file_ = Shared<Gauge>::make_file();
     gauge_ = std::make_shared<Shared<Gauge>>(gauge_file_);
-    allowance_.emplace(limits_, *facilities_.pool, account_->pool(), **gauge_);
-    allowance_->reserve_memory(module.memory ? module.memory->min : 0);
+    lease_.emplace(facilities_.ledger, token.sha256, fixed_bytes(module), gauge_);
+    lease_->reserve_memory(limits_.memory_pages());
+  }
+
+  /// However the worker ends, that is logged.
+  void host_worker() {
+    const LogFields worker{{"worker", std::to_string(worker_->process().id())}};
+    std::optional<std::string> fault;
+    try {
+      watch_.emplace(facilities_.monitor, worker_->process().id(), worker_->memory_file(), *lease_);
+      start_worker();
+      spdlog::info("device admitted");
+      serve_worker();
+    } catch (const Disconnected&) {
+      // The worker says how it ended, or else its status does.
+    } catch (const std::exception& error) {
+      fault = error.what();
+    }
+    see_off(fault);
+    if (fault) send_refusal(*fault);
   }
 
   control::Start make_start() {
@@ -150,14 +158,13 @@ class Visit {
   }
 
   void start_worker() {
-    worker_ = facilities_.workers.take();
     auto [our_device, their_device] =
         device_->encrypted() ? socket_pair(SOCK_STREAM) : std::pair<Descriptor, Descriptor>();
     const Descriptor module = copy_to_file(program_->module().bytes);
     const Descriptor gauge = std::move(gauge_file_);
     const Descriptor turnstile = std::move(turnstile_);
     std::vector<int> files{their_device ? their_device.get() : device_->socket(), module.get(),
-                           account_->pool_file().get(), gauge.get()};
+                           gauge.get()};
     if (turnstile) files.push_back(turnstile.get());
 
     const control::Start start = make_start();
@@ -178,8 +185,8 @@ class Visit {
     worker_->give(std::span(&number, file ? 1 : 0));
   }
 
-  /// Until the worker ends, or the roster cuts it off.
-  void serve_worker() try {
+  /// Throws Disconnected when the worker ends, or the roster cuts it off.
+  void serve_worker() {
     const Toolchain toolchain{facilities_.options.analyst(), facilities_.cache,
                               facilities_.compiles,
                               [account = account_](Job job) { account->compile(std::move(job)); }};
@@ -195,8 +202,6 @@ class Visit {
       }
       deliver_compiles();
     }
-  } catch (const Disconnected&) {
-    // The worker's status says how it ended.
   }
 
   void answer(const control::Request& request, const Toolchain& toolchain) {
@@ -207,9 +212,19 @@ class Visit {
     } else if (request.has_open()) {
       if (!libraries_.contains(request.open())) fail("its worker asked for another program's code");
       give_library(request.open());
+    } else if (request.has_claim()) {
+      grant(request.claim());
     } else {
       failure_ = request.failure();
     }
+  }
+
+  void grant(const control::Claim& claim) {
+    // A worker waits for each grant, so one that reads nothing cannot fill our memory with them.
+    if (!worker_->control().flush(Clock::now() + 10s)) fail("it does not read its orders");
+    control::Order order;
+    *order.mutable_grant() = lease_->grant(claim, Clock::now());
+    worker_->control().send(order);
   }
 
   void deliver_compiles() {
@@ -223,22 +238,30 @@ class Visit {
     });
   }
 
-  void see_off() {
-    // A worker that is ending by itself keeps its own status.
-    worker_->process().signal(SIGKILL);
-    const int status = worker_->process().wait();
+  /// `fault` is what made the front door give the worker up.
+  void see_off(std::optional<std::string> fault) {
+    if (const auto breach = watch_ ? watch_->finish() : std::nullopt) fault = breach;
+    const WorkerProcess::Ending ending = worker_->end(failure_);
+    worker_.reset();
+    lease_.reset();
     status::Calls calls;
     (*gauge_)->add_to(calls);
-    const LogFields done{{"calls", std::to_string(calls.done)}};
-    if (status == 0 || ticket_.cut_off()) return spdlog::info("device left");
+    const std::string cut_off = ticket_.cut_off();
+    const LogFields how{{"calls", std::to_string(calls.done)},
+                        {"reason", cut_off.empty() ? fault.value_or(ending.cause) : cut_off}};
+    if (!cut_off.empty() || (ending.status == 0 && !fault)) return spdlog::info("device left");
     ++facilities_.roster.workers_failed;
-    const LogFields why{{"reason", failure_.empty() ? describe_ending(status) : failure_}};
+    const LogFields details{{"status", std::to_string(ending.status)}, {"output", ending.output}};
     spdlog::warn("worker ended");
   }
 
   void refuse(const std::string& reason) {
     ++facilities_.roster.refused;
     if (const LogFields why{{"reason", reason}}; may_log_more()) spdlog::warn("device refused");
+    send_refusal(reason);
+  }
+
+  void send_refusal(const std::string& reason) {
     if (!device_ || !device_->established()) return;
     try {
       wire::ToDevice message;
@@ -262,7 +285,7 @@ class Visit {
   Descriptor gauge_file_;
   Descriptor turnstile_;
   std::shared_ptr<Shared<Gauge>> gauge_;
-  std::optional<Allowance> allowance_;
+  std::optional<QuotaLedger::Lease> lease_;
 
   /// The paths that the worker has been told of, and so may open.
   std::set<std::string> libraries_;
@@ -270,6 +293,7 @@ class Visit {
   std::string failure_;
   std::jthread relay_;
   std::unique_ptr<WorkerProcess> worker_;
+  std::optional<WorkerMonitor::Watch> watch_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "server/net/certificate.hpp"
 #include "server/net/program_store.hpp"
 #include "server/net/roster.hpp"
+#include "server/net/worker_monitor.hpp"
 #include "server/net/worker_process.hpp"
 #include "server/opencl/service.hpp"
 
@@ -19,6 +20,8 @@ struct Facilities {
   const TokenStore& tokens;
 
   Roster& roster;
+  QuotaLedger& ledger;
+  WorkerMonitor& monitor;
   Accounts& accounts;
   ProgramStore& programs;
   CodeCache& cache;
@@ -28,7 +31,6 @@ struct Facilities {
   /// Null for a server on its own.
   cluster::ClusterService* cluster;
 
-  Shared<Pool> pool;
   CompileCounts compiles = {};
 };
 

@@ -17,7 +17,6 @@ namespace ferry {
 struct WorkerOutfit {
   bool seccomp;
   int opencl_socket;
-  int server_pool_file;
   int load_board;
   int load_tally;
 };
@@ -30,12 +29,26 @@ class WorkerProcess {
 
   Process& process() { return *process_; }
   Channel& control() { return *control_; }
+  /// The file that holds its program's memory.
+  int memory_file() const { return memory_file_.get(); }
   /// Throws Error.
   void give(std::span<const int> files) const;
 
+  struct Ending {
+    int status;
+    std::string cause;
+    /// The end of what it wrote on standard error, such as the C library's reason to abort.
+    std::string output;
+  };
+  /// Kills it, unless it has ended by itself, and waits. `said` is its own account of its end, if
+  /// that has been read already.
+  Ending end(std::string said = {});
+
  private:
   std::optional<Channel> control_;
+  /// The other way, it is the worker's standard error.
   Descriptor file_socket_;
+  Descriptor memory_file_;
   std::optional<Process> process_;
 };
 

@@ -1,6 +1,7 @@
 // The system calls that a worker keeps, and the stand-ins for the two that dlopen needs besides.
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -41,7 +42,10 @@ void on_trapped_call(int /*number*/, siginfo_t* info, void* context) {
 }
 
 void allow_computing(Filter& filter) {
-  filter.add(SCMP_ACT_ALLOW, {"brk", "mmap", "munmap", "mremap", "mprotect", "madvise"});
+  filter.add(SCMP_ACT_ALLOW, {"brk", "munmap", "mremap", "mprotect", "madvise"});
+  // Memory that is both shared and anonymous can be held where no measurement shows it.
+  filter.add(SCMP_ACT_ALLOW, "mmap", {argument_bits(3, MAP_SHARED, 0)});
+  filter.add(SCMP_ACT_ALLOW, "mmap", {argument_bits(3, MAP_ANONYMOUS, 0)});
   filter.add(SCMP_ACT_ALLOW, {"clock_gettime", "gettimeofday", "clock_nanosleep", "nanosleep",
                               "getrusage", "getcpu", "getrandom"});
   filter.add(SCMP_ACT_ALLOW, {"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack",

@@ -6,7 +6,6 @@
 #include "embedded/status_page_css.hpp"
 #include "embedded/status_page_html.hpp"
 #include "embedded/status_page_js.hpp"
-#include "server/status/formats.hpp"
 #include "vm/offload/clock.hpp"
 #include "vm/support/error.hpp"
 
@@ -39,6 +38,10 @@ std::string token_of(MHD_Connection* request) {
   MHD_free(MHD_basic_auth_get_username_password(request, &password));
   const std::unique_ptr<char, void (*)(void*)> owned(password, MHD_free);
   return password != nullptr ? password : "";
+}
+
+int socket_of(MHD_Connection* request) {
+  return MHD_get_connection_info(request, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 bool is_local_name(std::string_view host) {
@@ -117,13 +120,18 @@ class HttpPort::Site {
     if (options_.local_names_only && !is_local_name(header(request, MHD_HTTP_HEADER_HOST))) {
       return {MHD_HTTP_FORBIDDEN, "without tokens, ask for localhost or a numeric address\n"};
     }
-    if (options_.accepts && !options_.accepts(token_of(request))) {
+    if (options_.is_own_user && !options_.is_own_user(socket_of(request))) {
+      return {MHD_HTTP_FORBIDDEN, "without tokens, this server answers only its own user\n"};
+    }
+    const std::optional<Viewer> viewer =
+        options_.viewer_of ? options_.viewer_of(token_of(request)) : Viewer{};
+    if (!viewer) {
       return {MHD_HTTP_UNAUTHORIZED, "give a token, as a bearer token or as the password\n"};
     }
-    return content(path);
+    return content(path, *viewer);
   }
 
-  Answer content(std::string_view path) const {
+  Answer content(std::string_view path, const Viewer& viewer) const {
     const auto found = [](std::string_view body, const char* type) {
       return Answer{MHD_HTTP_OK, std::string(body), type};
     };
@@ -131,7 +139,7 @@ class HttpPort::Site {
     if (path == "/page.css") return found(embedded::status_page_css, "text/css; charset=utf-8");
     if (path == "/page.js") return found(embedded::status_page_js, "text/javascript");
     if (path == "/status.json") {
-      return found(to_json(figures_(), seconds_since(started_)), "application/json");
+      return found(to_json(figures_(), seconds_since(started_), viewer), "application/json");
     }
     if (path == "/metrics") {
       return found(to_metrics(figures_(), seconds_since(started_)),

@@ -73,9 +73,13 @@ json describe_each(const std::vector<Item>& items) {
   return list;
 }
 
-json describe_devices(const Hosting& hosting) {
-  std::vector<Device> busiest(std::min(hosting.devices.size(), max_listed_devices));
-  std::ranges::partial_sort_copy(hosting.devices, busiest, [](const Device& a, const Device& b) {
+json describe_devices(const Hosting& hosting, const Viewer& viewer) {
+  std::vector<Device> shown;
+  std::ranges::copy_if(hosting.devices, std::back_inserter(shown), [&](const Device& device) {
+    return viewer.sees_all || device.name == viewer.token;
+  });
+  std::vector<Device> busiest(std::min(shown.size(), max_listed_devices));
+  std::ranges::partial_sort_copy(shown, busiest, [](const Device& a, const Device& b) {
     return a.calls.seconds > b.calls.seconds;
   });
   return {{"connected", hosting.devices.size()},
@@ -83,15 +87,16 @@ json describe_devices(const Hosting& hosting) {
           {"admitted", hosting.devices_admitted},
           {"refused", hosting.devices_refused},
           {"workers_failed", hosting.workers_failed},
+          {"own_only", !viewer.sees_all},
           {"list", describe_each(busiest)}};
 }
 
-json describe(const Scheduling& scheduling) {
+json describe(const Scheduling& scheduling, const Viewer& viewer) {
   return {{"problem", scheduling.problem},
           {"objective", scheduling.objective},
           {"model", scheduling.model},
           {"processors", describe_each(scheduling.processors)},
-          {"choices", describe_each(scheduling.choices)}};
+          {"choices", viewer.sees_all ? describe_each(scheduling.choices) : json::array()}};
 }
 
 json describe(const ForecastStatus& forecast) {
@@ -120,7 +125,7 @@ json describe(const Cluster& cluster) {
 
 }  // namespace
 
-std::string to_json(const Figures& figures, double uptime_seconds) {
+std::string to_json(const Figures& figures, double uptime_seconds, const Viewer& viewer) {
   const Hosting& hosting = figures.hosting;
   return dump({{"version", 1},
                {"ferry", FERRY_VERSION},
@@ -128,13 +133,13 @@ std::string to_json(const Figures& figures, double uptime_seconds) {
                {"uptime_seconds", uptime_seconds},
                {"draining", hosting.draining},
                {"sandbox_problem", hosting.sandbox_problem},
-               {"devices", describe_devices(hosting)},
+               {"devices", describe_devices(hosting, viewer)},
                {"calls", describe(hosting.calls)},
                {"compiles",
                 {{"pending", hosting.compiles_pending},
                  {"done", hosting.compiles_done},
                  {"failed", hosting.compiles_failed}}},
-               {"scheduling", describe(figures.scheduling)},
+               {"scheduling", describe(figures.scheduling, viewer)},
                {"forecast", describe(figures.forecast)},
                {"cluster", figures.cluster ? describe(*figures.cluster) : json()}}) +
          "\n";

@@ -200,7 +200,9 @@ function drawDevices({ devices }) {
     In: (device) => bytes(device.calls.bytes_received),
     Out: (device) => bytes(device.calls.bytes_sent),
   });
-  const shown = devices.connected > MAX_ROWS ? `The ${MAX_ROWS} busiest are shown. ` : "";
+  const shown =
+    (devices.own_only ? "Only a token made with --for admin shows other tokens' devices. " : "") +
+    (devices.list.length > MAX_ROWS ? `The ${MAX_ROWS} busiest are shown. ` : "");
   byId("devices-note").textContent =
     `${devices.connected ? shown : "None is connected. "}Since the start: ` +
     `${count(devices.admitted)} admitted, ${count(devices.refused)} refused, ` +

@@ -18,13 +18,13 @@ inline constexpr int overdue_status = 3;
 inline constexpr int control_socket = 3;
 inline constexpr int file_socket = 4;
 inline constexpr int opencl_socket = 5;
-inline constexpr int server_pool_file = 6;
+inline constexpr int memory_file = 6;
 inline constexpr int load_board = 7;
 inline constexpr int load_tally = 8;
 
 /// The order of the files that come with Start, once the device has been welcomed. Only a node of
 /// a cluster has the last.
-enum ProgramFile : uint8_t { device_socket, module_file, token_pool_file, gauge_file, turnstile };
+enum ProgramFile : uint8_t { device_socket, module_file, gauge_file, turnstile };
 
 /// What the device is told of a compiled function.
 inline wire::Ready to_ready(const Compiled& compiled) {

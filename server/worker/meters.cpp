@@ -3,39 +3,12 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include <span>
-
-#include "vm/module/types.hpp"
 #include "vm/offload/wire.pb.h"
 #include "vm/support/error.hpp"
 
 namespace ferry {
-namespace {
 
 static_assert(std::tuple_size_v<decltype(Gauge::by_outcome)> == wire::Result::Status_ARRAYSIZE);
-
-std::span<std::atomic<uint32_t>> seats_of(Pool& pool, uint32_t count) {
-  return std::span(pool.seats).first(std::min(count, Pool::max_seats));
-}
-
-std::atomic<uint32_t>* take_seat(Pool& pool, uint32_t count, uint32_t owner) {
-  for (std::atomic<uint32_t>& seat : seats_of(pool, count)) {
-    if (uint32_t free = 0; seat == 0 && seat.compare_exchange_strong(free, owner)) return &seat;
-  }
-  return nullptr;
-}
-
-void leave_seat(std::atomic<uint32_t>*& seat) {
-  if (seat != nullptr) std::exchange(seat, nullptr)->store(0, std::memory_order_release);
-}
-
-void free_seats(Pool& pool, uint32_t count, uint32_t owner) {
-  for (std::atomic<uint32_t>& seat : seats_of(pool, count)) {
-    if (seat == owner) seat = 0;
-  }
-}
-
-}  // namespace
 
 void Gauge::count_call(int outcome, double seconds) {
   ++by_outcome.at(outcome);
@@ -70,43 +43,28 @@ Mapping map_meter_file(const Descriptor& file, size_t size) {
 }
 
 void Allowance::reserve_memory(uint32_t pages) {
-  const uint64_t wanted = limits_.fixed_bytes() + uint64_t{pages} * page_size;
-  if (wanted <= gauge_.reserved_bytes) return;
-  const uint64_t more = wanted - gauge_.reserved_bytes;
-  uint64_t used = token_.bytes;
-  do {
-    if (used + more > limits_.token_bytes()) {
-      fail("the program needs {} MiB, and would pass its token's memory quota of {} MiB",
-           (wanted + (1 << 20) - 1) >> 20, limits_.token_bytes() >> 20);
-    }
-  } while (!token_.bytes.compare_exchange_weak(used, used + more));
-  gauge_.reserved_bytes = wanted;
+  if (pages <= pages_) return;
+  control::Claim claim;
+  claim.set_memory_pages(pages);
+  const control::Grant grant = ask_(claim);
+  if (!grant.refusal().empty()) throw Error(grant.refusal());
+  pages_ = grant.memory_pages();
 }
 
 std::optional<std::string> Allowance::begin_call() {
-  token_seat_ = take_seat(token_, limits_.token_calls(), limits_.worker());
-  if (token_seat_ == nullptr) {
-    return fmt::format("it is busy with {} calls, which is the quota", limits_.token_calls());
+  Seat idle = Seat::idle;
+  if (gauge_.must_ask == 0 && gauge_.seat.compare_exchange_strong(idle, Seat::in_call)) {
+    return std::nullopt;
   }
-  server_seat_ = take_seat(server_, limits_.server_calls(), limits_.worker());
-  if (server_seat_ == nullptr) {
-    end_call();
-    return fmt::format("it is busy with {} calls", limits_.server_calls());
-  }
-  gauge_.in_call.store(1, std::memory_order_relaxed);
-  return std::nullopt;
+  control::Claim claim;
+  claim.set_seat(true);
+  const control::Grant grant = ask_(claim);
+  return grant.refusal().empty() ? std::nullopt : std::optional(grant.refusal());
 }
 
 void Allowance::end_call() {
-  gauge_.in_call.store(0, std::memory_order_relaxed);
-  leave_seat(server_seat_);
-  leave_seat(token_seat_);
-}
-
-void Allowance::release() {
-  free_seats(server_, limits_.server_calls(), limits_.worker());
-  free_seats(token_, limits_.token_calls(), limits_.worker());
-  token_.bytes -= gauge_.reserved_bytes.exchange(0);
+  ++gauge_.calls_ended;
+  gauge_.seat = Seat::idle;
 }
 
 }  // namespace ferry

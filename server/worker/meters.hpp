@@ -1,9 +1,10 @@
-// The memory that the front door shares with its workers, through which calls are counted and
-// quotas kept without a message. It holds numbers only, and the front door never indexes by them.
+// The page that the front door shares with one worker, through which calls are counted and begin
+// without a message. The front door keeps the quotas itself, and rests none on a number here.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <optional>
 
 #include "server/status/figures.hpp"
@@ -13,24 +14,24 @@
 
 namespace ferry {
 
-/// What the programs of one token, or of the whole server, are using.
-struct Pool {
-  static constexpr uint32_t max_seats = 4096;
-
-  std::atomic<uint64_t> bytes;
-  /// A call holds a seat by writing its worker's number there, so a dead worker's can be freed.
-  std::array<std::atomic<uint32_t>, max_seats> seats;
+/// A call needs a seat. A worker keeps its seat between calls, until another needs it.
+enum class Seat : uint32_t {
+  none,     ///< The worker must ask. The front door moves it to one of the others.
+  idle,     ///< The worker may move it to `in_call`, or the front door to `none`.
+  in_call,  ///< The worker moves it to `idle`.
 };
 
-/// One worker's figures. Only it writes them while it lives.
+/// One worker's figures.
 struct Gauge {
   /// `outcome` is a wire::Result::Status.
   void count_call(int outcome, double seconds);
   /// Adds this worker's totals.
   void add_to(status::Calls& calls) const;
 
-  std::atomic<uint64_t> reserved_bytes;
-  std::atomic<uint32_t> in_call;
+  std::atomic<Seat> seat;
+  /// Set by the front door: the next call must ask, even with an idle seat.
+  std::atomic<uint32_t> must_ask;
+  std::atomic<uint64_t> calls_ended;
   std::atomic<uint64_t> bytes_received;
   std::atomic<uint64_t> bytes_sent;
   std::atomic<uint64_t> nanoseconds;
@@ -56,12 +57,14 @@ class Shared {
   Mapping mapping_;
 };
 
-/// One program's claim on its token's quotas and on the server. The front door and the worker each
-/// have one over the same meters, and only one of them uses it at a time.
+/// A worker's side of its quotas: it asks the front door for what it does not hold yet.
 class Allowance {
  public:
-  Allowance(control::Limits limits, Pool& server, Pool& token, Gauge& gauge)
-      : limits_(std::move(limits)), server_(server), token_(token), gauge_(gauge) {}
+  /// Sends a claim, and waits for the answer.
+  using Ask = std::function<control::Grant(const control::Claim&)>;
+
+  Allowance(const control::Limits& limits, Gauge& gauge, Ask ask)
+      : pages_(limits.memory_pages()), gauge_(gauge), ask_(std::move(ask)) {}
 
   /// The program's memory is about to have so many WebAssembly pages. What it has once had stays
   /// reserved. Throws Error past the quota.
@@ -71,16 +74,10 @@ class Allowance {
   std::optional<std::string> begin_call();
   void end_call();
 
-  /// Gives everything back, however the worker has ended.
-  void release();
-
  private:
-  control::Limits limits_;
-  Pool& server_;
-  Pool& token_;
+  uint32_t pages_;
   Gauge& gauge_;
-  std::atomic<uint32_t>* server_seat_ = nullptr;
-  std::atomic<uint32_t>* token_seat_ = nullptr;
+  Ask ask_;
 };
 
 }  // namespace ferry

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
-#include "server/sandbox/local_socket.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "vm/module/initial_state.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {
@@ -33,7 +33,7 @@ wire::Result::Status status_of(Outcome::Kind kind) {
 }
 
 void add_tally(const LoopTally& tally, wire::Result& result) {
-  if (tally.on_opencl + tally.on_threads == 0) return;
+  if (tally.on_opencl == 0 && tally.reasons.empty()) return;
   wire::Loops& loops = *result.mutable_loops();
   loops.set_on_opencl(tally.on_opencl);
   loops.set_on_threads(tally.on_threads);
@@ -54,13 +54,21 @@ void add_tally(const LoopTally& tally, wire::Result& result) {
 
 }  // namespace
 
+/// The front door makes the file, so that it can see how much of it is filled.
+Descriptor Worker::size_memory_file() {
+  if (::ftruncate(control::memory_file, off_t{max_memory_pages} * page_size) != 0) {
+    fail_errno("cannot make a program's memory");
+  }
+  return Descriptor(control::memory_file);
+}
+
 Worker::Worker(Kit& kit, const control::Start& start, std::vector<Descriptor> files,
                Channel& front_door)
     : front_door_(front_door),
       file_socket_(kit.file_socket),
-      token_pool_(files.at(control::token_pool_file)),
       gauge_(files.at(control::gauge_file)),
-      allowance_(start.limits(), *kit.server_pool, *token_pool_, *gauge_),
+      allowance_(start.limits(), *gauge_,
+                 [this](const control::Claim& claim) { return await_grant(claim); }),
       module_(read_module(files.at(control::module_file), start.module_bytes())),
       mutable_globals_(*module_),
       initial_globals_(initial_globals(*module_)),
@@ -99,6 +107,7 @@ void Worker::serve() {
 }
 
 void Worker::serve_message() {
+  for (; !orders_.empty(); orders_.pop_front()) obey(orders_.front());
   for (control::Order order; front_door_.take(order);) obey(order);
   wire::ToServer message;
   if (!device_.receive(message, front_door_.socket(), !compiling_.empty())) {
@@ -130,6 +139,19 @@ void Worker::obey(const control::Order& order) {
 void Worker::ask(const control::Request& request) {
   front_door_.send(request);
   front_door_.flush(Clock::now() + std::chrono::seconds(10));
+}
+
+/// Also on a guest thread that grows the memory, while the main thread is in the call.
+control::Grant Worker::await_grant(const control::Claim& claim) {
+  control::Request request;
+  *request.mutable_claim() = claim;
+  ask(request);
+  for (;;) {
+    control::Order order;
+    if (!front_door_.receive(order, Clock::now() + std::chrono::hours(1))) continue;
+    if (order.has_grant()) return order.grant();
+    orders_.push_back(std::move(order));
+  }
 }
 
 void Worker::prepare(uint32_t function) {

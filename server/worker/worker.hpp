@@ -1,6 +1,7 @@
 // Serves one program's calls, from its device's welcome until the device leaves.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -17,9 +18,8 @@ class Worker {
   /// What is made before the sandbox closes and the program is known.
   struct Kit {
     Descriptor file_socket{control::file_socket};
-    Descriptor memory_file = Mirror::make_file();
+    Descriptor memory_file = size_memory_file();
     Descriptor alarm = DeviceLine::make_alarm();
-    Shared<Pool> server_pool{Descriptor(control::server_pool_file)};
     LoadBulletin bulletin{Descriptor(control::load_board), Descriptor(control::load_tally)};
   };
 
@@ -31,9 +31,12 @@ class Worker {
   [[noreturn]] void serve();
 
  private:
+  static Descriptor size_memory_file();
+
   void serve_message();
   void obey(const control::Order& order);
   void ask(const control::Request& request);
+  control::Grant await_grant(const control::Claim& claim);
   void prepare(uint32_t function);
   void load(const control::Compiled& code);
   void serve_call(wire::Call& call);
@@ -45,7 +48,6 @@ class Worker {
 
   Channel& front_door_;
   const Descriptor& file_socket_;
-  Shared<Pool> token_pool_;
   Shared<Gauge> gauge_;
   Allowance allowance_;
   std::shared_ptr<const Module> module_;
@@ -58,6 +60,8 @@ class Worker {
   Runner runner_;
   cluster::Turnstile turnstile_;
 
+  /// Those that came while a grant was awaited.
+  std::deque<control::Order> orders_;
   std::map<uint32_t, control::Compiled> compiled_;
   std::set<uint32_t> compiling_;
   uint32_t last_function_ = 0;

@@ -1,11 +1,9 @@
-// The counting behind quotas: compiles, seats and the roster.
+// The counting behind quotas: compiles and the roster.
 #include "server/net/accounts.hpp"
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-
-#include <thread>
 
 #include "server/net/roster.hpp"
 #include "vm/offload/wire.pb.h"
@@ -30,35 +28,6 @@ TEST(Account, ATokensCompilesWaitForItsQuotaEvenAfterItHasLeft) {
   EXPECT_THROW(accounts.of(greedy)->compile([] {}), Error);
 }
 
-TEST(Allowance, RacingCallsNeverPassTheSeats) {
-  const Shared<Pool> server(Shared<Pool>::make_file());
-  const Shared<Pool> token(Shared<Pool>::make_file());
-  std::atomic<int> running = 0;
-  std::atomic<int> admitted = 0;
-  std::vector<std::jthread> workers;
-  for (uint32_t worker = 1; worker <= 6; ++worker) {
-    workers.emplace_back([&, worker] {
-      control::Limits limits;
-      limits.set_worker(worker);
-      limits.set_server_calls(2);
-      limits.set_token_calls(3);
-      Gauge gauge{};
-      Allowance allowance(limits, *server, *token, gauge);
-      for (int i = 0; i < 100; ++i) {
-        if (allowance.begin_call()) continue;
-        EXPECT_LE(++running, 2);
-        ++admitted;
-        std::this_thread::yield();
-        --running;
-        i % 2 == 0 ? allowance.end_call() : allowance.release();
-      }
-    });
-  }
-  workers.clear();
-  EXPECT_GE(admitted, 100);
-  for (size_t i = 0; i < 4; ++i) EXPECT_EQ(server->seats[i] + token->seats[i], 0);
-}
-
 struct Line {
   Line() {
     int ends[2];
@@ -74,31 +43,50 @@ struct Line {
   Descriptor theirs;
 };
 
-TEST(Roster, TheOldestStrangerMakesRoomButNoDeviceDoes) {
+TEST(Roster, TheOldestStrangerOfTheLargestSourceMakesRoom) {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
   Roster roster(1);
   const Line device;
+  const Line patient;
   const Line oldest;
   const Line others;
   std::list<Roster::Ticket> tickets;
-  tickets.emplace_back(roster, "device", device.ours.get()).admit({}, 1, "module");
-  tickets.emplace_back(roster, "oldest", oldest.ours.get());
+  tickets.emplace_back(roster, Peer{"device", "crowd"}, device.ours.get()).admit({}, 1, "module");
+  tickets.emplace_back(roster, Peer{"patient", "elsewhere"}, patient.ours.get());
+  tickets.emplace_back(roster, Peer{"oldest", "crowd"}, oldest.ours.get());
   while (tickets.size() <= Roster::max_strangers)
-    tickets.emplace_back(roster, "", others.ours.get());
+    tickets.emplace_back(roster, Peer{"", "crowd"}, others.ours.get());
   EXPECT_FALSE(oldest.cut());
-  tickets.emplace_back(roster, "", others.ours.get());
+  tickets.emplace_back(roster, Peer{"", "crowd"}, others.ours.get());
   EXPECT_TRUE(oldest.cut());
-  EXPECT_FALSE(device.cut() || others.cut());
+  EXPECT_FALSE(device.cut() || patient.cut() || others.cut());
+}
+
+TEST(Roster, OnlyConnectionsWithoutAGoodTokenAreHeldAgainstTheirSource) {
+  Roster roster(1);
+  const Line line;
+  const Peer fleet{"", "fleet"};
+  const Peer flood{"", "flood"};
+  const Time now = Clock::now() + std::chrono::hours(1);
+  int heard = 0;
+  for (int i = 0; i < 2 * Roster::stranger_burst; ++i) {
+    heard += roster.count_attempt(flood, now) ? 1 : 0;
+    ASSERT_TRUE(roster.count_attempt(fleet, now));
+    Roster::Ticket(roster, fleet, line.ours.get()).vouch();
+  }
+  EXPECT_EQ(heard, Roster::stranger_burst);
+  for (heard = 0; roster.count_attempt(flood, now + std::chrono::seconds(2));) ++heard;
+  EXPECT_EQ(heard, 2 * Roster::strangers_a_second);
 }
 
 TEST(Roster, TotalsOutliveTheirDevices) {
   Roster roster(2);
   const Line line;
   for (int visit = 1; visit <= 2; ++visit) {
-    Roster::Ticket ticket(roster, "peer", line.ours.get());
+    Roster::Ticket ticket(roster, {"peer"}, line.ours.get());
     ticket.admit({"pi"}, 1, "module");
     const auto gauge = std::make_shared<Shared<Gauge>>(Shared<Gauge>::make_file());
     ticket.house(gauge, line.ours.get());

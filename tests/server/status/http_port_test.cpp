@@ -71,7 +71,11 @@ class Port {
 
 HttpOptions guarded() {
   HttpOptions options;
-  options.accepts = [](std::string_view token) { return token == "secret"; };
+  options.viewer_of = [](std::string_view token) -> std::optional<Viewer> {
+    if (token == "secret") return Viewer{};
+    if (token == "camera's") return Viewer{"camera", false};
+    return std::nullopt;
+  };
   return options;
 }
 
@@ -137,6 +141,16 @@ TEST(HttpPort, AllButHealthNeedsAToken) {
     EXPECT_EQ(fetch(port / path, {"--oauth2-bearer", "secret"}).status, 200) << path;
     EXPECT_EQ(fetch(port / path, {"-u", "anyone:secret"}).status, 200) << path;
   }
+}
+
+TEST(HttpPort, AnOrdinaryTokenSeesTotalsAndOnlyItsOwnDevices) {
+  const Port port(busy_server, guarded());
+  const std::string text = fetch(port / "status.json", {"--oauth2-bearer", "camera's"}).body;
+  const json devices = json::parse(text)["devices"];
+  EXPECT_EQ(devices["connected"], 2);
+  ASSERT_EQ(devices["list"].size(), 1);
+  EXPECT_EQ(devices["list"][0]["name"], "camera");
+  for (const char* hidden : {"10.0.0.8", "bbbb", "blur"}) EXPECT_THAT(text, Not(HasSubstr(hidden)));
 }
 
 TEST(HttpPort, SpeaksTls) {
