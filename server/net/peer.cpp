@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "vm/offload/address.hpp"
+#include "vm/support/descriptor.hpp"
 
 namespace ferry {
 namespace {
