@@ -4,10 +4,11 @@ pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
 
 add_library(ferry_balancer STATIC balancer.cpp estimator.cpp placement.cpp)
 
-add_library(ferry_cluster STATIC board.cpp messages.cpp service.cpp)
+add_library(ferry_cluster STATIC
+  board.cpp messages.cpp nats_connection.cpp nats_servers.cpp service.cpp)
 target_link_libraries(ferry_cluster PUBLIC ferry_balancer ferry_wire
                                     PRIVATE ferry_forecast_service ferry_local_socket PkgConfig::nats
-                                            spdlog::spdlog)
+                                            spdlog::spdlog ssl crypto)
 target_compile_options(ferry_cluster PRIVATE -Os)
 
 # The worker's side.

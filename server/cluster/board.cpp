@@ -1,13 +1,12 @@
 #include "server/cluster/board.hpp"
 
-#include <nats/nats.h>
 #include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <memory>
-#include <regex>
 
 #include "server/cluster/messages.hpp"
+#include "server/cluster/nats_connection.hpp"
 #include "vm/offload/clock.hpp"
 #include "vm/support/error.hpp"
 
@@ -23,47 +22,10 @@ constexpr auto report_gap = 10ms;
 /// JetStream forgets a report after this long.
 constexpr std::chrono::nanoseconds report_life = 3s;
 constexpr auto retry_delay = 500ms;
-constexpr int64_t patience_ms = 2000;
 constexpr size_t max_unsent_letters = 4096;
-
-template <typename Object>
-using Owned = std::unique_ptr<Object, void (*)(Object*)>;
-
-void check(natsStatus status, const char* doing) {
-  if (status != NATS_OK) fail("cannot {}: {}", doing, natsStatus_GetText(status));
-}
-
-/// Calls a function of the library that gives a new object through its first parameter.
-template <typename Object, typename Create, typename... Arguments>
-Owned<Object> make(const char* doing, Create create, void (*destroy)(Object*),
-                   Arguments... arguments) {
-  Object* object = nullptr;
-  check(create(&object, arguments...), doing);
-  return {object, destroy};
-}
 
 std::string key_of(NodeId node) { return fmt::format("{:016x}", node); }
 std::string subject_of(NodeId node) { return "ferry.letters." + key_of(node); }
-
-Owned<natsConnection> connect(const NatsServers& servers) {
-  const auto options = make("set NATS up", natsOptions_Create, natsOptions_Destroy);
-  std::vector<const char*> urls;
-  for (const std::string& url : servers.urls) urls.push_back(url.c_str());
-  check(natsOptions_SetServers(options.get(), urls.data(), static_cast<int>(urls.size())),
-        "use the URL");
-  natsOptions_SetName(options.get(), "ferry");
-  natsOptions_SetTimeout(options.get(), patience_ms);
-  natsOptions_SetWriteDeadline(options.get(), patience_ms);
-  natsOptions_SetSendAsap(options.get(), true);
-  // A restarted NATS has lost the bucket and its watchers, so all is made anew in any case.
-  natsOptions_SetAllowReconnect(options.get(), false);
-  if (servers.tls) check(natsOptions_SetSecure(options.get(), true), "use TLS");
-  if (!servers.ca_file.empty()) {
-    check(natsOptions_LoadCATrustedCertificates(options.get(), servers.ca_file.c_str()),
-          "read --cluster-ca");
-  }
-  return make("connect", natsConnection_Connect, natsConnection_Destroy, options.get());
-}
 
 Owned<jsCtx> open_jetstream(natsConnection* connection) {
   jsOptions options;
@@ -89,34 +51,6 @@ Owned<kvStore> open_bucket(jsCtx* jetstream) {
 }
 
 }  // namespace
-
-NatsServers NatsServers::parse(std::string_view list, bool insecure) {
-  constexpr size_t max_list_bytes = 4096;
-  if (list.size() > max_list_bytes) fail("--cluster is longer than {} bytes", max_list_bytes);
-  const std::regex form(
-      R"( *((nats|tls)://(?:.*@)?(([\w.-]+|\[[\da-fA-F:.]+\])(?::\d{1,5})?))/? *)");
-  const std::regex loopback(R"(localhost|127(\.\d+){3}|\[::1\])");
-  NatsServers servers;
-  for (size_t from = 0, to = 0; from <= list.size(); from = to + 1) {
-    to = std::min(list.find(',', from), list.size());
-    const std::string url(list.substr(from, to - from));
-    std::smatch parts;
-    if (!std::regex_match(url, parts, form)) {
-      fail("--cluster takes URLs such as nats://127.0.0.1:4222 or tls://USER:PASSWORD@HOST:4222");
-    }
-    const bool tls = parts[2] == "tls";
-    if (!tls && !insecure && !std::regex_match(parts[4].str(), loopback)) {
-      fail(
-          "--cluster: {} is not loopback, and whoever can write to NATS steers the devices; use "
-          "tls://, or give --insecure on a network that you trust",
-          parts[4].str());
-    }
-    servers.tls |= tls;
-    servers.urls.push_back(parts[1]);
-    servers.shown += (servers.shown.empty() ? "" : ",") + parts[3].str();
-  }
-  return servers;
-}
 
 /// One connection, with a thread for each of the two things that come in.
 class Board::Session {

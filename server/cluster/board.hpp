@@ -9,22 +9,10 @@
 #include <thread>
 #include <vector>
 
+#include "server/cluster/nats_servers.hpp"
 #include "server/cluster/placement.hpp"
 
 namespace ferry::cluster {
-
-struct NatsServers {
-  /// From a list of nats:// or tls:// URLs with commas between. Throws Error for a bad one, and for
-  /// plain text beyond this machine unless `insecure`.
-  static NatsServers parse(std::string_view list, bool insecure);
-
-  std::vector<std::string> urls;
-  /// The same without passwords.
-  std::string shown;
-  bool tls = false;
-  /// A file of certificates to trust, beside the system's.
-  std::string ca_file;
-};
 
 /// Connects on threads of its own, and again whenever NATS is lost. Nothing here waits for NATS.
 class Board {

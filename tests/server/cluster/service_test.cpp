@@ -14,6 +14,7 @@
 #include "server/cluster/turnstile.hpp"
 #include "tests/server/cluster/nats_server.hpp"
 #include "tests/server/status/certificate.hpp"
+#include "tests/support/listener.hpp"
 
 namespace ferry::cluster {
 namespace {
@@ -199,9 +200,47 @@ TEST(Cluster, UsesTlsAndAPasswordThatItNeverShows) {
   EXPECT_THAT(stranger.figures().problem, testing::Not(HasSubstr("barley")));
 }
 
+TEST(Cluster, DecodesItsCredentials) {
+  const NatsServer by_password({"-js", "--user", "a:b@c", "--pass", R"(d,/"\%e)"});
+  const NatsServer by_token({"-js", "--auth", "f:g"});
+  const std::string url = "nats://a%3Ab%40c:d%2C%2f%22%5C%25e@" + by_password.address();
+  for (const std::string& urls : {url, "nats://f%3Ag@" + by_token.address()}) {
+    const Node node(patient(urls), 1);
+    EXPECT_TRUE(eventually([&] { return node.figures().problem.empty(); })) << urls;
+  }
+}
+
+TEST(Cluster, TrustsAnIntermediateCa) {
+  const auto root = test::make_certificate();
+  const auto issuer = test::make_certificate("issuer", root);
+  const auto [certificate, key] = test::make_certificate("nats", issuer);
+  const NatsServer nats({"-js", "--tls", "--tlscert", certificate, "--tlskey", key});
+  ClusterOptions options = patient("tls://" + nats.address());
+  options.ca_file = issuer.first;
+  const Node trustful(options, 1);
+  options.ca_file = test::make_certificate("sibling", root).first;
+  const Node distrustful(options, 2);
+  EXPECT_TRUE(eventually([&] { return trustful.figures().problem.empty(); }));
+  EXPECT_TRUE(distrustful.reports("issuer certificate"));
+}
+
+TEST(Cluster, GivesUpOnAStalledHandshakeAndTriesAgain) {
+  const test::Listener frozen;
+  const Node node(patient("tls://" + frozen.address()), 1);
+  Descriptor held;
+  ASSERT_TRUE(eventually([&] { return static_cast<bool>(held = frozen.accept()); }));
+  constexpr std::string_view info = "INFO {\"tls_required\":true}\r\n";
+  ASSERT_EQ(::write(held.get(), info.data(), info.size()), info.size());
+  EXPECT_TRUE(node.reports("handshake stalled"));
+  EXPECT_TRUE(eventually([&] { return static_cast<bool>(frozen.accept()); }));
+}
+
 TEST(Cluster, RefusesSettingsThatCannotWork) {
-  EXPECT_THAT(NatsServers::parse("nats://localhost:1/, nats://a:b@c@[::1]:2", false).urls,
-              ElementsAre("nats://localhost:1", "nats://a:b@c@[::1]:2"));
+  EXPECT_THAT(NatsServers::parse("nats://localhost:1/, nats://a:b@c@[::1]:2", false).list,
+              ElementsAre(NatsUrl{"nats://localhost:1", "a", "b@c"},
+                          NatsUrl{"nats://[::1]:2", "a", "b@c"}));
+  EXPECT_THAT(NatsServers::parse("tls://a%3Ab:%2c%:%4g%4@h,tls://t%2525@i", false).list,
+              ElementsAre(NatsUrl{"tls://h", "a:b", ",%:%4g%4"}, NatsUrl{"tls://i", "t%25", ""}));
   EXPECT_EQ(NatsServers::parse("tls://me:secret@nats.invalid", false).shown, "nats.invalid");
   EXPECT_FALSE(NatsServers::parse("nats://nats.invalid", true).tls);
   for (const char* url : {"nats://nats.invalid", "nats://127.0.0.1.invalid",
