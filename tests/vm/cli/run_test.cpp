@@ -1,4 +1,5 @@
 // `ferry` and `ferry run` as a user sees them: flags, output and exit statuses.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -152,21 +153,49 @@ TEST(Run, ATrapNamesTheFlagOfItsLimit) {
   EXPECT_THAT(late.err, AllOf(HasSubstr("time limit"), HasSubstr("--timeout")));
 }
 
+/// `ferry run` with a report, whose standard output is `output`.
+Command reporting(const std::filesystem::path& report, std::vector<std::string> words, int output) {
+  words.insert(words.begin(), {command_path("ferry"), "run", "--report", report});
+  return {words, {"FERRY_SERVER="}, {{output, STDOUT_FILENO}}, {{RLIMIT_CORE, 0}}};
+}
+
 TEST(Run, ASignalEndsItAfterTheReport) {
-  int ends[2];
-  ASSERT_EQ(::pipe(ends), 0);
-  const Descriptor output(ends[0]);
-  const auto report = scratch_path("report.json");
-  Process process(
-      {{command_path("ferry"), "run", "--report", report, "--invoke", "spin", library()},
-       {"FERRY_SERVER="},
-       {{ends[1], 1}}});
-  ::close(ends[1]);
-  char started = 0;
-  ASSERT_EQ(::read(output.get(), &started, 1), 1);
-  process.signal(SIGTERM);
-  EXPECT_EQ(process.wait(), 128 + SIGTERM);
-  EXPECT_THAT(read_text(report), HasSubstr("\"version\""));
+  for (const int number : {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGXCPU, SIGALRM, SIGUSR1}) {
+    // The shell that started the tests may have left it ignored.
+    std::signal(number, SIG_DFL);
+    Pipe output;
+    const auto report = scratch_path("report.json");
+    Process process(reporting(report, {"--invoke", "spin", library()}, output.write_end.get()));
+    output.write_end = {};
+    char started = 0;
+    ASSERT_EQ(::read(output.read_end.get(), &started, 1), 1);
+    process.signal(number);
+    EXPECT_EQ(process.wait(), 128 + number);
+    EXPECT_THAT(read_text(report), HasSubstr("\"version\""));
+  }
+}
+
+TEST(Run, AnOutputThatFailsEndsItAfterTheReport) {
+  const Descriptor closed_pipe = Pipe().write_end;
+  const Descriptor file(::open(scratch_file("output", "").c_str(), O_WRONLY | O_CLOEXEC));
+  constexpr rlim_t size_limit = 1 << 16;
+  ASSERT_EQ(::lseek(file.get(), size_limit, SEEK_SET), size_limit);
+  const std::vector<std::string> guest_writes{"--invoke", "spin", library()};
+  const std::vector<std::string> ferry_writes{"--invoke", "numbers", library(), "1", "2", "3", "4"};
+  const auto end_of = [&](std::vector<std::string> words, const Descriptor& output) {
+    const auto report = scratch_path("report.json");
+    words.insert(words.begin(), "--explain");
+    Command command = reporting(report, words, output.get());
+    command.descriptors.emplace_back(output.get(), STDERR_FILENO);
+    command.limits.emplace_back(RLIMIT_FSIZE, size_limit);
+    const int status = Process(command).wait();
+    EXPECT_THAT(read_text(report), HasSubstr("\"version\""));
+    return status;
+  };
+  std::signal(SIGXFSZ, SIG_DFL);
+  EXPECT_EQ(end_of(guest_writes, closed_pipe), 128 + SIGPIPE);
+  EXPECT_EQ(end_of(ferry_writes, closed_pipe), 128 + SIGPIPE);
+  EXPECT_EQ(end_of(guest_writes, file), 128 + SIGXFSZ);
 }
 
 }  // namespace
