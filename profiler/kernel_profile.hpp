@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "vm/module/module.hpp"
 #include "vm/openmp/abi.hpp"
@@ -33,6 +34,10 @@ class KernelProfile {
   /// milliseconds, so keep the result; it does not refer to `module`. Needs no names or profile,
   /// and opens no file. Throws Error if `body` is not a defined function of a loop body's type.
   KernelProfile(const Module& module, uint32_t body);
+  /// From another's `body()`, of which only the features, the cost and the objects matter.
+  explicit KernelProfile(FunctionProfile body) : body_(std::move(body)) {}
+
+  const FunctionProfile& body() const { return body_; }
 
   /// Of the body and its callees: the same that `ferry profile` shows for the loop.
   const CodeFeatures& features() const { return body_.features; }

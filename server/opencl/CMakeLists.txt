@@ -16,8 +16,20 @@ target_link_libraries(ferry_opencl_service PUBLIC ferry_opencl_channel PRIVATE s
 add_library(ferry_opencl_dialect STATIC
   kernel_functions.cpp kernel_source.cpp origins.cpp range_checks.cpp table_loads.cpp)
 target_link_libraries(ferry_opencl_dialect PUBLIC ferry_page_runs ferry_translate)
-ferry_embed(ferry_opencl_dialect prelude.cl opencl_prelude)
-ferry_embed(ferry_opencl_dialect kernels.cl opencl_kernels)
+
+# What leaves the sandbox, and the checks of it.
+add_library(ferry_opencl_analysis STATIC analysis.cpp kernel_program.cpp sandboxed_analysis.cpp)
+ferry_proto(ferry_opencl_analysis analysis.proto)
+target_link_libraries(ferry_opencl_analysis PUBLIC ferry_page_runs ferry_profiler ferry_translate)
+ferry_embed(ferry_opencl_analysis prelude.cl opencl_prelude)
+ferry_embed(ferry_opencl_analysis kernels.cl opencl_kernels)
+
+add_executable(ferry-kernelgen kernelgen.cpp ${PROJECT_SOURCE_DIR}/vm/cli/static_fmt.cpp)
+target_link_libraries(ferry-kernelgen PRIVATE
+  ferry_opencl_analysis ferry_opencl_dialect ferry_sandbox)
+if(NOT FERRY_SANITIZE)
+  target_link_options(ferry-kernelgen PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 
 find_package(OpenCL REQUIRED)
 add_library(ferry_opencl_device STATIC arithmetic_check.cpp device.cpp device_memory.cpp)
@@ -26,9 +38,15 @@ target_compile_definitions(ferry_opencl_device PUBLIC CL_HPP_ENABLE_EXCEPTIONS
   CL_HPP_MINIMUM_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120)
 ferry_embed(ferry_opencl_device arithmetic_check.cl arithmetic_check_source)
 
+add_library(ferry_driver_cache STATIC driver_cache.cpp)
+target_link_libraries(ferry_driver_cache PUBLIC ferry_support PRIVATE ferry_cache_folder ferry_sha256)
+
 add_executable(ferry-opencl
-  kernel_cache.cpp known_loops.cpp launcher.cpp main.cpp placer.cpp session.cpp survey.cpp)
+  confinement.cpp context_probe.cpp kernel_cache.cpp known_loops.cpp launcher.cpp main.cpp
+  placer.cpp session.cpp survey.cpp)
 target_link_libraries(ferry-opencl PRIVATE
-  ferry_opencl_channel ferry_opencl_device ferry_opencl_dialect ferry_profiler ferry_schedule
-  ferry_sha256)
-set_target_properties(ferry-opencl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
+  ferry_driver_cache ferry_opencl_analysis ferry_opencl_channel ferry_opencl_device ferry_sandbox
+  ferry_schedule ferry_sha256)
+add_dependencies(ferry-opencl ferry-kernelgen)
+set_target_properties(ferry-kernelgen ferry-opencl PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})

@@ -83,7 +83,7 @@ class OpenClClient::Loops {
     last_traffic_ = nullptr;
     unasked_seconds_ = 0;
     tally_.bytes_downloaded += residency_.bytes_downloaded();
-    if (residency_.lost_pages()) retry_reason_ = "the driver crashed or hung";
+    if (residency_.lost_pages()) retry_reason_ = link_.ending();
     tally_.retry |= residency_.lost_pages();
     retrying_ = tally_.retry;
     residency_.finish_call();
@@ -140,7 +140,7 @@ class OpenClClient::Loops {
     read_context(launch.loop);
     has_asked_ = true;
     std::optional<opencl::Reply> reply = link_.ask(describe(launch, loop), launch.cancelled);
-    if (!reply) opencl::driver_died();
+    if (!reply) opencl::session_ended(link_);
     if (!reply->problem().empty()) throw Declined{reply->problem()};
     const opencl::Placed& placed =
         grant_.emplace(Grant{std::move(*reply->mutable_placed()), residency_.download_seconds()})
@@ -151,7 +151,7 @@ class OpenClClient::Loops {
 
   std::string connect(const LoopLaunch& launch) {
     if (link_.is_open() && !link_.has_ended()) return {};
-    if (!residency_.borrowed().empty()) opencl::driver_died();
+    if (!residency_.borrowed().empty()) opencl::session_ended(link_);
     std::string reason = link_.open(placement_ == Placement::opencl, launch.cancelled);
     if (reason.empty()) residency_.forget(link_.greeting().devices_size());
     return reason;
@@ -255,8 +255,8 @@ class OpenClClient::Loops {
   /// Throws Error if the threads cannot simply run the loop, and the whole call must run again.
   void give_up(Loop& loop, const Declined& declined, bool has_begun) {
     using enum Declined::Kind;
-    // Without a grant, this loop had no part in the driver's end.
-    if (declined.kind == for_good || (declined.kind == driver_died && grant_) ||
+    // Without a grant, this loop had no part in the session's end.
+    if (declined.kind == for_good || (declined.kind == session_ended && grant_) ||
         (declined.kind == setback && ++loop.setbacks == max_setbacks)) {
       loop.refusal = declined.reason;
     }
@@ -265,7 +265,7 @@ class OpenClClient::Loops {
       has_begun |= !residency_.borrowed(0).empty();
     }
     if (grant_) return_grant({});
-    if (has_begun || (declined.kind == driver_died && !residency_.borrowed().empty())) {
+    if (has_begun || (declined.kind == session_ended && !residency_.borrowed().empty())) {
       tally_.retry = true;
       retry_reason_ = declined.reason;
       throw Error(declined.reason);

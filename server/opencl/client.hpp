@@ -26,8 +26,8 @@ struct LoopTally {
   std::vector<std::string> reasons;
   /// Of the loops that the scheduler placed.
   std::vector<LoopChoice> choices;
-  /// The driver died holding the call's data, or a share of a split loop failed. Roll the call back
-  /// and run it again: the loops of the second run go to the threads.
+  /// The driver failed while it held the call's data, or a share of a split loop failed. Roll the
+  /// call back and run it again: the loops of the second run go to the threads.
   bool retry = false;
 };
 

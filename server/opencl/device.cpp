@@ -1,18 +1,24 @@
 #include "server/opencl/device.hpp"
 
-#include "vm/module/module.hpp"
+#include <map>
+
 #include "vm/support/error.hpp"
+#include "vm/support/text.hpp"
 
 namespace ferry::opencl {
 
 cl::Program Device::build(const std::string& source) const {
   constexpr size_t log_limit = 400;
   cl::Program program(context_, source);
-  try {
-    program.build(device_, "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w");
-  } catch (const cl::BuildError& error) {
-    const std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_);
-    fail("{}: {}", describe(error), printable(log.substr(0, log_limit)));
+  // The C++ binding asks for the log after any failure, and its own failure then hides the cause.
+  const char* options = "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w";
+  const cl_int status = ::clBuildProgram(program(), 1, &device_(), options, nullptr, nullptr);
+  if (status != CL_SUCCESS) {
+    std::string cause = describe(cl::Error(status, "clBuildProgram"));
+    if (status == CL_BUILD_PROGRAM_FAILURE) {
+      cause += ": " + program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_).substr(0, log_limit);
+    }
+    throw Error(printable(cause));
   }
   return program;
 }
@@ -42,7 +48,14 @@ bool is_gpu(const cl::Device& device) {
 }
 
 std::string describe(const cl::Error& error) {
-  return fmt::format("{} failed with {}", error.what(), error.err());
+  static const std::map<cl_int, std::string> names = {
+      {CL_MEM_OBJECT_ALLOCATION_FAILURE, "CL_MEM_OBJECT_ALLOCATION_FAILURE"},
+      {CL_OUT_OF_RESOURCES, "CL_OUT_OF_RESOURCES"},
+      {CL_OUT_OF_HOST_MEMORY, "CL_OUT_OF_HOST_MEMORY"},
+      {CL_BUILD_PROGRAM_FAILURE, "CL_BUILD_PROGRAM_FAILURE"}};
+  const auto name = names.find(error.err());
+  return fmt::format("{} failed with {}", error.what(),
+                     name != names.end() ? name->second : std::to_string(error.err()));
 }
 
 double seconds_of(const cl::Event& event) {

@@ -29,7 +29,7 @@ std::vector<cl::Device> find_devices();
 std::string name_of(const cl::Device& device);
 bool is_gpu(const cl::Device& device);
 
-/// Such as "clCreateBuffer failed with -4".
+/// Such as "clCreateBuffer failed with CL_OUT_OF_RESOURCES".
 std::string describe(const cl::Error& error);
 
 /// How long a finished command ran, on a queue with profiling.

@@ -13,6 +13,7 @@ namespace ferry::opencl {
 struct Fleet {
   Placement placement;
   Watchdog& watchdog;
+  const DriverCache& driver_cache;
   std::deque<Station>& stations;
   schedule::Scheduler& scheduler;
   KnownLoops& loops;

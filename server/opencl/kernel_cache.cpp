@@ -1,5 +1,7 @@
 #include "server/opencl/kernel_cache.hpp"
 
+#include "server/opencl/kernel_program.hpp"
+#include "server/opencl/stopwatch.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry::opencl {
@@ -10,10 +12,12 @@ constexpr size_t max_waiting_builds = 64;
 
 }  // namespace
 
-KernelCache::KernelCache(Device device, bool has_f64, Watchdog& watchdog)
+KernelCache::KernelCache(Device device, bool has_f64, ContextProbe& probe,
+                         const BuildContext& context)
     : device_(std::move(device)),
       has_f64_(has_f64),
-      watchdog_(watchdog),
+      probe_(probe),
+      context_(context),
       builder_([this](const std::stop_token& stop) { build_until(stop); }) {}
 
 std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash,
@@ -31,11 +35,14 @@ std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash
     const auto promise = std::make_shared<std::promise<BuiltKernel>>();
     entry = entries_.try_emplace({hash, loop}).first;
     entry->second.kernel = std::make_shared<CachedKernel>(promise->get_future());
-    jobs_.emplace_back([this, promise, module = std::move(module), loop] {
+    jobs_.emplace_back([this, promise, hash, module = std::move(module), loop] {
       try {
         promise->set_value(build(*module, loop));
-      } catch (...) {
+      } catch (const Unsuitable&) {
         promise->set_exception(std::current_exception());
+      } catch (const std::exception& error) {
+        forget(hash, loop);
+        promise->set_exception(std::make_exception_ptr(Error(error.what())));
       }
     });
     has_job_.notify_one();
@@ -45,11 +52,36 @@ std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash
 }
 
 BuiltKernel KernelCache::build(const std::string& module, const LoopCode& loop) {
-  const Watchdog::Guard guard = watchdog_.guard_build();
-  KernelSource source = translate_to_opencl(*load_module({module.begin(), module.end()}), loop);
-  if (source.needs_f64 && !has_f64_) fail("it uses f64, which this device lacks or gets wrong");
-  cl::Program program = device_.build(std::exchange(source.text, {}));
+  KernelSource source = context_.analysis.translate(module, loop);
+  if (source.needs_f64 && !has_f64_) {
+    throw Unsuitable("it uses f64, which this device lacks or gets wrong");
+  }
+  cl::Program program = compile(write_program(source, loop));
+  std::string().swap(source.text);
   return {std::move(source), std::move(program)};
+}
+
+cl::Program KernelCache::compile(const std::string& text) {
+  std::string cause;
+  try {
+    context_.driver_cache.remove_damaged();
+    const Watchdog::Guard guard = context_.watchdog.guard_build();
+    const Stopwatch stopwatch;
+    cl::Program program = device_.build(text);
+    context_.driver_cache.record(stopwatch.seconds());
+    return program;
+  } catch (const cl::Error& error) {
+    cause = describe(error);
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  probe_.quit_if_lost(cause);
+  throw Error(cause);
+}
+
+void KernelCache::forget(const std::string& hash, const LoopCode& loop) {
+  const std::scoped_lock lock(mutex_);
+  entries_.erase({hash, loop});
 }
 
 void KernelCache::build_until(const std::stop_token& stop) {

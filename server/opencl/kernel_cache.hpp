@@ -9,11 +9,18 @@
 #include <mutex>
 #include <thread>
 
-#include "server/opencl/device.hpp"
-#include "server/opencl/kernel_source.hpp"
-#include "server/opencl/watchdog.hpp"
+#include "server/opencl/context_probe.hpp"
+#include "server/opencl/driver_cache.hpp"
+#include "server/opencl/sandboxed_analysis.hpp"
 
 namespace ferry::opencl {
+
+/// What the builds of all devices share.
+struct BuildContext {
+  const SandboxedAnalysis& analysis;
+  const DriverCache& driver_cache;
+  Watchdog& watchdog;
+};
 
 struct BuiltKernel {
   KernelSource source;
@@ -37,10 +44,10 @@ class CachedKernel {
 /// Thread-safe.
 class KernelCache {
  public:
-  KernelCache(Device device, bool has_f64, Watchdog& watchdog);
+  KernelCache(Device device, bool has_f64, ContextProbe& probe, const BuildContext& context);
 
   /// Never waits for a build. `hash` is that of the module's bytes. Returns null while too many
-  /// builds are waiting.
+  /// builds are waiting. A build that has failed is tried again, unless the loop is Unsuitable.
   std::shared_ptr<CachedKernel> find_or_start(const std::string& hash,
                                               std::shared_ptr<const std::string> module,
                                               const LoopCode& loop);
@@ -52,11 +59,14 @@ class KernelCache {
   };
 
   BuiltKernel build(const std::string& module, const LoopCode& loop);
+  cl::Program compile(const std::string& text);
+  void forget(const std::string& hash, const LoopCode& loop);
   void build_until(const std::stop_token& stop);
 
   Device device_;
   bool has_f64_;
-  Watchdog& watchdog_;
+  ContextProbe& probe_;
+  BuildContext context_;
 
   std::mutex mutex_;
   std::map<std::pair<std::string, LoopCode>, Entry> entries_;

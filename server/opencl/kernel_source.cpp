@@ -3,29 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
-#include "embedded/opencl_kernels.hpp"
-#include "embedded/opencl_prelude.hpp"
 #include "server/opencl/range_checks.hpp"
 #include "server/opencl/table_loads.hpp"
 #include "server/translate/dialect.hpp"
 #include "vm/openmp/wasm_types.hpp"
-#include "vm/support/rounding.hpp"
 
 namespace ferry {
 namespace {
 
 using opencl::Origin;
 using opencl::Variant;
-
-/// The prelude's names for them, and their meanings.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 4> common_obstacles = {{
-    {"TRAP", "it traps"},
-    {"UNALIGNED", "it uses a misaligned pointer"},
-    {"STACK", "it overruns a local array, or its stack outgrows a work-item's"},
-    {"IRREGULAR", "a loop in it has a counter that wraps around"},
-}};
 
 /// The functions of one program, each after those that it calls.
 class ProgramWriter {
@@ -34,8 +22,8 @@ class ProgramWriter {
                 KernelSource& source)
       : functions_(functions), origins_(origins), loop_(loop), source_(source) {}
 
-  /// Writes the variant if it is new, and returns its name.
-  std::string name_of(const Variant& variant);
+  /// Writes the variant if it is new, and returns its number.
+  uint32_t number_of(const Variant& variant);
   const std::string& text() const { return text_; }
 
  private:
@@ -45,7 +33,7 @@ class ProgramWriter {
   opencl::Origins& origins_;
   const LoopCode& loop_;
   KernelSource& source_;
-  std::map<const Variant*, std::string> names_;
+  std::map<const Variant*, uint32_t> numbers_;
   std::string text_;
 };
 
@@ -157,8 +145,8 @@ class ProgramWriter::FunctionDialect : public Dialect {
                          8 * *code_.constant(node.operands[1]), results[0], operands[0],
                          operands.back());
     }
-    std::string text =
-        "CALL(" + program_.name_of(*program_.origins_.callee(variant_, node)) + "(item";
+    std::string text = fmt::format("CALL(function{}(item",
+                                   program_.number_of(*program_.origins_.callee(variant_, node)));
     for (const std::string& operand : operands) text += ", " + operand;
     for (const std::string& result : results) text += ", &" + result;
     return text + "));";
@@ -169,9 +157,8 @@ class ProgramWriter::FunctionDialect : public Dialect {
   const ir::Function& code_;
 };
 
-std::string ProgramWriter::name_of(const Variant& variant) {
-  const auto [entry, fresh] =
-      names_.try_emplace(&variant, fmt::format("function{}", names_.size()));
+uint32_t ProgramWriter::number_of(const Variant& variant) {
+  const auto [entry, fresh] = numbers_.try_emplace(&variant, numbers_.size());
   if (!fresh) return entry->second;
   ir::Function code = *variant.code;
   for (const ir::Node& node : code.nodes) {
@@ -187,7 +174,7 @@ std::string ProgramWriter::name_of(const Variant& variant) {
   const std::string body = write_body(code, dialect);
 
   const FunctionType& type = functions_.module().type_of(code.index);
-  text_ += fmt::format("\nINLINE bool {}(Item* item", entry->second);
+  text_ += fmt::format("\nINLINE bool function{}(Item* item", entry->second);
   for (size_t i = 0; i < type.parameters.size(); ++i) {
     text_ += fmt::format(", {} v{}", c_type(type.parameters[i]), i);
   }
@@ -200,7 +187,6 @@ std::string ProgramWriter::name_of(const Variant& variant) {
 
 /// A function that kernels.cl calls.
 struct Entry {
-  std::string_view macro;
   uint32_t function = 0;
   omp::Signature signature = omp::Signature::range;
   std::vector<Origin> origins;
@@ -211,10 +197,10 @@ std::vector<Entry> entries_of(const Module& module, const LoopCode& loop) {
   using enum Origin;
   const bool reduces = loop.partial_size != 0;
   std::vector<Entry> entries = {
-      {"BODY", loop.body, range, {context, shared, shared, reduces ? own : shared}}};
+      {loop.body, range, {context, shared, shared, reduces ? own : shared}}};
   if (reduces) {
-    entries.push_back({"INIT", loop.init, two_addresses, {context, own}});
-    entries.push_back({"MERGE", loop.merge, two_addresses, {own, own}});
+    entries.push_back({loop.init, two_addresses, {context, own}});
+    entries.push_back({loop.merge, two_addresses, {own, own}});
   }
   for (const Entry& entry : entries) {
     if (entry.function < module.imported_functions() || entry.function >= module.functions.size() ||
@@ -245,15 +231,7 @@ KernelSource translate_to_opencl(const Module& module, const LoopCode& loop) {
     }
     source.call_depth = std::max(source.call_depth, function.depth);
   }
-
-  std::string macros;
-  const auto define = [&](std::string_view name, const auto& value) {
-    macros += fmt::format("#define {} {}\n", name, value);
-  };
-  for (const auto& [name, reason] : common_obstacles) {
-    define(fmt::format("STOP_{}", name), first_obstacle + source.obstacles.size());
-    source.obstacles.emplace_back(reason);
-  }
+  for (const auto& [name, reason] : common_obstacles) source.obstacles.emplace_back(reason);
 
   opencl::Origins origins = find_origins(functions, entries);
   ProgramWriter writer(functions, origins, loop, source);
@@ -261,25 +239,15 @@ KernelSource translate_to_opencl(const Module& module, const LoopCode& loop) {
   for (const Entry& entry : entries) {
     const Variant& variant = origins.variant(entry.function, entry.origins);
     frames = std::max(frames, round_up(variant.stack_size, 16));
-    define(entry.macro, writer.name_of(variant));
+    source.entries.push_back(writer.number_of(variant));
   }
-  const uint64_t room = round_up(loop.partial_size, 16);
+  const uint64_t room = partial_room(loop);
   if (frames + 2 * room > kernel_limits::stack_bytes) {
     fail("its local variables take {} bytes, and a work-item may have {}", frames + 2 * room,
          kernel_limits::stack_bytes);
   }
   source.stack_size = frames + room;
-  source.partial_room = room;
-  source.context_argument_size =
-      round_up(std::clamp(loop.context_size, 1U, kernel_limits::context_bytes), 8);
-
-  define("OWN_BASE", fmt::format("{}u", kernel_limits::memory_bytes));
-  define("FRAME_BYTES", frames);
-  define("PARTIAL_BYTES", loop.partial_size);
-  define("PARTIAL_ROOM", room);
-  define("CONTEXT_BYTES", source.context_argument_size);
-  source.text = fmt::format("{}{}{}{}{}", macros, embedded::opencl_prelude, write_operators({}),
-                            writer.text(), embedded::opencl_kernels);
+  source.text = writer.text();
   return source;
 }
 

@@ -12,14 +12,11 @@ constexpr size_t max_loops = 1024;
 constexpr size_t max_files = 4096;
 constexpr size_t max_file_bytes = 64 << 10;
 constexpr size_t max_lesson_bytes = 64 << 10;
-constexpr size_t max_name_bytes = 80;
 
 }  // namespace
 
-KnownLoop::KnownLoop(const Module& module, uint32_t body, std::string file)
-    : name(printable(module.function_name(body).substr(0, max_name_bytes))),
-      file_name(std::move(file)),
-      profile(module, body) {}
+KnownLoop::KnownLoop(KernelProfile body, std::string file)
+    : name(body.body().name), file_name(std::move(file)), profile(std::move(body)) {}
 
 std::string KnownLoop::lessons() const {
   const std::scoped_lock lock(mutex_);
@@ -31,7 +28,8 @@ void KnownLoop::keep_lessons(std::string lessons) {
   if (lessons.size() <= max_lesson_bytes) lessons_ = std::move(lessons);
 }
 
-KnownLoops::KnownLoops(std::filesystem::path folder) : folder_(std::move(folder)) {}
+KnownLoops::KnownLoops(std::filesystem::path folder, const SandboxedAnalysis& analysis)
+    : folder_(std::move(folder)), analysis_(analysis) {}
 
 std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::string& module,
                                             const LoopCode& loop) {
@@ -39,10 +37,8 @@ std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::
   auto entry = entries_.find({hash, loop});
   if (entry == entries_.end()) {
     lock.unlock();
-    const auto loaded = load_module({module.begin(), module.end()});
-    if (loop.body >= loaded->functions.size()) fail("there is no function {}", loop.body);
-    auto known =
-        std::make_shared<KnownLoop>(*loaded, loop.body, fmt::format("{}-{}.json", hash, loop.body));
+    auto known = std::make_shared<KnownLoop>(analysis_.profile(module, loop),
+                                             fmt::format("{}-{}.json", hash, loop.body));
     try {
       if (!folder_.empty()) {
         known->history =

@@ -7,14 +7,13 @@
 #include <memory>
 #include <mutex>
 
-#include "profiler/kernel_profile.hpp"
-#include "server/opencl/kernel_source.hpp"
+#include "server/opencl/sandboxed_analysis.hpp"
 #include "server/schedule/history.hpp"
 
 namespace ferry::opencl {
 
 struct KnownLoop {
-  KnownLoop(const Module& module, uint32_t body, std::string file);
+  KnownLoop(KernelProfile body, std::string file);
 
   const std::string name;
   const std::string file_name;
@@ -35,9 +34,9 @@ struct KnownLoop {
 class KnownLoops {
  public:
   /// Histories are kept in `folder`, unless that is empty.
-  explicit KnownLoops(std::filesystem::path folder);
+  KnownLoops(std::filesystem::path folder, const SandboxedAnalysis& analysis);
 
-  /// `hash` is that of the module's bytes. Throws Error if `loop` is not one of its loops.
+  /// `hash` is that of the module's bytes. Throws Error if `loop` cannot be profiled.
   std::shared_ptr<KnownLoop> find(const std::string& hash, const std::string& module,
                                   const LoopCode& loop);
 
@@ -53,6 +52,7 @@ class KnownLoops {
   };
 
   std::filesystem::path folder_;
+  const SandboxedAnalysis& analysis_;
   std::mutex mutex_;
   std::map<std::pair<std::string, LoopCode>, Entry> entries_;
   uint64_t uses_ = 0;

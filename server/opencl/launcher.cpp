@@ -85,6 +85,16 @@ void Launcher::enqueue(const cl::Kernel& kernel, size_t items, const cl::Command
                              &events_.emplace_back());
 }
 
+/// A kernel that the driver has given up on reports nothing, just as one that has finished.
+KernelReport Launcher::take_report(DeviceMemory& memory) const {
+  KernelReport report = memory.take_report();
+  for (const cl::Event& event : events_) {
+    const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+    if (status < 0) throw cl::Error(status, "its kernel");
+  }
+  return report;
+}
+
 void Launcher::launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
                       bool may_poll, Launched& result) {
   const Stopwatch stopwatch;
@@ -93,13 +103,14 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
       uint64_t{request.context()} + loop_.context_size > host.size()) {
     fail("the worker's launch is out of bounds");
   }
-  std::vector<uint8_t> context(source_.context_argument_size);
+  std::vector<uint8_t> context(context_argument_size(loop_));
   std::copy_n(host.data() + request.context(),
-              std::min(loop_.context_size, source_.context_argument_size), context.begin());
+              std::min(loop_.context_size, context_argument_size(loop_)), context.begin());
 
   const bool reduces = loop_.partial_size != 0;
   uint32_t items = request.count();
-  if (reduces) items = std::min({items, max_partials, max_partial_bytes / source_.partial_room});
+  if (reduces)
+    items = std::min<uint64_t>({items, max_partials, max_partial_bytes / partial_room(loop_)});
   const uint32_t pitch = items;
 
   const PageRuns readable = decode(request.readable());
@@ -112,7 +123,7 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
     return encode(lacking, *result.mutable_wants_to_read());
   }
   const cl::Buffer& table = memory.allow(readable, writable);
-  const cl::Buffer& partials = memory.scratch(size_t{items} * source_.partial_room);
+  const cl::Buffer& partials = memory.scratch(items * partial_room(loop_));
   memory.save(keep);
 
   events_.clear();
@@ -131,11 +142,14 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   }
 
   wait_idly(memory.queue(), events_.back(), may_poll);
-  const KernelReport report = memory.take_report();
+  const KernelReport report = take_report(memory);
   result.set_finished(report.stop == 0);
   if (report.stop != 0) memory.restore(keep);
   if (report.stop >= first_obstacle) {
-    result.set_obstacle(source_.obstacles.at(report.stop - first_obstacle));
+    const size_t index = report.stop - first_obstacle;
+    result.set_obstacle(index < source_.obstacles.size()
+                            ? source_.obstacles[index]
+                            : "it reaches code that only a CPU can run");
   }
   encode(report.wants_to_read, *result.mutable_wants_to_read());
   encode(report.wants_to_write, *result.mutable_wants_to_write());
@@ -170,7 +184,7 @@ void Launcher::merge_share(std::span<uint8_t> host, DeviceMemory& memory) {
   merge_.setArg(count_argument, cl_uint{1});
   merge_.setArg(concludes_argument, cl_uint{1});
   enqueue(merge_, 1, memory.queue());
-  if (memory.take_report().stop != 0) fail("its reduction cannot be merged on the device");
+  if (take_report(memory).stop != 0) fail("its reduction cannot be merged on the device");
   memory.download(result, host.data());
 }
 

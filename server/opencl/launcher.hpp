@@ -33,6 +33,7 @@ class Launcher {
   };
 
   void enqueue(const cl::Kernel& kernel, size_t items, const cl::CommandQueue& queue);
+  KernelReport take_report(DeviceMemory& memory) const;
 
   LoopCode loop_;
   const KernelSource& source_;

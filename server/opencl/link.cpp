@@ -36,6 +36,7 @@ std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
 
 bool Link::has_ended() {
   if (!is_open() || !channel_->wait(0ms)) return false;
+  receive(nullptr);
   channel_.reset();
   return true;
 }
@@ -60,10 +61,12 @@ std::optional<Reply> Link::receive(const std::atomic<bool>* cancelled) {
       fail("the call was cancelled");
     }
   }
-  if (Reply reply; channel_->receive(reply)) {
+  Reply reply;
+  if (channel_->receive(reply) && reply.failure().empty()) {
     if (reply.has_placed()) may_poll_ = reply.placed().may_poll();
     return reply;
   }
+  ending_ = reply.failure().empty() ? driver_crashed : reply.failure();
   channel_.reset();
   return std::nullopt;
 }

@@ -24,13 +24,15 @@ class Link {
   const Greeting& greeting() const { return greeting_; }
   void close() { channel_.reset(); }
 
-  /// Whether the process has ended since the last request. The session is then closed.
+  /// Whether the process has ended the session since the last request. It is then closed.
   bool has_ended();
+  /// Why the last session ended. It completes "not on OpenCL: ...".
+  const std::string& ending() const { return ending_; }
 
   /// For a request that has no reply.
   void tell(const Request& request);
 
-  /// Nothing if the process has ended. Throws Error once `cancelled` is true. Either closes the
+  /// Nothing if the session has ended. Throws Error once `cancelled` is true. Either closes the
   /// session, and what it had on the device is gone.
   std::optional<Reply> ask(const Request& request, const std::atomic<bool>* cancelled = nullptr);
 
@@ -38,6 +40,8 @@ class Link {
   std::optional<Reply> receive(const std::atomic<bool>* cancelled);
 
  private:
+  static constexpr const char* driver_crashed = "the driver crashed or hung";
+
   Descriptor door_;
   int memory_file_;
   std::span<const uint8_t> module_;
@@ -48,6 +52,7 @@ class Link {
   Greeting greeting_;
   /// Why no session will ever open.
   std::string refusal_;
+  std::string ending_ = driver_crashed;
 };
 
 }  // namespace ferry::opencl

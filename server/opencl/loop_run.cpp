@@ -16,7 +16,9 @@ constexpr const char* lacks_memory = "it needs memory that the server lacks";
 
 }  // namespace
 
-void driver_died() { throw Declined{"the driver crashed or hung", Declined::Kind::driver_died}; }
+void session_ended(const Link& link) {
+  throw Declined{link.ending(), Declined::Kind::session_ended};
+}
 
 LoopCode code_of(const LoopLaunch& launch) {
   const bool reduces = launch.loop.partial_size != 0;
@@ -45,14 +47,15 @@ LoopRun::LoopRun(Context context, const LoopLaunch& launch, const Placed& placed
   pages_.written = pages_.written & pages_.read;
   if (residency.fetch(result_) != result_) throw Declined{lacks_memory};
   // The threads could not ask for a page while the devices are at work.
-  if (is_split_ && !residency.reclaim(PageRuns(residency.borrowed()), no_device)) driver_died();
+  if (is_split_ && !residency.reclaim(PageRuns(residency.borrowed()), no_device))
+    session_ended(context_.link);
   send(true);
 }
 
 void LoopRun::send(bool likely_to_finish) {
   Residency& residency = context_.residency;
   const PageRuns readable = residency.fetch((pages_.read | result_).bridged(bridged_pages));
-  if (!residency.reclaim(readable, parts_.front().device)) driver_died();
+  if (!residency.reclaim(readable, parts_.front().device)) session_ended(context_.link);
   attempt_ = {};
   Request request = request_about(code_of(launch_));
   for (Part& part : parts_) {
@@ -80,7 +83,7 @@ void LoopRun::send(bool likely_to_finish) {
 
 Reply LoopRun::receive(const std::atomic<bool>* cancelled) {
   std::optional<Reply> reply = context_.link.receive(cancelled);
-  if (!reply) driver_died();
+  if (!reply) session_ended(context_.link);
   if (reply->problem().empty()) return std::move(*reply);
   for (const Part& part : parts_) {
     context_.residency.spoil(part.device, is_split_ ? part.uploads | part.written : part.uploads);

@@ -14,12 +14,12 @@ namespace ferry::opencl {
 
 /// Thrown where a loop turns out to belong on the threads. The devices have changed nothing.
 struct Declined {
-  enum class Kind : uint8_t { once, setback, for_good, driver_died };
+  enum class Kind : uint8_t { once, setback, for_good, session_ended };
   std::string reason;
   Kind kind = Kind::once;
 };
 
-[[noreturn]] void driver_died();
+[[noreturn]] void session_ended(const Link& link);
 
 LoopCode code_of(const LoopLaunch& launch);
 Request request_about(const LoopCode& code);

@@ -1,7 +1,7 @@
 // ferry-opencl: owns the OpenCL drivers and the scheduler for a server, which starts it.
 //
-// When a driver fails or hangs, this process simply ends. Workers then run their loops on threads
-// until the server has started another.
+// When a driver hangs or loses a context, this process simply ends. Workers then run their loops on
+// threads until the server has started another.
 
 #include <sched.h>
 
@@ -11,19 +11,29 @@
 #include <thread>
 
 #include "server/opencl/arithmetic_check.hpp"
+#include "server/opencl/confinement.hpp"
+#include "server/opencl/quit.hpp"
 #include "server/opencl/session.hpp"
+#include "server/opencl/stopwatch.hpp"
+#include "server/sandbox/sandbox.hpp"
 #include "vm/support/error.hpp"
 #include "vm/support/file.hpp"
+#include "vm/support/paths.hpp"
 
 namespace ferry::opencl {
 namespace {
 
 constexpr std::chrono::milliseconds beat_interval(250);
 
-/// Without running the drivers' own exit handlers, which may hang too.
-[[noreturn]] void quit(std::string_view reason) {
-  fmt::print(stderr, "ferry-opencl: {}\n", reason);
-  std::_Exit(1);
+/// Drivers keep their caches in the user's folder for caches, so all the user's servers share them.
+std::filesystem::path driver_cache_folder(const Settings& settings) {
+  for (const auto& [name, rest] :
+       {std::pair("XDG_CACHE_HOME", "ferry/drivers"), std::pair("HOME", ".cache/ferry/drivers")}) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return std::filesystem::path(value) / rest;
+  }
+  if (settings.state().empty()) fail("there is no home folder for the drivers' cache");
+  return settings.state() + "/drivers";
 }
 
 schedule::Options options_of(const Settings& settings) {
@@ -70,20 +80,51 @@ class Server {
         placement_(static_cast<Placement>(settings.placement())),
         folder_(settings.state().empty() ? "" : settings.state() + "/schedule"),
         watchdog_(std::chrono::milliseconds(settings.patience_milliseconds())),
-        loops_(folder_.empty() ? "" : folder_ / "history"),
-        started_(std::async(std::launch::async, [this] { start(); })) {}
+        analysis_(private_path("ferry-kernelgen"),
+                  std::chrono::seconds(settings.analysis_seconds()), settings.analysis_bytes()),
+        driver_cache_(driver_cache_folder(settings)),
+        loops_(folder_.empty() ? "" : folder_ / "history", analysis_) {
+    driver_cache_.offer_to_drivers();
+    confine();
+    started_ = std::async(std::launch::async, [this] { start(); });
+  }
 
   [[noreturn]] void run() {
     std::thread([this] { beat(); }).detach();
     for (const Descriptor door(door_descriptor);;) {
-      if (std::optional<Visitor> visitor = admit(door)) {
-        std::thread(&Server::serve, this, std::move(*visitor)).detach();
+      std::optional<Visitor> visitor = admit(door);
+      try {
+        if (visitor) std::thread(&Server::serve, this, std::move(*visitor)).detach();
+      } catch (const std::system_error& error) {
+        fmt::print(stderr, "ferry-opencl: cannot serve another program: {}\n", error.what());
       }
     }
   }
 
  private:
+  /// While the process has one thread and no driver.
+  void confine() {
+    FileRules rules{.secrets = {settings_.secrets().begin(), settings_.secrets().end()},
+                    .writable = {driver_cache_.folder(), folder_, settings_.survey()},
+                    .programs = {private_path("ferry-kernelgen")}};
+    if (!folder_.empty()) {
+      rules.secrets.emplace_back(settings_.state());
+      std::error_code read_only;
+      std::filesystem::create_directories(folder_, read_only);
+    }
+    if (!settings_.survey().empty()) write_file(settings_.survey(), "");
+    sandbox::drop_capabilities();
+    facts_.set_sees_all_files(!confine_files(rules));
+    try {
+      confine_calls();
+    } catch (const Error&) {
+      // The server has reported a kernel without seccomp at its start.
+    }
+  }
+
   void start() try {
+    driver_cache_.remove_damaged();
+    const Stopwatch stopwatch;
     const Watchdog::Guard guard = watchdog_.guard_build();
     std::multimap<bool, cl::Device> gpus_first;
     for (const cl::Device& device : find_devices()) gpus_first.emplace(!is_gpu(device), device);
@@ -99,6 +140,7 @@ class Server {
         entry.set_problem(error.what());
       }
     }
+    driver_cache_.record(stopwatch.seconds());
     start_scheduler();
     facts_.set_started(true);
   } catch (const cl::Error& error) {
@@ -115,7 +157,8 @@ class Server {
     const Device device(handle);
     if (const std::string flaw = check_arithmetic<float>(device); !flaw.empty()) fail("{}", flaw);
     entry.set_has_f64(check_arithmetic<double>(device).empty());
-    stations_.emplace_back(device, entry.has_f64(), watchdog_);
+    stations_.emplace_back(device, entry.has_f64(),
+                           BuildContext{analysis_, driver_cache_, watchdog_});
   }
 
   void start_scheduler() {
@@ -176,6 +219,7 @@ class Server {
 
   void beat() {
     while (!watchdog_.overdue()) {
+      if (driver_cache_.is_deleted()) quit("the drivers' cache folder has been deleted");
       const bool started = started_.wait_for(beat_interval) == std::future_status::ready;
       if (!front_door_.send(started ? report() : Heartbeat())) std::_Exit(0);
       if (started) std::this_thread::sleep_for(beat_interval);
@@ -194,10 +238,9 @@ class Server {
       channel.send(refusal);
       return;
     }
-    serve_session(channel, visitor.memory, {placement_, watchdog_, stations_, *scheduler_, loops_});
-  } catch (const cl::Error& error) {
-    quit(describe(error));
-  } catch (const Error& error) {
+    serve_session(channel, visitor.memory,
+                  {placement_, watchdog_, driver_cache_, stations_, *scheduler_, loops_});
+  } catch (const std::exception& error) {
     fmt::print(stderr, "ferry-opencl: {}\n", error.what());
   }
 
@@ -206,6 +249,8 @@ class Server {
   Placement placement_;
   std::filesystem::path folder_;
   Watchdog watchdog_;
+  SandboxedAnalysis analysis_;
+  DriverCache driver_cache_;
   KnownLoops loops_;
   // These three are whole once `started_` is ready.
   Heartbeat facts_;

@@ -159,6 +159,20 @@ std::string Placer::admit_devices(Loop& loop, const LoopCode& code, const Place&
   return has_device ? "" : reason;
 }
 
+/// A failure is remembered, since it may have taken the analysis all its time.
+std::shared_ptr<KnownLoop> Placer::look_up(const LoopCode& code) {
+  if (const auto failure = failures_.find(code); failure != failures_.end()) throw failure->second;
+  if (loops_.size() + failures_.size() == max_loops) {
+    fail("the program has more than {} loops", max_loops);
+  }
+  try {
+    return fleet_.loops.find(hash_, *module_, code);
+  } catch (const Error& error) {
+    failures_.emplace(code, error);
+    throw;
+  }
+}
+
 void Placer::place(const LoopCode& code, const Place& request, std::span<const uint8_t> memory,
                    const std::function<bool()>& abandoned, Placed& reply) {
   grant_.reset();
@@ -169,9 +183,7 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
   auto entry = loops_.find(code);
   if (entry == loops_.end()) {
     let_go();  // Its profile and its kernel may take long.
-    if (loops_.size() == max_loops) fail("the program has more than {} loops", max_loops);
-    const Watchdog::Guard guard = fleet_.watchdog.guard_build();
-    entry = loops_.emplace(code, Loop{fleet_.loops.find(hash_, *module_, code), {}}).first;
+    entry = loops_.emplace(code, Loop{look_up(code), {}}).first;
     entry->second.kernels.resize(fleet_.device_count());
     reply.set_lessons(entry->second.known->lessons());
   }

@@ -41,6 +41,7 @@ class Placer {
     bool has_news = false;
   };
 
+  std::shared_ptr<KnownLoop> look_up(const LoopCode& code);
   schedule::Request describe(const KnownLoop& known, const LoopCode& code, const Place& request,
                              std::span<const uint8_t> memory);
   bool is_wanted(size_t device) const;
@@ -55,6 +56,7 @@ class Placer {
   std::shared_ptr<const std::string> module_;
   std::string hash_;
   std::map<LoopCode, Loop> loops_;
+  std::map<LoopCode, Error> failures_;
   std::optional<Survey> survey_;
   Stopwatch since_saving_;
 

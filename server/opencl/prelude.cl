@@ -1,4 +1,4 @@
-// What a loop's generated functions stand on. kernel_source.cpp defines the sizes and the STOP_
+// What a loop's generated functions stand on. kernel_program.cpp defines the sizes and the STOP_
 // numbers before it, and the operators, the functions and kernels.cl after it.
 //
 // 1. The program's memory is one buffer, in which the offset is the guest address. Only some pages

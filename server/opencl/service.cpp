@@ -28,6 +28,11 @@ opencl::Settings settings_of(const OpenClOptions& options) {
   settings.set_splitting(static_cast<uint32_t>(schedule.splitting));
   settings.set_all_devices(schedule.all_devices);
   settings.set_survey(schedule.survey);
+  settings.set_analysis_seconds(options.analysis_time.count());
+  settings.set_analysis_bytes(options.analysis_memory);
+  for (const std::filesystem::path& secret : options.secrets) {
+    if (!secret.empty()) settings.add_secrets(secret.string());
+  }
   for (const auto& [watts, field] : {std::pair(schedule.cpu_watts, settings.mutable_cpu_watts()),
                                      std::pair(schedule.gpu_watts, settings.mutable_gpu_watts())}) {
     if (!watts) continue;
@@ -120,6 +125,8 @@ class OpenClService::Supervisor {
   int run_once(const Descriptor& door, const std::stop_token& stop) {
     auto [ours, theirs] = socket_pair(SOCK_STREAM);
     Process process({.arguments = {private_path("ferry-opencl")},
+                     // Drivers need the rest of the environment, but these may hold secrets.
+                     .environment = {"FERRY_CLUSTER=", "FERRY_TOKEN="},
                      // Drivers print, and the standard output may be a program's.
                      .descriptors = {{door.get(), opencl::door_descriptor},
                                      {theirs.get(), opencl::heartbeat_descriptor},
@@ -154,6 +161,10 @@ class OpenClService::Supervisor {
       } else {
         spdlog::info("OpenCL: not using {}: {}", device.name(), device.problem());
       }
+    }
+    if (beat.sees_all_files() && !devices.empty()) {
+      spdlog::warn(
+          "OpenCL: the drivers can read the server's key; hiding it takes Landlock and Linux 5.19");
     }
     if (!beat.model_problem().empty()) {
       spdlog::warn("{}; run `ferry calibrate` again", beat.model_problem());

@@ -44,6 +44,11 @@ struct OpenClOptions {
   /// The size of a team. Zero means one thread for each core.
   unsigned threads = 0;
   schedule::Options schedule = {};
+  /// The limits on profiling or translating one loop.
+  std::chrono::seconds analysis_time{120};
+  uint64_t analysis_memory = uint64_t{4} << 30;
+  /// Files and folders that the process must not be able to read, besides the state folder.
+  std::vector<std::filesystem::path> secrets = {};
 };
 
 /// Starts the process on a thread of its own, logs its devices, and replaces it when it dies or

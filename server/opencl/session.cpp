@@ -15,6 +15,10 @@
 namespace ferry::opencl {
 namespace {
 
+/// A launch that spends longer on neither data nor kernels has had the driver compile, as PoCL
+/// does.
+constexpr double compiling_seconds = 0.02;
+
 class Session {
  public:
   Session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet)
@@ -27,10 +31,15 @@ class Session {
     // An upload may still be reading from the mapping.
     const Watchdog::Guard guard = fleet_.watchdog.guard_request();
     for (auto& [device, memory] : memories_) {
-      ::clFinish(memory->queue()());
-      fleet_.station(device).return_memory(std::move(memory));
+      if (::clFinish(memory->queue()()) == CL_SUCCESS && !has_failed_) {
+        fleet_.station(device).return_memory(std::move(memory));
+      }
     }
+    memories_.clear();
   }
+
+  /// Its buffers are in no particular state, so they will serve no other program.
+  void mark_failed() { has_failed_ = true; }
 
   /// False once the worker has gone.
   bool receive(Request& request) {
@@ -118,6 +127,12 @@ class Session {
       runs.push_back(std::async(runs.empty() ? std::launch::deferred : std::launch::async, work));
     }
     for (std::future<void>& run : runs) run.get();
+    if (std::ranges::any_of(reply.launched(), [](const Launched& each) {
+          return each.seconds() - each.transfer_seconds() - each.kernel_seconds() >
+                 compiling_seconds;
+        })) {
+      fleet_.driver_cache.record(stopwatch.seconds());
+    }
     // Buffers and mappings are made for the data's sake, and say nothing of the kernel.
     for (Launched& launched : *reply.mutable_launched()) {
       launched.set_seconds(launched.seconds() + preparing);
@@ -158,6 +173,7 @@ class Session {
   const Fleet& fleet_;
   std::optional<Placer> placer_;
   bool may_poll_ = false;
+  bool has_failed_ = false;
   /// By device.
   std::map<uint32_t, std::unique_ptr<DeviceMemory>> memories_;
   std::map<std::pair<LoopCode, uint32_t>, Prepared> launchers_;
@@ -177,12 +193,7 @@ Reply greeting_of(const Fleet& fleet) {
   return reply;
 }
 
-}  // namespace
-
-void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet) try {
-  if (!channel.send(greeting_of(fleet))) return;
-  wake_promptly();
-  Session session(channel, memory_file, fleet);
+void serve_requests(Channel& channel, Session& session) {
   for (Request request; session.receive(request);) {
     Reply reply;
     try {
@@ -194,9 +205,31 @@ void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet&
                            request.has_merge();
     if (has_reply && !channel.send(reply)) return;
   }
-} catch (const cl::Error& error) {
-  // A full device is this session's misfortune alone.
-  if (error.err() != CL_MEM_OBJECT_ALLOCATION_FAILURE) throw;
+}
+
+}  // namespace
+
+void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet) {
+  if (!channel.send(greeting_of(fleet))) return;
+  wake_promptly();
+  std::optional<Session> session;
+  Reply last;
+  try {
+    return serve_requests(channel, session.emplace(channel, memory_file, fleet));
+  } catch (const cl::Error& error) {
+    last.set_failure(describe(error));
+  } catch (const std::exception& error) {
+    last.set_failure(fmt::format("the server's OpenCL process failed: {}", error.what()));
+  }
+  for (Station& station : fleet.stations) {
+    station.probe().quit_if_lost(last.failure());
+    const Watchdog::Guard guard = fleet.watchdog.guard_request();
+    station.free_idle_memory();
+  }
+  // The worker goes on once it is told, so no download may still be writing to its memory then.
+  if (session) session->mark_failed();
+  session.reset();
+  channel.send(last);
 }
 
 }  // namespace ferry::opencl

@@ -6,8 +6,8 @@
 
 namespace ferry::opencl {
 
-/// Returns when the worker has gone. Nothing that the worker sends is trusted. Throws cl::Error
-/// if a driver fails in a way that may have spoiled its device for everyone.
+/// Returns when the worker has gone, or has been told that the driver or an allocation has failed.
+/// Only a failure that spoils a context ends the process. Nothing that the worker sends is trusted.
 void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet);
 
 }  // namespace ferry::opencl

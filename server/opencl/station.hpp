@@ -13,12 +13,15 @@ namespace ferry::opencl {
 /// Thread-safe.
 class Station {
  public:
-  Station(const Device& device, bool has_f64, Watchdog& watchdog)
-      : device_(device), kernels_(device, has_f64, watchdog) {
+  Station(const Device& device, bool has_f64, const BuildContext& context)
+      : device_(device),
+        probe_(device, context.watchdog),
+        kernels_(device, has_f64, probe_, context) {
     idle_.push_back(std::make_unique<DeviceMemory>(device));
   }
 
   const Device& device() const { return device_; }
+  ContextProbe& probe() { return probe_; }
   KernelCache& kernels() { return kernels_; }
   /// The most memory that a program may have.
   uint64_t capacity() const { return capacity_; }
@@ -42,11 +45,18 @@ class Station {
     }
   }
 
+  /// Makes room on a device that may be full.
+  void free_idle_memory() {
+    const std::scoped_lock lock(mutex_);
+    idle_.clear();
+  }
+
  private:
   static constexpr size_t max_idle = 64;
   static constexpr size_t max_idle_footprint = 1 << 30;
 
   Device device_;
+  ContextProbe probe_;
   KernelCache kernels_;
   uint64_t capacity_ = std::min<uint64_t>(kernel_limits::memory_bytes,
                                           device_.handle().getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());

@@ -1,6 +1,8 @@
 // Loops through the client, ferry-opencl and a real device.
 
 #include <gmock/gmock.h>
+#include <linux/landlock.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <cstring>
@@ -22,7 +24,7 @@ constexpr uint32_t count = 100'000;
 constexpr uint32_t array_bytes = 98 * sync_page_size;
 
 /// b[i] += a[i] / c, after counting to 2^64 if c is 99. One kernel serves most tests.
-std::shared_ptr<const Module> divider() {
+std::shared_ptr<const Module> divider(std::string_view other_fields = "") {
   return loop_module(R"(
     (local.set $j (i32.shl (local.get $i) (i32.const 2)))
     (local.set $p (i32.add (local.get $b) (local.get $j)))
@@ -30,7 +32,8 @@ std::shared_ptr<const Module> divider() {
       (i32.div_u (i32.load (i32.add (local.get $a) (local.get $j))) (local.get $c))))
     (if (i32.eq (local.get $c) (i32.const 99)) (then (loop $spin
       (i32.store (local.get $p) (i32.add (i32.load (local.get $p)) (i32.const 2)))
-      (br_if $spin (i32.eqz (i32.and (i32.load (local.get $a)) (i32.const 1))))))))");
+      (br_if $spin (i32.eqz (i32.and (i32.load (local.get $a)) (i32.const 1))))))))",
+                     other_fields);
 }
 
 class Client : public testing::Test {
@@ -165,6 +168,157 @@ TEST_F(Client, AKernelThatHangsIsCancelledOrGivenUpOn) {
   }
   await_restart(service);
   EXPECT_EQ(service.figures().restarts, 1);
+}
+
+/// A service whose driver fails as faulty_driver.cpp describes.
+class FaultyDriver : public Client {
+ protected:
+  FaultyDriver() {
+    std::filesystem::create_directories(folder_ / "state/access");
+    for (const char* name : {"fault", "key.pem", "state/access/token"})
+      write_file(folder_ / name, "");
+    ::setenv("OPENCL_LAYERS", FERRY_FAULTY_DRIVER, 1);
+    ::setenv("FERRY_TEST_FAULT", (folder_ / "fault").c_str(), 1);
+    service_.emplace(OpenClOptions{.placement = Placement::opencl,
+                                   .patience = 8min,
+                                   .state = folder_ / "state",
+                                   .secrets = {folder_ / "key.pem"}});
+    expect_served(divider());
+  }
+  ~FaultyDriver() override { ::unsetenv("OPENCL_LAYERS"); }
+
+  void set_fault(const std::string& fault) { write_file(folder_ / "fault", fault); }
+
+  /// Why a new program's loop goes to the threads under `fault`.
+  std::string reason_under(const std::string& fault,
+                           std::shared_ptr<const Module> module = divider()) {
+    LoopRig rig(std::move(module), *service_);
+    fill(rig);
+    set_fault(fault);
+    EXPECT_FALSE(rig.offer(count, {in, out, 1}));
+    set_fault("");
+    const LoopTally tally = rig.finish_call();
+    expect_multiples(rig, 0);
+    return tally.reasons.at(0);
+  }
+
+  void expect_served(std::shared_ptr<const Module> module) {
+    LoopRig rig(std::move(module), *service_);
+    fill(rig);
+    ASSERT_TRUE(rig.offer(count, {in, out, 1})) << rig.finish_call().reasons.at(0);
+    rig.finish_call();
+    expect_multiples(rig, 1);
+  }
+
+  TemporaryFolder folder_;
+  std::optional<OpenClService> service_;
+};
+
+TEST_F(FaultyDriver, OneProgramsFailureLeavesAnothersResultsOnTheDevice) {
+  LoopRig bystander(divider(), *service_);
+  fill(bystander);
+  ASSERT_TRUE(bystander.offer(count, {in, out, 1}));
+
+  EXPECT_EQ(reason_under("launch -5"), "clEnqueueNDRangeKernel failed with CL_OUT_OF_RESOURCES");
+  EXPECT_THAT(reason_under("launch -6"), HasSubstr("CL_OUT_OF_HOST_MEMORY"));
+  EXPECT_THAT(reason_under("launch -54"), HasSubstr("failed with -54"));
+  EXPECT_THAT(reason_under("buffer -4"), HasSubstr("CL_MEM_OBJECT_ALLOCATION_FAILURE"));
+  EXPECT_THAT(reason_under("buffer -5"), HasSubstr("CL_OUT_OF_RESOURCES"));
+  EXPECT_EQ(reason_under("kernel -5"), "its kernel failed with CL_OUT_OF_RESOURCES");
+  EXPECT_THAT(reason_under("memory"), HasSubstr("bad_alloc"));
+  for (const char* fault : {"build -5", "build -11"}) {
+    EXPECT_THAT(reason_under(fault, divider("(func)")), HasSubstr("clBuildProgram failed"));
+  }
+  expect_served(divider("(func)"));
+
+  LoopRig unlucky(divider(), *service_);
+  ASSERT_TRUE(unlucky.offer(count, {in, out, 1}));
+  set_fault("read -5");
+  EXPECT_TRUE(unlucky.finish_call().retry);
+  set_fault("");
+  EXPECT_FALSE(unlucky.offer(count, {in, out, 1}));
+  EXPECT_THAT(unlucky.finish_call().reasons, ElementsAre(HasSubstr("clEnqueueReadBuffer failed")));
+  EXPECT_TRUE(unlucky.offer(count, {in, out, 1}));
+
+  ASSERT_TRUE(bystander.offer(count, {in, out, 1}));
+  EXPECT_FALSE(bystander.finish_call().retry);
+  expect_multiples(bystander, 2);
+  EXPECT_EQ(service_->status().restarts, 0);
+}
+
+TEST_F(FaultyDriver, ALostContextIsReplaced) {
+  const int process = service_->status().process_id;
+  EXPECT_EQ(reason_under(fmt::format("lost {}", process)), "the driver crashed or hung");
+  await_restart(*service_);
+  expect_served(divider());
+  EXPECT_EQ(service_->status().restarts, 1);
+}
+
+TEST_F(FaultyDriver, ADriverReachesNeitherSecretsNorTheNetwork) {
+  if (::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION) < 2) {
+    GTEST_SKIP() << "this kernel lacks part of the sandbox";
+  }
+  const auto gives = [](int error) { return testing::EndsWith(std::to_string(1000 + error)); };
+  const std::string folder = folder_.path();
+  EXPECT_THAT(reason_under("open " + folder + "/fault"), gives(0));
+  EXPECT_THAT(reason_under("open " + folder + "/key.pem"), gives(EACCES));
+  EXPECT_THAT(reason_under("open " + folder + "/state/access/token"), gives(EACCES));
+  EXPECT_THAT(reason_under(fmt::format("open /proc/{}/mem", ::getpid())), gives(EACCES));
+  EXPECT_THAT(reason_under("create " + folder + "/state/schedule/new"), gives(0));
+  EXPECT_THAT(reason_under("create " + folder + "/state/access/new"), gives(EACCES));
+  EXPECT_THAT(reason_under("create " + folder + "/new"), gives(EACCES));
+  EXPECT_THAT(reason_under("socket"), gives(EPERM));
+  EXPECT_THAT(read_text(fmt::format("/proc/{}/status", service_->status().process_id)),
+              testing::AllOf(HasSubstr("NoNewPrivs:\t1"), HasSubstr("CapPrm:\t0000000000000000")));
+}
+
+TEST_F(Client, AnAnalysisThatFailsCostsOnlyItsOwnLoop) {
+  OpenClService service(
+      {.placement = Placement::opencl, .patience = 8min, .analysis_memory = 32 << 20});
+  std::string loads = "local.get $a";
+  for (int i = 0; i < 300'000; ++i) loads += " i32.load";
+  LoopRig costly(loop_module(loads + " drop"), service);
+  EXPECT_FALSE(costly.offer(count, {in, out, 1}));
+  EXPECT_THAT(costly.finish_call().reasons, ElementsAre(HasSubstr("given 32 MiB")));
+
+  const auto damaged = std::make_shared<Module>();
+  damaged->bytes = divider()->bytes;
+  damaged->bytes.pop_back();
+  LoopRig refused(damaged, service);
+  EXPECT_FALSE(refused.offer(count, {in, out, 1}));
+  EXPECT_THAT(refused.finish_call().reasons, ElementsAre(HasSubstr("byte")));
+
+  EXPECT_TRUE(LoopRig(divider(), service).offer(count, {in, out, 1}));
+  EXPECT_EQ(service.status().restarts, 0);
+}
+
+TEST_F(Client, WhatTheDriverHasCachedIsCompiledAgainIfItIsDamaged) {
+  const TemporaryFolder caches;
+  const auto run = [&] {
+    const char* usual = std::getenv("XDG_CACHE_HOME");
+    const std::string kept = usual != nullptr ? usual : "";
+    ::setenv("XDG_CACHE_HOME", caches.path().c_str(), 1);
+    OpenClService service({.placement = Placement::opencl, .patience = 8min});
+    LoopRig rig(divider(), service);
+    fill(rig);
+    EXPECT_TRUE(rig.offer(count, {in, out, 1}));
+    ::setenv("XDG_CACHE_HOME", kept.c_str(), 1);
+    rig.finish_call();
+    expect_multiples(rig, 1);
+    EXPECT_EQ(service.status().restarts, 0);
+  };
+  run();
+  std::vector<std::filesystem::path> libraries;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(caches.path())) {
+    if (file.path().filename() == "run_loop.so") libraries.push_back(file);
+  }
+  if (libraries.empty()) GTEST_SKIP() << "the driver is not PoCL";
+  // A flip that the loader would not notice.
+  std::string damaged = read_text(libraries[0]);
+  damaged.back() ^= 1;
+  write_file(libraries[0], damaged);
+  run();
+  EXPECT_TRUE(read_text(libraries[0]) != damaged);
 }
 
 TEST_F(Client, AServerWithoutOpenClSaysSo) {

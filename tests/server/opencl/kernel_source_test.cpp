@@ -20,12 +20,6 @@ KernelSource translate(std::string_view iteration, std::string_view rest = "") {
   return translate_to_opencl(*module, {.body = exported(*module, "body"), .context_size = 12});
 }
 
-/// Without the prelude and the kernels.
-std::string functions_of(const KernelSource& source) {
-  const size_t start = source.text.find("INLINE bool function");
-  return source.text.substr(start, source.text.find("//", start) - start);
-}
-
 /// Clears b words from a. `more` goes before the store.
 std::string clearing(std::string_view more = "") {
   return fmt::format(R"((local.set $j (i32.const 0))
@@ -37,13 +31,13 @@ std::string clearing(std::string_view more = "") {
 
 TEST(KernelSource, ACountedLoopChecksItsRangeOnceAndTheContextIsAnArgument) {
   EXPECT_THAT(
-      functions_of(translate(clearing())),
+      translate(clearing()).text,
       AllOf(HasSubstr("CHECK_STREAM("), HasSubstr("STORE_CHECKED(0"), HasSubstr("CONTEXT(u32, 4)"),
             Not(HasSubstr("STORE(0")), Not(HasSubstr("LOAD(0"))));
 }
 
 TEST(KernelSource, TheLoopOverTheRangeIsGone) {
-  EXPECT_THAT(functions_of(translate("(i32.store (local.get $a) (local.get $i))")),
+  EXPECT_THAT(translate("(i32.store (local.get $a) (local.get $i))").text,
               AllOf(HasSubstr("STORE(0"), Not(HasSubstr("CHECK_STREAM("))));
 }
 
@@ -56,14 +50,14 @@ TEST(KernelSource, ASmallTableIsRequiredInsteadOfChecked) {
   };
   const KernelSource source = look_up(81912, 8);
   EXPECT_EQ(source.tables, opencl::PageRuns({19, 21}));
-  EXPECT_THAT(functions_of(source), Not(HasSubstr("LOAD(0")));
+  EXPECT_THAT(source.text, Not(HasSubstr("LOAD(0")));
   for (const auto& [table, mask] : {std::pair(81912, 1 << 20), {81914, 8}, {(4 << 20) - 8, 8}}) {
-    EXPECT_THAT(functions_of(look_up(table, mask)), HasSubstr("LOAD(0")) << table;
+    EXPECT_THAT(look_up(table, mask).text, HasSubstr("LOAD(0")) << table;
   }
 }
 
 TEST(KernelSource, ALoopThatMayEndEarlyChecksEachAccess) {
-  EXPECT_THAT(functions_of(translate(clearing("(br_if $done (i32.load (local.get $c)))"))),
+  EXPECT_THAT(translate(clearing("(br_if $done (i32.load (local.get $c)))")).text,
               AllOf(HasSubstr("STORE(0"), Not(HasSubstr("CHECK_STREAM("))));
 }
 
@@ -72,7 +66,7 @@ TEST(KernelSource, AHelperHasAVariantForEachKindOfMemory) {
       R"((call $clear (i32.sub (global.get $__stack_pointer) (i32.const 48)))
          (call $clear (local.get $a)))",
       "(func $clear (param i32) (i32.store (local.get 0) (i32.const 0)))");
-  EXPECT_THAT(functions_of(source), AllOf(HasSubstr("STORE(0"), HasSubstr("STORE(1")));
+  EXPECT_THAT(source.text, AllOf(HasSubstr("STORE(0"), HasSubstr("STORE(1")));
   EXPECT_EQ(source.stack_size, 48);
   EXPECT_EQ(source.call_depth, 2);
 }
