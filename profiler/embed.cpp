@@ -1,10 +1,12 @@
-// Rewrites a linked module: the profile goes in, and what only the profiler needed goes out.
+// Rewrites a linked module: the profile and the null guard go in, and what only the profiler needed
+// goes out.
 #include <algorithm>
 
 #include "profiler/facts.hpp"
 #include "profiler/profiler.hpp"
 #include "profiler/symbol_table.hpp"
 #include "vm/module/byte_reader.hpp"
+#include "vm/module/null_guard.hpp"
 #include "vm/support/file.hpp"
 
 namespace ferry {
@@ -53,14 +55,18 @@ bool is_dropped(std::string_view name, bool keep_debug_sections) {
          name.starts_with("reloc.") || (name.starts_with(".debug_") && !keep_debug_sections);
 }
 
+Bytes custom_section(std::string_view name, std::span<const uint8_t> payload) {
+  Bytes content;
+  append_sized(content, as_bytes(name));
+  append(content, payload);
+  return content;
+}
+
 Bytes profile_section_of(const Module& module) {
   const Profile profile = profile_module(module);
   std::string json = to_json(profile, module);
   if (json.size() > profile_limits::json_bytes) json = to_json(profile, module, Detail::candidates);
-  Bytes content;
-  append_sized(content, as_bytes(profile_section));
-  append(content, as_bytes(json));
-  return content;
+  return custom_section(profile_section, as_bytes(json));
 }
 
 }  // namespace
@@ -83,6 +89,9 @@ std::vector<uint8_t> embed_profile(std::vector<uint8_t> linked, bool keep_debug_
     } else if (id != custom_section_id || !is_dropped(section.name(), keep_debug_sections)) {
       append_section(id, content);
     }
+  }
+  if (const auto guard = choose_null_guard(*module)) {
+    append_section(custom_section_id, custom_section(null_guard_section, *guard));
   }
   append_section(custom_section_id, profile_section_of(*module));
   return output;

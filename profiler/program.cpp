@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "profiler/source_name.hpp"
+#include "vm/module/null_guard.hpp"
 
 namespace ferry::profiler {
 namespace {
@@ -45,7 +46,7 @@ Program::Program(const Module& analysed)
   // stack, or else before the end of the first memory.
   static_begin_ = data_segments_.empty() ? default_data_start : start_of(data_segments_.front());
   static_end_ = module.memory ? int64_t{module.memory->min} * page_size : 0;
-  if (c_stack && c_stack->low < default_data_start) {
+  if (c_stack && c_stack->low < default_data_start + null_guard_of(module)) {
     static_begin_ = c_stack->top;
   } else if (c_stack && c_stack->top > static_begin_) {
     static_end_ = c_stack->top;

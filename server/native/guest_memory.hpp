@@ -20,7 +20,7 @@ class GuestMemory {
   virtual ~GuestMemory() = default;
 
   /// The start of `guest_reservation` bytes that never move. Any page of them may be inaccessible,
-  /// and those past the memory's size must be.
+  /// and those past the memory's size or in the module's null guard must be.
   virtual uint8_t* base() = 0;
 
   /// The size in WebAssembly pages. Read when a call starts and after `grow`.

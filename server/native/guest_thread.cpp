@@ -156,6 +156,7 @@ void GuestThread::on_fault(int number, siginfo_t* info, void* machine) {
 }
 
 void GuestThread::settle_fault(uint64_t offset, bool is_write) {
+  if (offset < process_.null_guard) stop(Trap::null_pointer);
   const bool was_in_guest = in_guest_;
   leave_guest();
   const int error = errno;

@@ -51,6 +51,7 @@ class FirstStop {
 /// What the threads of one Runner share.
 struct GuestProcess {
   GuestMemory& memory;
+  uint32_t null_guard = 0;
   FirstStop first_stop = {};
   std::atomic<bool> cancel_requested = false;
 };

@@ -42,7 +42,8 @@ Fault CallMemory::fault(uint64_t offset, bool is_write) noexcept {
     is_write = std::exchange(last_readable, page) == page;
   }
   try {
-    if (mirror_.stale(page) && !fetch({page, page + 1})) return Fault::abandon;
+    if (mirror_.stale(page) && !request({page, page + 1}, /*speculative=*/false))
+      return Fault::abandon;
     if (mirror_.lent(page) && !mirror_.take_back(page)) return Fault::abandon;
     if (is_write) mirror_.allow_writes(page);
     return Fault::resume;
@@ -52,7 +53,9 @@ Fault CallMemory::fault(uint64_t offset, bool is_write) noexcept {
   }
 }
 
-bool CallMemory::fetch(PageSpan pages) {
+bool CallMemory::request(PageSpan pages, bool speculative) {
+  // A kernel that asks for these is declined, and the threads then meet the trap.
+  if (pages.first < mirror_.guard_pages()) return false;
   const auto trim = [&] {
     while (pages.first < pages.end && !mirror_.stale(pages.first)) ++pages.first;
     while (pages.first < pages.end && !mirror_.stale(pages.end - 1)) --pages.end;
@@ -60,13 +63,24 @@ bool CallMemory::fetch(PageSpan pages) {
   };
   if (trim()) return true;
   if (failure_ || device_.cancelled()) return false;
+  if (!speculative) withheld_.erase(pages.first);
+  bool worth_asking = false;
+  for (uint32_t page = pages.first; page < pages.end && !worth_asking; ++page) {
+    worth_asking = mirror_.stale(page) && !withheld_.contains(page);
+  }
+  if (!worth_asking) return false;
   const Time start = Clock::now();
   wire::ToDevice message;
   message.mutable_fetch()->set_first(pages.first);
   message.mutable_fetch()->set_end(pages.end);
+  message.mutable_fetch()->set_speculative(speculative);
   device_.send(message);
   std::optional<wire::Pages> answer = device_.receive_pages();
-  if (answer) take_pages(std::move(*answer));
+  if (answer && take_pages(std::move(*answer)) && speculative) {
+    for (uint32_t page = pages.first; page < pages.end; ++page) {
+      if (mirror_.stale(page)) withheld_.insert(page);
+    }
+  }
   waited_ += Clock::now() - start;
   return trim();
 }

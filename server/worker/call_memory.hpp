@@ -33,16 +33,21 @@ class CallMemory final : public GuestMemory, public LoopMemory {
   int file() const override { return mirror_.file(); }
   uint32_t page_count() const override { return mirror_.page_count(); }
   uint64_t version(uint32_t page) override { return mirror_.version(page); }
-  bool fetch(PageSpan pages) override;
+  bool fetch(PageSpan pages) override { return request(pages, /*speculative=*/true); }
   void lend(PageSpan pages, PageBorrower& borrower) override { mirror_.lend(pages, borrower); }
   bool take_back(uint32_t page) override { return !mirror_.lent(page) || mirror_.take_back(page); }
 
  private:
+  /// Whether the pages are now fresh. The device may withhold more from a `speculative` request.
+  bool request(PageSpan pages, bool speculative);
+
   Mirror& mirror_;
   DeviceLine& device_;
   Allowance& allowance_;
   /// Guest threads fault and grow the memory at once.
   std::mutex mutex_;
+  /// Refused to a speculative request, and not touched since. Asking again would waste a trip.
+  PageSet withheld_;
   uint32_t max_pages_ = 0;
   Clock::duration waited_{};
   std::exception_ptr failure_;

@@ -6,6 +6,7 @@
 
 #include "server/native/guest_memory.hpp"
 #include "vm/module/initial_state.hpp"
+#include "vm/module/null_guard.hpp"
 #include "vm/offload/patch.hpp"
 
 namespace ferry {
@@ -46,7 +47,8 @@ Descriptor Mirror::make_file() {
 Mirror::Mirror(const Module& module, Descriptor file)
     : file_(std::move(file)),
       guest_(guest_reservation, PROT_NONE),
-      shadow_(max_bytes, PROT_READ | PROT_WRITE) {
+      shadow_(max_bytes, PROT_READ | PROT_WRITE),
+      guard_pages_(null_guard_of(module) / sync_page_size) {
   if (::getpagesize() != sync_page_size) fail("a server needs a kernel with pages of 4 KiB");
   if (::mmap(base(), max_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file_.get(), 0) == MAP_FAILED) {
     fail_errno("cannot map the program's memory");
@@ -237,7 +239,7 @@ std::string Mirror::report(bool full, size_t chunk_bytes,
   changed_.clear();
   PatchWriter patch;
   const auto next = [&](uint32_t page) { return full ? page : written_.next(page); };
-  for (uint32_t page = next(0); page < page_count(); page = next(page + 1)) {
+  for (uint32_t page = next(guard_pages_); page < page_count(); page = next(page + 1)) {
     const ByteSpan live = live_part(page, dead_);
     if (live.empty() || stale(page)) continue;
     const size_t before = patch.size();
@@ -254,7 +256,8 @@ std::string Mirror::report(bool full, size_t chunk_bytes,
 }
 
 void Mirror::protect(PageSpan span, Access access) {
-  if (span.count() == 0) return;
+  span.first = std::max(span.first, guard_pages_);
+  if (span.first >= span.end) return;
   constexpr int protections[] = {PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE};
   if (::mprotect(base() + address_of(span.first), address_of(span.count()),
                  protections[static_cast<int>(access)]) != 0) {

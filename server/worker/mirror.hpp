@@ -32,6 +32,8 @@ class Mirror {
   /// In WebAssembly pages.
   uint32_t pages() const { return page_count() / sync_pages_per_page; }
   uint32_t page_count() const { return static_cast<uint32_t>(pages_.size()); }
+  /// So many of the first pages are the module's null guard, and never become accessible.
+  uint32_t guard_pages() const { return guard_pages_; }
 
   // Between calls.
 
@@ -91,6 +93,7 @@ class Mirror {
   Descriptor file_;
   Mapping guest_;
   Mapping shadow_;
+  uint32_t guard_pages_;
   std::vector<Page> pages_;
   uint32_t agreed_page_count_ = 0;
   uint32_t first_version_ = 1;

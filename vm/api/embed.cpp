@@ -10,7 +10,11 @@
 namespace ferry::inline v1 {
 namespace {
 
-[[noreturn]] void out_of_bounds(uint32_t address, uint64_t size) {
+[[noreturn]] void refuse_range(const Memory& memory, uint32_t address, uint64_t size) {
+  if (memory.trap_for(address, size) == Trap::null_pointer) {
+    throw Trapped(Trap::null_pointer,
+                  fmt::format("{} bytes at {:#x} are behind a null pointer", size, address));
+  }
   throw Trapped(Trap::memory_out_of_bounds,
                 fmt::format("{} bytes at {:#x} are outside the guest's memory", size, address));
 }
@@ -80,13 +84,13 @@ std::string Trapped::backtrace_text() const {
 
 std::span<const uint8_t> Guest::bytes(uint32_t address, uint32_t size) const {
   const uint8_t* data = machine_->memory().readable(address, size);
-  if (data == nullptr) out_of_bounds(address, size);
+  if (data == nullptr) refuse_range(machine_->memory(), address, size);
   return {data, size};
 }
 
 std::span<uint8_t> Guest::writable_bytes(uint32_t address, uint32_t size) {
   uint8_t* data = machine_->memory().writable(address, size);
-  if (data == nullptr) out_of_bounds(address, size);
+  if (data == nullptr) refuse_range(machine_->memory(), address, size);
   return {data, size};
 }
 
@@ -98,9 +102,10 @@ std::string Guest::c_string(uint32_t address) const {
   const std::string_view memory = as_text(machine_->memory().bytes());
   const size_t end = memory.find('\0', address);
   if (end == std::string_view::npos) {
-    out_of_bounds(address, memory.size() - std::min<size_t>(address, memory.size()) + 1);
+    refuse_range(machine_->memory(), address,
+                 memory.size() - std::min<size_t>(address, memory.size()) + 1);
   }
-  return std::string(memory.substr(address, end - address));
+  return std::string(string(address, static_cast<uint32_t>(end - address + 1)).data());
 }
 
 uint64_t Guest::memory_size() const { return machine_->memory().size(); }

@@ -112,8 +112,9 @@ bool OpenMpBinding::call(unsigned worker, uint32_t table_index, omp::Signature s
 }
 
 uint8_t* OpenMpBinding::writable(unsigned worker, uint32_t address, uint32_t size) {
-  uint8_t* bytes = threads_[worker]->memory().writable(address, size);
-  if (bytes == nullptr) note_trap(worker, Trap::memory_out_of_bounds);
+  Memory& memory = threads_[worker]->memory();
+  uint8_t* bytes = memory.writable(address, size);
+  if (bytes == nullptr) note_trap(worker, memory.trap_for(address, size));
   return bytes;
 }
 

@@ -35,6 +35,19 @@ Trap fill_table(const Table& table, uint32_t first, Reference value, uint32_t co
   return Trap::none;
 }
 
+/// Moves the C stack pointer, and fills the bytes that come into use with zeroes.
+Trap clear_frame(Thread& thread, uint32_t pointer) {
+  Memory& memory = thread.instance().memory();
+  if (pointer < thread.stack_low() || pointer > memory.size()) return Trap::c_stack_overflow;
+  const uint32_t before = thread.stack_pointer();
+  if (pointer < before && before <= thread.instance().c_stack()->top) {
+    uint8_t* const frame = memory.writable(pointer, before - pointer);
+    if (frame != nullptr) std::memset(frame, 0, before - pointer);
+  }
+  thread.set_c_stack(thread.stack_low(), pointer);
+  return Trap::none;
+}
+
 /// These changes are not rolled back.
 Trap change_tables(Instance& instance, Opcode opcode, uint32_t index, uint32_t table, Operands in) {
   instance.note_tables_modified();
@@ -70,6 +83,8 @@ Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std
   Instance& instance = thread.instance();
   Memory& memory = instance.memory();
   switch (opcode) {
+    case Opcode::global_set:
+      return clear_frame(thread, in[0]);
     case Opcode::memory_size:
       return in.give(memory.pages());
     case Opcode::memory_grow:
@@ -78,14 +93,15 @@ Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std
       return instance.copy_data(index, in[0], in[1], in[2]);
     case Opcode::memory_copy: {
       const uint8_t* const from = memory.readable(in[1], in[2]);
-      uint8_t* const to = from != nullptr ? memory.writable(in[0], in[2]) : nullptr;
-      if (to == nullptr) return Trap::memory_out_of_bounds;
+      if (from == nullptr) return memory.trap_for(in[1], in[2]);
+      uint8_t* const to = memory.writable(in[0], in[2]);
+      if (to == nullptr) return memory.trap_for(in[0], in[2]);
       std::memmove(to, from, in[2]);
       return Trap::none;
     }
     case Opcode::memory_fill: {
       uint8_t* const to = memory.writable(in[0], in[2]);
-      if (to == nullptr) return Trap::memory_out_of_bounds;
+      if (to == nullptr) return memory.trap_for(in[0], in[2]);
       std::memset(to, static_cast<uint8_t>(in[1]), in[2]);
       return Trap::none;
     }

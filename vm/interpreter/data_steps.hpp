@@ -85,8 +85,8 @@ FERRY_INLINE void* slot_at(Registers& registers, uint32_t offset) {
   return __builtin_assume_aligned(registers.frame + offset, sizeof(uint64_t));
 }
 
-/// The address of the access's last byte, which may be past 4 GiB. `first` is the first number of
-/// its encoding, which the cursor has passed.
+/// The address of the access's last byte from Memory::origin, which may be past 4 GiB. `first` is
+/// the first number of its encoding, which the cursor has passed.
 template <Place place>
 FERRY_INLINE uint64_t take_address(Registers& registers, Cursor& cursor, uint32_t first) {
   if constexpr (place == Place::at_constant) return first;
@@ -152,7 +152,7 @@ FERRY_INLINE Flow deliver(Registers& registers, Cursor& cursor, uint32_t target,
   } else if constexpr (place == Place::stack_pointer) {
     // Below address zero the pointer wraps to past the end of memory.
     ThreadState& state = *registers.state;
-    if (value < state.stack_low || value > registers.memory_size) [[unlikely]] {
+    if (value < state.stack_low || value > state.memory_end) [[unlikely]] {
       state.miss.last = value;
       state.miss.moves_stack = true;
       return Flow::miss;

@@ -55,8 +55,8 @@ struct Registers {
   const std::byte*& pc;  ///< The start of the present step.
   std::byte*& frame;
   ThreadState* state;
-  uint8_t*& memory;
-  uint64_t& memory_size;  ///< May lag behind growth, until a miss.
+  uint8_t*& memory;       ///< Memory::origin.
+  uint64_t& memory_size;  ///< From the origin. May lag behind growth, until a miss.
   uint32_t& i32;
   uint64_t& i64;
   float& f32;

@@ -9,6 +9,7 @@ namespace {
 
 /// A leaf function may use this much below the C stack pointer without moving it.
 constexpr uint32_t red_zone = 128;
+constexpr uint32_t widest_access = 16;
 
 Trap settle(const Miss& miss, const ThreadState& state) {
   Memory& memory = state.instance->memory();
@@ -16,20 +17,33 @@ Trap settle(const Miss& miss, const ThreadState& state) {
     return miss.last >= state.stack_low && miss.last <= memory.size() ? Trap::none
                                                                       : Trap::c_stack_overflow;
   }
-  if (miss.last < memory.size()) {
-    if (miss.store_size != 0) memory.writable(miss.last + 1 - miss.store_size, miss.store_size);
+  const uint32_t guard = memory.null_guard();
+  const uint64_t last = miss.last + guard;
+  if (last < memory.size()) {
+    if (miss.store_size != 0) memory.writable(last + 1 - miss.store_size, miss.store_size);
     return Trap::none;
   }
-  // The red zone of a full stack at address zero wraps to the end of the address space.
-  const bool in_red_zone = state.instance->c_stack() && state.stack_pointer < red_zone &&
+  // An address below the origin has wrapped to the end of the address space. So has the red zone
+  // of a full stack that comes first in memory.
+  const bool in_red_zone = state.instance->c_stack() && state.stack_pointer < guard + red_zone &&
                            static_cast<uint32_t>(miss.last + red_zone) < 2 * red_zone;
-  return in_red_zone ? Trap::c_stack_overflow : Trap::memory_out_of_bounds;
+  if (in_red_zone) return Trap::c_stack_overflow;
+  const bool is_null = guard != 0 && last - (uint64_t{1} << 32) < guard + widest_access - 1;
+  return is_null ? Trap::null_pointer : Trap::memory_out_of_bounds;
+}
+
+/// Brings the registers that describe the memory up to date.
+FERRY_INLINE void look_at_memory(ThreadState& state, uint8_t*& origin, uint64_t& size) {
+  const Memory& memory = state.instance->memory();
+  state.memory_end = memory.size();
+  origin = memory.origin();
+  size = state.memory_end - memory.null_guard();
 }
 
 FERRY_INLINE Flow recovery_step(Registers& registers) {
   ThreadState& state = *registers.state;
   const Trap trap = settle(std::exchange(state.miss, {}), state);
-  registers.memory_size = state.instance->memory().size();
+  look_at_memory(state, registers.memory, registers.memory_size);
   return trap == Trap::none ? Flow::jump : stop(registers, trap);
 }
 
@@ -48,8 +62,7 @@ FERRY_INLINE Flow detour_step(Registers& registers) {
   const Trap trap = state.thread->detour(*state.callee, registers.frame);
   if (trap != Trap::none) return stop(registers, trap);
   // The memory may have shrunk, and the call may have been into another instance.
-  registers.memory = state.instance->memory().data();
-  registers.memory_size = state.instance->memory().size();
+  look_at_memory(state, registers.memory, registers.memory_size);
   return return_step(registers);
 }
 
@@ -115,8 +128,9 @@ Trap execute(ThreadState& thread_state, const std::byte* start, std::byte* first
   ThreadState* const state = &thread_state;
   const auto& pc = state->pc = start;
   const auto& frame = state->frame = first_frame;
-  [[maybe_unused]] const auto& memory = state->memory = state->instance->memory().data();
-  [[maybe_unused]] const auto& memory_size = state->memory_size = state->instance->memory().size();
+  auto& memory = state->memory;
+  auto& memory_size = state->memory_size;
+  look_at_memory(*state, memory, memory_size);
   [[maybe_unused]] const auto& [i32, i64, f32, f64] =
       std::tie(state->i32, state->i64, state->f32, state->f64);
   while (handler_at(pc)(FERRY_ARGUMENTS)) {

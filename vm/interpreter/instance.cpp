@@ -5,6 +5,7 @@
 
 #include "vm/interpreter/execution.hpp"
 #include "vm/interpreter/routine.hpp"
+#include "vm/module/null_guard.hpp"
 
 namespace ferry {
 namespace {
@@ -50,6 +51,7 @@ Instance::Instance(std::shared_ptr<const Module> module, const ImportResolver& r
                    const InstanceOptions& options)
     : module_(std::move(module)),
       c_stack_(find_c_stack(*module_)),
+      clears_frames_(options.clear_frames),
       functions_(std::make_unique<FunctionInstance[]>(module_->functions.size())),
       dropped_elements_(module_->elements.size()),
       dropped_data_(module_->data.size()) {
@@ -72,8 +74,9 @@ Instance::Instance(std::shared_ptr<const Module> module, const ImportResolver& r
     function.index = index;
   }
   if (!memory_) {
-    memory_ = std::make_shared<Memory>(module_->memory.value_or(Limits{0, 0}),
-                                       options.max_memory_pages, options.watch_writes);
+    memory_ =
+        std::make_shared<Memory>(module_->memory.value_or(Limits{0, 0}), options.max_memory_pages,
+                                 options.watch_writes, null_guard_of(*module_));
   }
   for (const TableType& type : std::span(module_->tables).subspan(tables_.size())) {
     tables_.push_back(std::make_shared<Table>(type));
@@ -168,7 +171,7 @@ Trap Instance::copy_data(uint32_t segment, uint32_t to, uint32_t from, uint32_t 
     return Trap::memory_out_of_bounds;
   }
   uint8_t* const target = memory_->writable(to, count);
-  if (target == nullptr) return Trap::memory_out_of_bounds;
+  if (target == nullptr) return memory_->trap_for(to, count);
   std::ranges::copy(bytes.subspan(from, count), target);
   return Trap::none;
 }

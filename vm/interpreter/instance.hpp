@@ -70,6 +70,9 @@ struct InstanceOptions {
   uint32_t max_memory_pages = ferry::max_memory_pages;
   /// Whether that memory's blocks start out watched.
   bool watch_writes = false;
+  /// Whether each new frame of the C stack is filled with zeroes, so that what earlier calls left
+  /// there cannot travel with it.
+  bool clear_frames = false;
 };
 
 class Instance {
@@ -92,6 +95,7 @@ class Instance {
   /// Each thread has its own C stack pointer: see Thread::global.
   GlobalInstance& global(uint32_t index) const { return *globals_[index]; }
   const std::optional<CStack>& c_stack() const { return c_stack_; }
+  bool clears_frames() const { return clears_frames_; }
   /// For another instance to import.
   External external(const Export& entry) const;
 
@@ -106,6 +110,10 @@ class Instance {
 
   /// Whether an instruction ever changed a table or dropped a segment.
   bool tables_modified() const { return tables_modified_; }
+
+  /// The size of an OpenMP team when the program asks for none. Zero without OpenMP.
+  uint32_t team_size() const { return team_size_; }
+  void set_team_size(uint32_t size) { team_size_ = size; }
 
   // The rest serves the interpreter.
 
@@ -126,6 +134,7 @@ class Instance {
 
   std::shared_ptr<const Module> module_;
   std::optional<CStack> c_stack_;
+  bool clears_frames_;
   std::unique_ptr<FunctionInstance[]> functions_;
   std::vector<External> imported_functions_;
   std::shared_ptr<Memory> memory_;
@@ -134,6 +143,7 @@ class Instance {
   std::vector<std::atomic<bool>> dropped_elements_;
   std::vector<std::atomic<bool>> dropped_data_;
   std::atomic<bool> tables_modified_ = false;
+  uint32_t team_size_ = 0;
   Interceptor* interceptor_ = nullptr;
   std::forward_list<CallGate> gates_;
   std::mutex compile_mutex_;

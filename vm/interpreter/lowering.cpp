@@ -373,10 +373,18 @@ class Lowering {
 
   // Operators.
 
+  /// Counts the address from Memory::origin. What the offset cannot pay of that comes off the base,
+  /// which then wraps around exactly if the access begins in the null guard.
   Operand pop_address(const Instruction& instruction) {
     Entry base = pop();
-    uint64_t reach = uint64_t{instruction.offset} + info(instruction.opcode).access_size - 1;
-    if (base.value.place == Place::constant) reach += base.value.bits;
+    const uint32_t guard = instance_.memory().null_guard();
+    const uint32_t paid = std::min(instruction.offset, guard);
+    uint64_t reach = uint64_t{instruction.offset} - paid + info(instruction.opcode).access_size - 1;
+    if (base.value.place == Place::constant) {
+      reach += static_cast<uint32_t>(base.value.bits - (guard - paid));
+    } else {
+      base.addend -= guard - paid;
+    }
     if (reach > UINT32_MAX) {
       // No memory is that large, so any address past 4 GiB serves.
       emit_copy(number(UINT32_MAX), in_slot(ValueType::i32, base.home));
@@ -433,6 +441,9 @@ class Lowering {
       case Opcode::table_get:
         arguments = 1;
         result = ValueType::funcref;
+        break;
+      case Opcode::global_set:
+        arguments = 1;
         break;
       case Opcode::table_set:
         arguments = 2;
@@ -520,6 +531,9 @@ class Lowering {
         return produce({.opcode = copy, .type = from.type, .operands = {from}}, from.type);
       }
       case Opcode::global_set:
+        if (instance_.clears_frames() && global(index).place == Place::stack_pointer) {
+          return lower_bulk(instruction);
+        }
         return emit_copy(pop_value(), global(index));
       case Opcode::ref_null:
         return push(constant(ValueType::i64, {}));

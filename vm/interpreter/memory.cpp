@@ -17,8 +17,10 @@ constexpr uint32_t addressable_pages = sizeof(void*) == 4 ? 24 * 1024 : max_memo
 
 }  // namespace
 
-[[gnu::cold]] Memory::Memory(Limits type, uint32_t page_limit, bool watch_writes)
-    : max_pages_(std::min({type.max.value_or(max_memory_pages), page_limit, addressable_pages})),
+[[gnu::cold]] Memory::Memory(Limits type, uint32_t page_limit, bool watch_writes,
+                             uint32_t null_guard)
+    : null_guard_(null_guard),
+      max_pages_(std::min({type.max.value_or(max_memory_pages), page_limit, addressable_pages})),
       declared_max_(type.max),
       watch_writes_(watch_writes) {
   if (type.min > max_pages_) {
@@ -27,22 +29,28 @@ constexpr uint32_t addressable_pages = sizeof(void*) == 4 ? 24 * 1024 : max_memo
   }
   while (mapping_.data() == nullptr) {
     try {
-      mapping_ = Mapping(gate_count + size_t{max_pages_} * page_size, PROT_READ | PROT_WRITE);
+      mapping_ = Mapping(gate_distance + size_t{max_pages_} * page_size, PROT_READ | PROT_WRITE);
     } catch (const Error&) {
       if (max_pages_ == type.min) throw;
       max_pages_ = std::max(type.min, max_pages_ / 2);
     }
   }
-  data_ = mapping_.data() + gate_count;
+  data_ = mapping_.data() + gate_distance;
+  gates_ = origin() - gate_distance - null_guard / block_size;
   grow(type.min);
 }
 
 uint8_t* Memory::writable(uint64_t address, uint64_t count) {
   if (readable(address, count) == nullptr) return nullptr;
   if (count != 0) {
+    const auto first = static_cast<uint32_t>(address / block_size);
     const auto last = static_cast<uint32_t>((address + count - 1) / block_size);
-    for (auto block = static_cast<uint32_t>(address / block_size); block <= last; ++block) {
-      if (watched(block)) report_write(block);
+    for (uint32_t block = first; block <= last; ++block) {
+      if (!watched(block)) continue;
+      if (block - first > blocks_per_page && observer_ != nullptr && observer_->discards_writes()) {
+        return nullptr;
+      }
+      report_write(block);
     }
   }
   return data_ + address;
@@ -70,7 +78,9 @@ void Memory::shrink(uint32_t new_pages) {
     set_gate(block, Gate::closed);
   }
   const size_t kept = size_t{new_pages} * page_size;
-  ::madvise(data_ + kept, static_cast<size_t>(size()) - kept, MADV_DONTNEED);
+  const size_t dropped = static_cast<size_t>(size()) - kept;
+  // The kernel will not discard pages that the host has locked, as with mlockall.
+  if (::madvise(data_ + kept, dropped, MADV_DONTNEED) != 0) std::fill_n(data_ + kept, dropped, 0);
   pages_.store(new_pages, std::memory_order_release);
 }
 
@@ -85,16 +95,16 @@ void Memory::set_observer(WriteObserver* observer) {
 
 void Memory::watch(uint32_t block) {
   set_gate(block, Gate::closed);
-  if (gate(data_, block + 1) == Gate::open) set_gate(block + 1, Gate::half_open);
+  if (gate_of(block + 1) == Gate::open) set_gate(block + 1, Gate::half_open);
 }
 
 void Memory::set_gate(uint32_t block, Gate gate) {
-  __atomic_store_n(data_ - gate_count + block, static_cast<uint8_t>(gate), __ATOMIC_RELEASE);
+  __atomic_store_n(gates_ + block, static_cast<uint8_t>(gate), __ATOMIC_RELEASE);
 }
 
 void Memory::open(uint32_t block) {
   set_gate(block, block == 0 || !watched(block - 1) ? Gate::open : Gate::half_open);
-  if (gate(data_, block + 1) == Gate::half_open) set_gate(block + 1, Gate::open);
+  if (gate_of(block + 1) == Gate::half_open) set_gate(block + 1, Gate::open);
 }
 
 void Memory::report_write(uint32_t block) {

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "vm/module/trap.hpp"
 #include "vm/module/types.hpp"
 #include "vm/support/mapping.hpp"
 
@@ -20,6 +21,8 @@ class WriteObserver {
   /// memory's lock held, so calls never overlap. It may call Memory::watch for other blocks, and
   /// must not throw.
   virtual void before_write(uint32_t block) = 0;
+  /// Whether the running call's writes will be undone anyway, so that a long one need not happen.
+  virtual bool discards_writes() const { return false; }
 };
 
 /// The bytes never move: the largest size is reserved at once, and costs nothing until written.
@@ -29,8 +32,9 @@ class Memory {
 
   /// The memory grows to at most `page_limit` pages, its type's maximum, and the address space
   /// that can be had. With `watch_writes`, every block is watched at first and when grown.
-  /// Throws Error if the type's minimum is more than that.
-  explicit Memory(Limits type, uint32_t page_limit = max_memory_pages, bool watch_writes = false);
+  /// Throws Error if the type's minimum is more than that. `null_guard` is from null_guard_of.
+  explicit Memory(Limits type, uint32_t page_limit = max_memory_pages, bool watch_writes = false,
+                  uint32_t null_guard = 0);
 
   /// Writing through this pointer bypasses the barrier.
   uint8_t* data() const { return data_; }
@@ -43,11 +47,23 @@ class Memory {
   /// The present size and the declared maximum.
   Limits type() const { return {pages(), declared_max_}; }
 
-  /// These give null if the range is out of bounds. `writable` passes the barrier.
+  /// So many of the first bytes may not be accessed.
+  uint32_t null_guard() const { return null_guard_; }
+  /// The first byte that may be. The interpreter counts addresses from here, so that its one
+  /// comparison with the memory's size also catches those in the guard, which wrap around.
+  uint8_t* origin() const { return data_ + null_guard_; }
+
+  /// These give null if the range is out of bounds or in the guard. `writable` passes the barrier,
+  /// and also gives null for a long range while the observer discards writes.
   const uint8_t* readable(uint64_t address, uint64_t count) const {
+    if (is_null(address, count)) return nullptr;
     return count <= size() && address <= size() - count ? data_ + address : nullptr;
   }
   uint8_t* writable(uint64_t address, uint64_t count);
+  /// The trap for a range that they refuse.
+  Trap trap_for(uint64_t address, uint64_t count) const {
+    return is_null(address, count) ? Trap::null_pointer : Trap::memory_out_of_bounds;
+  }
 
   /// The old size in pages, or nothing if the memory cannot grow so far. Thread-safe.
   std::optional<uint32_t> grow(uint32_t delta);
@@ -61,7 +77,7 @@ class Memory {
   void set_observer(WriteObserver* observer);
   /// Reports the next write to `block`, which must exist. Not while another thread runs guest code.
   void watch(uint32_t block);
-  bool watched(uint32_t block) const { return gate(data_, block) == Gate::closed; }
+  bool watched(uint32_t block) const { return gate_of(block) == Gate::closed; }
 
   /// One byte for each block that an address and an offset can reach lies just below the data. It
   /// is a store's bounds check and its barrier at once: a store that ends in an open block may go
@@ -74,19 +90,30 @@ class Memory {
     half_open = 0xf0,
     open = 0xff,
   };
-  static Gate gate(const uint8_t* data, size_t block) {
-    return static_cast<Gate>(__atomic_load_n(data - gate_count + block, __ATOMIC_RELAXED));
+  /// `block` is counted from the origin.
+  static Gate gate(const uint8_t* origin, size_t block) {
+    return static_cast<Gate>(__atomic_load_n(origin - gate_distance + block, __ATOMIC_RELAXED));
   }
 
  private:
   static constexpr size_t gate_count = (uint64_t{2} << 32) / block_size;
+  /// The gates end below the data even when the origin is a whole page above its start.
+  static constexpr size_t gate_distance = gate_count + page_size;
 
+  bool is_null(uint64_t address, uint64_t count) const {
+    return address < null_guard_ && count != 0;
+  }
+  Gate gate_of(uint32_t block) const {
+    return static_cast<Gate>(__atomic_load_n(gates_ + block, __ATOMIC_RELAXED));
+  }
   void set_gate(uint32_t block, Gate gate);
   void open(uint32_t block);
   void report_write(uint32_t block);
 
   Mapping mapping_;
   uint8_t* data_ = nullptr;
+  uint8_t* gates_ = nullptr;  ///< That of the data's first block.
+  uint32_t null_guard_ = 0;
   std::atomic<uint32_t> pages_ = 0;
   uint32_t max_pages_ = 0;
   std::optional<uint32_t> declared_max_;

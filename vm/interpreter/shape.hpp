@@ -83,10 +83,12 @@ struct Shape {
 };
 
 /// Whether the opcode works on whole tables or ranges of memory. Such a step finds its operands
-/// side by side in the frame.
+/// side by side in the frame. Only a `global.set` that clears a frame of the C stack keeps that
+/// opcode.
 constexpr bool is_bulk(Opcode opcode) {
-  return opcode == Opcode::table_get || opcode == Opcode::table_set ||
-         opcode == Opcode::table_grow || opcode == Opcode::table_fill ||
+  return opcode == Opcode::global_set || opcode == Opcode::table_get ||
+         opcode == Opcode::table_set || opcode == Opcode::table_grow ||
+         opcode == Opcode::table_fill ||
          (opcode >= Opcode::table_init && opcode <= Opcode::table_size) ||
          (opcode >= Opcode::memory_size && opcode <= Opcode::memory_fill);
 }

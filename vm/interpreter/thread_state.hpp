@@ -23,7 +23,7 @@ struct Caller {
 
 /// An access that a handler could not make by itself.
 struct Miss {
-  uint64_t last = 0;         ///< The address of its last byte.
+  uint64_t last = 0;         ///< The address of its last byte, from Memory::origin.
   uint8_t store_size = 0;    ///< Zero for a load.
   bool moves_stack = false;  ///< It is no access: `last` is a new value for the C stack pointer.
 };
@@ -32,6 +32,7 @@ struct ThreadState {
   std::atomic<uint32_t> interrupts = 0;
   uint32_t stack_pointer = 0;  ///< The guest's `__stack_pointer`.
   uint32_t stack_low = 0;
+  uint64_t memory_end = 0;  ///< The pointer may not pass it. May lag behind growth, until a miss.
   bool intercepts = true;
   bool uses_call_gates = false;
   Trap trap = Trap::none;

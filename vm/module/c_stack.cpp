@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "vm/module/instruction_reader.hpp"
+#include "vm/module/null_guard.hpp"
 
 namespace ferry {
 namespace {
@@ -91,6 +92,7 @@ std::optional<CStack> find_c_stack(const Module& module) {
     stack.low = *low;
     stack.exact = true;
   }
+  stack.low = std::clamp(null_guard_of(module), stack.low, top);
   return stack;
 }
 

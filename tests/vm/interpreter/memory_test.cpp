@@ -1,4 +1,7 @@
 // Growth, limits and the write barrier.
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <set>
 
 #include "tests/vm/interpreter/guest.hpp"
@@ -99,6 +102,18 @@ TEST_F(Barrier, WatchesNewPagesAndShrinkingClearsThem) {
   EXPECT_EQ(guest.call("grow", 1), 1);
   EXPECT_EQ(guest.call("load", 65536), 0);
   EXPECT_EQ(blocks_of("store", 65536), Blocks{16});
+}
+
+TEST(Memory, ShrinkingClearsPagesThatTheHostHasLocked) {
+  Memory memory({1, 2});
+  ASSERT_EQ(memory.grow(1), 1U);
+  uint8_t* const byte = memory.writable(page_size, 1);
+  *byte = 7;
+  // A sanitizer's mlock locks nothing.
+  if (::syscall(SYS_mlock, byte, 1) != 0) GTEST_SKIP() << "this process may lock no memory";
+  memory.shrink(1);
+  ASSERT_EQ(memory.grow(1), 1U);
+  EXPECT_EQ(*byte, 0);
 }
 
 TEST(Memory, TellsItsOwnLimitFromTheModules) {
