@@ -19,7 +19,17 @@ enum Query {
   thread_at_level,
   in_final,
   task_identity,
+  task_settings,
+  task_chunk,
+  set_task_settings,
+  set_task_chunk,
+  set_stack_area,
+  set_stack_shape,
 };
+
+/// The `worker` import, for the runtime's own bookkeeping. A server takes a direct call of the
+/// import to mean that the program can tell its threads apart: see omp::runtime_prefix.
+uint32_t __ferry_worker(void);
 
 uint32_t FERRY_OMP(thread_number)(void);
 uint32_t FERRY_OMP(team_size)(void);

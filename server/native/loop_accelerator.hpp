@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <string_view>
 
 #include "vm/openmp/abi.hpp"
 #include "vm/openmp/guest.hpp"
@@ -20,6 +21,8 @@ struct LoopLaunch {
   uint32_t merge = 0;
   omp::Stack stack;         ///< The launcher's: dead below its pointer.
   uint32_t depth_left = 0;  ///< How many calls may nest, the body's own included.
+  /// The loop can tell which thread runs an iteration, so the threads must have all or none of it.
+  bool observes_team = false;
   /// Becomes true when the call is cancelled. Poll it while waiting, then throw.
   const std::atomic<bool>* cancelled = nullptr;
 };
@@ -47,6 +50,9 @@ class LoopAccelerator {
   /// The loop that was last declined took this long on the server's threads. Throwing abandons
   /// the call.
   virtual void ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) = 0;
+
+  /// A parallel region is starting that cannot be offered. `reason` completes "not on OpenCL: ...".
+  virtual void pass_over(std::string_view /*reason*/) {}
 };
 
 }  // namespace ferry

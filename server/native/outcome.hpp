@@ -22,6 +22,8 @@ struct Outcome {
   /// Unless done, why: the trap's description, the import's name, and so on. Printable.
   std::string reason = {};
   std::vector<Value> results = {};
+  /// If a team was held to the device's size: to what, and why.
+  std::string held_team = {};
 };
 
 }  // namespace ferry

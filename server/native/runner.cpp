@@ -11,8 +11,10 @@
 
 #include "server/native/guest_thread.hpp"
 #include "server/native/tables.hpp"
+#include "server/native/team_hold.hpp"
 #include "vm/module/c_stack.hpp"
 #include "vm/module/initial_state.hpp"
+#include "vm/module/null_guard.hpp"
 #include "vm/openmp/wasm_types.hpp"
 
 namespace ferry {
@@ -25,6 +27,7 @@ struct Compiled {
   std::shared_ptr<void> library;
   FerryEntry* entry = nullptr;
   FerryFindCallback* find_callback = nullptr;
+  FerryFindTeamUse* find_team_use = nullptr;
 };
 
 Compiled open_library(const std::filesystem::path& path, uint32_t function) {
@@ -36,6 +39,7 @@ Compiled open_library(const std::filesystem::path& path, uint32_t function) {
     fail("{} is not compiled code of this version of Ferry", path.native());
   }
   compiled.find_callback = reinterpret_cast<FerryFindCallback*>(::dlsym(handle, "ferry_callback"));
+  compiled.find_team_use = reinterpret_cast<FerryFindTeamUse*>(::dlsym(handle, "ferry_team_use"));
   compiled.entry =
       reinterpret_cast<FerryFindFunction*>(::dlsym(handle, "ferry_function"))(function);
   if (compiled.entry == nullptr) fail("{} has no function {}", path.native(), function);
@@ -52,7 +56,7 @@ const Module& checked(const Module& module) {
 class Runner::State final : public GuestProcess, private omp::Guest {
  public:
   State(std::shared_ptr<const Module> module, GuestMemory& guest_memory, RunnerOptions options)
-      : GuestProcess{guest_memory},
+      : GuestProcess{guest_memory, null_guard_of(*module)},
         module_(std::move(module)),
         options_(options),
         c_stack_(find_c_stack(*module_)),
@@ -77,6 +81,8 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   }
   bool loaded(uint32_t function) const { return compiled_.contains(function); }
 
+  void set_device_team_size(uint32_t size) { team_hold_.set_device_size(size); }
+
   Outcome call(uint32_t function, std::span<const Value> arguments, std::span<Value> globals,
                uint32_t depth_left) {
     const auto found = compiled_.find(function);
@@ -88,6 +94,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     }
     GuestThread& main = *threads_[0];
     running_ = &found->second;
+    team_hold_.begin_call(running_->find_team_use);
     globals_ = globals;
     memory_size_ = uint64_t{memory.pages()} * page_size;
     main.globals = reinterpret_cast<uint64_t*>(globals.data());
@@ -100,6 +107,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     }
     if (c_stack_) globals_[c_stack_->pointer_global] = Value::of(threads_[0]->stack_pointer);
     openmp_.reset();
+    outcome.held_team = team_hold_.explanation();
     return outcome;
   }
 
@@ -164,12 +172,47 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     return as_host(context, [&](State& state, GuestThread& thread, uint64_t& result) {
       const auto import = static_cast<omp::Import>(number);
       const uint32_t outer = std::exchange(thread.depth_left, depth - 1);
-      const bool done = import == omp::Import::parallel_for && state.may_offer(thread)
-                            ? state.offer_loop(arguments)
-                            : state.openmp_.invoke(thread.worker, import, arguments, result);
+      const bool done = state.invoke(thread, import, arguments, result);
       thread.depth_left = outer;
       return done;
     });
+  }
+
+  bool invoke(const GuestThread& thread, omp::Import import, const uint64_t* arguments,
+              uint64_t& result) {
+    if (import == omp::Import::parallel || import == omp::Import::parallel_for) {
+      return start_region(thread, import, arguments);
+    }
+    if (import == omp::Import::query && team_hold_.answer(arguments, result)) return true;
+    if (import == omp::Import::serial_begin && may_offer(thread)) {
+      options_.accelerator->pass_over("its `if` clause is false");
+    }
+    return openmp_.invoke(thread.worker, import, arguments, result);
+  }
+
+  bool start_region(const GuestThread& thread, omp::Import import, const uint64_t* arguments) {
+    std::array<uint64_t, omp::max_parameters> own{};
+    std::copy_n(arguments, omp::info(import).parameters.size(), own.begin());
+    const bool observes_team = team_hold_.apply(import, own, !openmp_.in_region());
+    std::optional<LoopLaunch> launch;
+    if (may_offer(thread) && import == omp::Import::parallel_for) {
+      launch = describe_loop(omp::decode_loop(arguments));
+    } else if (may_offer(thread)) {
+      options_.accelerator->pass_over(
+          "its region is not one loop of independent iterations, as with `linear`, `ordered`, "
+          "`scan`, a `firstprivate` variable that changes, tasks, or statements beside the loop");
+    }
+    if (launch) {
+      launch->observes_team = observes_team;
+      const LoopResult result = options_.accelerator->offer(*launch);
+      if (result.ran) return true;
+      leave_room(result, own);
+    }
+    const Clock::time_point start = launch ? Clock::now() : Clock::time_point();
+    uint64_t unused = 0;
+    if (!openmp_.invoke(thread.worker, import, own.data(), unused)) return false;
+    if (launch) options_.accelerator->ran_on_cpu(*launch, Clock::now() - start);
+    return true;
   }
 
   bool serve(FerryService service, const uint64_t* arguments, uint64_t& result) {
@@ -238,32 +281,16 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   }
 
   /// Changes the arguments of `parallel_for` for what else is running.
-  static void leave_room(const LoopResult& result, const omp::Loop& loop,
-                         std::span<uint64_t> arguments) {
+  static void leave_room(const LoopResult& result, std::span<uint64_t> arguments) {
     enum { count = 2, schedule = 7, chunk = 8, threads = 9 };
-    if (result.threads != 0 && loop.threads == 0)
-      arguments[threads] = result.threads | omp::at_most;
+    if (result.threads != 0 && omp::is_open(arguments[threads])) {
+      arguments[threads] = omp::limited(arguments[threads], result.threads) | omp::at_most;
+    }
     if (result.taken == 0) return;
     // A share is to end on time, even if one of its threads is held up.
     arguments[count] -= result.taken;
     arguments[schedule] = static_cast<uint64_t>(omp::Schedule::dynamic);
     arguments[chunk] = 1 + arguments[count] / 1024;
-  }
-
-  bool offer_loop(const uint64_t* arguments) {
-    const std::optional<LoopLaunch> launch = describe_loop(omp::decode_loop(arguments));
-    std::array<uint64_t, omp::max_parameters> share{};
-    std::copy_n(arguments, share.size(), share.begin());
-    if (launch) {
-      const LoopResult result = options_.accelerator->offer(*launch);
-      if (result.ran) return true;
-      leave_room(result, launch->loop, share);
-    }
-    const Clock::time_point start = Clock::now();
-    uint64_t unused = 0;
-    if (!openmp_.invoke(0, omp::Import::parallel_for, share.data(), unused)) return false;
-    if (launch) options_.accelerator->ran_on_cpu(*launch, Clock::now() - start);
-    return true;
   }
 
   // omp::Guest.
@@ -288,6 +315,8 @@ class Runner::State final : public GuestProcess, private omp::Guest {
 
   void set_stack(unsigned worker, omp::Stack stack) override {
     threads_[worker]->stack_low = stack.low;
+    // A member's stack may lie on the heap, above the program's own.
+    threads_[worker]->stack_high = std::max(stack.pointer, c_stack_.value_or(CStack{}).top);
     threads_[worker]->stack_pointer = stack.pointer;
   }
 
@@ -330,6 +359,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   std::mutex growing_;
   std::string exception_text_;
   unsigned team_size_ = 1;
+  TeamHold team_hold_;
   std::array<std::optional<GuestThread>, omp::max_team_size> threads_;
   omp::Runtime openmp_;  ///< Last, so that its threads end first.
 };
@@ -344,6 +374,8 @@ void Runner::load(uint32_t function, const std::filesystem::path& library) {
 }
 
 bool Runner::loaded(uint32_t function) const { return state_->loaded(function); }
+
+void Runner::set_device_team_size(uint32_t size) { state_->set_device_team_size(size); }
 
 Outcome Runner::call(uint32_t function, std::span<const Value> arguments, std::span<Value> globals,
                      uint32_t depth_left) {

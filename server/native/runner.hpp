@@ -38,6 +38,10 @@ class Runner {
   void load(uint32_t function, const std::filesystem::path& library);
   bool loaded(uint32_t function) const;
 
+  /// The default size of a team on the device, or zero if it is unknown. The program is told that
+  /// there are so many processors, and a region that can observe its team gets that size too.
+  void set_device_team_size(uint32_t size);
+
   /// Runs a loaded function on this thread. `globals` holds all of the module's globals, and is
   /// updated. `depth_left` is how many calls may nest, this one included. Throws Error if the
   /// function is not loaded or a span has the wrong size. After any outcome but `done`, memory and

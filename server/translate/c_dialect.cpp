@@ -13,6 +13,7 @@
 #include "server/translate/dialect.hpp"
 #include "server/translate/loop_tuning.hpp"
 #include "server/translate/reach.hpp"
+#include "server/translate/team_use.hpp"
 #include "vm/module/c_stack.hpp"
 
 namespace ferry {
@@ -50,6 +51,11 @@ struct Library {
   Reach reach;
   std::optional<CStack> c_stack = find_c_stack(module);
   std::set<uint32_t> tuples = {};  ///< The types whose rN is used.
+  /// The constants that are written with HIDDEN, starting with those of the operators.
+  std::set<std::pair<ValueType, uint64_t>> hidden = {{ValueType::i32, 0},
+                                                     {ValueType::i64, 0},
+                                                     {ValueType::f32, Value::of(-0.0F).low},
+                                                     {ValueType::f64, Value::of(-0.0).low}};
 
   std::string result_type(uint32_t type_index) {
     const std::vector<ValueType>& results = module.types[type_index].results;
@@ -108,6 +114,13 @@ class CDialect final : public Dialect {
   /// gcc vectorises a reduction only if its variable has the sign of its operator, and spends an
   /// instruction on each signed address.
   bool is_signed(ir::NodeId id) const override { return !unsigned_.contains(id); }
+
+  /// Any float is hidden, which costs nothing here, since others may add up to an idle one.
+  bool hides(ValueType type, uint64_t bits, bool is_idle) override {
+    if (!is_idle && type != ValueType::f32 && type != ValueType::f64) return false;
+    library_.hidden.emplace(type, bits);
+    return true;
+  }
 
   std::string read(const Access& access, std::string_view target) override {
     // Such a load is there for its trap alone.
@@ -218,9 +231,7 @@ class CDialect final : public Dialect {
   }
 
   std::string global_set(uint32_t global, std::string_view source) const {
-    if (is_stack_pointer(global)) {
-      return fmt::format("SET_STACK_POINTER({}, {}u);", source, library_.c_stack->top);
-    }
+    if (is_stack_pointer(global)) return fmt::format("SET_STACK_POINTER({});", source);
     return fmt::format("{}{} = {};", global_guard(global), global_place(global), source);
   }
 
@@ -237,6 +248,7 @@ class LibraryWriter {
       : roots_(roots.begin(), roots.end()), library_{module, find_reach(module, roots)} {}
 
   std::string run() && {
+    write_team_uses();
     for (size_t i = 0; i < library_.reach.functions.size(); ++i) {
       write_function(library_.reach.functions[i], i < library_.reach.likely);
     }
@@ -246,9 +258,9 @@ class LibraryWriter {
     write_roots();
     write_callbacks();
     for (const uint32_t function : imports_) write_import(function);
-    return fmt::format("{}{}{}{}{}{}", embedded::native_abi, embedded::c_prelude,
-                       write_operators(library_.reach.functions), tuples(), declarations_,
-                       definitions_);
+    return fmt::format("{}{}{}{}{}{}{}", embedded::native_abi, embedded::c_prelude,
+                       hidden_constants(), write_operators(library_.reach.functions), tuples(),
+                       declarations_, definitions_);
   }
 
  private:
@@ -349,6 +361,23 @@ class LibraryWriter {
     }
     define("EXPORTED FerryEntry* ferry_callback(u32 element, u32 signature)",
            fmt::format("switch (element) {{\n{}}}\nreturn 0;\n", cases));
+  }
+
+  void write_team_uses() {
+    std::string cases;
+    for (const auto& [element, use] : find_team_uses(module(), library_.reach)) {
+      cases += fmt::format("case {}: return {};\n", element, static_cast<int>(use));
+    }
+    define("EXPORTED int ferry_team_use(u32 element)",
+           fmt::format("switch (element) {{\n{}}}\nreturn FERRY_TEAM_UNUSED;\n", cases));
+  }
+
+  std::string hidden_constants() const {
+    std::string text;
+    for (const auto& [type, bits] : library_.hidden) {
+      text += fmt::format("DEFINE_HIDDEN({}, {:#x});\n", c_type(type), bits);
+    }
+    return text;
   }
 
   std::string tuples() const {

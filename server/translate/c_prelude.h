@@ -34,6 +34,20 @@ typedef u64x2 vec128;
 #define PERMUTE __builtin_shuffle
 #endif
 
+#ifdef __x86_64__
+#define VECTOR_REGISTER "+x"
+#else
+#define VECTOR_REGISTER "+w"
+#endif
+#define HIDE(a) ({ vec128 hidden = a; __asm__("" : VECTOR_REGISTER(hidden)); hidden; })
+
+// A constant whose value only the assembler sees. It is read from memory, as any float constant is.
+#define HIDDEN(T, bits) hidden_##T##_##bits
+#define DEFINE_HIDDEN(T, bits)                                                            \
+  __asm__(".pushsection .rodata; .balign 8; .globl hidden_" #T "_" #bits "; hidden_" #T \
+          "_" #bits ": .quad " #bits "; .popsection; .hidden hidden_" #T "_" #bits);     \
+  extern const T HIDDEN(T, bits) __attribute__((visibility("hidden")))
+
 #define REINTERPRET(From, To, value) (((union { From from; To to; }){value}).to)
 #define AS_U32(value) REINTERPRET(f32, u32, value)
 #define AS_F32(value) REINTERPRET(u32, f32, value)
@@ -78,13 +92,13 @@ STOPS give_up(FerryContext* c, int service, u64 first, u64 second) {
 // A function that calls gives up one level early, so that one that does not needs no check.
 #define CHECK_DEPTH TRAP_IF(depth < 2, TRAP_CALL_DEPTH)
 
-#define SET_STACK_POINTER(value, top) \
-  TRAP_IF(value < c->stack_low || value > top, TRAP_C_STACK); c->stack_pointer = value
+#define SET_STACK_POINTER(value) \
+  TRAP_IF(value < c->stack_low || value > c->stack_high, TRAP_C_STACK); c->stack_pointer = value
 
 #define MEMORY_SIZE __atomic_load_n(c->memory_size, __ATOMIC_RELAXED)
 #define CHECK_RANGE(first, count) TRAP_IF((u64)first + count > MEMORY_SIZE, TRAP_OUT_OF_BOUNDS)
 #define MEMORY_FILL(to, value, count) \
-  CHECK_RANGE(to, count); __builtin_memset(m + to, value, count)
+  CHECK_RANGE(to, count); __builtin_memset(m + to, value ^ HIDDEN(u32, 0x0), count)
 #define MEMORY_COPY(to, from, count) \
   CHECK_RANGE((to > from ? to : from), count); __builtin_memmove(m + to, m + from, count)
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <iterator>
 
 #include "embedded/operators.hpp"
@@ -47,6 +48,24 @@ std::string literal(ValueType type, Value bits) {
   }
 }
 
+template <typename Float>
+bool is_idle(Value bits) {
+  const Float size = std::abs(bits.as<Float>());
+  return size == 0 || size == 1 || std::isnan(size);
+}
+
+/// Whether a compiler may leave out arithmetic with a float that these bits hold.
+bool is_idle(ValueType type, Value bits) {
+  switch (type) {
+    case ValueType::f64:
+      return is_idle<double>(bits);
+    case ValueType::i64:
+      return is_idle<double>(bits) || is_idle<float>(bits) || is_idle<float>({bits.low >> 32});
+    default:
+      return is_idle<float>(bits);
+  }
+}
+
 class BodyWriter {
  public:
   BodyWriter(const ir::Function& function, Dialect& dialect)
@@ -79,10 +98,22 @@ class BodyWriter {
 
   static std::string variable(NodeId id) { return fmt::format("v{}", id); }
 
+  /// An expression for a constant that may take part in floating-point arithmetic.
+  std::string hidden(const Node& node) const {
+    const std::string plain = literal(node.type, node.constant);
+    if (node.type == ValueType::v128) return fmt::format("HIDE({})", plain);
+    return dialect_.hides(node.type, node.constant.low, is_idle(node.type, node.constant))
+               ? fmt::format("HIDDEN({}, {:#x})", c_type(node.type), node.constant.low)
+               : plain;
+  }
+
   /// An expression for the node's value.
   std::string name(NodeId id) const {
     const Node& node = function_[id];
-    if (node.kind == Kind::constant) return literal(node.type, node.constant);
+    if (node.kind == Kind::constant) {
+      const bool is_float = node.type == ValueType::f32 || node.type == ValueType::f64;
+      return is_float ? hidden(node) : literal(node.type, node.constant);
+    }
     return is_signed(id) ? fmt::format("(u32)v{}", id) : variable(id);
   }
 
@@ -127,6 +158,11 @@ class BodyWriter {
       operands[0] = raw;
       line("{} {};", dialect_.read(where, raw), apply(node, variable(id), std::move(operands)));
     } else {
+      // The compiler would hand the constant on to a load of a float from the same place.
+      const Node& value = function_[node.operands[1]];
+      if (value.kind == Kind::constant && about.access_size >= sizeof(float)) {
+        operands[1] = hidden(value);
+      }
       line("{}; {}", apply(node, raw, {operands[1]}), dialect_.write(where, raw));
     }
   }

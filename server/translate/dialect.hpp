@@ -34,6 +34,10 @@ class Dialect {
   /// Whether an i32's variable is declared signed, and converted wherever it is read.
   virtual bool is_signed(ir::NodeId /*id*/) const { return false; }
 
+  /// Whether a scalar constant that is, or may be read as, a float is written with HIDDEN. Those
+  /// that make arithmetic idle must be: zero, one and NaN, of either sign.
+  virtual bool hides(ValueType /*type*/, uint64_t /*bits*/, bool is_idle) { return is_idle; }
+
   /// Statements that set the variable `target`, which is of the access's type.
   virtual std::string read(const Access& access, std::string_view target) = 0;
   /// Statements that store the variable `source`, which is of the access's type.

@@ -7,7 +7,7 @@ typedef __UINT32_TYPE__ FerryU32;
 typedef __UINT64_TYPE__ FerryU64;
 
 /// A library exports `ferry_abi`, an int that holds this.
-enum { FERRY_NATIVE_ABI = 1 };
+enum { FERRY_NATIVE_ABI = 2 };
 
 /// What `serve` is asked for, with its arguments. The operands of an instruction come first.
 enum FerryService {
@@ -37,6 +37,7 @@ typedef struct FerryContext {
   FerryU64* globals;            ///< Two words each. The C stack pointer's are not used.
   FerryU32 stack_pointer;
   FerryU32 stack_low;
+  FerryU32 stack_high;
   FerryU32 worker;
   void (*trap)(struct FerryContext*, int trap);  ///< Does not return.
   FerryU64 (*serve)(struct FerryContext*, int service, const FerryU64* arguments);
@@ -54,5 +55,16 @@ typedef FerryEntry* FerryFindFunction(FerryU32 function);
 /// The library's `ferry_callback`: the entry of an element of table 0 that the library may give to
 /// the OpenMP runtime with that omp::Signature, or null. Each argument takes one word.
 typedef FerryEntry* FerryFindCallback(FerryU32 element, FerryU32 signature);
+
+/// How a region can observe its team.
+enum FerryTeamUse {
+  FERRY_TEAM_UNUSED,
+  FERRY_TEAM_ASKED,          ///< It asks for a thread's number or the team's size.
+  FERRY_TEAM_THREADPRIVATE,  ///< It uses a variable of which each thread has a copy.
+  FERRY_TEAM_REPLICATED,     ///< Each thread runs code that has effects, or keeps its own state.
+};
+
+/// The library's `ferry_team_use`: the FerryTeamUse of such an element.
+typedef int FerryFindTeamUse(FerryU32 element);
 
 #endif

@@ -17,6 +17,23 @@
 #define WRAPPING(a) a
 #endif
 
+// A compiler leaves out x * 1, x - 0 and the like, and a promotion that is demoted again, though
+// each must make a signalling NaN quiet. So it is never shown the value of a float: constants are
+// HIDDEN, and a float that comes from an integer passes through a hidden zero.
+#ifndef HIDDEN
+#ifndef UNKNOWN_ZERO
+#define UNKNOWN_ZERO 0u  // Better, a u32 whose value the compiler cannot know.
+#endif
+#define HIDDEN(T, bits) HIDDEN_##T(bits)
+#define HIDDEN_u32(bits) ((u32)bits ^ UNKNOWN_ZERO)
+#define HIDDEN_u64(bits) ((u64)bits ^ UNKNOWN_ZERO)
+#define HIDDEN_f32(bits) AS_F32(HIDDEN_u32(bits))
+#define HIDDEN_f64(bits) AS_F64(HIDDEN_u64(bits))
+#endif
+// Adding minus zero changes nothing but a signalling NaN.
+#define QUIET32(a) a + HIDDEN(f32, 0x80000000)
+#define QUIET64(a) a + HIDDEN(f64, 0x8000000000000000)
+
 #define SELECT(r, a, b, c) r = c ? a : b
 #define REF_IS_NULL(r, a) r = a == 0
 #define REF_FUNC(r, index) r = (u64)index + 1
@@ -132,10 +149,10 @@
 #define F32_DIV(r, a, b) r = a / b
 #define F32_NEG(r, a) r = -a
 #define F32_ABS(r, a) r = MATH32(fabs)(a)
-#define F32_CEIL(r, a) r = MATH32(ceil)(a)
-#define F32_FLOOR(r, a) r = MATH32(floor)(a)
-#define F32_TRUNC(r, a) r = MATH32(trunc)(a)
-#define F32_NEAREST(r, a) r = MATH32(rint)(a)
+#define F32_CEIL(r, a) r = QUIET32(MATH32(ceil)(a))
+#define F32_FLOOR(r, a) r = QUIET32(MATH32(floor)(a))
+#define F32_TRUNC(r, a) r = QUIET32(MATH32(trunc)(a))
+#define F32_NEAREST(r, a) r = QUIET32(MATH32(rint)(a))
 #define F32_SQRT(r, a) r = MATH32(sqrt)(a)
 #define F32_COPYSIGN(r, a, b) r = MATH32(copysign)(a, b)
 #define F32_MIN(r, a, b) EXTREME(r, a, b, <, |, AS_U32, AS_F32)
@@ -153,10 +170,10 @@
 #define F64_DIV(r, a, b) r = a / b
 #define F64_NEG(r, a) r = -a
 #define F64_ABS(r, a) r = MATH64(fabs)(a)
-#define F64_CEIL(r, a) r = MATH64(ceil)(a)
-#define F64_FLOOR(r, a) r = MATH64(floor)(a)
-#define F64_TRUNC(r, a) r = MATH64(trunc)(a)
-#define F64_NEAREST(r, a) r = MATH64(rint)(a)
+#define F64_CEIL(r, a) r = QUIET64(MATH64(ceil)(a))
+#define F64_FLOOR(r, a) r = QUIET64(MATH64(floor)(a))
+#define F64_TRUNC(r, a) r = QUIET64(MATH64(trunc)(a))
+#define F64_NEAREST(r, a) r = QUIET64(MATH64(rint)(a))
 #define F64_SQRT(r, a) r = MATH64(sqrt)(a)
 #define F64_COPYSIGN(r, a, b) r = MATH64(copysign)(a, b)
 #define F64_MIN(r, a, b) EXTREME(r, a, b, <, |, AS_U64, AS_F64)
@@ -172,34 +189,34 @@
 
 #define I32_TRUNC_F32_S(r, a) TRUNCATE(r, a, s32, -0x1.000002p31f, 0x1p31f)
 #define I32_TRUNC_SAT_F32_S(r, a) SATURATE(r, a, s32, -0x1.000002p31f, 0x1p31f, (1u << 31))
-#define F32_CONVERT_I32_S(r, a) r = (f32)(s32)a
+#define F32_CONVERT_I32_S(r, a) r = QUIET32((f32)(s32)a)
 #define I32_TRUNC_F32_U(r, a) TRUNCATE(r, a, u32, -1.0f, 0x1p32f)
 #define I32_TRUNC_SAT_F32_U(r, a) SATURATE(r, a, u32, -1.0f, 0x1p32f, 0u)
-#define F32_CONVERT_I32_U(r, a) r = (f32)a
+#define F32_CONVERT_I32_U(r, a) r = QUIET32((f32)a)
 #define I32_TRUNC_F64_S(r, a) TRUNCATE(r, a, s32, -2147483649.0, 0x1p31)
 #define I32_TRUNC_SAT_F64_S(r, a) SATURATE(r, a, s32, -2147483649.0, 0x1p31, (1u << 31))
-#define F64_CONVERT_I32_S(r, a) r = (f64)(s32)a
+#define F64_CONVERT_I32_S(r, a) r = QUIET64((f64)(s32)a)
 #define I32_TRUNC_F64_U(r, a) TRUNCATE(r, a, u32, -1.0, 0x1p32)
 #define I32_TRUNC_SAT_F64_U(r, a) SATURATE(r, a, u32, -1.0, 0x1p32, 0u)
-#define F64_CONVERT_I32_U(r, a) r = (f64)a
+#define F64_CONVERT_I32_U(r, a) r = QUIET64((f64)a)
 #define I64_TRUNC_F32_S(r, a) TRUNCATE(r, a, s64, -0x1.000002p63f, 0x1p63f)
 #define I64_TRUNC_SAT_F32_S(r, a) SATURATE(r, a, s64, -0x1.000002p63f, 0x1p63f, (1ul << 63))
-#define F32_CONVERT_I64_S(r, a) r = (f32)(s64)a
+#define F32_CONVERT_I64_S(r, a) r = QUIET32((f32)(s64)a)
 #define I64_TRUNC_F32_U(r, a) TRUNCATE(r, a, u64, -1.0f, 0x1p64f)
 #define I64_TRUNC_SAT_F32_U(r, a) SATURATE(r, a, u64, -1.0f, 0x1p64f, 0ul)
-#define F32_CONVERT_I64_U(r, a) r = (f32)a
+#define F32_CONVERT_I64_U(r, a) r = QUIET32((f32)a)
 #define I64_TRUNC_F64_S(r, a) TRUNCATE(r, a, s64, -0x1.0000000000001p63, 0x1p63)
 #define I64_TRUNC_SAT_F64_S(r, a) SATURATE(r, a, s64, -0x1.0000000000001p63, 0x1p63, (1ul << 63))
-#define F64_CONVERT_I64_S(r, a) r = (f64)(s64)a
+#define F64_CONVERT_I64_S(r, a) r = QUIET64((f64)(s64)a)
 #define I64_TRUNC_F64_U(r, a) TRUNCATE(r, a, u64, -1.0, 0x1p64)
 #define I64_TRUNC_SAT_F64_U(r, a) SATURATE(r, a, u64, -1.0, 0x1p64, 0ul)
-#define F64_CONVERT_I64_U(r, a) r = (f64)a
+#define F64_CONVERT_I64_U(r, a) r = QUIET64((f64)a)
 #define I32_WRAP_I64(r, a) r = (u32)a
 #define I64_EXTEND_I32_S(r, a) r = (u64)(s32)a
 #define I64_EXTEND_I32_U(r, a) r = a
-#define F32_DEMOTE_F64(r, a) r = (f32)a
+#define F32_DEMOTE_F64(r, a) r = QUIET32((f32)a)
 #define F64_PROMOTE_F32(r, a) r = (f64)a
 #define I32_REINTERPRET_F32(r, a) r = AS_U32(a)
 #define I64_REINTERPRET_F64(r, a) r = AS_U64(a)
-#define F32_REINTERPRET_I32(r, a) r = AS_F32(a)
-#define F64_REINTERPRET_I64(r, a) r = AS_F64(a)
+#define F32_REINTERPRET_I32(r, a) r = AS_F32(a ^ HIDDEN(u32, 0x0))
+#define F64_REINTERPRET_I64(r, a) r = AS_F64(a ^ HIDDEN(u64, 0x0))

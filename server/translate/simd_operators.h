@@ -7,6 +7,7 @@
 //   VIEW(T, vector)       the same bits as the vector type T
 //   SHUFFLE(a, b, ...)    the vector that constant lanes of two others of its type make
 //   PERMUTE(a, lanes)     the u8x16 that the lanes of another make, chosen at run time
+//   HIDE(a)               the same vec128, of which the compiler knows nothing: see HIDDEN
 // clang-format off
 
 // Sets `r` to a vector T whose lanes are zero until `statement` sets `out[i]`, for i below `count`.
@@ -19,6 +20,7 @@
 
 #define PREFIX(r, T, op, a) r = VIEW(vec128, op VIEW(T, a))
 #define INFIX(r, T, a, op, b) r = VIEW(vec128, VIEW(T, a) op VIEW(T, b))
+#define ARITHMETIC(r, T, a, op, b) INFIX(r, T, HIDE(a), op, HIDE(b))
 #define SHIFT(r, T, a, op, count) r = VIEW(vec128, VIEW(T, a) op (int)(count))
 #define PICK(r, T, count, a, op, b) \
   LANES(r, T, count, LANE(T, b) op LANE(T, a) ? LANE(T, b) : LANE(T, a))
@@ -55,8 +57,8 @@
 #define SUBTRACT_UNSIGNED(r, T, a, b) INFIX(r, T, a, -, b); r &= WHERE(T, a, >, b)
 // As EXTREME does, these merge two zeroes and add where either is a NaN.
 #define UNLESS_NAN(r, T, a, b, value) \
-  { vec128 numbers = WHERE(T, a, ==, a) & WHERE(T, b, ==, b); vec128 sum; INFIX(sum, T, a, +, b); \
-    V128_BITSELECT(r, (value), sum, numbers); }
+  { vec128 numbers = WHERE(T, a, ==, a) & WHERE(T, b, ==, b); vec128 sum; \
+    ARITHMETIC(sum, T, a, +, b); V128_BITSELECT(r, (value), sum, numbers); }
 #define SMALLER(r, T, a, b) \
   UNLESS_NAN(r, T, a, b, (a & WHERE(T, a, <=, b)) | (b & WHERE(T, b, <=, a)))
 #define LARGER(r, T, a, b) \
@@ -257,7 +259,7 @@
 
 // 4 lanes of f32.
 #define F32X4_SPLAT(r, a) LANES(r, f32x4, 4, a)
-#define F32X4_EXTRACT_LANE(r, a, lane) r = VIEW(f32x4, a)[lane]
+#define F32X4_EXTRACT_LANE(r, a, lane) r = VIEW(f32x4, HIDE(a))[lane]
 #define F32X4_REPLACE_LANE(r, a, b, lane) REPLACE(r, f32x4, a, lane, b)
 #define F32X4_EQ(r, a, b) INFIX(r, f32x4, a, ==, b)
 #define F32X4_NE(r, a, b) INFIX(r, f32x4, a, !=, b)
@@ -265,10 +267,10 @@
 #define F32X4_GT(r, a, b) INFIX(r, f32x4, a, >, b)
 #define F32X4_LE(r, a, b) INFIX(r, f32x4, a, <=, b)
 #define F32X4_GE(r, a, b) INFIX(r, f32x4, a, >=, b)
-#define F32X4_ADD(r, a, b) INFIX(r, f32x4, a, +, b)
-#define F32X4_SUB(r, a, b) INFIX(r, f32x4, a, -, b)
-#define F32X4_MUL(r, a, b) INFIX(r, f32x4, a, *, b)
-#define F32X4_DIV(r, a, b) INFIX(r, f32x4, a, /, b)
+#define F32X4_ADD(r, a, b) ARITHMETIC(r, f32x4, a, +, b)
+#define F32X4_SUB(r, a, b) ARITHMETIC(r, f32x4, a, -, b)
+#define F32X4_MUL(r, a, b) ARITHMETIC(r, f32x4, a, *, b)
+#define F32X4_DIV(r, a, b) ARITHMETIC(r, f32x4, a, /, b)
 #define F32X4_NEG(r, a) PREFIX(r, f32x4, -, a)
 #define F32X4_ABS(r, a) EACH(r, f32x4, 4, F32_ABS, f32x4, a)
 #define F32X4_CEIL(r, a) EACH(r, f32x4, 4, F32_CEIL, f32x4, a)
@@ -283,7 +285,7 @@
 
 // 2 lanes of f64.
 #define F64X2_SPLAT(r, a) LANES(r, f64x2, 2, a)
-#define F64X2_EXTRACT_LANE(r, a, lane) r = VIEW(f64x2, a)[lane]
+#define F64X2_EXTRACT_LANE(r, a, lane) r = VIEW(f64x2, HIDE(a))[lane]
 #define F64X2_REPLACE_LANE(r, a, b, lane) REPLACE(r, f64x2, a, lane, b)
 #define F64X2_EQ(r, a, b) INFIX(r, f64x2, a, ==, b)
 #define F64X2_NE(r, a, b) INFIX(r, f64x2, a, !=, b)
@@ -291,10 +293,10 @@
 #define F64X2_GT(r, a, b) INFIX(r, f64x2, a, >, b)
 #define F64X2_LE(r, a, b) INFIX(r, f64x2, a, <=, b)
 #define F64X2_GE(r, a, b) INFIX(r, f64x2, a, >=, b)
-#define F64X2_ADD(r, a, b) INFIX(r, f64x2, a, +, b)
-#define F64X2_SUB(r, a, b) INFIX(r, f64x2, a, -, b)
-#define F64X2_MUL(r, a, b) INFIX(r, f64x2, a, *, b)
-#define F64X2_DIV(r, a, b) INFIX(r, f64x2, a, /, b)
+#define F64X2_ADD(r, a, b) ARITHMETIC(r, f64x2, a, +, b)
+#define F64X2_SUB(r, a, b) ARITHMETIC(r, f64x2, a, -, b)
+#define F64X2_MUL(r, a, b) ARITHMETIC(r, f64x2, a, *, b)
+#define F64X2_DIV(r, a, b) ARITHMETIC(r, f64x2, a, /, b)
 #define F64X2_NEG(r, a) PREFIX(r, f64x2, -, a)
 #define F64X2_ABS(r, a) EACH(r, f64x2, 2, F64_ABS, f64x2, a)
 #define F64X2_CEIL(r, a) EACH(r, f64x2, 2, F64_CEIL, f64x2, a)

@@ -24,7 +24,10 @@ class OpenMpBinding final : omp::Guest {
   }
   HostFunction bind(omp::Import import);
   /// Before any import is called.
-  void attach(Thread& main) { threads_[0] = &main; }
+  void attach(Thread& main) {
+    threads_[0] = &main;
+    main.instance().set_team_size(runtime_.default_team_size());
+  }
 
   /// Forgets a trap that has unwound the whole guest. If it began on a thread other than the main
   /// one, gives that thread's calls.

@@ -20,8 +20,25 @@ inline constexpr std::string_view import_module = "ferry.omp.v1";
 inline constexpr uint32_t max_team_size = 64;
 
 /// The `threads` of a region is a team size, or zero to leave it to the runtime. With this bit it
-/// is only an upper bound: one that omp_get_max_threads promised, perhaps on another machine.
+/// is only an upper bound on the runtime's choice, such as OMP_THREAD_LIMIT.
 inline constexpr uint32_t at_most = 1U << 31;
+
+/// Whether `threads` leaves the runtime a choice.
+constexpr bool is_open(uint64_t threads) { return threads == 0 || (threads & at_most) != 0; }
+
+/// What a runtime whose default is `size` makes of such `threads`.
+constexpr uint32_t limited(uint64_t threads, uint32_t size) {
+  const uint32_t bound = static_cast<uint32_t>(threads) & ~at_most;
+  return threads != 0 && bound < size ? (bound != 0 ? bound : 1) : size;
+}
+
+/// The body of a `parallel` has this in its name if the compiler has shown that running it once
+/// more, on a thread that gets no share of the work, would change nothing.
+inline constexpr std::string_view any_team_mark = "region for any team";
+
+/// The names of the guest runtime's functions start with this. They ask which thread they are on
+/// only to share work and guard data, and tell the program nothing of it.
+inline constexpr std::string_view runtime_prefix = "__ferry_";
 
 enum class Import : uint8_t {
 #define FERRY_OMP_IMPORT(name, parameters, result) name,
@@ -90,7 +107,7 @@ constexpr Loop decode_loop(const uint64_t* arguments) {
 /// Bits of the `flags` of `task_reserve`.
 inline constexpr uint32_t final_task = 2;
 
-/// What `query` is asked.
+/// What `query` is asked, or told. To anything else it answers zero.
 enum class Query : uint32_t {
   default_team_size,
   level,
@@ -99,6 +116,16 @@ enum class Query : uint32_t {
   thread_at_level,
   in_final,
   task_identity,
+  // Two words in which the guest keeps a task's control variables. A task or a region starts with
+  // those of its creator.
+  task_settings,
+  task_chunk,
+  set_task_settings,
+  set_task_chunk,
+  // Memory for the members' stacks in later regions: its address, and the size of one stack, a
+  // multiple of 128, plus how many there are.
+  set_stack_area,
+  set_stack_shape,
 };
 
 }  // namespace ferry::omp

@@ -154,6 +154,8 @@ bool Runtime::invoke(unsigned worker, Import import, const uint64_t* arguments, 
   return perform(*team_, worker, import, arguments, result);
 }
 
+uint32_t Runtime::default_team_size() const { return team_->default_size(); }
+
 bool Runtime::in_region() const { return team_->worker(0).in_region(); }
 
 const char* Runtime::misuse() const { return team_->misuse(); }

@@ -38,6 +38,9 @@ class Runtime {
   /// returns from the outermost region.
   bool invoke(unsigned worker, Import import, const uint64_t* arguments, uint64_t& result);
 
+  /// The size of a team when the program asks for none.
+  uint32_t default_team_size() const;
+
   /// Whether the program is inside a parallel region, where no call may be offloaded.
   bool in_region() const;
 

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "vm/openmp/backoff.hpp"
+#include "vm/openmp/task_settings.hpp"
 
 namespace ferry::omp {
 
@@ -46,6 +47,7 @@ struct alignas(cache_line) Task {
   /// Zero for an implicit task. It also counts the ancestors that have no record.
   uint32_t depth = 0;
   uint32_t entry = 0;
+  TaskSettings settings;
   bool final = false;
   /// Whether its creator runs it, between task_begin and task_end.
   bool undeferred = false;

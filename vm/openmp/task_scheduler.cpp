@@ -43,6 +43,7 @@ bool TaskScheduler::spawn(uint32_t entry, uint32_t data) {
   Task* task = take_reserved(data);
   if (task == nullptr) return team_.refuse(unbalanced);
   task->entry = entry;
+  task->settings = settings_.current();
   task->undeferred = false;
   home_->push(*task);
   return true;
@@ -53,6 +54,7 @@ bool TaskScheduler::begin(uint32_t data) {
   if (task == nullptr) return team_.refuse(unbalanced);
   task->undeferred = true;
   at_ = {task, 0, task->final};
+  settings_.open();
   return true;
 }
 
@@ -139,9 +141,11 @@ Task* TaskScheduler::find_task(Task* waiter) {
 
 bool TaskScheduler::run(Task& task) {
   const Position suspended = std::exchange(at_, {&task, 0, task.final});
+  settings_.open(task.settings);
   const uint64_t data = task.data;
   if (!team_.guest().call(worker_, task.entry, Signature::one_address, {&data, 1})) return false;
   if (at_.recorded != &task || at_.unrecorded != 0) return team_.refuse(unbalanced);
+  settings_.close();
   at_ = suspended;
   finish(task);
   return true;

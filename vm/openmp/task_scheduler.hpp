@@ -31,6 +31,7 @@ class TaskScheduler {
       : team_(team), worker_(worker), random_(worker + 1), store_(team.shared().task_data) {}
 
   TaskQueue& queue() { return queue_; }
+  SettingsStack& settings() { return settings_; }
   Position position() const { return at_; }
   void move_to(Position position) { at_ = position; }
 
@@ -47,12 +48,14 @@ class TaskScheduler {
       if (const uint32_t data = reserve_record(size, final)) return data;
     }
     ++at_.unrecorded;
+    settings_.open();
     if (final || at_.final != 0) ++at_.final;
     return 0;
   }
   bool spawn(uint32_t entry, uint32_t data);
   bool begin(uint32_t data);
   bool end() {
+    settings_.close();
     if (at_.final != 0) --at_.final;
     if (at_.unrecorded == 0) return end_recorded();
     --at_.unrecorded;
@@ -87,6 +90,7 @@ class TaskScheduler {
   uint32_t worker_;
   uint32_t random_;
   Position at_;
+  SettingsStack settings_;
   TaskQueue* home_ = &queue_;  ///< Where this worker's new tasks go.
   Task* reserved_ = nullptr;
   Task implicit_;

@@ -48,15 +48,15 @@ uint32_t room_in(Stack stack) {
 
 uint32_t Team::choose_size(uint32_t threads, uint32_t scratch) const {
   if (size_ > 1) return 1;
-  uint64_t size = threads == 0 ? default_size_ : std::min(threads & ~at_most, max_team_size);
-  if ((threads & at_most) != 0) size = std::min<uint64_t>(size, default_size_);
+  const uint64_t size =
+      is_open(threads) ? limited(threads, default_size_) : std::min(threads, max_team_size);
   if (size <= 1) return 1;
   // A member's stack has to hold its own copy of whatever the scratch bytes hold.
   const uint64_t slices = room_in(guest_.stack(0)) / (smallest_slice + uint64_t{3} * scratch);
   return static_cast<uint32_t>(std::clamp<uint64_t>(slices, 1, size));
 }
 
-bool Team::run(uint32_t size, uint32_t scratch, const Job& job) {
+bool Team::run(uint32_t size, uint32_t scratch, Origin origin, const Job& job) {
   if (!start_helpers(size)) return refuse("the system cannot start another OpenMP thread");
   const Stack whole = guest_.stack(0);
   const uint32_t task_data = round_down(std::min(room_in(whole) / 8, most_task_data));
@@ -65,6 +65,7 @@ bool Team::run(uint32_t size, uint32_t scratch, const Job& job) {
   // No block may lie at address zero.
   shared_.task_data.reset(scratch_of(size - 1) - task_data + cache_line, scratch_of(size - 1));
   size_ = size;
+  origin_ = origin;
   job_ = &job;
   failed_.store(false, std::memory_order_relaxed);
   shared_.arrived.store(0, std::memory_order_relaxed);
@@ -129,8 +130,15 @@ void Team::serve(uint32_t member) {
   }
 }
 
-Stack Team::stack_of(uint32_t member) const {
+Stack Team::slice_of(uint32_t member) const {
   return {scratch_of(member) + layout_.scratch + red_zone, scratch_of(member) + layout_.slice};
+}
+
+Stack Team::stack_of(uint32_t member) const {
+  const Stack slice = slice_of(member);
+  if (member >= stack_area_.count || stack_area_.size <= room_in(slice)) return slice;
+  const uint32_t low = stack_area_.address + member * stack_area_.size;
+  return {low + red_zone, low + stack_area_.size};
 }
 
 void Team::take_part(uint32_t member) {

@@ -35,6 +35,24 @@ class Team {
     TaskQueue pool;  ///< Used by breadth-first only.
   };
 
+  /// What members take over from the task that starts their region.
+  struct Origin {
+    uint32_t level = 0;
+    TaskSettings settings;
+  };
+
+  /// Stacks that the guest has set aside for OMP_STACKSIZE, one after another.
+  struct StackArea {
+    void set_shape(uint32_t shape) {
+      count = shape % (2 * max_team_size);
+      size = shape - count;
+    }
+
+    uint32_t address = 0;
+    uint32_t size = 0;
+    uint32_t count = 0;
+  };
+
   Team(Guest& guest, Options options);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
@@ -45,6 +63,8 @@ class Team {
   uint32_t default_size() const { return default_size_; }
   Worker& worker(unsigned index) const { return *workers_[index]; }
   Shared& shared() { return shared_; }
+  const Origin& origin() const { return origin_; }
+  StackArea& stack_area() { return stack_area_; }
 
   /// One outside a region.
   uint32_t size() const { return size_; }
@@ -54,11 +74,11 @@ class Team {
 
   /// Called on worker 0, with a size above one from `choose_size`. Runs `job` on every member and
   /// returns once all tasks have ended, or all members have left after a failure.
-  bool run(uint32_t size, uint32_t scratch, const Job& job);
+  bool run(uint32_t size, uint32_t scratch, Origin origin, const Job& job);
 
-  // Where a member's scratch bytes and stack lay in the latest region.
+  // Where a member's scratch bytes and its part of the C stack lay in the latest region.
   uint32_t scratch_of(uint32_t member) const { return layout_.top - (member + 1) * layout_.slice; }
-  Stack stack_of(uint32_t member) const;
+  Stack slice_of(uint32_t member) const;
 
   /// Whether `worker` should give up waiting.
   bool stopping(unsigned worker) const {
@@ -88,6 +108,7 @@ class Team {
   bool start_helpers(uint32_t size);
   void summon(uint32_t member);
   void serve(uint32_t member);
+  Stack stack_of(uint32_t member) const;
   void take_part(uint32_t member);
   void fail_all();
 
@@ -96,6 +117,8 @@ class Team {
   uint32_t default_size_;
   uint32_t size_ = 1;
   Layout layout_;
+  Origin origin_;
+  StackArea stack_area_;
   const Job* job_ = nullptr;
   std::atomic<bool> failed_ = false;
   std::atomic<const char*> misuse_ = nullptr;

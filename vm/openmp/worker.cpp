@@ -8,14 +8,16 @@ namespace ferry::omp {
 Worker::Worker(Team& team, uint32_t index)
     : team_(team), index_(index), levels_(1), tasks_(team, index) {}
 
-void Worker::enter(uint32_t member, uint32_t size) {
-  levels_.push_back({member, size, tasks_.position()});
+void Worker::enter(uint32_t member, uint32_t size, TaskSettings settings) {
+  levels_.push_back({member, size, tasks_.position(), tasks_.settings().depth()});
+  tasks_.settings().open(settings);
   if (levels_.size() == 2) in_region_.store(true, std::memory_order_relaxed);
 }
 
 void Worker::leave_to(size_t levels) {
   if (levels >= levels_.size()) return;
   tasks_.move_to(levels_[levels].outer_tasks);
+  tasks_.settings().close_to(levels_[levels].outer_settings);
   levels_.resize(levels);
   if (levels == 1) in_region_.store(false, std::memory_order_relaxed);
 }
@@ -23,16 +25,20 @@ void Worker::leave_to(size_t levels) {
 void Worker::reset() {
   leave_to(1);
   tasks_.move_to({});
+  tasks_.settings().close_to(0);
 }
 
 bool Worker::take_part(const Team::Job& job) {
   const size_t outer = levels_.size();
-  enter(index_, team_.size());
+  // A team may start inside regions of one thread, which all its members are then inside.
+  const Team::Origin& origin = team_.origin();
+  while (levels_.size() <= origin.level) enter(0, 1, origin.settings);
+  enter(index_, team_.size(), origin.settings);
   tasks_.open_implicit_task();
-  const bool done =
-      job(*this) &&
-      (levels_.size() == outer + 1 || team_.refuse("an OpenMP region ended inside another")) &&
-      barrier();
+  const bool done = job(*this) &&
+                    (levels_.size() == origin.level + 2 ||
+                     team_.refuse("an OpenMP region ended inside another")) &&
+                    barrier();
   leave_to(outer);
   return done;
 }
@@ -49,7 +55,7 @@ bool Worker::run_alone(const Team::Job& job) {
 bool Worker::serial_begin() {
   if (levels_.size() > max_levels) return team_.refuse("OpenMP regions nest over 100,000 deep");
   const uint32_t depth = tasks_.depth();
-  enter(0, 1);
+  enter(0, 1, tasks_.settings().current());
   levels_.back().ends_by_import = true;
   tasks_.move_to({nullptr, depth + 1});
   return true;
@@ -66,7 +72,7 @@ bool Worker::parallel(uint32_t body, uint32_t context, uint32_t threads) {
     return member.call(body, Signature::one_address, context);
   };
   const uint32_t size = team_.choose_size(threads, 0);
-  return size == 1 ? run_alone(job) : team_.run(size, 0, job);
+  return size == 1 ? run_alone(job) : team_.run(size, 0, origin(), job);
 }
 
 bool Worker::parallel_for(const Loop& loop) {
@@ -80,13 +86,13 @@ bool Worker::parallel_for(const Loop& loop) {
     return member.call(loop.init, Signature::two_addresses, loop.context, partial) &&
            member.run_share(loop, partial);
   };
-  if (!team_.run(size, loop.partial_size, job)) return false;
+  if (!team_.run(size, loop.partial_size, origin(), job)) return false;
   if (loop.partial_size == 0) return true;
 
   // Merging in order makes a static loop's floating-point sum the same on every run. The partials
   // lie in the dead stack, so the calls have to stay above the highest.
   const Stack whole = team_.guest().stack(0);
-  team_.guest().set_stack(0, {team_.stack_of(0).low, whole.pointer});
+  team_.guest().set_stack(0, {team_.slice_of(0).low, whole.pointer});
   bool merged = true;
   for (uint32_t member = 0; merged && member < size; ++member) {
     merged = call(loop.merge, Signature::two_addresses, loop.result, team_.scratch_of(member));
@@ -108,8 +114,9 @@ bool Worker::run_share(const Loop& loop, uint32_t partial) {
   return true;
 }
 
-uint32_t Worker::query(Query query, uint32_t argument) const {
+uint32_t Worker::query(Query query, uint32_t argument) {
   constexpr uint32_t no_such_level = -1;
+  SettingsStack& settings = tasks_.settings();
   switch (query) {
     case Query::default_team_size:
       return team_.default_size();
@@ -125,6 +132,22 @@ uint32_t Worker::query(Query query, uint32_t argument) const {
       return tasks_.position().final != 0 ? 1 : 0;
     case Query::task_identity:
       return tasks_.depth() * max_team_size + index_ + 1;
+    case Query::task_settings:
+      return settings.current().word;
+    case Query::task_chunk:
+      return settings.current().chunk;
+    case Query::set_task_settings:
+      settings.set({argument, settings.current().chunk});
+      break;
+    case Query::set_task_chunk:
+      settings.set({settings.current().word, argument});
+      break;
+    case Query::set_stack_area:
+      if (team_.size() == 1) team_.stack_area().address = argument;
+      break;
+    case Query::set_stack_shape:
+      if (team_.size() == 1) team_.stack_area().set_shape(argument);
+      break;
   }
   return 0;
 }

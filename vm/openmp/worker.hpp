@@ -34,7 +34,7 @@ class Worker {
 
   uint32_t thread_number() const { return levels_.back().member; }
   uint32_t team_size() const { return levels_.back().size; }
-  uint32_t query(Query query, uint32_t argument) const;
+  uint32_t query(Query query, uint32_t argument);
 
   bool barrier();
   bool take_single();
@@ -61,6 +61,7 @@ class Worker {
     uint32_t member = 0;
     uint32_t size = 1;
     TaskScheduler::Position outer_tasks = {};
+    uint32_t outer_settings = 0;  ///< A SettingsStack::depth.
     bool ends_by_import = false;
     uint32_t singles_met = 0;
     uint32_t loops_met = 0;
@@ -71,8 +72,11 @@ class Worker {
 
   static constexpr size_t max_levels = 100'000;
 
-  void enter(uint32_t member, uint32_t size);
+  void enter(uint32_t member, uint32_t size, TaskSettings settings);
   void leave_to(size_t levels);
+  Team::Origin origin() {
+    return {static_cast<uint32_t>(levels_.size() - 1), tasks_.settings().current()};
+  }
   bool run_alone(const Team::Job& job);
   bool run_share(const Loop& loop, uint32_t partial);
 
