@@ -184,7 +184,7 @@ class OpenClClient::Loops {
     place.set_read_bytes(pages.read.bytes());
     place.set_written_bytes(pages.written.bytes());
     place.set_threads_only(!loop.refusal.empty());
-    place.set_may_split(loop.may_split);
+    place.set_may_split(loop.may_split && !launch.observes_team);
     for (int device = 0; device < link_.greeting().devices_size(); ++device) {
       opencl::Place::Holding& holding = *place.add_holdings();
       const PageRuns& held = residency_.borrowed(device);

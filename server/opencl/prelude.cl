@@ -85,6 +85,8 @@ typedef struct {
 // The first line of every generated function.
 #define SCRATCH u32 at, piece; u64 bits
 
+// See HIDDEN in operators.h. No memory has so many pages.
+#define UNKNOWN_ZERO (item->page_count >> 31)
 #define MEMORY_SIZE (item->page_count >> (16 - PAGE_BITS))
 #define CONTEXT(T, offset) FROM_BITS_##T(item->context.words[offset / 8] >> offset % 8 * 8)
 #define SET_STACK_POINTER(value) \
