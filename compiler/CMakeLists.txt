@@ -3,6 +3,17 @@ find_program(FERRY_CLANG clang-19 REQUIRED)
 find_program(FERRY_LLVM_AR llvm-ar-19 REQUIRED)
 find_path(FERRY_LLVM_HEADERS llvm/Passes/PassPlugin.h PATHS /usr/lib/llvm-19/include
           NO_DEFAULT_PATH REQUIRED)
+find_path(FERRY_CLANG_HEADERS clang/AST/StmtOpenMP.h PATHS /usr/lib/llvm-19/include
+          NO_DEFAULT_PATH REQUIRED)
+
+# The plugin's part in clang's front end is a unit of its own, as clang's names clash with LLVM's.
+add_library(ferry-frontend OBJECT
+  frontend/ast_builder.cpp frontend/iteration_space.cpp frontend/loop_header.cpp
+  frontend/loop_nest.cpp frontend/plugin.cpp frontend/private_uses.cpp frontend/reductions.cpp)
+target_include_directories(ferry-frontend SYSTEM PRIVATE ${FERRY_CLANG_HEADERS})
+set_target_properties(ferry-frontend PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON
+                      UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(ferry-frontend PRIVATE -O0 -fno-sanitize=all)
 
 add_library(ferry-pass MODULE
   pass/annotations.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp pass/linkage.cpp
@@ -17,6 +28,7 @@ target_compile_definitions(ferry-pass PRIVATE FERRY_VERSION="${PROJECT_VERSION}"
 set_target_properties(ferry-pass PROPERTIES PREFIX "" UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
                       LIBRARY_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
 target_compile_options(ferry-pass PRIVATE -O0 -fno-sanitize=all)
+target_link_libraries(ferry-pass PRIVATE ferry-frontend)
 target_link_options(ferry-pass PRIVATE -fno-sanitize=all)
 
 add_subdirectory(guest)

@@ -43,6 +43,8 @@ Arguments pass_flags(const CommandLine& line) {
   append(flags, {"-Xclang", "-fexperimental-assignment-tracking=disabled"});
   // Copies of a candidate for each function that it is passed would be profiled and timed apart.
   append(flags, {"-mllvm", "-funcspec-max-clones=0"});
+  // It would merge calls such as omp_in_final across the tasks and regions that the pass inlines.
+  append(flags, {"-mllvm", "-openmp-opt-disable"});
   if (line.debug) append(flags, {"-mllvm", "-ferry-keep-debug"});
   Arguments folders{"/usr/include", "/usr/lib", private_path("guest")};
   append(folders, line.system_folders);

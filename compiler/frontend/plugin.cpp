@@ -1,0 +1,99 @@
+// The part of the plugin that runs in clang's front end. It corrects OpenMP directives in the
+// syntax tree before code is generated for them, where loops still have their types and headers.
+#include <clang/AST/ASTConsumer.h>
+#include <clang/AST/DeclFriend.h>
+#include <clang/Frontend/FrontendPluginRegistry.h>
+
+#include "compiler/frontend/iteration_space.hpp"
+#include "compiler/frontend/loop_nest.hpp"
+#include "compiler/frontend/reductions.hpp"
+
+namespace ferry::frontend {
+namespace {
+
+using namespace clang;
+
+/// The others are refused, or their loops are compiled as they are written.
+bool has_numbered_iterations(const ASTContext& context, OpenMPDirectiveKind kind) {
+  using enum llvm::omp::Directive;
+  return llvm::is_contained({OMPD_simd, OMPD_for_simd, OMPD_parallel_for_simd}, kind) ||
+         (!context.getLangOpts().OpenMPSimd &&
+          llvm::is_contained({OMPD_for, OMPD_parallel_for, OMPD_parallel_loop}, kind));
+}
+
+void correct_loops(ASTContext& context, OMPLoopDirective& directive) {
+  const SmallVector<Stmt*> loops = loops_of(directive);
+  if (loops.empty()) return;
+  AstBuilder builder(context, directive);
+  const unsigned depth = shareable_depth(context, directive, loops);
+  if (depth < loops.size()) {
+    expand_scan(builder, directive, *loops.back());
+    run_inner_loops_serially(builder, directive, loops, depth);
+  } else if (is_numbered_rightly(builder, directive, loops)) {
+    return;
+  }
+  renumber_iterations(builder, directive, ArrayRef(loops).take_front(depth));
+}
+
+class Corrector : public ASTConsumer {
+ public:
+  /// Instances of templates arrive here too.
+  bool HandleTopLevelDecl(DeclGroupRef group) override {
+    for (Decl* declaration : group) visit(*declaration);
+    return true;
+  }
+
+  /// For lambdas outside any function, whose code is generated last.
+  void HandleTranslationUnit(ASTContext& context) override {
+    visit(*context.getTranslationUnitDecl());
+  }
+
+ private:
+  void visit(Decl& declaration) {
+    ASTContext& context = declaration.getASTContext();
+    auto* scope = dyn_cast<DeclContext>(&declaration);
+    if (!context.getLangOpts().OpenMP || context.getDiagnostics().hasErrorOccurred() ||
+        scope == nullptr || scope->isDependentContext() || declaration.isFromASTFile()) {
+      return;
+    }
+    for (Decl* inner : scope->noload_decls()) {
+      const auto* befriended = dyn_cast<FriendDecl>(inner);
+      if (befriended != nullptr) inner = befriended->getFriendDecl();
+      if (inner != nullptr) visit(*inner);
+    }
+    // Each directive leaves a declaration of its region in its function.
+    if (isa<FunctionDecl>(declaration) &&
+        llvm::any_of(scope->noload_decls(), llvm::IsaPred<CapturedDecl>)) {
+      walk(declaration.getBody(), [&](Stmt& node) { correct(context, node); });
+    }
+  }
+
+  void correct(ASTContext& context, Stmt& node) {
+    auto* directive = dyn_cast<OMPExecutableDirective>(&node);
+    if (directive == nullptr || !corrected_.insert(directive).second) return;
+    start_extremes_at_infinity(context, *directive);
+    if (has_numbered_iterations(context, directive->getDirectiveKind())) {
+      correct_loops(context, cast<OMPLoopDirective>(*directive));
+    }
+  }
+
+  llvm::DenseSet<const Stmt*> corrected_;
+};
+
+class CorrectOpenMp : public PluginASTAction {
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& /*compiler*/,
+                                                 StringRef /*file*/) override {
+    return std::make_unique<Corrector>();
+  }
+  bool ParseArgs(const CompilerInstance& /*compiler*/,
+                 const std::vector<std::string>& /*arguments*/) override {
+    return true;
+  }
+  ActionType getActionType() override { return AddBeforeMainAction; }
+};
+
+const FrontendPluginRegistry::Add<CorrectOpenMp> registration("ferry-openmp",
+                                                              "Corrects OpenMP directives");
+
+}  // namespace
+}  // namespace ferry::frontend
