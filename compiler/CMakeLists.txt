@@ -34,7 +34,8 @@ target_link_options(ferry-pass PRIVATE -fno-sanitize=all)
 add_subdirectory(guest)
 
 add_executable(ferry-cc driver/command_line.cpp driver/link.cpp driver/main.cpp
-               driver/response_files.cpp driver/thread_errno.cpp driver/toolchain.cpp)
+               driver/outputs.cpp driver/response_files.cpp driver/thread_errno.cpp
+               driver/toolchain.cpp)
 target_link_libraries(ferry-cc PRIVATE ferry_profiler)
 target_compile_options(ferry-cc PRIVATE -O0)
 add_dependencies(ferry-cc ferry-pass ferry_guest)

@@ -100,6 +100,11 @@ class Parser {
     if (is_ignored(flag)) return;
     if (flag.starts_with("-o")) {
       line_.output = value("-o");
+    } else if (flag.starts_with("-MF")) {
+      line_.dependency_file = value("-MF");
+    } else if (starts_with_one_of(flag, {"-Wp,-MD,", "-Wp,-MMD,"})) {
+      line_.compile.emplace_back(flag.starts_with("-Wp,-MD,") ? "-MD" : "-MMD");
+      line_.dependency_file = flag.substr(flag.find("D,") + 2);
     } else if (flag.starts_with("-x")) {
       language_ = value("-x") == "none" ? "" : value("-x");
     } else if (flag == "-target" || flag.starts_with("--target=")) {
@@ -123,23 +128,11 @@ class Parser {
   }
 
   CommandLine finish() && {
-    if (!line_.has_inputs && has_flag({"-v"})) line_.links = false;
-    // Clang would name the dependency file and its target after a temporary object.
-    if (line_.links && has_flag({"-MD", "-MMD"})) {
-      std::filesystem::path module = line_.output.empty() ? default_module : line_.output;
-      if (!has_flag({"-MT", "-MQ"})) line_.compile.push_back("-MQ" + module.native());
-      if (!has_flag({"-MF"}))
-        line_.compile.push_back("-MF" + module.replace_extension("d").native());
-    }
+    if (!line_.has_inputs && line_.has_flag({"-v"})) line_.links = false;
     return std::move(line_);
   }
 
  private:
-  bool has_flag(Names prefixes) const {
-    return std::ranges::any_of(line_.compile,
-                               [&](auto& flag) { return starts_with_one_of(flag, prefixes); });
-  }
-
   void add_linker_word(const std::string& word) {
     const bool is_folder =
         std::exchange(folder_follows_, is_one_of(word, {"-rpath", "-rpath-link"}));
@@ -156,6 +149,10 @@ class Parser {
 
 bool Source::is_cpp() const {
   return language.empty() ? is_cpp_file(path) : language.starts_with("c++");
+}
+
+bool CommandLine::has_flag(Names names) const {
+  return std::ranges::any_of(compile, [&](auto& flag) { return is_one_of(flag, names); });
 }
 
 CommandLine parse_command_line(std::span<const std::string> given) {

@@ -1,8 +1,10 @@
 // Sorts the arguments of `ferry cc` into sources, flags for the compiler and input for the linker.
 #pragma once
 
+#include <initializer_list>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ferry::cc {
@@ -26,10 +28,15 @@ struct CommandLine {
   std::vector<Source> sources;
   Arguments system_folders;
   std::string output;  ///< Empty without -o.
-  bool links = true;   ///< False with -c, -S, -E and the like.
+  /// The makefile of dependencies that -MF names. Empty without it.
+  std::string dependency_file;
+  bool links = true;  ///< False with -c, -S, -E and the like.
   bool has_inputs = false;
   bool openmp = true;
   bool debug = false;
+
+  /// Whether any of these is among the flags for the compiler.
+  bool has_flag(std::initializer_list<std::string_view> names) const;
 };
 
 /// Throws Error for a flag that lacks its value or cannot be honoured.

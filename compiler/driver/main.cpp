@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "compiler/driver/link.hpp"
+#include "compiler/driver/outputs.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "profiler/profiler.hpp"
 #include "vm/cli/usage.hpp"
@@ -31,18 +32,17 @@ void compile_only(const CommandLine& line) {
     Arguments arguments = line.compile;
     arguments.insert(arguments.end(), line.link.begin(), line.link.end());
     if (!line.output.empty()) arguments.insert(arguments.end(), {"-o", line.output});
+    if (!line.dependency_file.empty()) arguments.push_back("-MF" + line.dependency_file);
     return run_clang(arguments);
   }
   if (line.sources.size() > 1 && !line.output.empty()) {
     fail("-o names one file, but each of the {} sources makes its own", line.sources.size());
   }
-  for (const Source& source : line.sources) {
-    compile(line, source, line.output.empty() ? Arguments{} : Arguments{"-o", line.output});
-  }
+  for (const Source& source : line.sources) compile_to_output(line, source);
 }
 
 void build_module(const CommandLine& line) {
-  const std::filesystem::path output = line.output.empty() ? "a.wasm" : line.output;
+  const std::filesystem::path output = line.output.empty() ? default_module : line.output;
   const TemporaryFolder folder;
   Arguments inputs = line.link;
   for (const Source& source : line.sources) {
@@ -53,7 +53,7 @@ void build_module(const CommandLine& line) {
     inputs[source.position] =
         folder / fmt::format("{}-{}.o", source.position,
                              std::filesystem::path(source.path).filename().native());
-    compile(line, source, {"-c", "-o", inputs[source.position]});
+    compile_for(output, line, source, {"-c", "-o", inputs[source.position]});
   }
   write_file(output, as_text(embed_profile(link(inputs, folder / "linked.wasm"), line.debug)));
 }

@@ -1,10 +1,16 @@
 #include "vm/support/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
+#include <optional>
+#include <tuple>
 
 #include "vm/support/descriptor.hpp"
 #include "vm/support/error.hpp"
@@ -21,6 +27,61 @@ void write_all(const Descriptor& file, std::string_view content, const std::stri
     content.remove_prefix(count);
   }
 }
+
+/// Where the regular file `path` is or will be, at the end of its links. Nothing for what renaming
+/// cannot replace: a pipe, a device, a setting of the kernel, or a descriptor such as /dev/stdout.
+std::optional<std::filesystem::path> stored_file(std::filesystem::path path) {
+  for (int links = 0; links < MAXSYMLINKS; ++links) {
+    const std::filesystem::path folder = path.parent_path();
+    if (struct statfs system{};
+        ::statfs((folder / ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) {
+      break;
+    }
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) return path;
+    if (!S_ISLNK(status.st_mode)) break;
+    path = folder / std::filesystem::read_symlink(path);
+  }
+  return std::nullopt;
+}
+
+/// A new file beside `target` that takes its place when it is complete, and is otherwise removed.
+class Draft {
+ public:
+  /// Errors name the file as `name`.
+  Draft(std::filesystem::path target, mode_t mode, std::string name)
+      : target_(std::move(target)), name_(std::move(name)) {
+    uint32_t suffix = 0;
+    if (::getentropy(&suffix, sizeof suffix) != 0) fail_errno(name_);
+    const std::string stem = target_.filename().native().substr(0, NAME_MAX - 9);
+    path_ = target_.parent_path() / fmt::format("{}.{:08x}", stem, suffix);
+    file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file_) fail_errno(name_);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { ::unlink(path_.c_str()); }
+
+  /// Only root may give a file away, and some file systems have no modes, so these may fail.
+  void inherit(const struct stat& old) const {
+    std::ignore = ::fchown(file_.get(), old.st_uid, old.st_gid);
+    std::ignore = ::fchmod(file_.get(), old.st_mode & ACCESSPERMS);
+  }
+
+  /// With `flush`, the content is on the disk before the old file is gone.
+  void commit(std::string_view content, bool flush) const {
+    write_all(file_, content, name_);
+    if ((flush && ::fsync(file_.get()) != 0) || ::rename(path_.c_str(), target_.c_str()) != 0) {
+      fail_errno(name_);
+    }
+  }
+
+ private:
+  std::filesystem::path target_;
+  std::string name_;
+  std::filesystem::path path_;
+  Descriptor file_;
+};
 
 }  // namespace
 
@@ -50,32 +111,21 @@ std::string read_text(const std::filesystem::path& path) {
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content) {
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) fail_errno(path.native());
-  write_all(file, content, path.native());
+  const std::optional<std::filesystem::path> target = stored_file(path);
+  // This also refuses a file that the user may not write to.
+  const Descriptor old(::open(path.c_str(), O_WRONLY | O_CLOEXEC | (target ? 0 : O_TRUNC)));
+  if (!old && (!target || errno != ENOENT)) fail_errno(path.native());
+  if (!target) return write_all(old, content, path.native());
+
+  Draft draft(*target, 0666, path);
+  if (struct stat status{}; old && ::fstat(old.get(), &status) == 0) draft.inherit(status);
+  draft.commit(content, /*flush=*/static_cast<bool>(old));
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
-  // Renaming would put a file in the place of a link, or of a device such as /dev/null.
-  std::error_code missing;
-  std::filesystem::path target = std::filesystem::canonical(path, missing);
-  if (missing) {
-    target = path;
-  } else if (!std::filesystem::is_regular_file(target, missing)) {
-    fail("{}: not a regular file", path.native());
-  }
-  std::string draft = target.native() + ".XXXXXX";
-  const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
-  if (!file) fail_errno(path.native());
-  try {
-    write_all(file, content, path.native());
-    if (::fsync(file.get()) != 0 || ::rename(draft.c_str(), target.c_str()) != 0) {
-      fail_errno(path.native());
-    }
-  } catch (const Error&) {
-    ::unlink(draft.c_str());
-    throw;
-  }
+  const std::optional<std::filesystem::path> target = stored_file(path);
+  if (!target) fail("{}: not a regular file", path.native());
+  Draft(*target, 0600, path).commit(content, /*flush=*/true);
 }
 
 TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
