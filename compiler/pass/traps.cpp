@@ -1,5 +1,5 @@
-// Takes the red zone from each function that has a variable-length array or calls alloca.
-#include "compiler/pass/dynamic_frames.hpp"
+// Gives functions the attributes that keep their faults visible.
+#include "compiler/pass/traps.hpp"
 
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -7,6 +7,12 @@
 namespace ferry::pass {
 
 using namespace llvm;
+
+void keep_null_accesses(Module& module) {
+  for (Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr(Attribute::NullPointerIsValid);
+  }
+}
 
 void check_dynamic_frames(Module& module) {
   const auto is_dynamic = [](const Instruction& instruction) {
