@@ -2,7 +2,7 @@
 add_library(mock_resolver MODULE mock_resolver.c)
 target_link_libraries(mock_resolver PRIVATE ${CMAKE_DL_LIBS})
 
-foreach(suite ClearText Names Trust Uploads)
+foreach(suite ClearText Names PrivateServer Trust Uploads)
   add_test(NAME Connection.${suite}
            COMMAND python3 ${CMAKE_CURRENT_LIST_DIR}/connection_test.py ${suite})
   set_tests_properties(Connection.${suite} PROPERTIES

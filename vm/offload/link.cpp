@@ -22,7 +22,7 @@ Link::Link(const Module& module, const OffloadOptions& options, LocalServer* loc
 std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                        bool placed) {
   const wire::ToServer hello = make_hello(wants_profile, placed);
-  if (local_server_ != nullptr) return greet(local_server_->connect(), {}, hello, stop);
+  if (local_server_ != nullptr) return greet(local_server_->connect(stop), {}, hello, stop);
   std::string first_problem;
   for (std::vector<Endpoint> endpoints = allowed_endpoints(address, stop); !endpoints.empty();) {
     try {

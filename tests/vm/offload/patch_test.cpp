@@ -2,11 +2,14 @@
 #include "vm/offload/patch.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/socket.h>
 
 #include <random>
 
 #include "vm/offload/address.hpp"
+#include "vm/offload/channel.hpp"
 #include "vm/offload/wire.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {
@@ -116,6 +119,29 @@ TEST(Address, ReadsHostsAndPorts) {
   for (const char* text : {"", "host", ":1", "host:", "host:65536", "::1:7", "tcp://a:1", "a:1x"}) {
     EXPECT_THROW(Address::parse(text), Error) << text;
   }
+}
+
+TEST(Channel, SlowsASenderThatIsTooFastAndLosesNothing) {
+  constexpr size_t limit = 64 << 10;
+  constexpr size_t messages = 200;
+  auto [near, far] = socket_pair(SOCK_STREAM);
+  Channel sender(std::move(near));
+  Channel receiver(std::move(far));
+  receiver.limit_messages(limit);
+  wire::ToDevice message;
+  message.set_refusal(std::string(limit - 100, 'x'));
+  for (size_t i = 0; i < messages; ++i) sender.send(message);
+  while (receiver.transfer(Clock::now()) || sender.transfer(Clock::now())) {
+  }
+  EXPECT_FALSE(sender.flushed());
+  EXPECT_LT(receiver.buffered(), 4 * limit);
+
+  for (size_t taken = 0; taken < messages; ++taken) {
+    while (!receiver.take(message)) {
+      ASSERT_TRUE(receiver.transfer(Clock::now()) || sender.transfer(Clock::now()));
+    }
+  }
+  EXPECT_TRUE(sender.flushed());
 }
 
 }  // namespace
