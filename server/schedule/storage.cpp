@@ -5,6 +5,7 @@
 #include "server/schedule/history.hpp"
 #include "server/schedule/model.hpp"
 #include "vm/support/error.hpp"
+#include "vm/support/sha256.hpp"
 
 namespace ferry::schedule {
 
@@ -70,6 +71,19 @@ std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+std::string dump_with_checksum(Json json) {
+  json["sha256"] = sha256(dump(json));
+  return dump(json);
+}
+
+/// A damaged number is still a number. The field is optional, and is of all the other fields.
+void verify_checksum(Json json) {
+  if (!json.contains("sha256")) return;
+  const Json checksum = json["sha256"];
+  json.erase("sha256");
+  if (checksum != sha256(dump(json))) fail("it is damaged: its checksum does not match");
+}
+
 }  // namespace
 
 std::string to_json(const Model& model) {
@@ -84,7 +98,7 @@ std::string to_json(const Model& model) {
                                {"score_time", write_forest(entry.score[0])},
                                {"score_energy", write_forest(entry.score[1])}});
   }
-  return dump(json);
+  return dump_with_checksum(std::move(json));
 }
 
 Model parse_model(std::string_view text) try {
@@ -104,6 +118,7 @@ Model parse_model(std::string_view text) try {
          {read_forest(entry.at("score_time")), read_forest(entry.at("score_energy"))}});
   }
   if (model.devices.size() < 2) fail("it has fewer than two devices");
+  verify_checksum(json);
   return model;
 } catch (const Json::exception& error) {
   fail("{}", error.what());
@@ -119,13 +134,14 @@ std::string to_json(const History& history) {
           Json{sample.iterations, sample.operations, sample.seconds, sample.runs});
     }
   }
-  return dump(json);
+  return dump_with_checksum(std::move(json));
 }
 
 History parse_history(std::string_view text) try {
   const Json json = Json::parse(text);
   History history;
   if (json.at("version") != history_version) return history;
+  verify_checksum(json);
   for (const auto& [device, samples] : json.at("devices").items()) {
     if (samples.size() > History::max_samples) return {};
     for (const Json& sample : samples) {

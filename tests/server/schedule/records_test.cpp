@@ -90,6 +90,14 @@ TEST(History, ADamagedFileTeachesNothing) {
   }
 }
 
+TEST(History, AChangedDigitIsNoticed) {
+  History history;
+  history.add("gpu", {1000, 3000, 0.1234567});
+  const std::string json = to_json(history);
+  EXPECT_EQ(parse_history(json).of("gpu").size(), 1);
+  EXPECT_TRUE(parse_history(replaced(json, "3000.0", "7000.0")).samples.empty());
+}
+
 TEST(Model, ReadsWhatItWroteAndRefusesTheRest) {
   Model model{{{{"a", false, 2}, {{1}}, {{1, 2}}, 1}, {{"b", true, 2}, {{1}}, {{1}}, 1}}};
   model.devices[1].score[0].trees = {{{3, 0.5, 1, 2}, {.value = -1}, {.value = 2}}};
@@ -101,6 +109,9 @@ TEST(Model, ReadsWhatItWroteAndRefusesTheRest) {
   }
   EXPECT_THAT([&] { parse_model(replaced(json, "\"version\":1", "\"version\":2")); },
               ThrowsMessage<Error>(HasSubstr("another version")));
+  EXPECT_THAT([&] { parse_model(replaced(json, "[3,0.5,1,2]", "[3,0.7,1,2]")); },
+              ThrowsMessage<Error>(HasSubstr("damaged")));
+  EXPECT_NO_THROW(parse_model(to_json(shipped_model())));
 }
 
 TEST(Measurements, ReadAsSpreadsheetsSaveThem) {
