@@ -1,5 +1,7 @@
 add_library(ferry_cache_folder STATIC cache_folder.cpp checked_file.cpp)
 target_link_libraries(ferry_cache_folder PRIVATE ferry_sha256 ferry_support)
+add_library(ferry_lifeline STATIC lifeline.cpp)
+target_link_libraries(ferry_lifeline PUBLIC ferry_support)
 
 add_subdirectory(translate)
 add_subdirectory(native)

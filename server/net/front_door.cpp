@@ -7,20 +7,16 @@
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
 #include <asio/posix/stream_descriptor.hpp>
-#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
-#include <asio/thread_pool.hpp>
 #include <csignal>
 #include <iostream>
 
-#include "server/cache_folder.hpp"
 #include "server/net/http_access.hpp"
 #include "server/net/log.hpp"
 #include "server/net/start_up.hpp"
 #include "server/net/visit.hpp"
 #include "vm/support/free_memory.hpp"
 #include "vm/support/local_socket.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry {
 namespace {
@@ -212,9 +208,9 @@ status::Figures gather_figures(Facilities& facilities, const std::string& addres
   figures.hosting = facilities.roster.figures();
   figures.hosting.address = address;
   figures.hosting.sandbox_problem = sandbox.problem;
-  figures.hosting.compiles_pending = facilities.compiles.pending;
-  figures.hosting.compiles_done = facilities.compiles.done;
-  figures.hosting.compiles_failed = facilities.compiles.failed;
+  figures.hosting.compiles_pending = facilities.toolchain.queue.size();
+  figures.hosting.compiles_done = facilities.toolchain.compiles_done;
+  figures.hosting.compiles_failed = facilities.toolchain.compiles_failed;
   figures.scheduling = facilities.opencl.figures();
   figures.forecast = facilities.forecasts.status();
   if (facilities.cluster != nullptr) figures.cluster = facilities.cluster->figures();
@@ -239,6 +235,8 @@ void serve(const ServerOptions& options) {
   if (const auto problem = options.limits.capacity.problem()) {
     spdlog::warn("this server can run no call: {}", *problem);
   }
+  Toolchain toolchain(options);
+  ProgramStore programs(options);
 
   OpenClService opencl({.placement = options.placement,
                         .state = options.state,
@@ -250,14 +248,8 @@ void serve(const ServerOptions& options) {
                         .opencl_socket = opencl_socket.get(),
                         .load_board = forecasts.board(),
                         .load_tally = forecasts.tally()});
-  ProgramStore programs(options.state / "modules", options.limits.module_cache_bytes);
-  CompilerOptions compiler = options.compiler;
-  compiler.launcher = private_path("ferry-confine");
-  CodeCache cache(options.state / "code", compiler);
-  trim_cache(options.state / "code", ".so", compiler.disk_limit);
-  asio::thread_pool compilers(options.limits.compiles);
-  Accounts accounts(options.quotas.or_else(default_quotas(options.limits, certificate.has_value())),
-                    [&](Job job) { asio::post(compilers, std::move(job)); });
+  const Quotas quotas =
+      options.quotas.or_else(default_quotas(options.limits, certificate.has_value()));
   const TokenStore tokens(options.token_folder());
   Roster roster(options.limits.devices);
   QuotaLedger ledger(options.limits.calls, [] { return free_physical_memory(); });
@@ -273,12 +265,12 @@ void serve(const ServerOptions& options) {
   Facilities facilities{.options = options,
                         .certificate = certificate ? &*certificate : nullptr,
                         .tokens = tokens,
+                        .default_quotas = quotas,
                         .roster = roster,
                         .ledger = ledger,
                         .monitor = monitor,
-                        .accounts = accounts,
                         .programs = programs,
-                        .cache = cache,
+                        .toolchain = toolchain,
                         .workers = workers,
                         .opencl = opencl,
                         .forecasts = forecasts,
@@ -294,7 +286,7 @@ void serve(const ServerOptions& options) {
   {
     const LogFields fields{{"address", address},
                            {"certificate", certificate ? certificate->fingerprint() : "none"},
-                           {"compiler", cache.compiler_name()},
+                           {"compiler", toolchain.cache.compiler_name()},
                            {"state", options.state},
                            {"threads", std::to_string(options.openmp.workers)},
                            {"memory", std::to_string(options.limits.capacity.memory)}};
@@ -303,7 +295,7 @@ void serve(const ServerOptions& options) {
   std::cout << "listening on " << address << std::endl;
   if (http) std::cout << "status on " << http_address << std::endl;
   io.run();
-  // Workers and compilers end with the threads that started them.
+  // Workers end with the threads that started them, and compilers with their lifelines.
   ::_exit(0);
 }
 

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <future>
+
 #include "vm/offload/wire.hpp"
 
 namespace ferry {
@@ -45,16 +47,17 @@ wire::Hello Greeting::receive_hello(const Certificate* certificate) {
 }
 
 std::shared_ptr<ServedProgram> Greeting::obtain_program(const wire::Hello& hello,
+                                                        const Token& token,
                                                         ProgramStore& programs) {
   require_module_size(hello.module_bytes(), limits_);
-  const std::string& digest = hello.module_sha256();
-  std::shared_ptr<ServedProgram> program = programs.loaded(digest);
-  if (!program) program = patiently([&] { return programs.load(digest); });
-  // A digest alone must not give one token the use of another's module.
-  if (program && device_.encrypted() && !possesses(hello, program->module())) program.reset();
+  const ProgramName name = program_name(token, hello.module_sha256());
+  std::shared_ptr<ServedProgram> program = programs.loaded(name);
+  if (!program) program = patiently([&] { return programs.load(name); });
+  // A digest alone must not give one device the use of another's module.
+  if (program && device_.encrypted() && !possesses(hello, program->bytes())) program.reset();
   if (program) return program;
   std::vector<uint8_t> bytes = receive_module();
-  return patiently([&] { return programs.add(digest, std::move(bytes)); });
+  return patiently([&] { return programs.add(name, std::move(bytes)); });
 }
 
 void Greeting::welcome(const wire::Hello& hello, ServedProgram& program,
@@ -74,9 +77,9 @@ void Greeting::welcome(const wire::Hello& hello, ServedProgram& program,
   send_timed(message);
 }
 
-bool Greeting::possesses(const wire::Hello& hello, const Module& module) {
-  const auto prove = [&] { return proof_of_possession(hello.token(), module.bytes); };
-  return hello.possession() == (module.bytes.size() <= quickly_hashed ? prove() : patiently(prove));
+bool Greeting::possesses(const wire::Hello& hello, std::span<const uint8_t> module) {
+  const auto prove = [&] { return proof_of_possession(hello.token(), module); };
+  return hello.possession() == (module.size() <= quickly_hashed ? prove() : patiently(prove));
 }
 
 bool Greeting::device_begins_tls() {

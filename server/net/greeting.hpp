@@ -20,14 +20,15 @@ class Greeting {
 
   /// With a certificate, the device must speak TLS. The hello's token is not checked.
   wire::Hello receive_hello(const Certificate* certificate);
-  /// From the store, or else from the device.
-  std::shared_ptr<ServedProgram> obtain_program(const wire::Hello& hello, ProgramStore& programs);
+  /// From the token's part of the store, or else from the device.
+  std::shared_ptr<ServedProgram> obtain_program(const wire::Hello& hello, const Token& token,
+                                                ProgramStore& programs);
   /// `ready` are the program's compiled functions.
   void welcome(const wire::Hello& hello, ServedProgram& program,
                const std::vector<control::Compiled>& ready, wire::Welcome welcome = {});
 
  private:
-  bool possesses(const wire::Hello& hello, const Module& module);
+  bool possesses(const wire::Hello& hello, std::span<const uint8_t> module);
   bool device_begins_tls();
   std::vector<uint8_t> receive_module();
   wire::ToServer receive();

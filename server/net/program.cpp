@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "server/net/log.hpp"
-#include "vm/profile/profile.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
@@ -14,104 +13,136 @@ namespace {
 constexpr int failure_memory = 20;
 
 /// A look in the cache is outside the quota of compiles, so it must be small.
-constexpr sandbox::Analyst quick_analyst{std::chrono::seconds(2), 512 << 20};
+const sandbox::Analyst quick_analyst{std::chrono::seconds(2), 512 << 20};
 
-}  // namespace
-
-ServedProgram::ServedProgram(std::shared_ptr<const Module> module, std::filesystem::path path)
-    : module_(std::move(module)), path_(std::move(path)) {}
-
-const std::string& ServedProgram::profile(const sandbox::Analyst& analyst) {
-  const std::lock_guard lock(profiling_);
-  if (profile_.empty()) profile_ = analyst.profile(module_->bytes);
-  return profile_;
-}
-
-bool ServedProgram::Entry::usable() const {
-  if (!is_ready(code)) return true;
-  return code.get().error().empty() ? std::filesystem::exists(code.get().library())
-                                    : Clock::now() < retry_at;
-}
-
-ServedProgram::Code ServedProgram::compile(uint32_t function, const Toolchain& toolchain) {
-  if (function >= module_->functions.size()) fail("there is no function {}", function);
-  std::unique_lock lock(mutex_);
-  if (const auto known = functions_.find(function);
-      known != functions_.end() && known->second.usable()) {
-    return known->second.code;
-  }
-  const auto promise = std::make_shared<std::promise<control::Compiled>>();
-  Code code = promise->get_future().share();
-  functions_[function] = {code};
-  lock.unlock();
-  // Code that is on disk must not wait behind other programs' compiles.
-  build(function, toolchain, promise, false);
+control::Compiled success(uint32_t function, const std::filesystem::path& library,
+                          const sandbox::Translation& translation) {
+  control::Compiled code;
+  code.set_function(function);
+  code.set_library(library.native());
+  code.set_proof(translation.proof);
   return code;
 }
 
-void ServedProgram::build(uint32_t function, const Toolchain& toolchain,
-                          const std::shared_ptr<std::promise<control::Compiled>>& promise,
-                          bool may_compile) {
-  control::Compiled compiled;
-  compiled.set_function(function);
-  const Time start = Clock::now();
-  const LogFields fields{{"function", module_->function_name(function)}};
-  try {
-    if (module_->functions[function].imported() || passes_references(module_->type_of(function))) {
-      fail("function {} is not one that a server can run", function);
-    }
-    if (!obtain(toolchain, may_compile, compiled)) {
-      // The count falls when the job is destroyed, whether it has run or was refused.
-      ++toolchain.counts.pending;
-      const std::shared_ptr<CompileCounts> counted(
-          &toolchain.counts, [](CompileCounts* counts) { --counts->pending; });
-      return toolchain.enqueue([self = shared_from_this(), function, toolchain, promise, counted] {
-        self->build(function, toolchain, promise, true);
-      });
-    }
-    if (may_compile) {
-      ++toolchain.counts.done;
-      const LogFields time{{"seconds", fmt::format("{:.2f}", seconds_since(start))}};
-      spdlog::info("compiled");
-    }
-  } catch (const std::exception& error) {
-    compiled.set_error(fmt::format("the server cannot compile it: {}", error.what()));
-    ++toolchain.counts.failed;
-    note_failure(function, Clock::now() - start);
-    if (const LogFields why{{"reason", error.what()}}; may_log_more())
-      spdlog::warn("cannot compile");
+control::Compiled failure(uint32_t function, const std::exception& error) {
+  control::Compiled code;
+  code.set_function(function);
+  code.set_error(fmt::format("the server cannot compile it: {}", error.what()));
+  return code;
+}
+
+}  // namespace
+
+ServedProgram::Code::Code(CompileQueue::Claim claim, std::shared_ptr<ServedProgram> program,
+                          uint32_t function)
+    : claim_(std::move(claim)), program_(std::move(program)) {
+  known_.set_function(function);
+}
+
+control::Compiled ServedProgram::Code::get() const {
+  if (!claim_) return known_;
+  const std::lock_guard lock(program_->mutex_);
+  return program_->outcomes_.at(known_.function()).code;
+}
+
+ServedProgram::ServedProgram(ProgramName name, std::vector<uint8_t> bytes,
+                             sandbox::ModuleSummary summary)
+    : name_(std::move(name)), bytes_(std::move(bytes)), summary_(summary) {}
+
+const std::string& ServedProgram::profile(const sandbox::Analyst& analyst) {
+  const std::lock_guard lock(profiling_);
+  if (profile_.empty()) {
+    profile_ = analyst.profile(bytes_);
+    held_bytes_ += profile_.size();
   }
-  promise->set_value(std::move(compiled));
+  return profile_;
 }
 
-/// Without `may_compile`, false if the code is not in the cache or is slow to look up.
-bool ServedProgram::obtain(const Toolchain& toolchain, bool may_compile,
-                           control::Compiled& compiled) const try {
-  const sandbox::Translation translation = (may_compile ? toolchain.analyst : quick_analyst)
-                                               .translate(module_->bytes, compiled.function());
-  const auto library = may_compile ? toolchain.cache.compile_source(translation.source)
-                                   : toolchain.cache.find_source(translation.source);
-  if (!library) return false;
-  compiled.set_library(library->string());
-  compiled.set_proof(translation.proof);
-  return true;
-} catch (const Error&) {
-  if (may_compile) throw;
-  return false;
+bool ServedProgram::Outcome::usable() const {
+  std::error_code gone;
+  return code.error().empty() ? std::filesystem::exists(code.library(), gone)
+                              : Clock::now() < retry_at;
 }
 
-void ServedProgram::note_failure(uint32_t function, Clock::duration cost) {
+ServedProgram::Code ServedProgram::compile(uint32_t function, Toolchain& toolchain,
+                                           uint64_t quota) {
+  if (function >= summary_.functions) fail("there is no function {}", function);
+  if (auto code = known(function)) return Code(std::move(*code));
+  // Many devices may ask at once, and one look serves them all.
+  const std::lock_guard lock(looking_up_);
+  const auto self = shared_from_this();
+  // The store may have let go of another object for the same module, whose outcomes are its own.
+  const CompileQueue::Key key{name_.owner, fmt::format("{}", fmt::ptr(this)), function};
+  if (auto claim = toolchain.queue.join(key)) return {std::move(*claim), self, function};
+  if (auto code = known(function)) return Code(std::move(*code));
+  // Code that is on disk must not wait behind other compiles.
+  if (auto code = look_up(function, toolchain.cache)) return Code(std::move(*code));
+  try {
+    const auto work = [self, function, &toolchain](const std::stop_token& stop) {
+      return self->build(function, toolchain, stop);
+    };
+    return {toolchain.queue.submit(key, quota, work), self, function};
+  } catch (const Error& busy) {
+    ++toolchain.compiles_failed;
+    return Code(failure(function, busy));
+  }
+}
+
+std::optional<control::Compiled> ServedProgram::known(uint32_t function) {
   const std::lock_guard lock(mutex_);
-  functions_[function].retry_at = Clock::now() + failure_memory * cost;
+  const auto found = outcomes_.find(function);
+  if (found == outcomes_.end() || !found->second.usable()) return std::nullopt;
+  return found->second.code;
+}
+
+/// Nothing if the code is not in the cache, or is slow to look up.
+std::optional<control::Compiled> ServedProgram::look_up(uint32_t function,
+                                                        const CodeCache& cache) try {
+  const sandbox::Translation translation = quick_analyst.translate(bytes_, function);
+  const auto library = cache.find_source(translation.source, name_.owner);
+  if (!library) return std::nullopt;
+  const Outcome outcome{success(function, *library, translation)};
+  note(outcome);
+  return outcome.code;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+/// False if it was stopped, and so has no outcome.
+bool ServedProgram::build(uint32_t function, Toolchain& toolchain, const std::stop_token& stop) {
+  sandbox::Analyst analyst = toolchain.analyst;
+  analyst.stop = stop;
+  const LogFields fields{{"function", analyst.function_name(bytes_, function)}};
+  const Time start = Clock::now();
+  try {
+    const sandbox::Translation translation = analyst.translate(bytes_, function);
+    const auto library = toolchain.cache.compile_source(translation.source, name_.owner, stop);
+    ++toolchain.compiles_done;
+    const LogFields time{{"seconds", fmt::format("{:.2f}", seconds_since(start))}};
+    spdlog::info("compiled");
+    note({success(function, library, translation)});
+  } catch (const std::exception& error) {
+    if (stop.stop_requested()) return false;
+    ++toolchain.compiles_failed;
+    const LogFields why{{"reason", error.what()}};
+    if (may_log_more()) spdlog::warn("cannot compile");
+    note({failure(function, error), Clock::now() + failure_memory * (Clock::now() - start)});
+  }
+  return true;
+}
+
+void ServedProgram::note(const Outcome& outcome) {
+  const std::lock_guard lock(mutex_);
+  Outcome& latest = outcomes_[outcome.code.function()];
+  held_bytes_ += outcome.code.proof().size() - latest.code.proof().size();
+  latest = outcome;
 }
 
 std::vector<control::Compiled> ServedProgram::compiled() {
   const std::lock_guard lock(mutex_);
   std::vector<control::Compiled> all;
-  for (const auto& [function, entry] : functions_) {
-    if (is_ready(entry.code) && entry.code.get().error().empty() && entry.usable()) {
-      all.push_back(entry.code.get());
-    }
+  for (const auto& [function, outcome] : outcomes_) {
+    if (outcome.code.error().empty() && outcome.usable()) all.push_back(outcome.code);
   }
   return all;
 }

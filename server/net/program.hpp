@@ -1,76 +1,81 @@
-// A module that the server holds, with its profile and its compiled functions. All the devices that
-// run the module share it.
+// A module that the server holds for one token, with its profile and its compiled functions. All of
+// the token's devices that run the module share it.
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <future>
 #include <map>
-#include <memory>
-#include <mutex>
 
-#include "server/sandbox/analysis.hpp"
-#include "server/translate/code_cache.hpp"
+#include "server/net/toolchain.hpp"
 #include "server/worker/control.hpp"
 #include "vm/offload/clock.hpp"
 
 namespace ferry {
 
-struct CompileCounts {
-  std::atomic<uint64_t> pending = 0;
-  std::atomic<uint64_t> done = 0;
-  std::atomic<uint64_t> failed = 0;
+struct ProgramName {
+  /// Stands for the token in the caches. It is empty on a server without tokens.
+  std::string owner;
+  /// The module's SHA-256.
+  std::string digest;
+
+  bool operator==(const ProgramName&) const = default;
 };
 
-struct Toolchain {
-  sandbox::Analyst analyst;
-  CodeCache& cache;
-  CompileCounts& counts;
-  /// Runs a job on one of the threads that compile. May throw Error.
-  std::function<void(std::function<void()>)> enqueue;
-};
-
-/// Thread-safe.
+/// Thread-safe. Only the sandbox decodes the module's bytes.
 class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
  public:
-  using Code = std::shared_future<control::Compiled>;
+  /// A function's code, or the reason why it has none. It is wanted for as long as this lives.
+  class Code {
+   public:
+    explicit Code(control::Compiled known) : known_(std::move(known)) {}
+    Code(CompileQueue::Claim claim, std::shared_ptr<ServedProgram> program, uint32_t function);
 
-  /// `path` is where the module is stored.
-  ServedProgram(std::shared_ptr<const Module> module, std::filesystem::path path);
+    bool ready() const { return !claim_ || claim_->done(); }
+    /// It must be ready.
+    control::Compiled get() const;
 
-  const Module& module() const { return *module_; }
-  const std::filesystem::path& path() const { return path_; }
+   private:
+    control::Compiled known_;
+    std::optional<CompileQueue::Claim> claim_;
+    std::shared_ptr<ServedProgram> program_;
+  };
+
+  ServedProgram(ProgramName name, std::vector<uint8_t> bytes, sandbox::ModuleSummary summary);
+
+  const ProgramName& name() const { return name_; }
+  std::span<const uint8_t> bytes() const { return bytes_; }
+  const sandbox::ModuleSummary& summary() const { return summary_; }
+  /// The memory of the module, its profile and its proofs.
+  uint64_t held_bytes() const { return held_bytes_; }
 
   /// The candidates, as JSON. The first call takes a while. Throws Error.
   const std::string& profile(const sandbox::Analyst& analyst);
-  /// Starts the compiler if the code is not there. A failure is in the result.
-  Code compile(uint32_t function, const Toolchain& toolchain);
+  /// Queues a compile if the code is not there. `quota` is the token's, of compiles at once.
+  Code compile(uint32_t function, Toolchain& toolchain, uint64_t quota);
   /// The functions whose code is there now.
   std::vector<control::Compiled> compiled();
 
  private:
-  struct Entry {
-    Code code;
+  struct Outcome {
+    control::Compiled code;
     /// When a failure is no longer believed.
     Time retry_at = {};
     bool usable() const;
   };
 
-  void build(uint32_t function, const Toolchain& toolchain,
-             const std::shared_ptr<std::promise<control::Compiled>>& promise, bool may_compile);
-  bool obtain(const Toolchain& toolchain, bool may_compile, control::Compiled& compiled) const;
-  void note_failure(uint32_t function, Clock::duration cost);
+  std::optional<control::Compiled> known(uint32_t function);
+  std::optional<control::Compiled> look_up(uint32_t function, const CodeCache& cache);
+  bool build(uint32_t function, Toolchain& toolchain, const std::stop_token& stop);
+  void note(const Outcome& outcome);
 
-  std::shared_ptr<const Module> module_;
-  std::filesystem::path path_;
+  const ProgramName name_;
+  const std::vector<uint8_t> bytes_;
+  const sandbox::ModuleSummary summary_;
+  std::atomic<uint64_t> held_bytes_ = bytes_.size();
   std::mutex profiling_;
   std::string profile_;
+  std::mutex looking_up_;
   std::mutex mutex_;
-  std::map<uint32_t, Entry> functions_;
+  /// The latest of each function.
+  std::map<uint32_t, Outcome> outcomes_;
 };
-
-inline bool is_ready(const ServedProgram::Code& code) {
-  return code.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
 
 }  // namespace ferry

@@ -1,17 +1,14 @@
 #include "server/net/visit.hpp"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <csignal>
-#include <set>
 
+#include "server/net/code_supplier.hpp"
 #include "server/net/greeting.hpp"
 #include "server/net/log.hpp"
 #include "server/net/tls_relay.hpp"
-#include "vm/support/file.hpp"
 #include "vm/support/local_socket.hpp"
 
 namespace ferry {
@@ -19,22 +16,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Of the functions that are compiled already, so many are loaded while the first call is on its
-/// way.
-constexpr size_t max_preloaded = 4;
-
 /// What a worker holds for a module besides its memory.
-uint64_t fixed_bytes(const Module& module) {
-  uint64_t bytes = module.bytes.size();
-  for (const TableType& table : module.tables) bytes += uint64_t{table.limits.min} * 8;
-  return bytes;
-}
-
-Descriptor copy_to_file(std::span<const uint8_t> bytes) {
-  Descriptor file(::memfd_create("ferry-module", MFD_CLOEXEC));
-  if (!file) fail_errno("memfd_create");
-  write_file(fmt::format("/proc/self/fd/{}", file.get()), as_text(bytes));
-  return file;
+uint64_t fixed_bytes(const ServedProgram& program) {
+  return program.bytes().size() + uint64_t{program.summary().table_elements} * 8;
 }
 
 class Visit {
@@ -66,8 +50,8 @@ class Visit {
     const Token token = authenticate(hello.token());
     identity_.emplace(
         {LogFields::Field{"token", token.name}, {"module", hello.module_sha256().substr(0, 12)}});
-    account_ = facilities_.accounts.of(token);
-    facilities_.ledger.connect(token.sha256, account_->quotas(), Clock::now());
+    quotas_ = token.quotas.or_else(facilities_.default_quotas);
+    facilities_.ledger.connect(token.sha256, quotas_, Clock::now());
     ticket_.vouch();
     if (const auto problem = facilities_.options.limits.capacity.problem()) throw Error(*problem);
     cluster::ClusterService* cluster = facilities_.cluster;
@@ -79,16 +63,16 @@ class Visit {
       hang_up_gently(*device_);
       return false;
     }
-    ticket_.admit(token, account_->quotas().programs, hello.module_sha256());
-    program_ = greeting.obtain_program(hello, facilities_.programs);
+    ticket_.admit(token, quotas_.programs, hello.module_sha256());
+    program_ = greeting.obtain_program(hello, token, facilities_.programs);
     reserve(token);
-    compiled_ = program_->compiled();
+    code_.emplace(program_, facilities_.toolchain, quotas_.compiles);
     wire::Welcome welcome;
     if (cluster != nullptr) {
       for (const std::string& node : cluster->nodes()) welcome.add_nodes(node);
       turnstile_ = cluster->connect(hello.module_sha256());
     }
-    greeting.welcome(hello, *program_, compiled_, std::move(welcome));
+    greeting.welcome(hello, *program_, code_->ready(), std::move(welcome));
     return true;
   }
 
@@ -113,13 +97,12 @@ class Visit {
   }
 
   void reserve(const Token& token) {
-    const Module& module = program_->module();
-    limits_.set_memory_pages(module.memory ? module.memory->min : 0);
-    limits_.set_call_seconds(account_->quotas().call_seconds);
+    limits_.set_memory_pages(program_->summary().memory_pages);
+    limits_.set_call_seconds(quotas_.call_seconds);
     limits_.set_message_bytes(facilities_.options.limits.message_bytes);
     gauge_file_ = Shared<Gauge>::make_file();
     gauge_ = std::make_shared<Shared<Gauge>>(gauge_file_);
-    lease_.emplace(facilities_.ledger, token.sha256, fixed_bytes(module), gauge_);
+    lease_.emplace(facilities_.ledger, token.sha256, fixed_bytes(*program_), gauge_);
     lease_->reserve_memory(limits_.memory_pages());
   }
 
@@ -144,23 +127,19 @@ class Visit {
   control::Start make_start() {
     const ServerOptions& options = facilities_.options;
     control::Start start;
-    start.set_module_bytes(program_->module().bytes.size());
+    start.set_module_bytes(program_->bytes().size());
     start.set_workers(options.openmp.workers);
     start.set_task_policy(static_cast<uint32_t>(options.openmp.tasks));
     start.set_placement(static_cast<uint32_t>(options.placement));
-    start.set_preloaded(std::min(compiled_.size(), max_preloaded));
     *start.mutable_limits() = limits_;
-    for (const control::Compiled& code : std::exchange(compiled_, {})) {
-      *start.add_compiled() = code;
-      libraries_.insert(code.library());
-    }
+    code_->describe(start);
     return start;
   }
 
   void start_worker() {
     auto [our_device, their_device] =
         device_->encrypted() ? socket_pair(SOCK_STREAM) : std::pair<Descriptor, Descriptor>();
-    const Descriptor module = copy_to_file(program_->module().bytes);
+    const Descriptor module = copy_to_file(program_->bytes());
     const Descriptor gauge = std::move(gauge_file_);
     const Descriptor turnstile = std::move(turnstile_);
     std::vector<int> files{their_device ? their_device.get() : device_->socket(), module.get(),
@@ -171,47 +150,34 @@ class Visit {
     ticket_.house(gauge_, worker_->control().socket());
     worker_->give(files);
     worker_->control().send(start);
-    for (int i = 0; std::cmp_less(i, start.preloaded()); ++i)
-      give_library(start.compiled(i).library());
+    code_->preload(*worker_);
     facilities_.workers.replenish();
     // From here on the device's socket closes with the worker.
     Channel device = *std::exchange(device_, std::nullopt);
     if (our_device) relay_ = std::jthread(relay, std::move(device), Channel(std::move(our_device)));
   }
 
-  void give_library(const std::string& path) const {
-    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    const int number = file.get();
-    worker_->give(std::span(&number, file ? 1 : 0));
-  }
-
   /// Throws Disconnected when the worker ends, or the roster cuts it off.
   void serve_worker() {
-    const Toolchain toolchain{facilities_.options.analyst(), facilities_.cache,
-                              facilities_.compiles,
-                              [account = account_](Job job) { account->compile(std::move(job)); }};
     for (int drain = facilities_.roster.drain_signal();;) {
-      const Time deadline = Clock::now() + (pending_.empty() ? Clock::duration(1h) : 2ms);
+      const Time deadline = Clock::now() + (code_->waiting() ? 2ms : Clock::duration(1h));
       if (control::Request request; worker_->control().receive(request, deadline, drain)) {
-        answer(request, toolchain);
+        answer(request);
       } else if (Clock::now() < deadline) {
         control::Order order;
         order.set_dismissal("it is shutting down");
         worker_->control().send(order);
         drain = -1;
       }
-      deliver_compiles();
+      code_->deliver(*worker_);
     }
   }
 
-  void answer(const control::Request& request, const Toolchain& toolchain) {
+  void answer(const control::Request& request) {
     if (request.has_compile()) {
-      if (pending_.size() > Account::max_waiting_compiles)
-        fail("it asks for too much code at once");
-      pending_.push_back(program_->compile(request.compile(), toolchain));
+      code_->compile(request.compile());
     } else if (request.has_open()) {
-      if (!libraries_.contains(request.open())) fail("its worker asked for another program's code");
-      give_library(request.open());
+      code_->open(request.open(), *worker_);
     } else if (request.has_claim()) {
       grant(request.claim());
     } else {
@@ -227,23 +193,13 @@ class Visit {
     worker_->control().send(order);
   }
 
-  void deliver_compiles() {
-    pending_.remove_if([&](const ServedProgram::Code& code) {
-      if (!is_ready(code)) return false;
-      control::Order order;
-      *order.mutable_compiled() = code.get();
-      libraries_.insert(code.get().library());
-      worker_->control().send(order);
-      return true;
-    });
-  }
-
   /// `fault` is what made the front door give the worker up.
   void see_off(std::optional<std::string> fault) {
     if (const auto breach = watch_ ? watch_->finish() : std::nullopt) fault = breach;
     const WorkerProcess::Ending ending = worker_->end(failure_);
     worker_.reset();
     lease_.reset();
+    code_.reset();
     status::Calls calls;
     (*gauge_)->add_to(calls);
     const std::string cut_off = ticket_.cut_off();
@@ -278,18 +234,15 @@ class Visit {
   std::optional<Channel> device_;
   std::optional<LogFields> identity_;
 
-  std::shared_ptr<Account> account_;
+  Quotas quotas_;
   std::shared_ptr<ServedProgram> program_;
-  std::vector<control::Compiled> compiled_;
+  std::optional<CodeSupplier> code_;
   control::Limits limits_;
   Descriptor gauge_file_;
   Descriptor turnstile_;
   std::shared_ptr<Shared<Gauge>> gauge_;
   std::optional<QuotaLedger::Lease> lease_;
 
-  /// The paths that the worker has been told of, and so may open.
-  std::set<std::string> libraries_;
-  std::list<ServedProgram::Code> pending_;
   std::string failure_;
   std::jthread relay_;
   std::unique_ptr<WorkerProcess> worker_;

@@ -2,7 +2,6 @@
 // for.
 #pragma once
 
-#include "server/net/accounts.hpp"
 #include "server/net/certificate.hpp"
 #include "server/net/program_store.hpp"
 #include "server/net/roster.hpp"
@@ -18,20 +17,19 @@ struct Facilities {
   /// Null if devices need neither TLS nor tokens.
   const Certificate* certificate;
   const TokenStore& tokens;
+  /// For those that a token does not set.
+  Quotas default_quotas;
 
   Roster& roster;
   QuotaLedger& ledger;
   WorkerMonitor& monitor;
-  Accounts& accounts;
   ProgramStore& programs;
-  CodeCache& cache;
+  Toolchain& toolchain;
   WorkerSupply& workers;
   OpenClService& opencl;
   const ForecastService& forecasts;
   /// Null for a server on its own.
   cluster::ClusterService* cluster;
-
-  CompileCounts compiles = {};
 };
 
 /// Returns when the device has left. Whatever goes wrong is logged, and told to the device.

@@ -109,8 +109,11 @@ WorkerProcess::Ending WorkerProcess::end(std::string said) {
   return {status, said.empty() ? describe_status(status) : said, last_output(file_socket_)};
 }
 
+/// The first spare is started here, so that a server that cannot have workers does not start.
 WorkerSupply::WorkerSupply(const WorkerOutfit& outfit)
-    : outfit_(outfit), keeper_([this](const std::stop_token& stop) { keep_spare(stop); }) {}
+    : outfit_(outfit),
+      spare_(std::make_unique<WorkerProcess>(outfit)),
+      keeper_([this](const std::stop_token& stop) { keep_spare(stop); }) {}
 
 std::unique_ptr<WorkerProcess> WorkerSupply::take() {
   std::unique_lock lock(mutex_);

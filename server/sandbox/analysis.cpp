@@ -3,19 +3,37 @@
 #include "profiler/profiler.hpp"
 #include "server/translate/c_dialect.hpp"
 #include "vm/module/c_stack.hpp"
+#include "vm/offload/wire.hpp"
 
 namespace ferry::sandbox {
+namespace {
 
-std::string analyse(std::span<const uint8_t> bytes, const std::string& task) {
-  const auto module = load_module({bytes.begin(), bytes.end()});
-  if (task == "profile") {
-    return to_json(profile_module(*module, Detail::candidates), *module, Detail::candidates);
+ModuleSummary summarise(const Module& module) {
+  if (const char* obstacle = wire::obstacle(module)) fail("{}", obstacle);
+  ModuleSummary summary{.functions = static_cast<uint32_t>(module.functions.size()),
+                        .memory_pages = module.memory ? module.memory->min : 0};
+  for (const TableType& table : module.tables) summary.table_elements += table.limits.min;
+  return summary;
+}
+
+std::string translate(const Module& module, uint32_t function) {
+  if (module.functions.at(function).imported() || passes_references(module.type_of(function))) {
+    fail("function {} is not one that a server can run", function);
   }
-  const auto function = static_cast<uint32_t>(std::stoul(task));
   std::optional<uint32_t> stack_pointer_global;
-  if (const auto stack = find_c_stack(*module)) stack_pointer_global = stack->pointer_global;
-  const auto proof = proven_footprint(*module, function, stack_pointer_global);
-  return (proof ? to_json(*proof) : "") + '\0' + translate_to_c(*module, std::span(&function, 1));
+  if (const auto stack = find_c_stack(module)) stack_pointer_global = stack->pointer_global;
+  const auto proof = proven_footprint(module, function, stack_pointer_global);
+  return (proof ? to_json(*proof) : "") + '\0' + translate_to_c(module, std::span(&function, 1));
+}
+
+}  // namespace
+
+std::string analyse(std::vector<uint8_t> bytes, const std::string& task, uint32_t function) {
+  if (task == "function_name") return reload_module(std::move(bytes))->function_name(function);
+  const auto module = load_module(std::move(bytes));
+  if (task == "validate") return summarise(*module).text();
+  if (task == "translate") return translate(*module, function);
+  return to_json(profile_module(*module, Detail::candidates), *module, Detail::candidates);
 }
 
 }  // namespace ferry::sandbox

@@ -66,6 +66,10 @@ void confine_compiler_calls() {
   filter.add(deny, {"kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "ptrace",
                     "pidfd_open", "pidfd_send_signal", "process_vm_readv", "process_vm_writev",
                     "setpriority", "sched_setscheduler", "sched_setattr", "setsid", "setpgid"});
+  // A descriptor's owner is sent signals too, and the lifeline must keep the owner that it has.
+  for (const int command : {F_SETOWN, F_SETOWN_EX, F_SETSIG}) {
+    filter.add(deny, "fcntl", {argument_bits(1, UINT32_MAX, command)});
+  }
   filter.add(deny, "prlimit64", {{0, SCMP_CMP_NE, 0, 0}});
   filter.add(deny, {"shmget", "shmat", "msgget", "semget", "mq_open", "keyctl", "add_key",
                     "request_key", "unshare", "setns", "bpf", "perf_event_open", "userfaultfd"});

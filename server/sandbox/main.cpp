@@ -1,7 +1,7 @@
 // ferry-confine: does the front door's risky work, in as much of a sandbox as the kernel has.
 //
 //   WORK COMPILER ARGUMENTS...   becomes the C compiler
-//   --analyse TASK               analyses the module on standard input
+//   --analyse TASK FUNCTION      analyses the module on standard input
 //   --check                      tries the sandboxes, and tells by its status what is missing
 #include <fcntl.h>
 
@@ -9,6 +9,7 @@
 #include <map>
 #include <sstream>
 
+#include "server/lifeline.hpp"
 #include "server/sandbox/analysis.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "vm/support/error.hpp"
@@ -57,13 +58,20 @@ bool works(auto&& step) try {
   fail_errno(compiler.native());
 }
 
-[[noreturn]] void run_analysis(const std::string& task) {
-  const std::vector<uint8_t> module = read_file("/proc/self/fd/0");
+[[noreturn]] void finish(std::string_view output, int status) {
+  std::fwrite(output.data(), 1, output.size(), stdout);
+  ::_exit(std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status : 1);
+}
+
+[[noreturn]] void run_analysis(const std::string& task, uint32_t function) {
+  std::vector<uint8_t> module = read_file("/proc/self/fd/0");
   drop_privileges(true);
   works(confine_worker);
-  const std::string output = analyse(module, task);
-  std::fwrite(output.data(), 1, output.size(), stdout);
-  ::_exit(std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? 0 : 1);
+  try {
+    finish(analyse(std::move(module), task, function), 0);
+  } catch (const Error& error) {
+    finish(error.what(), refused_status);
+  }
 }
 
 int check() {
@@ -84,7 +92,10 @@ int check() {
 int main(int count, char** arguments) try {
   if (count == 2 && std::string_view(arguments[1]) == "--check") ::_exit(ferry::sandbox::check());
   if (count < 3) ferry::fail("this program is started by `ferry serve`");
-  if (std::string_view(arguments[1]) == "--analyse") ferry::sandbox::run_analysis(arguments[2]);
+  ferry::hold_lifeline();
+  if (count == 4 && std::string_view(arguments[1]) == "--analyse") {
+    ferry::sandbox::run_analysis(arguments[2], std::stoul(arguments[3]));
+  }
   ferry::sandbox::run_compiler(arguments[1], arguments + 2);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "ferry-confine: %s\n", error.what());

@@ -6,8 +6,8 @@
 #include <fstream>
 
 #include "server/cache_folder.hpp"
+#include "server/lifeline.hpp"
 #include "vm/support/file.hpp"
-#include "vm/support/process.hpp"
 #include "vm/support/sha256.hpp"
 
 namespace ferry {
@@ -17,6 +17,12 @@ namespace fs = std::filesystem;
 
 constexpr size_t longest_complaint = 400;
 constexpr rlim_t largest_file = 1 << 30;
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot create {}: {}", folder.native(), error.message());
+}
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
@@ -67,33 +73,40 @@ std::vector<std::string> compiler_command(const CompilerOptions& compiler, bool 
 
 }  // namespace
 
-CodeCache::CodeCache(fs::path folder, CompilerOptions compiler)
+CodeCache::CodeCache(fs::path folder, CompilerOptions compiler, DamageReport report)
     : folder_(fs::absolute(folder)),
       compiler_(std::move(compiler)),
+      report_(report),
       compiler_name_(ask_version(compiler_.program)),
       command_(compiler_command(compiler_, compiler_name_.find("clang") != std::string::npos)),
-      identity_(fmt::format("{}\n{}\n{}\n", compiler_name_, fmt::join(command_, " "),
+      identity_(fmt::format("checked\n{}\n{}\n{}\n", compiler_name_, fmt::join(command_, " "),
                             describe_processor())) {
-  std::error_code error;
-  fs::create_directories(folder_, error);
-  if (error) fail("cannot create {}: {}", folder_.native(), error.message());
+  make_folder(folder_);
 }
 
-fs::path CodeCache::path_for(const std::string& source) const {
-  return folder_ / (sha256(identity_ + source) + ".so");
+fs::path CodeCache::path_for(const std::string& source, std::string_view owner) const {
+  return folder_ / owned_name(owner, sha256(identity_ + source) + ".so");
 }
 
-std::optional<fs::path> CodeCache::find_source(const std::string& source) const {
-  fs::path library = path_for(source);
-  return mark_used(library) ? std::optional(std::move(library)) : std::nullopt;
+std::optional<std::string> CodeCache::read(const fs::path& library) const {
+  mark_used(library);
+  return read_checked(library, report_);
 }
 
-fs::path CodeCache::compile_source(const std::string& source) {
-  fs::path library = path_for(source);
+std::optional<fs::path> CodeCache::find_source(const std::string& source,
+                                               std::string_view owner) const {
+  fs::path library = path_for(source, owner);
+  return read(library) ? std::optional(std::move(library)) : std::nullopt;
+}
+
+fs::path CodeCache::compile_source(const std::string& source, std::string_view owner,
+                                   const std::stop_token& stop) {
+  fs::path library = path_for(source, owner);
   {
     std::unique_lock lock(mutex_);
-    finished_.wait(lock, [&] { return !compiling_.contains(library); });
-    if (mark_used(library)) return library;
+    if (!finished_.wait(lock, stop, [&] { return !compiling_.contains(library); })) {
+      fail("it was stopped for other work");
+    }
     compiling_.insert(library);
   }
   const auto release = [this](const fs::path* path) {
@@ -102,34 +115,37 @@ fs::path CodeCache::compile_source(const std::string& source) {
     finished_.notify_all();
   };
   const std::unique_ptr<const fs::path, decltype(release)> claim(&library, release);
+  if (read(library)) return {*claim};
   trim_cache(folder_, ".so", compiler_.disk_limit);
-  run_compiler(source, library);
+  const std::optional<std::string> code = run_compiler(source, compiler_.time_limit, stop);
+  if (!code) fail("{} needed more than {} s", compiler_.program, compiler_.time_limit.count());
+  write_checked(library, *code);
   return {*claim};
 }
 
-void CodeCache::run_compiler(const std::string& source, const fs::path& library) const {
+std::optional<std::string> CodeCache::run_compiler(const std::string& source,
+                                                   std::chrono::seconds time_limit,
+                                                   const std::stop_token& stop) const {
+  make_folder(folder_);
   const TemporaryFolder work(folder_);
   Command command{.arguments = command_,
                   .environment = {"TMPDIR=" + work.path().native()},
                   .limits = {{RLIMIT_AS, compiler_.memory_limit},
-                             {RLIMIT_CPU, compiler_.time_limit.count() + 1},
+                             {RLIMIT_CPU, time_limit.count() + 1},
                              {RLIMIT_FSIZE, largest_file},
-                             {RLIMIT_CORE, 0}},
-                  .own_group = true};
+                             {RLIMIT_CORE, 0}}};
   command.arguments.insert(command.arguments.end(),
                            {"-xc", "-", "-lgcc", "-o", work / "library.so"});
   if (!compiler_.launcher.empty()) {
     command.arguments.insert(command.arguments.begin(), {compiler_.launcher, work.path()});
   }
-  const Finished finished = run_process(std::move(command), compiler_.time_limit, source);
-  if (finished.timed_out) {
-    fail("{} needed more than {} s", compiler_.program, compiler_.time_limit.count());
-  }
+  const Finished finished = run_with_lifeline(std::move(command), time_limit, source, stop);
+  if (finished.timed_out) return std::nullopt;
   if (finished.status != 0) {
     fail("{} failed with status {}, given {} MiB of memory: {}", compiler_.program, finished.status,
          compiler_.memory_limit >> 20, printable(finished.err.substr(0, longest_complaint)));
   }
-  replace_file(library, read_text(work / "library.so"));
+  return read_text(work / "library.so");
 }
 
 }  // namespace ferry

@@ -125,10 +125,8 @@ TEST(Sandbox, TheCompilerCannotReadTheServersKey) {
     cat {}/access/key.pem >&2)",
                                                        prepared.state().native()));
   fs::permissions(compiler, fs::perms::owner_all);
-  const TestServer server({"--place", "cpu", "--state", prepared.state(), "--cc", compiler});
-  RawDevice device(server.address(), prepared.first());
-  ASSERT_TRUE(device.greet(probe_module()).has_welcome());
-  EXPECT_THAT(device.prepare(add_one).ready().error(), HasSubstr("key.pem: Permission denied"));
+  EXPECT_THAT(prepared.manage({"--listen", "127.0.0.1:0", "--place", "cpu", "--cc", compiler}).err,
+              HasSubstr("key.pem: Permission denied"));
 }
 
 }  // namespace

@@ -96,7 +96,11 @@ class Doctor(unittest.TestCase):
                                  rf"^FAIL .*{cause}.*\n.*add-token")
 
     def test_a_server_that_cannot_compile(self) -> None:
-        with serving(FERRY, self.folder, "--compile-memory", "100M") as address:
+        compiler = self.folder / "cc"
+        compiler.write_text('#!/bin/sh\nexec clang-19 "$@"\n')
+        compiler.chmod(0o755)
+        with serving(FERRY, self.folder, "--cc", str(compiler)) as address:
+            compiler.unlink()
             self.assertRegex(self.link(address, *PATIENT), r"^FAIL .*\n.*cannot run calls")
 
     def test_a_server_that_refuses(self) -> None:

@@ -1,6 +1,4 @@
-// The counting behind quotas: compiles and the roster.
-#include "server/net/accounts.hpp"
-
+// The roster of connections: who makes room, and what is counted.
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -11,22 +9,6 @@
 
 namespace ferry {
 namespace {
-
-TEST(Account, ATokensCompilesWaitForItsQuotaEvenAfterItHasLeft) {
-  std::deque<Job> started;
-  Accounts accounts({.compiles = 1}, [&](Job job) { started.push_back(std::move(job)); });
-  const Token greedy{.name = "greedy", .sha256 = "1"};
-  std::string order;
-  for (const char name : {'a', 'b', 'c'})
-    accounts.of(greedy)->compile([&, name] { order += name; });
-  accounts.of({.name = "other", .sha256 = "2"})->compile([&] { order += 'X'; });
-  EXPECT_EQ(started.size(), 2);
-  for (; !started.empty(); started.pop_front()) started.front()();
-  EXPECT_EQ(order, "aXbc");
-
-  for (size_t i = 0; i <= Account::max_waiting_compiles; ++i) accounts.of(greedy)->compile([] {});
-  EXPECT_THROW(accounts.of(greedy)->compile([] {}), Error);
-}
 
 struct Line {
   Line() {
