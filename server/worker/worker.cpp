@@ -261,6 +261,7 @@ void Worker::run(const wire::Call& call, wire::Result& result) {
   if (outcome.kind != Outcome::Kind::done) return;
 
   add_tally(tally, result);
+  result.set_held_team(outcome.held_team);
   wire::put_values(outcome.results, module_->type_of(call.function()).results,
                    *result.mutable_results());
   std::vector<Value> changed;
@@ -276,6 +277,7 @@ Outcome Worker::attempt(const wire::Call& call, std::vector<Value>& globals) {
   const std::vector<Value> arguments =
       wire::get_values(call.arguments(), module_->type_of(call.function()).parameters);
 
+  runner_.set_device_team_size(call.team_size());
   Outcome outcome = runner_.call(call.function(), arguments, globals, call.depth_left());
   memory_.rethrow_failure();
   if (outcome.kind == Outcome::Kind::done && !mirror_.take_all_back()) {
