@@ -1,5 +1,6 @@
 add_library(ferry_api STATIC
-  c_api.cpp embed.cpp machine.cpp openmp_binding.cpp server_link.cpp type_text.cpp watchdog.cpp)
+  address_space.cpp c_api.cpp embed.cpp machine.cpp openmp_binding.cpp server_link.cpp type_text.cpp
+  watchdog.cpp)
 target_include_directories(ferry_api PUBLIC ${PROJECT_SOURCE_DIR}/vm/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(ferry_api PUBLIC ferry_wasi ferry_openmp ferry_offload ${CMAKE_DL_LIBS})
 target_compile_options(ferry_api PRIVATE ${FERRY_SMALL})

@@ -6,20 +6,6 @@
 namespace ferry::api {
 namespace {
 
-ThreadOptions thread_options(const ProgramOptions& options) {
-  ThreadOptions result;
-  result.max_call_depth = options.max_depth.value_or(result.max_call_depth);
-  result.stack_bytes = options.max_stack.value_or(result.stack_bytes);
-  if (result.max_call_depth == 0 || result.max_call_depth > ThreadOptions::deepest) {
-    fail("the limit on depth must be from 1 to {} calls", ThreadOptions::deepest);
-  }
-  if (result.stack_bytes < page_size || result.stack_bytes > ThreadOptions::largest_stack) {
-    fail("the limit on the stack must be from {} to {} bytes", page_size,
-         ThreadOptions::largest_stack);
-  }
-  return result;
-}
-
 omp::Options openmp_options(const ProgramOptions& options) {
   const auto policy = omp::parse_task_policy(options.tasks);
   if (!policy) fail("no task policy is named \"{}\"", printable(options.tasks));
@@ -41,12 +27,13 @@ void append_frames(Trapped& trapped, const Backtrace& backtrace) {
 
 Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imports,
                  const ProgramOptions& options)
-    : wasi_(options.wasi),
+    : reservations_(plan_reservations(*module, options)),
+      wasi_(options.wasi),
       link_(options.link_ ? options.link_(module) : nullptr),
       instance_(
           module, [&](const Import& import) { return resolve(import, imports, options); },
-          instance_options(options)),
-      thread_(instance_, thread_options(options)),
+          instance_options()),
+      thread_(instance_, reservations_.thread),
       timeout_(options.timeout) {
   if (const Trap trap = instance_.initialize(); trap != Trap::none) {
     fail("a data or element segment does not fit: {}", describe(trap));
@@ -62,10 +49,9 @@ Machine::~Machine() {
   openmp_.reset();
 }
 
-InstanceOptions Machine::instance_options(const ProgramOptions& options) const {
+InstanceOptions Machine::instance_options() const {
   InstanceOptions result;
-  result.max_memory_pages =
-      static_cast<uint32_t>(std::min<uint64_t>(options.max_memory / page_size, max_memory_pages));
+  result.max_memory_pages = reservations_.memory_pages;
   if (link_) link_->prepare(result);
   return result;
 }

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ferry/embed.hpp"
+#include "vm/api/address_space.hpp"
 #include "vm/api/openmp_binding.hpp"
 #include "vm/api/server_link.hpp"
 #include "vm/api/watchdog.hpp"
@@ -39,7 +40,7 @@ class Machine {
   Report detach_server();
 
  private:
-  InstanceOptions instance_options(const ProgramOptions& options) const;
+  InstanceOptions instance_options() const;
   std::optional<External> resolve(const Import& import, const Imports& imports,
                                   const ProgramOptions& options);
   HostFunction bind(const Imports::Definition& definition);
@@ -54,6 +55,7 @@ class Machine {
   void abort_waits(bool aborting);
   Trapped explain(Trap trap, const Thread& thread, bool outermost, bool timed_out);
 
+  const Reservations reservations_;
   Wasi wasi_;
   std::shared_ptr<ServerLink> link_;
   std::unique_ptr<OpenMpBinding> openmp_;  ///< Null for a module without OpenMP.

@@ -1,0 +1,85 @@
+#include "vm/api/address_space.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "vm/interpreter/routine.hpp"
+#include "vm/openmp/abi.hpp"
+#include "vm/support/free_memory.hpp"
+
+namespace ferry::api {
+namespace {
+
+/// For the memory's gates, and for the threads and buffers of the link.
+constexpr uint64_t host_bytes = 32 << 20;
+/// The interpreter's code, for each byte of the module.
+constexpr uint64_t code_expansion = 8;
+/// The system's stack of an OpenMP thread.
+constexpr uint64_t native_stack_bytes = 8 << 20;
+/// By default the stacks get at most one part in so many.
+constexpr uint64_t stack_parts = 16;
+
+ThreadOptions thread_options(const ProgramOptions& options) {
+  ThreadOptions result;
+  result.max_call_depth = options.max_depth.value_or(result.max_call_depth);
+  result.stack_bytes = options.max_stack.value_or(result.stack_bytes);
+  if (result.max_call_depth == 0 || result.max_call_depth > ThreadOptions::deepest) {
+    fail("the limit on depth must be from 1 to {} calls", ThreadOptions::deepest);
+  }
+  if (result.stack_bytes < page_size || result.stack_bytes > ThreadOptions::largest_stack) {
+    fail("the limit on the stack must be from {} to {} bytes", page_size,
+         ThreadOptions::largest_stack);
+  }
+  return result;
+}
+
+uint64_t thread_count(const Module& module, const ProgramOptions& options) {
+  const bool parallel = std::ranges::any_of(
+      module.imports, [](const Import& import) { return import.module == omp::import_module; });
+  if (!parallel) return 1;
+  return std::min<uint64_t>(options.threads != 0 ? options.threads : usable_processors(),
+                            omp::max_team_size);
+}
+
+uint32_t pages_in(uint64_t bytes) {
+  return static_cast<uint32_t>(std::min<uint64_t>(bytes / page_size, max_memory_pages));
+}
+
+}  // namespace
+
+Reservations plan_reservations(const Module& module, const ProgramOptions& options, uint64_t free) {
+  Reservations plan{pages_in(options.max_memory), thread_options(options)};
+  if (free == UINT64_MAX) return plan;
+
+  const uint64_t threads = thread_count(module, options);
+  size_t& stack = plan.thread.stack_bytes;
+  if (!options.max_stack) {
+    stack =
+        static_cast<size_t>(std::clamp<uint64_t>(free / stack_parts / threads, page_size, stack));
+  }
+  const uint64_t each = std::min<uint64_t>(stack, free) + 2 * interpreter::max_frame_bytes +
+                        uint64_t{plan.thread.max_call_depth} * 2 * sizeof(interpreter::Caller);
+  const uint64_t others = host_bytes + code_expansion * module.bytes.size() + threads * each +
+                          (threads - 1) * native_stack_bytes;
+  const uint32_t room = pages_in(free - std::min(free, others));
+  const uint64_t least = module.memory ? module.memory->min : 0;
+  if (free < others || room < least) {
+    fail(
+        "the program needs {} MiB of address space, and `ulimit -v` or `ulimit -d` leaves {}; "
+        "raise "
+        "that limit, or lower --max-stack, --max-depth or --threads",
+        ((others + least * page_size) >> 20) + 1, free >> 20);
+  }
+  plan.memory_pages = std::min(plan.memory_pages, room);
+  return plan;
+}
+
+Reservations plan_reservations(const Module& module, const ProgramOptions& options) {
+  const uint64_t free = free_address_space();
+  // Otherwise the C library reserves 64 MiB for each thread that allocates.
+  if (free != UINT64_MAX) ::mallopt(M_ARENA_MAX, 1);
+  return plan_reservations(module, options, free);
+}
+
+}  // namespace ferry::api

@@ -1,0 +1,27 @@
+// Shares a limited address space, as under `ulimit -v`, between a program's memory and its stacks.
+#pragma once
+
+#include <cstdint>
+
+#include "ferry/embed.hpp"
+#include "vm/interpreter/thread.hpp"
+#include "vm/module/module.hpp"
+
+namespace ferry::api {
+
+/// What a program reserves at its start, whether or not it will use it.
+struct Reservations {
+  uint32_t memory_pages = 0;
+  /// For each of its threads.
+  ThreadOptions thread;
+};
+
+/// What the options ask for, as far as `free` bytes of address space allow. Room for offloading is
+/// left whether or not there is a server, so that the program gets as much memory either way.
+/// Throws Error for a limit that cannot be met.
+Reservations plan_reservations(const Module& module, const ProgramOptions& options, uint64_t free);
+
+/// The same for this process. Call it before the program starts any thread.
+Reservations plan_reservations(const Module& module, const ProgramOptions& options);
+
+}  // namespace ferry::api
