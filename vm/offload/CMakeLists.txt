@@ -13,7 +13,8 @@ add_library(ferry_offload STATIC
   backoff.cpp candidate.cpp costs_file.cpp courier.cpp decision.cpp engine.cpp exchange.cpp gatekeeper.cpp
   history.cpp itinerary.cpp journal.cpp link.cpp local_server.cpp offloader.cpp report.cpp
   tracker.cpp upload.cpp)
-target_sources(ferry_offload PRIVATE load_news.cpp lookout.cpp server_load.cpp)
+target_sources(ferry_offload PRIVATE
+  load_news.cpp lookout.cpp memory_gauge.cpp page_sample.cpp server_load.cpp transfer_estimate.cpp)
 target_link_libraries(ferry_offload PUBLIC ferry_wire ferry_interpreter ferry_profile ferry_sha256)
 target_link_libraries(ferry_offload PUBLIC ferry_local_socket ferry_tls)
 set_source_files_properties(costs_file.cpp report.cpp dialer.cpp PROPERTIES COMPILE_OPTIONS -Os)

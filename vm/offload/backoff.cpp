@@ -13,15 +13,14 @@ constexpr double thinning = 1.25;
 
 }  // namespace
 
-bool Backoff::see_upload(double bytes) {
+void Backoff::see_upload(double bytes) {
   if (bytes_in_vain_ < filling_bytes) first_upload_ = std::max(first_upload_, bytes);
   const double sent = std::exchange(bytes_just_sent_, 0);
   // Pages that the server had to fetch were not foreseen, and tell nothing.
-  if (sent == 0 || std::min(first_upload_, bytes) < sent / 2) return false;
-  if (first_upload_ - bytes >= bytes_in_vain_ / 4) return false;
+  if (sent == 0 || std::min(first_upload_, bytes) < sent / 2) return;
+  if (first_upload_ - bytes >= bytes_in_vain_ / 4) return;
   // The device rewrites what it has sent, as with a camera's frames, so each race starts over.
   setback(1);
-  return true;
 }
 
 bool Backoff::skip() { return skips_left_ > 0 && skips_left_-- > 0; }

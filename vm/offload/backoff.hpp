@@ -10,8 +10,8 @@ class Backoff {
  public:
   // Before a call.
 
-  /// `bytes` is what the mirror lacks. True if lost races have not lessened that.
-  bool see_upload(double bytes);
+  /// `bytes` is what the mirror lacks. It is a setback if lost races have not lessened that.
+  void see_upload(double bytes);
   /// Whether to skip this call.
   bool skip();
   /// Forgives all if the server's crowd has thinned since it was last tried, and then gives true.

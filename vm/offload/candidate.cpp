@@ -37,7 +37,7 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
   } else if (hindrance.empty() && report.held_back > 0) {
     reason = here + " here";
   } else if (hindrance.empty()) {
-    const double there = forecast.remote(link, upload_bytes);
+    const double there = forecast.remote(link, upload_bytes) + result_bytes / link.bandwidth;
     reason = there >= forecast.local
                  ? fmt::format("{} here, an estimated {} there", here, format_seconds(there))
                  : fmt::format("{} here, which was over before the server could finish", here);

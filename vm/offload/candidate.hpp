@@ -6,6 +6,7 @@
 #include "vm/offload/gatekeeper.hpp"
 #include "vm/offload/history.hpp"
 #include "vm/offload/report.hpp"
+#include "vm/offload/transfer_estimate.hpp"
 
 namespace ferry {
 
@@ -23,17 +24,17 @@ struct Candidate {
   Gatekeeper gatekeeper;
   History history;
   WorkingSet working_set;
+  TransferEstimate transfers;
   Backoff backoff;
   /// How many calls in a row were long, although the profile called them tiny.
   uint32_t surprises = 0;
   bool rechecked = false;
-  /// By the last call that ran on the device with an undo log.
-  size_t pages_logged = 0;
 
   FunctionReport report;
   /// Of the last call that was worth one.
   Forecast forecast;
   double upload_bytes = 0;
+  double result_bytes = 0;
   /// Why a call last failed on the server, or was kept from it.
   std::string hindrance;
 };

@@ -19,9 +19,9 @@ constexpr auto idle = 1h;
 
 }  // namespace
 
-Courier::Courier(const ExchangeContext& context, Locate locate, TakeProfile take_profile)
+Courier::Courier(const ExchangeContext& context, Address address, TakeProfile take_profile)
     : context_(context),
-      locate_(std::move(locate)),
+      address_(std::move(address)),
       take_profile_(std::move(take_profile)),
       parallel_(std::ranges::any_of(
           context.module.imports,
@@ -147,6 +147,7 @@ Time Courier::work(Lock& lock) {
     if (now >= retry_at_) connect(lock);
     return state_ == State::up || waiting_ ? now : retry_at_;
   }
+  if (waiting_ && waiting_->provisional) plan_again();
   if (!active_ && waiting_ && now >= due_) active_ = std::exchange(waiting_, nullptr);
   if (active_) {
     drive(lock);
@@ -165,8 +166,8 @@ void Courier::connect(Lock& lock) {
   try {
     const std::string& node = itinerary_.node();
     const std::string profile =
-        context_.link.open(node.empty() ? locate_() : Address::parse(node),
-                           take_profile_ != nullptr, stopping_, itinerary_.placed());
+        context_.link.open(node.empty() ? address_ : Address::parse(node), take_profile_ != nullptr,
+                           stopping_, itinerary_.placed());
     if (take_profile_) take_profile_(profile);
     take_profile_ = nullptr;
   } catch (const std::exception& error) {
@@ -236,7 +237,18 @@ void Courier::end(std::shared_ptr<Errand> errand) {
   has_ended_ = true;
 }
 
-/// There is no server for the errand that waits.
+void Courier::plan_again() {
+  Situation situation = *std::exchange(waiting_->provisional, std::nullopt);
+  situation.link = context_.link.estimate();
+  situation.connected = true;
+  const Plan plan = decide(situation);
+  if (plan.kind == Plan::Kind::local) return drop_waiting();
+  waiting_->exchange.limit_traffic(plan.max_traffic);
+  due_ = waiting_->exchange.request().start;
+  if (plan.kind == Plan::Kind::race) due_ += from_seconds(plan.delay);
+}
+
+/// There is no server for the errand that waits, or no use in one.
 void Courier::drop_waiting() {
   std::shared_ptr<Errand> errand = std::exchange(waiting_, nullptr);
   context_.journal.settle_here(errand->exchange.request().ticket);

@@ -25,6 +25,8 @@ struct Errand {
   Thread& thread;
   /// Whether the device ran the call too.
   bool raced = false;
+  /// Set if the race was planned before the link had been measured, and must be planned again.
+  std::optional<Situation> provisional;
 };
 
 /// All but the constructor's callback is for the program's thread.
@@ -32,13 +34,11 @@ class Courier {
  public:
   enum class State : uint8_t { connecting, up, down };
 
-  /// Gives the address to dial. Called on the courier's thread; may throw Error.
-  using Locate = std::function<Address()>;
   /// Receives the profile's JSON, on the courier's thread; may throw Error.
   using TakeProfile = std::function<void(const std::string&)>;
 
   /// Without `take_profile`, the server is not asked for one.
-  Courier(const ExchangeContext& context, Locate locate, TakeProfile take_profile);
+  Courier(const ExchangeContext& context, Address address, TakeProfile take_profile);
   ~Courier();
 
   State state() const { return state_; }
@@ -88,13 +88,14 @@ class Courier {
   void listen();
   bool reroute(Exchange& exchange);
   void end(std::shared_ptr<Errand> errand);
+  void plan_again();
   void drop_waiting();
   void settle_race(Errand& errand);
   bool link_failed(const std::string& reason);
   void wake_by(Time time);
 
   const ExchangeContext& context_;
-  Locate locate_;
+  Address address_;
   TakeProfile take_profile_;
   /// The module starts threads of its own.
   bool parallel_;

@@ -8,12 +8,30 @@ namespace {
 
 /// In the times of a local call, so that timing one more costs at most about 3%.
 constexpr double recheck_after = 32;
+/// In bytes a second.
+constexpr double undo_bandwidth = 2e9;
+/// An undo log of this size, or this part of the memory in use, needs no promise of a gain.
+constexpr double spare_bytes = 2 << 20;
+constexpr double spare_share = 1.0 / 8;
+/// To hold more, as a log or as a result, a call that the server has not timed must promise to take
+/// this many times less.
+constexpr double doubt = 2;
+/// A call of unknown length that revisits its memory is taken to pass over it so many times.
+constexpr double usual_passes = 64;
+/// A probe of the link lasts for so long at most, and probes keep it busy for this part of the
+/// time.
+constexpr double probe_seconds = 0.1;
+constexpr double probe_share = 1.0 / 300;
 
 /// A gain must be clear, since both times are predictions.
 bool gains(double local, double remote) { return local > std::max(remote * 1.1, shortest_offload); }
 
+double spare_memory(const Situation& situation) {
+  return std::max(spare_bytes, situation.memory_in_use * spare_share);
+}
+
 bool races_cheaply(const Situation& situation) {
-  return situation.undo_time <= situation.forecast.longest_local / 50;
+  return situation.undo_bytes / undo_bandwidth <= situation.forecast.longest_local / 50;
 }
 
 }  // namespace
@@ -42,47 +60,70 @@ double Forecast::remote(const LinkEstimate& link, double upload_bytes) const {
 
 namespace {
 
+/// Whether it is time to see if the link has become good enough.
+bool link_needs_probe(const Situation& situation) {
+  const double bytes =
+      std::max(situation.upload_bytes + situation.result_bytes, situation.forecast.bytes);
+  const double busy = std::min(bytes / situation.link.bandwidth, probe_seconds);
+  return situation.link_outdated || situation.link_age > memory_seconds + busy / probe_share;
+}
+
+/// The call should gain once the mirror is warm, when it takes `steady` seconds. This one would
+/// take `now`.
+Plan plan_gain(const Situation& situation, double steady, double now, double upload_delay) {
+  const Forecast& call = situation.forecast;
+  const bool experienced = call.basis == Forecast::Basis::experience;
+  // The device sits out only a call that it has been seen not to finish in about that time. Calls
+  // may get shorter with no argument to show it, and then only the server's time tells.
+  const double shown = std::min(call.longest_unfinished.value_or(call.local), call.shortest_local);
+  const bool unproven = steady > 1.25 * shown;
+  if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
+    return {Plan::Kind::race, upload_delay};
+  }
+  // The device's time may be that of a first call, which can be several times too long.
+  if (situation.unchecked_time_offloaded > recheck_after * call.local) {
+    return {.kind = Plan::Kind::race, .delay = call.local, .rechecks = true};
+  }
+  return {Plan::Kind::offload, std::min(2 * now + 0.005, experienced ? call.local : 0.1)};
+}
+
 /// Takes the forecast's time on the server as it stands.
 Plan decide_by_times(const Situation& situation) {
   const Forecast& call = situation.forecast;
-  const bool each_time = situation.uploads_recur && call.server_guessed;
-  const double steady = call.remote(situation.link, each_time ? situation.upload_bytes : 0);
-  const double now = call.remote(situation.link, situation.upload_bytes) +
-                     situation.unmeasured_result_bytes / situation.link.bandwidth;
+  const LinkEstimate& link = situation.link;
+  const double download = situation.result_bytes / link.bandwidth;
+  const double steady = call.remote(link, situation.recurring_bytes) + download;
+  const double now = call.remote(link, situation.upload_bytes) + download;
   // A race fills the mirror while the device works on, so it wastes bytes but no time. It starts
   // once the function has run for a tenth of the time that those bytes take.
-  const double upload_delay = std::max(
-      situation.upload_bytes / situation.link.bandwidth / 10 - situation.time_spent_locally, 0.0);
-  const Plan wait_and_race{Plan::Kind::race, situation.link.round_trip + 0.001 + upload_delay};
+  const double upload_delay =
+      std::max(situation.upload_bytes / link.bandwidth / 10 - situation.time_spent_locally, 0.0);
+  const Plan wait_and_race{Plan::Kind::race, link.round_trip + 0.001 + upload_delay};
   if (call.basis == Forecast::Basis::none) return wait_and_race;
 
-  const bool experienced = call.basis == Forecast::Basis::experience;
   const bool cheap_to_race = races_cheaply(situation);
   if (!situation.connected && !cheap_to_race) return {};
   if (!situation.backing_off) {
-    if (gains(call.local, steady)) {
-      // The device sits out only a call that it has been seen not to finish in about that time,
-      // or that by its exact count of operations would take it many times as long.
-      const bool evident = call.exact && !experienced && call.local > 10 * steady;
-      const bool unproven =
-          !evident && call.longest_unfinished && steady > 1.25 * *call.longest_unfinished;
-      if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
-        return {Plan::Kind::race, upload_delay};
-      }
-      // The device's time may be that of a first call, which can be several times too long.
-      if (situation.unchecked_time_offloaded > recheck_after * call.local) {
-        return {.kind = Plan::Kind::race, .delay = call.local, .rechecks = true};
-      }
-      return {Plan::Kind::offload, std::min(2 * now + 0.005, experienced ? call.local : 0.1)};
+    const double margin = situation.result_bytes > spare_memory(situation) ? doubt : 1;
+    if (gains(call.local, margin * steady)) {
+      return plan_gain(situation, steady, margin * now, upload_delay);
     }
-    if (gains(call.longest_local, steady)) return wait_and_race;
-    if (situation.link_outdated && call.local > 0.001) return {Plan::Kind::race, upload_delay};
+    if (gains(call.longest_local, margin * steady)) return wait_and_race;
+    Plan probe{Plan::Kind::race, upload_delay};
+    probe.max_traffic = link.bandwidth * probe_seconds;
+    if (!situation.result_observed && gains(call.local, now - download)) {
+      probe.max_traffic += situation.upload_bytes;
+      return probe;
+    }
+    if (link_needs_probe(situation) && call.local > 0.001) return probe;
   }
 
   // The call should stay. If it may run far longer than expected, a cheap race insures it.
-  const bool certain = experienced && call.exact;
+  const bool certain = call.basis == Forecast::Basis::experience && call.exact;
   if (certain || call.longest_local < shortest_offload || !cheap_to_race) return {};
-  return {Plan::Kind::race, std::max(2 * call.longest_local, wait_and_race.delay)};
+  // An upload that no later call can use is wasted unless this call outlasts it.
+  const double recurring = situation.recurring_bytes / link.bandwidth;
+  return {Plan::Kind::race, std::max({2 * call.longest_local, wait_and_race.delay, recurring / 2})};
 }
 
 /// A call makes little headway on a crowded server, so it can wait for a coming fall at almost no
@@ -142,6 +183,25 @@ Plan decide(const Situation& situation) {
   // Times on a crowded server scatter widely, so the device does not sit out a close call.
   const bool close = situation.crowd_about && trip + 3 * server > call.local;
   return close && plan.kind == Plan::Kind::offload ? Plan{Plan::Kind::race} : plan;
+}
+
+double undo_allowance(const Situation& situation, double elapsed) {
+  const Forecast& call = situation.forecast;
+  const double spare = spare_memory(situation);
+  if (!situation.connected || situation.backing_off) return spare;
+  if (call.basis == Forecast::Basis::none) {
+    // The server can win only if those bytes travel both ways before the call ends.
+    const double length = elapsed * (situation.revisits_memory ? usual_passes : 1);
+    return std::max(spare, length * situation.link.bandwidth / 2);
+  }
+  const double now = call.remote(situation.link, situation.upload_bytes) +
+                     situation.result_bytes / situation.link.bandwidth;
+  return gains(call.local, call.server_guessed ? doubt * now : now) ? Plan::forever : spare;
+}
+
+double connection_patience(const Situation& situation) {
+  const bool needed = !situation.connected && situation.undo_bytes > spare_memory(situation);
+  return needed && races_cheaply(situation) ? situation.forecast.local / 50 : 0;
 }
 
 }  // namespace ferry

@@ -46,6 +46,8 @@ struct Forecast {
   /// Set while the server has finished such calls and the device none, so that `local` is only
   /// assumed: the longest that the device has worked on one.
   std::optional<double> longest_unfinished = {};
+  /// The least that the device may have needed for a recent call, by what the server needed.
+  double shortest_local = std::numeric_limits<double>::infinity();
 
   double remote(const LinkEstimate& link, double upload_bytes = 0) const;
 };
@@ -57,25 +59,35 @@ struct Situation {
   bool code_ready = true;
   /// What the mirror lacks now of the memory that the call is expected to touch.
   double upload_bytes = 0;
-  /// The program has been seen to rewrite what lost races had sent.
-  bool uploads_recur = false;
-  /// What the call may send back, while no result has shown that.
-  double unmeasured_result_bytes = 0;
-  /// What an undo log cost the last time.
-  double undo_time = 0;
+  /// Until the server has timed such a call: the part of that which the program rewrites for each
+  /// call, and what the call would send back.
+  double recurring_bytes = 0;
+  double result_bytes = 0;
+  /// Otherwise `result_bytes` is only the profile's upper bound.
+  bool result_observed = true;
+  /// What an undo log would hold.
+  double undo_bytes = 0;
+  /// The bytes that the program has written so far.
+  double memory_in_use = 0;
+  /// The function recurses or nests its loops, so it may pass over its memory many times.
+  bool revisits_memory = false;
   /// In all of this function's calls so far.
   double time_spent_locally = 0;
   /// The same on the server, or zero once a plan `rechecks`.
   double unchecked_time_offloaded = 0;
   /// Recent attempts failed or lost.
   bool backing_off = false;
-  /// The link has not been measured lately.
+  /// Since the link was last measured or probed.
+  double link_age = 0;
+  /// The link was measured in conditions that no longer hold.
   bool link_outdated = false;
   /// The server is crowded, or has been lately, so its times scatter.
   bool crowd_about = false;
   /// As Standing gives them.
   ServerLoad load = {};
   double rank = 0;
+
+  bool may_compress() const { return !connected || link.wants_compression(); }
 };
 
 struct Plan {
@@ -97,6 +109,8 @@ struct Plan {
   Load load = Load::nothing;
   /// The device has a head start, to be timed again.
   bool rechecks = false;
+  /// A probe is called off once about so many bytes have travelled.
+  double max_traffic = forever;
 };
 
 /// No call shorter than this is worth a trip or an undo log, on any link.
@@ -105,5 +119,12 @@ inline constexpr double shortest_offload = 100e-6;
 inline constexpr double memory_seconds = 10;
 
 Plan decide(const Situation& situation);
+
+/// The bytes that the undo log of a call is worth, `elapsed` seconds after its start. Past them
+/// the call ends on the device.
+double undo_allowance(const Situation& situation, double elapsed);
+
+/// How long to wait for a first connection, without which the call's undo log is not worth keeping.
+double connection_patience(const Situation& situation);
 
 }  // namespace ferry

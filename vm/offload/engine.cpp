@@ -16,12 +16,24 @@ constexpr double long_seconds = 500e-6;
 constexpr double telling_seconds = 2e-3;
 /// So many telling calls in a row show that a formula that calls them tiny is wrong.
 constexpr uint32_t refuting_surprises = 2;
-constexpr double seconds_per_logged_page = 2e-6;
-constexpr auto upload_memory = 60s;
 /// How soon a thread that waits for the server notices that it should stop.
 constexpr auto stop_latency = 20ms;
 
 double time_of(Time time) { return in_seconds(time.time_since_epoch()); }
+
+const char* hindrance_of(Journal::Overflow overflow) {
+  switch (overflow) {
+    case Journal::Overflow::none:
+      break;
+    case Journal::Overflow::allowance:
+      return "it rewrites too much memory for a race that the server is not expected to win";
+    case Journal::Overflow::limit:
+      return "its undo log would pass --max-undo";
+    case Journal::Overflow::free_memory:
+      return "its undo log needs more memory than the device has free";
+  }
+  return nullptr;
+}
 
 }  // namespace
 
@@ -69,7 +81,7 @@ Plan Offloader::Engine::plan(Call& call) {
   Candidate& candidate = call.candidate;
   if (!can_offload(call)) return {};
   const bool always = options_.mode == OffloadMode::always;
-  Situation situation;
+  Situation& situation = call.situation;
   if (!always) {
     situation.forecast = candidate.history.forecast(call.size, costs_.device_pace);
     if (situation.forecast.basis != Forecast::Basis::none && !candidate.profile.prefers_server &&
@@ -86,28 +98,15 @@ Plan Offloader::Engine::plan(Call& call) {
   }
   if (always) return {Plan::Kind::offload, Plan::forever};
 
-  situation.link = link_->estimate();
-  situation.code_ready = link_->code(candidate.profile.index) == CodeState::ready;
-  // Uploads that recur for one function do for its callees, which need not each find that out.
-  if (candidate.backoff.see_upload(situation.upload_bytes)) {
-    uploads_recur_until_ = Clock::now() + upload_memory;
-  }
-  situation.uploads_recur = Clock::now() < uploads_recur_until_;
+  candidate.backoff.see_upload(situation.upload_bytes);
   situation.backing_off = candidate.backoff.skip();
   if (candidate.profile.prefers_server && !situation.backing_off) {
     return {Plan::Kind::offload, Plan::forever};
   }
-  situation.connected = courier_->state() == Courier::State::up;
-  situation.undo_time = static_cast<double>(candidate.pages_logged) * seconds_per_logged_page;
-  if (candidate.report.offloaded_calls == 0) {
-    situation.unmeasured_result_bytes =
-        static_cast<double>(candidate.pages_logged) * sync_page_size;
-  }
-  situation.time_spent_locally = candidate.report.local_seconds;
-  if (!candidate.rechecked) situation.unchecked_time_offloaded = candidate.report.offloaded_seconds;
-  situation.link_outdated = seconds_since(link_->measured_at()) > memory_seconds;
+  describe(call);
 
   const Attempt& attempt = call.attempt = lookout_.plan(situation, candidate.backoff, moment());
+  if (attempt.plan.max_traffic != Plan::forever) probed_at_ = Clock::now();
   candidate.rechecked |= attempt.plan.rechecks;
   if (attempt.plan.load == Plan::Load::waits) ++candidate.report.waits;
   if (attempt.plan.load == Plan::Load::held_back) ++candidate.report.held_back;
@@ -115,11 +114,46 @@ Plan Offloader::Engine::plan(Call& call) {
   return attempt.plan;
 }
 
+/// Fills in the rest of `call.situation`.
+void Offloader::Engine::describe(Call& call) {
+  Candidate& candidate = call.candidate;
+  Situation& situation = call.situation;
+  see_link(situation);
+  if (situation.forecast.server_guessed) {
+    call.watched = candidate.transfers.observe(*journal_, call.pages, call.size.kind, situation);
+  }
+  candidate.transfers.describe(situation, *journal_, call.pages, call.size.kind);
+  candidate.result_bytes = situation.result_bytes;
+  if (const double patience = connection_patience(situation); patience > 0) {
+    const Time limit = Clock::now() + from_seconds(patience);
+    while (courier_->state() == Courier::State::connecting && !call.thread.interrupted() &&
+           Clock::now() < limit) {
+      courier_->await_connection(std::min(limit, Clock::now() + stop_latency));
+    }
+    see_link(situation);
+  }
+  const FunctionProfile& function = candidate.profile;
+  situation.code_ready = link_->code(function.index) == CodeState::ready;
+  situation.revisits_memory = function.recursive || function.features.loop_depth > 1;
+  situation.time_spent_locally = candidate.report.local_seconds;
+  if (!candidate.rechecked) situation.unchecked_time_offloaded = candidate.report.offloaded_seconds;
+  situation.link_age = seconds_since(std::max(link_->measured_at(), probed_at_));
+}
+
+void Offloader::Engine::see_link(Situation& situation) const {
+  situation.link = link_->estimate();
+  situation.connected = courier_->state() == Courier::State::up;
+}
+
 Moment Offloader::Engine::moment() const {
   return {time_of(Clock::now()), link_->load_news.latest()};
 }
 
 bool Offloader::Engine::can_offload(Call& call) {
+  if (journal_->failed()) {
+    call.candidate.hindrance = "the device ran out of memory";
+    return false;
+  }
   if (instance_->tables_modified()) {
     call.candidate.hindrance = "the program has changed a table or dropped a segment";
     return false;
@@ -133,25 +167,28 @@ bool Offloader::Engine::can_offload(Call& call) {
          link_->code(call.candidate.profile.index) != CodeState::failed;
 }
 
-/// Fills `call.expected`, and gives the bytes that would travel with the call, at most.
+/// Fills `call.pages`, and gives the bytes that would travel with the call, at most.
 double Offloader::Engine::expect_pages(Call& call) {
   const std::span<const uint8_t> memory = call.thread.memory().bytes();
   if (options_.sync == SyncMode::full) return static_cast<double>(memory.size());
   const uint32_t stack_pointer = call.thread.stack_pointer();
+  ExpectedPages& pages = call.pages;
   for (const Range& range :
        resolve_ranges(call.candidate.profile, call.arguments, memory, stack_pointer)) {
-    call.expected.insert(ByteSpan{range.offset, range.end()}.pages());
+    const PageSpan span = ByteSpan{range.offset, range.end()}.pages();
+    pages.touched.insert(span);
+    if (range.write) pages.written.insert(span);
   }
   if (instance_->c_stack() && stack_pointer > 0 && stack_pointer <= memory.size()) {
-    call.expected.insert((stack_pointer - 1) / sync_page_size);
+    pages.touched.insert((stack_pointer - 1) / sync_page_size);
   }
-  PageSet lacking = call.expected;
+  pages.lacking = pages.touched;
   const auto lock = journal_->lock();
-  lacking |= call.candidate.working_set.pages;
-  lacking &= journal_->tracker().dirty();
+  pages.lacking |= call.candidate.working_set.pages;
+  pages.lacking &= journal_->tracker().dirty();
   // A few dirty pages mostly hold a few changed bytes, which experience accounts for.
-  const size_t pages = lacking.count();
-  return pages > 4 ? static_cast<double>(pages) * sync_page_size : 0;
+  const size_t count = pages.lacking.count();
+  return count > 4 ? static_cast<double>(count) * sync_page_size : 0;
 }
 
 Trap Offloader::Engine::run_body(Call& call) {
@@ -188,6 +225,7 @@ void Offloader::Engine::note_local(Call& call, double seconds) {
   candidate.report.local_seconds += seconds;
   if (options_.mode == OffloadMode::always) return;
   candidate.history.ran_locally(call.size, seconds);
+  if (call.watched) candidate.transfers.finished(*journal_, call.size.kind);
   if (seconds >= shortest_offload) {
     candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
     const double pace = seconds / call.size.operations;
@@ -207,12 +245,17 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
   Thread& thread = call.thread;
   Candidate& candidate = call.candidate;
   const auto errand =
-      std::make_shared<Errand>(*context_, candidate.working_set, begin(call), thread);
+      std::make_shared<Errand>(*context_, candidate.working_set, begin(call, plan), thread);
   const Request& request = errand->exchange.request();
+  errand->exchange.limit_traffic(plan.max_traffic);
+  if (plan.kind == Plan::Kind::race && !call.situation.connected) {
+    errand->provisional = call.situation;
+  }
 
   bool finished = false;
   // A small call is sent from this thread even in a race: the courier may have to wait for a core.
-  if (plan.kind == Plan::Kind::race && (plan.delay > 0 || candidate.upload_bytes > 0)) {
+  if (plan.kind == Plan::Kind::race &&
+      (plan.delay > 0 || candidate.upload_bytes > 0 || errand->provisional)) {
     courier_->race(errand, request.start + from_seconds(plan.delay));
   } else {
     finished = lead(errand, plan.delay);
@@ -223,11 +266,11 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     errand->raced = true;
     const Time start = Clock::now();
     const Trap trap = run_body(call);
-    candidate.pages_logged = journal_->pages_logged();
     if (!journal_->open(request.ticket) || journal_->settle_here()) {
       const double seconds = seconds_since(start);
       courier_->withdraw(*errand);
-      if (journal_->overflowed()) candidate.hindrance = "its undo log would pass --max-undo";
+      if (const char* hindrance = hindrance_of(call.log.overflow)) candidate.hindrance = hindrance;
+      candidate.transfers.raced(call.log);
       note_local(call, seconds);
       return trap;
     }
@@ -248,7 +291,7 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
   return run_here(call);
 }
 
-Request Offloader::Engine::begin(Call& call) {
+Request Offloader::Engine::begin(Call& call, const Plan& plan) {
   const Thread& thread = call.thread;
   Request request;
   request.function = call.candidate.profile.index;
@@ -266,15 +309,29 @@ Request Offloader::Engine::begin(Call& call) {
       request.dead = {from, on_stack ? pointer : from};
     }
   }
-  request.expected = std::move(call.expected);
+  request.expected = std::move(call.pages.touched);
   if (options_.mode == OffloadMode::always && link_->clustered()) {
     call.size = CallSize::of(call.candidate.profile, call.candidate.type, call.arguments,
                              thread.memory().bytes());
   }
   request.operations = call.size.operations;
   request.start = Clock::now();
-  request.ticket = journal_->begin(request.dead);
+  request.ticket = journal_->begin(request.dead, terms_for(call, plan, request.start));
   return request;
+}
+
+/// `call` outlives its transaction.
+Journal::Terms Offloader::Engine::terms_for(Call& call, const Plan& plan, Time start) const {
+  if (plan.delay == Plan::forever) return {};
+  Journal::Terms terms{};
+  terms.log = &call.log;
+  terms.allowance = [this, &call, start] {
+    Situation situation = call.situation;
+    see_link(situation);
+    return static_cast<uint64_t>(std::min(undo_allowance(situation, seconds_since(start)), 1e18));
+  };
+  if (call.watched) terms.sample_compressed = call.situation.may_compress();
+  return terms;
 }
 
 /// Runs the exchange on this thread, which saves two thread switches. False if it is not finished
@@ -335,6 +392,7 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
   report.server_seconds += reply.server_seconds;
   if (options_.mode == OffloadMode::always) return true;
   candidate.backoff.won();
+  if (errand.raced) candidate.transfers.raced(call.log);
   candidate.gatekeeper.note_long(call.arguments);
   const RemoteCost cost =
       lookout_.judge(call.attempt,

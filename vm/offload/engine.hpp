@@ -39,15 +39,22 @@ class Offloader::Engine final : public Interceptor {
     std::span<const Value> arguments;
     std::span<Value> results;
     CallSize size = {};
-    PageSet expected = {};
+    ExpectedPages pages = {};
+    Situation situation = {};
     Attempt attempt = {};
+    /// By its candidate's TransferEstimate.
+    bool watched = false;
+    Journal::Log log = {};
   };
 
+  void start_link(const Address& address);
   void take_profile(Profile profile);
   void install_candidates();
   void detach();
 
   Plan plan(Call& call);
+  void describe(Call& call);
+  void see_link(Situation& situation) const;
   Moment moment() const;
   bool can_offload(Call& call);
   double expect_pages(Call& call);
@@ -57,7 +64,8 @@ class Offloader::Engine final : public Interceptor {
   Trap run_here(Call& call);
   void note_local(Call& call, double seconds);
   Trap transact(Call& call, Plan plan);
-  Request begin(Call& call);
+  Request begin(Call& call, const Plan& plan);
+  Journal::Terms terms_for(Call& call, const Plan& plan, Time start) const;
   bool lead(const std::shared_ptr<Errand>& errand, double patience);
   void clear_race_lost(Thread& thread);
   void set_globals(Thread& thread, std::span<const Value> values) const;
@@ -72,7 +80,7 @@ class Offloader::Engine final : public Interceptor {
   LearnedCosts costs_;
   /// No two devices' clocks agree to the nanosecond.
   Lookout lookout_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
-  Time uploads_recur_until_;
+  Time probed_at_;
 
   /// Guards the next three until the candidates are installed.
   std::mutex setup_mutex_;

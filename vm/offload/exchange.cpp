@@ -25,11 +25,18 @@ bool Exchange::advance(Time deadline) {
       if (Clock::now() >= deadline) break;
     }
   } catch (const Error& error) {
-    const bool wanted = context_.journal.open(request_.ticket);
-    give_up(wanted ? Status::broken : Status::withdrawn, error.what());
-    link_.close();
+    break_off(error.what());
+  } catch (const std::bad_alloc&) {
+    reply_.patches = {};
+    break_off("the device ran out of memory");
   }
   return reply_.status != Status::pending;
+}
+
+void Exchange::break_off(std::string reason) {
+  const bool wanted = context_.journal.open(request_.ticket);
+  give_up(wanted ? Status::broken : Status::withdrawn, std::move(reason));
+  link_.close();
 }
 
 void Exchange::give_up(Status status, std::string reason) {
@@ -77,6 +84,8 @@ bool Exchange::step() {
     } else {
       give_up(Status::declined, link_.code_error(request_.function));
     }
+  } else if (more_pages_ && past_max_traffic()) {
+    cancel(Status::withdrawn, {});
   } else if (more_pages_ && link_.flushed()) {
     send_pages();
   } else {
@@ -188,6 +197,7 @@ void Exchange::handle(wire::ToDevice& message) {
     serve_fetch(message.fetch());
   } else if (message.has_written()) {
     stage(*message.mutable_written());
+    if (!cancelled_ && past_max_traffic()) cancel(Status::withdrawn, {});
   } else {
     fail("the server sent a message out of order");
   }
@@ -209,21 +219,19 @@ void Exchange::serve_fetch(const wire::Fetch& fetch) {
 void Exchange::stage(wire::Blob& patch) {
   std::string bytes = wire::unpack(patch);
   if (bytes.empty()) return;
-  if (!context_.journal.stage(request_.ticket, bytes.size())) {
-    return cancel(Status::declined, "its result needs more memory than --max-undo allows");
-  }
-  reply_.patches.push_back(std::move(bytes));
+  const Journal::Overflow overflow = context_.journal.stage(request_.ticket, bytes.size());
+  if (overflow == Journal::Overflow::none) return reply_.patches.push_back(std::move(bytes));
+  cancel(Status::declined, overflow == Journal::Overflow::limit
+                               ? "its result needs more memory than --max-undo allows"
+                               : "its result needs more memory than the device has free");
 }
 
 void Exchange::conclude(wire::Result& result) {
   if (more_pages_) fail("the server ended a call before it had the call's pages");
   reply_.server_seconds = static_cast<double>(result.run_nanoseconds()) * 1e-9;
   const double setup = static_cast<double>(result.setup_nanoseconds()) * 1e-9;
-  const Traffic now = link_.traffic();
   link_.observe(seconds_since(called_at_) - reply_.server_seconds - setup,
-                reply_.traffic.round_trips,
-                now.bytes_sent - traffic_before_->bytes_sent + now.bytes_received -
-                    traffic_before_->bytes_received);
+                reply_.traffic.round_trips, bytes_moved());
 
   if (!cancelled_) stage(*result.mutable_patch());
   if (cancelled_) return give_up(*cancelled_, reply_.reason);
@@ -275,6 +283,16 @@ void Exchange::check_result(const wire::Result& result) {
                {wire::shown(choice.device()), wire::shown(choice.basis()), choice.loops(),
                 choice.iterations(), choice.predicted_seconds(), choice.actual_seconds()});
   }
+}
+
+uint64_t Exchange::bytes_moved() const {
+  const Traffic now = link_.traffic();
+  return now.bytes_sent - traffic_before_->bytes_sent + now.bytes_received -
+         traffic_before_->bytes_received;
+}
+
+bool Exchange::past_max_traffic() const {
+  return static_cast<double>(bytes_moved()) >= max_traffic_;
 }
 
 /// A tenth of a second's worth, which is how long a cancellation may have to queue.

@@ -74,6 +74,8 @@ class Exchange {
   /// `moved` says that the node sent it on, and did not fail.
   bool restart(bool moved);
   bool restarted() const { return restarts_ > 0; }
+  /// As Plan::max_traffic says.
+  void limit_traffic(double bytes) { max_traffic_ = bytes; }
 
   /// How long the server has been running the call without asking for anything.
   double computing_seconds() const;
@@ -83,6 +85,7 @@ class Exchange {
 
  private:
   bool step();
+  void break_off(std::string reason);
   void send_call();
   /// Needs the journal's lock.
   std::optional<std::vector<Range>> proven() const;
@@ -95,6 +98,8 @@ class Exchange {
   void stage(wire::Blob& patch);
   void conclude(wire::Result& result);
   void check_result(const wire::Result& result);
+  uint64_t bytes_moved() const;
+  bool past_max_traffic() const;
   size_t chunk_bytes() const;
 
   const ExchangeContext& context_;
@@ -103,6 +108,7 @@ class Exchange {
   Request request_;
   Reply reply_;
 
+  double max_traffic_ = Plan::forever;
   uint32_t restarts_ = 0;
   uint32_t failed_nodes_ = 0;
   /// Of the attempts before the last restart.

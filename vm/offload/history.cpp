@@ -13,6 +13,8 @@ constexpr double usual_speedup = 8;
 constexpr double incredible_speedup = 2000;
 /// A call that has run this much longer than the last ones is another call, and not a slow run.
 constexpr double grown = 1.5;
+/// How much of a short call is forgotten with each longer one.
+constexpr double forgetting = 1.25;
 
 /// Small numbers stand for themselves, since a recursion's cost can double with each step.
 uint32_t magnitude(uint64_t number) { return number < 48 ? number : 48 + std::bit_width(number); }
@@ -38,6 +40,12 @@ CallSize CallSize::of(const FunctionProfile& function, const FunctionType& type,
   return size;
 }
 
+void History::Kind::note_needed(double time, bool inferred) {
+  if (time <= shortest_local * forgetting) shortest_inferred = inferred;
+  // A time of zero would never be forgotten.
+  shortest_local = shortest_local > 0 ? std::min(time, shortest_local * forgetting) : time;
+}
+
 Forecast History::forecast(const CallSize& size, double device_pace) const {
   Forecast call;
   call.exact = size.exact;
@@ -58,6 +66,7 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.trips = kind->trips.least();
     call.bytes = kind->bytes.least();
     call.needs_cores = !kind->on_opencl;
+    call.shortest_local = kind->shortest_local * size.operations;
     if (!kind->timed_locally())
       call.longest_unfinished = kind->longest_unfinished * size.operations;
   }
@@ -70,6 +79,7 @@ void History::ran_locally(const CallSize& size, double seconds) {
   kind.experienced = true;
   kind.longest_unfinished = 0;
   kind.local.add(seconds / size.operations);
+  kind.note_needed(seconds / size.operations, false);
   if (size.exact) pace = seconds / size.operations;
 }
 
@@ -88,6 +98,13 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
   if (kind.server.count == 2) kind.trips = kind.bytes = {};
   kind.trips.add(first ? 1 : cost.trips);
   kind.bytes.add(cost.bytes_received + (first ? 0 : cost.bytes_sent));
+
+  if (time > 0 && raced_seconds > kind.shown_speedup * server_seconds) {
+    // What the device was thought to need of the earlier calls was too little by as much.
+    const double earlier = std::exchange(kind.shown_speedup, raced_seconds / server_seconds);
+    if (kind.shortest_inferred) kind.shortest_local *= kind.shown_speedup / earlier;
+  }
+  kind.note_needed(time * kind.shown_speedup, true);
 
   const double scaled = server_seconds * usual_speedup;
   if (raced_seconds > 0) {

@@ -64,6 +64,14 @@ struct History {
     bool on_opencl = false;
     /// As in Forecast. Zero once such a call has ended on the device.
     double longest_unfinished = 0;
+    /// How many times the server's time the device has been seen to need.
+    double shown_speedup = 1;
+    /// As in Forecast. It follows a shorter call at once, and longer ones slowly.
+    double shortest_local = Plan::forever;
+    /// From the server's time and `shown_speedup`, and not timed.
+    bool shortest_inferred = false;
+
+    void note_needed(double time, bool inferred);
 
     bool timed_locally() const { return experienced && longest_unfinished == 0; }
   };

@@ -7,8 +7,10 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -16,6 +18,7 @@
 
 #include "vm/interpreter/memory.hpp"
 #include "vm/interpreter/thread.hpp"
+#include "vm/offload/memory_gauge.hpp"
 #include "vm/offload/tracker.hpp"
 
 namespace ferry {
@@ -25,8 +28,32 @@ class Journal : public WriteObserver {
   /// Names a transaction. Never zero.
   using Ticket = uint32_t;
 
-  /// An undo log and a staged result may hold `limit` bytes together.
-  Journal(const Module& module, uint64_t limit);
+  /// Counts the times that all pages have been watched anew.
+  using Epoch = uint32_t;
+
+  /// Why a transaction could hold no more.
+  enum class Overflow : uint8_t { none, allowance, limit, free_memory };
+
+  /// What became of a transaction's undo log.
+  struct Log {
+    size_t pages_copied = 0;
+    Overflow overflow = Overflow::none;
+    /// As PageSample gives it, of what the device changed.
+    std::optional<double> density;
+  };
+
+  struct Terms {
+    /// The bytes that the undo log is worth by now, or null for any. It is asked, under the lock,
+    /// whenever the log outgrows its last answer.
+    std::function<uint64_t()> allowance;
+    /// If set, the log's `density` is sampled, with or without compression.
+    std::optional<bool> sample_compressed;
+    /// Unless null, is filled in as the transaction closes.
+    Log* log;
+  };
+
+  /// An undo log and a staged result may hold `limit` bytes together, while memory is not short.
+  Journal(const Module& module, uint64_t limit, MemoryGauge gauge = {});
   ~Journal() override;
 
   /// `memory` is in its initial state, all watched, and outlives the journal.
@@ -35,7 +62,7 @@ class Journal : public WriteObserver {
   // For the thread that makes the call, while no other runs guest code.
 
   /// Writes to `dead` will not be undone.
-  Ticket begin(ByteSpan dead);
+  Ticket begin(ByteSpan dead, Terms terms = {});
   /// Puts memory back as it was at `begin`. The transaction stays open.
   void roll_back();
   /// Closes the transaction, keeping what the device has written.
@@ -44,6 +71,12 @@ class Journal : public WriteObserver {
   /// be left to roll back. False, with nothing done, if the memory cannot grow so far.
   bool apply(uint32_t memory_pages, std::span<const std::string> patches);
   void keep_private(ByteSpan bytes);
+  /// Begins an epoch. Not while a transaction is open.
+  Epoch watch_anew();
+  /// The pages that the device has written in that epoch and the later ones.
+  PageSet written_since(Epoch epoch) const;
+  /// How many the device has ever written.
+  size_t pages_in_use() const { return pages_in_use_; }
 
   // For any thread.
 
@@ -56,12 +89,10 @@ class Journal : public WriteObserver {
   /// If the transaction is still open, interrupts `thread` with Interrupt::race_lost. Only that
   /// thread can then close it.
   bool stop(Ticket ticket, Thread& thread);
-  /// Counts a part of a result against the limit. False if it does not fit.
-  bool stage(Ticket ticket, size_t bytes);
-  /// Whether the latest transaction met the limit.
-  bool overflowed() const { return overflowed_; }
-  /// How many pages the latest transaction copied.
-  size_t pages_logged() const { return pages_logged_; }
+  /// Counts a part of a result as held, and says whether it fits.
+  Overflow stage(Ticket ticket, size_t bytes);
+  /// Whether a write went untracked for want of memory. No transaction may begin after that.
+  bool failed() const { return failed_; }
 
   /// `tracker` and `snapshot` need this lock.
   std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
@@ -73,28 +104,42 @@ class Journal : public WriteObserver {
   }
 
   void before_write(uint32_t page) override;
+  bool discards_writes() const override { return stopped_; }
 
  private:
   uint8_t* bytes_of(uint32_t page) const { return memory_->data() + size_t{page} * sync_page_size; }
   void rewatch();
   void close();
+  bool copy_to_log(uint32_t page);
+  Overflow room_for_page();
+  void sample_log();
+  void use_memory(uint64_t bytes);
+  template <typename Update>
+  void track(Update update);
 
   std::mutex mutex_;
   Memory* memory_ = nullptr;
   Tracker tracker_;
   std::vector<uint32_t> unwatched_;
+  Epoch epoch_ = 1;
+  /// For each page, the epoch of its last write, or zero.
+  std::vector<Epoch> written_in_;
+  size_t pages_in_use_ = 0;
+  MemoryGauge gauge_;
+  std::atomic<bool> failed_ = false;
 
   std::atomic<Ticket> ticket_ = 0;
   Ticket last_ticket_ = 0;
-  bool stopped_ = false;
+  std::atomic<bool> stopped_ = false;
   ByteSpan dead_;
   uint32_t start_pages_ = 0;
   /// Null stands for a page of zeroes.
   std::unordered_map<uint32_t, std::unique_ptr<PageBytes>> undo_;
   const uint64_t limit_;
   uint64_t held_ = 0;
-  std::atomic<bool> overflowed_ = false;
-  std::atomic<size_t> pages_logged_ = 0;
+  Terms terms_{};
+  uint64_t allowed_ = 0;
+  Log log_;
 };
 
 }  // namespace ferry

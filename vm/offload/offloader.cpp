@@ -57,14 +57,26 @@ Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions o
   }
   if (!obstacle_.empty()) return;
 
-  if (local) local_server_.emplace();
+  try {
+    start_link(address);
+  } catch (const std::system_error& error) {
+    // The system has no thread or process to spare, and the program may need none.
+    local_server_.reset();
+    journal_.reset();
+    obstacle_ = fmt::format("offloading cannot start: {}", error.what());
+    if (options_.warn) options_.warn(obstacle_ + "; calls stay on the device");
+  }
+}
+
+void Offloader::Engine::start_link(const Address& address) {
+  if (options_.server == "local") local_server_.emplace();
   journal_.emplace(*module_, options_.max_undo);
   link_.emplace(*module_, options_, local_server_ ? &*local_server_ : nullptr);
   context_.emplace(ExchangeContext{*module_, options_, globals_, *journal_, *link_});
   Courier::TakeProfile take;
   if (!profile_)
     take = [this](const std::string& json) { take_profile(parse_profile(json, *module_)); };
-  courier_.emplace(*context_, [address] { return address; }, std::move(take));
+  courier_.emplace(*context_, address, std::move(take));
 }
 
 Offloader::Engine::~Engine() { detach(); }

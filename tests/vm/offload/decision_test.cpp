@@ -70,24 +70,61 @@ TEST(Decide, AnUploadThatRecursIsPartOfEachCall) {
   situation.forecast.server_guessed = true;
   situation.upload_bytes = 1e6;
   EXPECT_EQ(decide(situation).kind, Kind::race);
-  situation.uploads_recur = true;
+  situation.recurring_bytes = 1e6;
   EXPECT_EQ(decide(situation).kind, Kind::local);
   situation.link = wifi;
   EXPECT_EQ(decide(situation).kind, Kind::offload);
 }
 
-TEST(Decide, AResultThatMayBeLargeIsRacedBeforeItIsAwaited) {
+TEST(Decide, AResultThatMayBeTooLargeIsWorthOnlyAProbe) {
   Situation situation = known(0.11, cellular);
   EXPECT_EQ(decide(situation).kind, Kind::offload);
-  situation.unmeasured_result_bytes = 100e3;
+  situation.result_bytes = 100e3;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+  situation.result_observed = false;
   EXPECT_EQ(decide(situation).kind, Kind::race);
+  EXPECT_EQ(decide(situation).max_traffic, 125e3);
+}
+
+TEST(Decide, ProbesOfTheLinkAreShortAndRareWhenTheyCarryMuch) {
+  Situation situation = known(0.02, cellular);
+  situation.link_age = 11;
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.upload_bytes = 16e6;
+  EXPECT_EQ(decide(situation).kind, Kind::local);
+  situation.link_age = 41;
+  EXPECT_EQ(decide(situation).max_traffic, 125e3);
+}
+
+TEST(UndoAllowance, IsAnEighthOfTheMemoryUnlessAGainIsClear) {
+  Situation situation = known(1, {0.001, 100e6});
+  situation.forecast.server_guessed = true;
+  situation.memory_in_use = 80e6;
+  situation.upload_bytes = situation.result_bytes = 30e6;
+  EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
+  EXPECT_EQ(decide(situation).kind, Kind::race);
+  situation.upload_bytes = situation.result_bytes = 20e6;
+  EXPECT_GT(undo_allowance(situation, 0.1), 80e6);
+  situation.connected = false;
+  EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
+}
+
+TEST(UndoAllowance, OfAnUnknownCallIsWhatTheLinkCouldCarry) {
+  Situation situation{{}, {0.001, 100e6}};
+  situation.memory_in_use = 80e6;
+  EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
+  EXPECT_EQ(undo_allowance(situation, 1), 50e6);
+  situation.revisits_memory = true;
+  EXPECT_GT(undo_allowance(situation, 0.1), 80e6);
+  situation.link = cellular;
+  EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
 }
 
 TEST(Decide, AServerThatHasNotAnsweredIsWorthOnlyACheapUndoLog) {
   Situation situation = known(0.2, wifi);
   situation.connected = situation.code_ready = false;
   EXPECT_EQ(decide(situation).kind, Kind::race);
-  situation.undo_time = 0.01;
+  situation.undo_bytes = 20e6;
   EXPECT_EQ(decide(situation).kind, Kind::local);
 }
 
@@ -104,7 +141,7 @@ TEST(Decide, ACallThatMayRunLongIsInsuredIfThatIsCheap) {
   situation.forecast.exact = false;
   EXPECT_EQ(decide(situation).kind, Kind::race);
   EXPECT_GE(decide(situation).delay, 0.02);
-  situation.undo_time = 0.001;
+  situation.undo_bytes = 2e6;
   EXPECT_EQ(decide(situation).kind, Kind::local);
 }
 
@@ -169,15 +206,60 @@ TEST(History, ALocalTimeThatIsOnlyAssumedIsPutToTheTest) {
   }
 }
 
-TEST(History, AnExactCountThatLeavesNoDoubtNeedsNoRace) {
+/// A model of a run over Wi-Fi whose calls look alike: its time over that of the device alone.
+double modelled_slowdown(bool exact, double speedup, const std::function<double(int)>& length) {
+  const CallSize size{1e8, exact, 26};
+  History history;
+  double alone = 0;
+  double taken = 0;
+  for (int call = 0; call < 500; ++call) {
+    const double here = length(call);
+    const Plan plan = decide({history.forecast(size, 1e-9), wifi});
+    const double device_starts = plan.kind == Kind::offload ? plan.delay : 0;
+    const double server_ends =
+        (plan.kind == Kind::race ? plan.delay : 0) + wifi.round_trip + here / speedup;
+    alone += here;
+    if (plan.kind != Kind::local && server_ends < device_starts + here) {
+      history.ran_remotely(size, {here / speedup}, std::max(server_ends - device_starts, 0.0),
+                           1e-9);
+      taken += server_ends;
+    } else {
+      history.ran_locally(size, here);
+      taken += device_starts + here;
+    }
+  }
+  return taken / alone;
+}
+
+TEST(History, CallsThatGetShorterWithNoArgumentToShowItComeBack) {
   for (const bool exact : {true, false}) {
-    const CallSize size{1e9, exact, 29};
-    History history;
-    history.ran_remotely(size, {0.01}, 0, 1e-9);
-    Forecast call = history.forecast(size, 1e-9);
-    call.local = 1;
-    EXPECT_EQ(decide({call, wifi}).kind, exact ? Kind::offload : Kind::race);
-    EXPECT_EQ(decide({call, {0.1, 1e6}}).kind, Kind::race);
+    for (const double speedup : {1.5, 3.0, 20.0}) {
+      for (const double short_call : {0.0002, 0.001, 0.004}) {
+        SCOPED_TRACE(testing::Message() << exact << ' ' << speedup << ' ' << short_call);
+        const auto slowdown = [&](int period, int long_calls, double long_call) {
+          return modelled_slowdown(exact, speedup, [&](int call) {
+            return call % period < long_calls ? long_call : short_call;
+          });
+        };
+        EXPECT_LE(slowdown(500, 1, 0.1), 1.1);
+        EXPECT_LE(slowdown(100, 5, 0.1), 1.1);
+        EXPECT_LE(slowdown(3, 2, 0.012), 1.1);
+        EXPECT_LE(slowdown(10, 4, 0.02), 1.1);
+      }
+    }
+  }
+}
+
+TEST(History, TheDeviceSitsOutSteadyCallsAfterOneRace) {
+  const CallSize size{1e8, false, 26};
+  History history;
+  history.ran_locally(size, 0.1);
+  history.ran_remotely(size, {0.001}, 0, 1e-9);
+  EXPECT_EQ(decide({history.forecast(size, 1e-9), wifi}).kind, Kind::race);
+  history.ran_remotely(size, {0.001}, 0.006, 1e-9);
+  for (int call = 0; call < 10; ++call) {
+    EXPECT_EQ(decide({history.forecast(size, 1e-9), wifi}).kind, Kind::offload);
+    history.ran_remotely(size, {0.001}, 0, 1e-9);
   }
 }
 

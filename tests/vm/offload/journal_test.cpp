@@ -3,7 +3,10 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "tests/support/tools.hpp"
+#include "vm/offload/transfer_estimate.hpp"
 #include "vm/offload/upload.hpp"
 
 namespace ferry {
@@ -135,13 +138,80 @@ TEST_F(Tracking, ATransactionShowsOldBytesAndRollsBack) {
 TEST_F(Tracking, AnUndoLogPastItsLimitSettlesTheCallOnTheDevice) {
   fill(0, 6 * sync_page_size, 1);
   send({0, 6});
-  const Journal::Ticket ticket = journal.begin({});
+  Journal::Log log;
+  const Journal::Ticket ticket = journal.begin({}, {{}, {}, &log});
   fill(0, 4 * sync_page_size, 2);
   EXPECT_TRUE(journal.open(ticket));
   fill(0, 6 * sync_page_size, 2);
   EXPECT_FALSE(journal.open(ticket));
-  EXPECT_TRUE(journal.overflowed());
+  EXPECT_EQ(log.overflow, Journal::Overflow::limit);
   EXPECT_EQ(journal.tracker().dirty().count(), 6);
+}
+
+TEST_F(Tracking, AnUndoLogAsksForMoreUntilItIsRefused) {
+  fill(0, 6 * sync_page_size, 1);
+  uint64_t asked = 0;
+  Journal::Log log;
+  journal.begin({}, {[&] { return std::min<uint64_t>(++asked, 2) * sync_page_size; }, false, &log});
+  for (uint32_t page = 0; page < 6; ++page) fill(page * sync_page_size, sync_page_size / 2, 2);
+  EXPECT_FALSE(journal.open());
+  EXPECT_EQ(log.overflow, Journal::Overflow::allowance);
+  EXPECT_EQ(log.pages_copied, 2);
+  EXPECT_NEAR(log.density.value_or(0), 0.5, 0.01);
+}
+
+TEST_F(Tracking, TheProgramGetsTheMemoryThatALogAndTwinsHold) {
+  constexpr uint32_t half = page_count / 2 * sync_page_size;
+  uint64_t free = UINT32_MAX;
+  Instance other{module, {}, {.watch_writes = true}};
+  Journal roomy{*module, UINT32_MAX, MemoryGauge([&] { return free; })};
+  roomy.attach(other.memory());
+  const auto write = [&](uint32_t from, uint32_t size) { other.memory().writable(from, size); };
+  free = 12 << 20;
+  write(0, half);
+  Journal::Log log;
+  roomy.begin({}, {{}, {}, &log});
+  write(0, half / 2);
+  EXPECT_TRUE(roomy.open());
+  // Pages that were never written need no copy, but they do take memory.
+  free = 6 << 20;
+  write(half, half);
+  EXPECT_FALSE(roomy.open());
+  EXPECT_EQ(log.overflow, Journal::Overflow::free_memory);
+
+  const Journal::Ticket ticket = roomy.begin({});
+  EXPECT_EQ(roomy.stage(ticket, 1000), Journal::Overflow::none);
+  EXPECT_EQ(roomy.stage(ticket, 3 << 20), Journal::Overflow::free_memory);
+  EXPECT_EQ(roomy.tracker().held_bytes(), 0);
+}
+
+TEST_F(Tracking, WatchingTellsWhatRecursAndWhatWouldComeBack) {
+  ExpectedPages pages;
+  pages.lacking.insert(PageSpan{10, 110});
+  pages.written = pages.lacking;
+  std::mt19937 random(1);
+  std::generate_n(memory.writable(10 * sync_page_size, 100 * sync_page_size), 100 * sync_page_size,
+                  std::ref(random));
+  TransferEstimate estimate;
+  const auto next_call = [&] {
+    Situation situation;
+    situation.forecast.server_guessed = true;
+    situation.upload_bytes = 100 * sync_page_size;
+    EXPECT_TRUE(estimate.observe(journal, pages, 7, situation));
+    estimate.describe(situation, journal, pages, 7);
+    return situation;
+  };
+  const Situation first = next_call();
+  EXPECT_EQ(first.recurring_bytes, first.upload_bytes);
+  EXPECT_EQ(first.result_bytes, 100 * sync_page_size);
+  EXPECT_FALSE(first.result_observed);
+  fill(10 * sync_page_size, 1, 1);
+  estimate.finished(journal, 7);
+  for (uint32_t page = 11; page < 35; ++page) fill(page * sync_page_size, 1, 1);
+  const Situation second = next_call();
+  EXPECT_NEAR(second.recurring_bytes, 25 * sync_page_size, 1000);
+  EXPECT_EQ(second.result_bytes, sync_page_size);
+  EXPECT_TRUE(second.result_observed);
 }
 
 TEST_F(Tracking, OnlyOneSideWinsARace) {
@@ -153,6 +223,7 @@ TEST_F(Tracking, OnlyOneSideWinsARace) {
   EXPECT_TRUE(journal.stop(journal.begin({}), thread));
   EXPECT_FALSE(journal.settle_here());
   EXPECT_TRUE(thread.interrupted(Interrupt::race_lost));
+  EXPECT_EQ(memory.writable(0, 1 << 20), nullptr) << "the loser's long writes need no log";
 }
 
 TEST_F(Tracking, APageWithPrivateBytesTravelsOnlyUnderAProofThatAvoidsThem) {
