@@ -48,6 +48,7 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
   if (report.held_back > 0) {
     reason += fmt::format("; the server was too busy for {} of its calls", report.held_back);
   }
+  if (!held_team.empty()) reason += "; its team was held to " + held_team;
   for (const std::string& cause : report.loops.reasons) reason += "; not on OpenCL: " + cause;
   return summary;
 }

@@ -37,6 +37,8 @@ struct Candidate {
   double result_bytes = 0;
   /// Why a call last failed on the server, or was kept from it.
   std::string hindrance;
+  /// The size to which the server last held one of its teams, and why.
+  std::string held_team;
 };
 
 }  // namespace ferry

@@ -300,6 +300,7 @@ Request Offloader::Engine::begin(Call& call, const Plan& plan) {
   request.memory_pages = thread.memory().pages();
   request.max_memory_pages = thread.memory().max_pages();
   request.depth_left = thread.depth_left();
+  request.team_size = instance_->team_size();
   request.stack_pointer = thread.stack_pointer();
   if (const std::optional<CStack>& stack = instance_->c_stack(); stack && stack->exact) {
     const uint64_t from = ByteSpan::of_page(ByteSpan{0, stack->low}.pages().end).from;
@@ -388,6 +389,7 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
   ++report.offloaded_calls;
   ++(reply.loops.on_opencl > 0 ? report.ran_opencl : report.ran_native);
   report.loops += reply.loops;
+  if (!reply.held_team.empty()) candidate.held_team = reply.held_team;
   report.offloaded_seconds += seconds_since(errand.exchange.request().start);
   report.server_seconds += reply.server_seconds;
   if (options_.mode == OffloadMode::always) return true;

@@ -119,6 +119,7 @@ void Exchange::send_call() {
   call.set_memory_pages(request_.memory_pages);
   call.set_max_memory_pages(request_.max_memory_pages);
   call.set_depth_left(request_.depth_left);
+  call.set_team_size(request_.team_size);
   call.set_dead_from(static_cast<uint32_t>(request_.dead.from));
   call.set_dead_to(static_cast<uint32_t>(request_.dead.to));
   call.set_keep_previous(link_.keep_previous.exchange(false));
@@ -274,6 +275,7 @@ void Exchange::check_result(const wire::Result& result) {
     const auto lock = context_.journal.lock();
     learned_.pages |= written;
   }
+  reply_.held_team = wire::shown(result.held_team());
   const wire::Loops& loops = result.loops();
   reply_.loops = {loops.on_opencl(),      loops.on_threads(),       loops.kernel_seconds(),
                   loops.bytes_uploaded(), loops.bytes_downloaded(), {}};

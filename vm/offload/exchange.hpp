@@ -20,6 +20,7 @@ struct Request {
   uint32_t memory_pages = 0;
   uint32_t max_memory_pages = 0;
   uint32_t depth_left = 0;
+  uint32_t team_size = 0;  ///< Instance::team_size.
   uint32_t stack_pointer = 0;
   ByteSpan dead;
   /// The pages that the profile expects the call to touch.
@@ -51,6 +52,7 @@ struct Reply {
   Traffic traffic;
   double server_seconds = 0;
   LoopReport loops;
+  std::string held_team;
 };
 
 /// What all exchanges of one program share.
