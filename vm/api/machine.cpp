@@ -12,6 +12,10 @@ omp::Options openmp_options(const ProgramOptions& options) {
   return {.workers = options.threads, .tasks = *policy};
 }
 
+bool is_keep_private(const Import& import) {
+  return import.module == "ferry.v1" && import.name == "keep_private";
+}
+
 void append_frames(Trapped& trapped, const Backtrace& backtrace) {
   if (trapped.omitted_frames != 0) {
     trapped.omitted_frames += backtrace.frames.size();
@@ -32,7 +36,7 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
       link_(options.link_ ? options.link_(module) : nullptr),
       instance_(
           module, [&](const Import& import) { return resolve(import, imports, options); },
-          instance_options()),
+          instance_options(*module)),
       thread_(instance_, reservations_.thread),
       timeout_(options.timeout) {
   if (const Trap trap = instance_.initialize(); trap != Trap::none) {
@@ -41,6 +45,9 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
   if (timeout_) watchdog_.emplace([this] { interrupt(); });
   if (openmp_) openmp_->attach(thread_);
   if (link_) link_->attach(instance_);
+  wasi_.observe_strings([this](uint32_t address, uint32_t size) {
+    if (link_) link_->keep_until_touched(address, size);
+  });
 }
 
 Machine::~Machine() {
@@ -49,17 +56,22 @@ Machine::~Machine() {
   openmp_.reset();
 }
 
-InstanceOptions Machine::instance_options() const {
+InstanceOptions Machine::instance_options(const Module& module) const {
   InstanceOptions result;
   result.max_memory_pages = reservations_.memory_pages;
   if (link_) link_->prepare(result);
+  // A function that has returned may have left a copy of a secret on the stack.
+  result.clear_frames = result.watch_writes && std::ranges::any_of(module.imports, is_keep_private);
   return result;
 }
 
 std::optional<External> Machine::resolve(const Import& import, const Imports& imports,
                                          const ProgramOptions& options) {
   if (const auto* definition = imports.find(import.module, import.name)) return bind(*definition);
-  if (import.module == "ferry.v1" && import.name == "keep_private") return keep_private();
+  if (is_keep_private(import)) return tell_link(&ServerLink::keep_private);
+  if (import.module == "ferry.v1" && import.name == "release_private") {
+    return tell_link(&ServerLink::release_private);
+  }
   if (const auto construct = OpenMpBinding::find(import)) {
     if (!openmp_) {
       openmp_ = std::make_unique<OpenMpBinding>(openmp_options(options),
@@ -92,11 +104,10 @@ HostFunction Machine::bind(const Imports::Definition& definition) {
           }};
 }
 
-HostFunction Machine::keep_private() {
+HostFunction Machine::tell_link(void (ServerLink::*tell)(uint32_t, uint32_t)) {
   return {{{ValueType::i32, ValueType::i32}, {}},
-          [this](Thread&, std::span<const Value> arguments, std::span<Value>) {
-            if (link_)
-              link_->keep_private(arguments[0].as<uint32_t>(), arguments[1].as<uint32_t>());
+          [this, tell](Thread&, std::span<const Value> arguments, std::span<Value>) {
+            if (link_) (*link_.*tell)(arguments[0].as<uint32_t>(), arguments[1].as<uint32_t>());
             return Trap::none;
           }};
 }

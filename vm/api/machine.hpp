@@ -40,11 +40,12 @@ class Machine {
   Report detach_server();
 
  private:
-  InstanceOptions instance_options() const;
+  InstanceOptions instance_options(const Module& module) const;
   std::optional<External> resolve(const Import& import, const Imports& imports,
                                   const ProgramOptions& options);
   HostFunction bind(const Imports::Definition& definition);
-  HostFunction keep_private();
+  /// A host function that passes an address and a size to the link, if there is one.
+  HostFunction tell_link(void (ServerLink::*tell)(uint32_t, uint32_t));
 
   Trap begin_call();
   Trap start();

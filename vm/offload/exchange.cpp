@@ -211,7 +211,7 @@ void Exchange::serve_fetch(const wire::Fetch& fetch) {
   }
   const auto lock = context_.journal.lock();
   if (!context_.journal.open(request_.ticket)) return;
-  refused_private_ |= !upload_->fetch({fetch.first(), fetch.end()});
+  refused_private_ |= !upload_->fetch({fetch.first(), fetch.end()}, fetch.speculative());
   more_pages_ = true;
   link_.count_round_trip();
   ++reply_.traffic.round_trips;
