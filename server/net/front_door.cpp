@@ -241,7 +241,10 @@ void serve(const ServerOptions& options) {
   OpenClService opencl({.placement = options.placement,
                         .state = options.state,
                         .threads = options.openmp.workers,
-                        .schedule = options.schedule});
+                        .schedule = options.schedule,
+                        .analysis_time = options.compiler.time_limit,
+                        .analysis_memory = options.compiler.memory_limit,
+                        .secrets = {options.access_folder(), options.key_file(), options.config}});
   const ForecastService forecasts(options.forecast, options.state);
   const Descriptor opencl_socket = opencl.connect();
   WorkerSupply workers({.seccomp = sandbox.seccomp,
