@@ -1,6 +1,7 @@
 # The headers and libraries that `ferry cc` gives to programs, under lib/ferry/guest.
 set(guest_folder ${FERRY_PRIVATE_DIR}/guest)
-set(headers imports.h locked_functions.def)
+set(headers imports.h library_locks.h locked_functions.def pages.h private_heap.h
+            stream_openers.def)
 foreach(header ferry.h fstream malloc.h mutex omp.h pthread.h setjmp.h thread)
   configure_file(include/${header} ${guest_folder}/include/${header} COPYONLY)
   list(APPEND headers include/${header})
@@ -22,7 +23,9 @@ function(guest_library name)
 endfunction()
 
 guest_library(ferry bulk_memory.c exceptions.cpp file_streams.cpp locks.c memalign.c settings.c
-              stack_protector.c thread_number.c timer.c wide_atomics.c work_sharing.c)
+              stack_protector.c start_strings.c thread_number.c timer.c wide_atomics.c
+              work_sharing.c)
 guest_library(ferry-serial serial.c)
 guest_library(ferry-parallel locked_libc.c thread_errno.c weak_pointers.c)
+guest_library(ferry-private private_heap.c private_streams.c)
 add_custom_target(ferry_guest DEPENDS ${libraries})

@@ -5,44 +5,44 @@
 #include <stdio.h>
 
 #include "compiler/guest/imports.h"
+#include "compiler/guest/library_locks.h"
 
-/// Its owner may take it again, because these functions call one another.
 typedef struct {
   _Alignas(64) uint32_t word;
   uint32_t owner;  ///< A worker's number plus one. Only that worker ever stores its own.
 } Lock;
 
-static Lock heap, streams, statics;
+static Lock locks[library_lock_count];
 
-/// False if this worker had the lock already.
-static bool acquire(Lock* lock) {
-  const uint32_t self = __ferry_omp_worker() + 1;
-  if (lock->owner == self) return false;
-  __ferry_omp_lock(&lock->word);
-  lock->owner = self;
+bool __ferry_lock_library(LibraryLock lock) {
+  const uint32_t self = __ferry_worker() + 1;
+  if (locks[lock].owner == self) return false;
+  __ferry_omp_lock(&locks[lock].word);
+  locks[lock].owner = self;
   return true;
 }
 
-static void release(Lock* lock, bool acquired) {
+void __ferry_unlock_library(LibraryLock lock, bool acquired) {
   if (!acquired) return;
-  lock->owner = 0;
-  __ferry_omp_unlock(&lock->word);
+  locks[lock].owner = 0;
+  __ferry_omp_unlock(&locks[lock].word);
 }
 
+// These are weak because a program with private memory has its own versions of a few.
 #define FERRY_LOCKED(lock, Result, name, parameters, arguments) \
   Result __real_##name parameters;                              \
-  Result __wrap_##name parameters {                             \
-    const bool acquired = acquire(&lock);                       \
+  __attribute__((weak)) Result __wrap_##name parameters {       \
+    const bool acquired = __ferry_lock_library(lock);           \
     Result result = __real_##name arguments;                    \
-    release(&lock, acquired);                                   \
+    __ferry_unlock_library(lock, acquired);                     \
     return result;                                              \
   }
 #define FERRY_LOCKED_VOID(lock, name, parameters, arguments) \
   void __real_##name parameters;                             \
-  void __wrap_##name parameters {                            \
-    const bool acquired = acquire(&lock);                    \
+  __attribute__((weak)) void __wrap_##name parameters {      \
+    const bool acquired = __ferry_lock_library(lock);        \
     __real_##name arguments;                                 \
-    release(&lock, acquired);                                \
+    __ferry_unlock_library(lock, acquired);                  \
   }
 #include "compiler/guest/locked_functions.def"
 
@@ -56,9 +56,9 @@ typedef struct {
 } Guard;
 
 int __wrap___cxa_guard_acquire(Guard* guard) {
-  const bool acquired = acquire(&statics);
+  const bool acquired = __ferry_lock_library(statics);
   if (guard->is_made) {
-    release(&statics, acquired);
+    __ferry_unlock_library(statics, acquired);
     return 0;
   }
   guard->acquired = acquired;
@@ -67,5 +67,5 @@ int __wrap___cxa_guard_acquire(Guard* guard) {
 
 void __wrap___cxa_guard_release(Guard* guard) {
   __ferry_omp_atomic_exchange(&guard->is_made, 1, 1);
-  release(&statics, guard->acquired);
+  __ferry_unlock_library(statics, guard->acquired);
 }

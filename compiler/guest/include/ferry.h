@@ -12,7 +12,8 @@
 /* Before a function: offload it whenever a server is there, even if no time is gained. */
 #define FERRY_PREFER_SERVER __attribute__((annotate("ferry.prefers_server"), noinline))
 
-/* Before a global or static variable without an initial value: it never leaves the device. */
+/* Before a global or static variable that has no initial value and holds no pointer to data: it
+   never leaves the device. Any other use is a compile error. */
 #define FERRY_PRIVATE __attribute__((annotate("ferry.private")))
 
 /* Before a declaration: the function is provided by the embedding program or by a plugin. */
@@ -25,7 +26,8 @@
 extern "C" {
 #endif
 
-/* From now on these bytes never leave the device. Call it before filling them. */
+/* These bytes never leave the device, until their block is freed, which wipes them. Call it before
+   filling them. */
 FERRY_IMPORT("ferry.v1", "keep_private") void ferry_keep_private(const void* address, size_t size);
 
 #ifdef __cplusplus
