@@ -47,8 +47,8 @@ wire::Hello Greeting::receive_hello(const Certificate* certificate) {
 }
 
 std::shared_ptr<ServedProgram> Greeting::obtain_program(const wire::Hello& hello,
-                                                        const Token& token,
-                                                        ProgramStore& programs) {
+                                                        const Token& token, ProgramStore& programs,
+                                                        QuotaLedger::Lease& lease) {
   require_module_size(hello.module_bytes(), limits_);
   const ProgramName name = program_name(token, hello.module_sha256());
   std::shared_ptr<ServedProgram> program = programs.loaded(name);
@@ -56,7 +56,7 @@ std::shared_ptr<ServedProgram> Greeting::obtain_program(const wire::Hello& hello
   // A digest alone must not give one device the use of another's module.
   if (program && device_.encrypted() && !possesses(hello, program->bytes())) program.reset();
   if (program) return program;
-  std::vector<uint8_t> bytes = receive_module();
+  std::vector<uint8_t> bytes = receive_module(lease);
   return patiently([&] { return programs.add(name, std::move(bytes)); });
 }
 
@@ -90,32 +90,34 @@ bool Greeting::device_begins_tls() {
          first == tls_first_byte;
 }
 
-std::vector<uint8_t> Greeting::receive_module() {
+std::vector<uint8_t> Greeting::receive_module(QuotaLedger::Lease& lease) {
   wire::ToDevice request;
   request.mutable_send_module();
   send_timed(request);
   device_.limit_messages(limits_.message_bytes);
   deadline_ = Clock::now() + std::chrono::seconds(limits_.greeting_seconds);
-  uploading_ = true;
   std::vector<uint8_t> bytes;
+  const auto charge = [&] { lease.reserve(bytes.size() + device_.buffered(), 0); };
   for (bool more = true; more;) {
-    wire::ToServer message = receive();
+    wire::ToServer message = receive(charge);
     const std::string part = wire::unpack(*message.mutable_module_part()->mutable_bytes());
     if (part.empty()) fail("the device did not send its module");
     require_module_size(bytes.size() + part.size(), limits_);
     bytes.insert(bytes.end(), part.begin(), part.end());
+    charge();
     more = message.module_part().more();
   }
   return bytes;
 }
 
-wire::ToServer Greeting::receive() {
+wire::ToServer Greeting::receive(const std::function<void()>& on_progress) {
   wire::ToServer message;
   while (!device_.take(message)) {
     require_time();
     const size_t before = device_.buffered();
     device_.transfer(Clock::now() + wire::heartbeat_interval);
-    if (!uploading_) continue;
+    if (!on_progress) continue;
+    on_progress();
     // Bytes earn time, but no more of it can be saved up than there was at first.
     const auto earned = static_cast<double>(device_.buffered() - before) / slowest_upload;
     deadline_ = std::min(deadline_ + from_seconds(earned),

@@ -4,6 +4,7 @@
 #include "server/net/certificate.hpp"
 #include "server/net/options.hpp"
 #include "server/net/program_store.hpp"
+#include "server/net/quota_ledger.hpp"
 #include "vm/offload/channel.hpp"
 
 namespace ferry {
@@ -20,9 +21,10 @@ class Greeting {
 
   /// With a certificate, the device must speak TLS. The hello's token is not checked.
   wire::Hello receive_hello(const Certificate* certificate);
-  /// From the token's part of the store, or else from the device.
+  /// From the token's part of the store, or else from the device, whose bytes are charged to
+  /// `lease` as they arrive.
   std::shared_ptr<ServedProgram> obtain_program(const wire::Hello& hello, const Token& token,
-                                                ProgramStore& programs);
+                                                ProgramStore& programs, QuotaLedger::Lease& lease);
   /// `ready` are the program's compiled functions.
   void welcome(const wire::Hello& hello, ServedProgram& program,
                const std::vector<control::Compiled>& ready, wire::Welcome welcome = {});
@@ -30,8 +32,9 @@ class Greeting {
  private:
   bool possesses(const wire::Hello& hello, std::span<const uint8_t> module);
   bool device_begins_tls();
-  std::vector<uint8_t> receive_module();
-  wire::ToServer receive();
+  std::vector<uint8_t> receive_module(QuotaLedger::Lease& lease);
+  /// `on_progress` is given for a module's parts, and is called whenever bytes have come.
+  wire::ToServer receive(const std::function<void()>& on_progress = {});
   void require_time() const;
   template <typename Work>
   std::invoke_result_t<Work> patiently(Work work);
@@ -42,7 +45,6 @@ class Greeting {
   const ServerLimits& limits_;
   const sandbox::Analyst analyst_;
   Time deadline_ = Clock::now() + std::chrono::seconds(limits_.greeting_seconds);
-  bool uploading_ = false;
   Time received_at_;
   Time beat_at_ = Clock::now();
 };

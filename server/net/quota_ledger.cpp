@@ -39,9 +39,9 @@ bool QuotaLedger::free_idle_seat(const Balance* owner) {
   return false;
 }
 
-QuotaLedger::Lease::Lease(QuotaLedger& ledger, const std::string& token, uint64_t fixed_bytes,
+QuotaLedger::Lease::Lease(QuotaLedger& ledger, const std::string& token,
                           std::shared_ptr<Shared<Gauge>> gauge)
-    : ledger_(ledger), fixed_bytes_(fixed_bytes), gauge_(std::move(gauge)) {
+    : ledger_(ledger), gauge_(std::move(gauge)) {
   const std::lock_guard lock(ledger_.mutex_);
   balance_ = &ledger_.balances_.at(token);
 }
@@ -52,8 +52,9 @@ QuotaLedger::Lease::~Lease() {
   balance_->bytes -= bytes_;
 }
 
-void QuotaLedger::Lease::reserve_memory(uint32_t pages) {
+void QuotaLedger::Lease::reserve(uint64_t fixed_bytes, uint32_t pages) {
   const std::lock_guard lock(ledger_.mutex_);
+  fixed_bytes_ = fixed_bytes;
   reserve_bytes(fixed_bytes_ + uint64_t{pages} * page_size);
 }
 

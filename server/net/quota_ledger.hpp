@@ -44,15 +44,15 @@ class QuotaLedger {
   /// One program's share, until it is destroyed.
   class Lease {
    public:
-    /// For a token that has connected. The program costs `fixed_bytes` besides its memory.
-    Lease(QuotaLedger& ledger, const std::string& token, uint64_t fixed_bytes,
-          std::shared_ptr<Shared<Gauge>> gauge);
+    /// For a token that has connected.
+    Lease(QuotaLedger& ledger, const std::string& token, std::shared_ptr<Shared<Gauge>> gauge);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
-    /// Throws Error if the program cannot have a memory of so many pages.
-    void reserve_memory(uint32_t pages);
+    /// The program needs `fixed_bytes`, and a memory of so many pages. Throws Error if it cannot
+    /// have them.
+    void reserve(uint64_t fixed_bytes, uint32_t pages);
     control::Grant grant(const control::Claim& claim, Time now);
     /// Counts what the worker has used. Gives the reason if it must be ended.
     std::optional<std::string> audit(const WorkerUsage& usage, Time now);
@@ -67,8 +67,8 @@ class QuotaLedger {
 
     QuotaLedger& ledger_;
     Balance* balance_ = nullptr;
-    const uint64_t fixed_bytes_;
     const std::shared_ptr<Shared<Gauge>> gauge_;
+    uint64_t fixed_bytes_ = 0;
     uint64_t bytes_ = 0;
     uint64_t calls_ended_ = 0;
     /// Since a call last began or ended: the time in a call, and the CPU time outside one.

@@ -64,8 +64,11 @@ class Visit {
       return false;
     }
     ticket_.admit(token, quotas_.programs, hello.module_sha256());
-    program_ = greeting.obtain_program(hello, token, facilities_.programs);
-    reserve(token);
+    gauge_file_ = Shared<Gauge>::make_file();
+    gauge_ = std::make_shared<Shared<Gauge>>(gauge_file_);
+    lease_.emplace(facilities_.ledger, token.sha256, gauge_);
+    program_ = greeting.obtain_program(hello, token, facilities_.programs, *lease_);
+    lease_->reserve(fixed_bytes(*program_), program_->summary().memory_pages);
     code_.emplace(program_, facilities_.toolchain, quotas_.compiles);
     wire::Welcome welcome;
     if (cluster != nullptr) {
@@ -96,16 +99,6 @@ class Visit {
     return *token;
   }
 
-  void reserve(const Token& token) {
-    limits_.set_memory_pages(program_->summary().memory_pages);
-    limits_.set_call_seconds(quotas_.call_seconds);
-    limits_.set_message_bytes(facilities_.options.limits.message_bytes);
-    gauge_file_ = Shared<Gauge>::make_file();
-    gauge_ = std::make_shared<Shared<Gauge>>(gauge_file_);
-    lease_.emplace(facilities_.ledger, token.sha256, fixed_bytes(*program_), gauge_);
-    lease_->reserve_memory(limits_.memory_pages());
-  }
-
   /// However the worker ends, that is logged.
   void host_worker() {
     const LogFields worker{{"worker", std::to_string(worker_->process().id())}};
@@ -131,7 +124,10 @@ class Visit {
     start.set_workers(options.openmp.workers);
     start.set_task_policy(static_cast<uint32_t>(options.openmp.tasks));
     start.set_placement(static_cast<uint32_t>(options.placement));
-    *start.mutable_limits() = limits_;
+    control::Limits& limits = *start.mutable_limits();
+    limits.set_memory_pages(program_->summary().memory_pages);
+    limits.set_call_seconds(quotas_.call_seconds);
+    limits.set_message_bytes(options.limits.message_bytes);
     code_->describe(start);
     return start;
   }
@@ -237,7 +233,6 @@ class Visit {
   Quotas quotas_;
   std::shared_ptr<ServedProgram> program_;
   std::optional<CodeSupplier> code_;
-  control::Limits limits_;
   Descriptor gauge_file_;
   Descriptor turnstile_;
   std::shared_ptr<Shared<Gauge>> gauge_;

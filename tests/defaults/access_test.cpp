@@ -169,6 +169,16 @@ TEST(Quota, ATokenPastItsConnectionsIsRefused) {
   host.connect(host.first());
 }
 
+TEST(Quota, AModuleCountsWhileItArrives) {
+  const LoggedServer server({"--quota-memory", "1M"});
+  RawDevice device(server.address);
+  ASSERT_TRUE(device.hello(std::string(64, '0')).has_send_module());
+  wire::ToServer part;
+  wire::pack(std::string(2 << 20, '\0'), true, *part.mutable_module_part()->mutable_bytes());
+  part.mutable_module_part()->set_more(true);
+  EXPECT_THAT(device.ask(part).refusal(), HasSubstr("memory quota of 1 MiB"));
+}
+
 TEST(Quota, AWorkerThatHoldsMoreThanItClaimedIsEnded) {
   const LoggedServer server({"--quota-memory", "6M"});
   const auto device = server.connect(recurse);

@@ -31,7 +31,7 @@ class Ledger : public testing::Test {
   struct Program {
     Program(Ledger& test, const std::string& token, const Quotas& quotas = usual) : now(test.now_) {
       test.ledger_.connect(token, quotas, now);
-      lease.emplace(test.ledger_, token, 0, gauge);
+      lease.emplace(test.ledger_, token, gauge);
     }
 
     /// The seconds until it must be ended, up to 1,000, if it does `each_second` and computes.
