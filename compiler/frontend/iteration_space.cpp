@@ -121,6 +121,9 @@ class Renumbering {
     const auto increase = [&](Expr* variable, Expr* amount) {
       return builder_.assign(variable, builder_.binary(builder_.read(variable), BO_Add, amount));
     };
+    const auto least = [&](Expr* left, Expr* right) {
+      return builder_.choose(builder_.binary(left, BO_GT, right), right, left);
+    };
     Expr* zero = builder_.number(0, type_);
     Expr* one = builder_.number(1, type_);
     Expr* last = builder_.binary(total, BO_Sub, one);
@@ -140,11 +143,13 @@ class Renumbering {
     set(&Helpers::setLowerBoundVariable, lower);
     set(&Helpers::setUpperBoundVariable, upper);
     set(&Helpers::setStrideVariable, stride);
-    set(&Helpers::setEnsureUpperBound,
-        builder_.assign(
-            upper, builder_.choose(builder_.binary(range_last, BO_GT, last), last, range_last)));
-    set(&Helpers::setNextLowerBound, increase(lower, builder_.read(stride)));
-    set(&Helpers::setNextUpperBound, increase(upper, builder_.read(stride)));
+    set(&Helpers::setEnsureUpperBound, builder_.assign(upper, least(range_last, last)));
+    const auto next_chunk = [&](Expr* edge, Expr* limit) {
+      Expr* room = builder_.binary(limit, BO_Sub, builder_.read(edge));
+      return increase(edge, least(builder_.read(stride), room));
+    };
+    set(&Helpers::setNextLowerBound, next_chunk(lower, total));
+    set(&Helpers::setNextUpperBound, next_chunk(upper, last));
     set(&Helpers::setInit, builder_.assign(number, builder_.read(lower)));
     // To the optimiser, an unsigned `<=` may never turn false.
     set(&Helpers::setCond, type_->isSignedIntegerType()
@@ -221,6 +226,12 @@ bool is_numbered_rightly(const AstBuilder& builder, OMPLoopDirective& directive,
                          ArrayRef<Stmt*> loops) {
   // Clang multiplies the counts of inner loops in 32 bits.
   if (loops.size() > 2) return false;
+  // Its step from a thread's last chunk to the next can overflow.
+  const auto* schedule = directive.getSingleClause<OMPScheduleClause>();
+  if (schedule != nullptr && schedule->getScheduleKind() == OMPC_SCHEDULE_static &&
+      schedule->getChunkSize() != nullptr) {
+    return false;
+  }
   return llvm::all_of(llvm::zip(loops, directive.counters()), [&](auto level) {
     const auto header = LoopHeader::read(builder, *std::get<0>(level), std::get<1>(level));
     return !header || header->is_plain(builder.context());

@@ -60,6 +60,26 @@ void count_in_private_copy(const AstBuilder& builder, Stmt& loop, const Expr* co
   });
 }
 
+/// Clang takes a pointer or iterator under `!=` to go backwards if its step is a variable.
+bool hides_direction(Stmt& loop, const Expr* counter) {
+  auto* header = dyn_cast<ForStmt>(&loop);
+  if (header == nullptr || counter->getType()->isIntegerType()) return false;
+  const Expr* test = header->getCond()->IgnoreUnlessSpelledInSource();
+  const auto* built_in = dyn_cast<BinaryOperator>(test);
+  const auto* overloaded = dyn_cast<CXXOperatorCallExpr>(test);
+  const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(test);
+  const bool is_unequal = (built_in && built_in->getOpcode() == BO_NE) ||
+                          (overloaded && overloaded->getOperator() == OO_ExclaimEqual) ||
+                          (rewritten && rewritten->getOperator() == BO_NE);
+  bool has_variable = false;
+  walk(header->getInc(), [&](Stmt& node) {
+    if (!isa<DeclRefExpr, MemberExpr>(node)) return;
+    const Decl* named = named_by(cast<Expr>(&node));
+    has_variable |= named != nullptr && named != named_by(counter);
+  });
+  return is_unequal && has_variable;
+}
+
 bool declares_counter(const Stmt* loop) {
   return isa<CXXForRangeStmt>(loop) || isa<DeclStmt>(cast<ForStmt>(loop)->getInit());
 }
@@ -140,6 +160,7 @@ unsigned shareable_depth(const ASTContext& context, OMPLoopDirective& directive,
                          ArrayRef<Stmt*> loops) {
   // Clang's parallel scan drops the starting value, and gives each thread its own table of sums.
   if (has_scan(directive)) return 0;
+  if (hides_direction(*loops[0], directive.counters()[0])) return 0;
   Variables changing;
   unsigned depth = 1;
   for (; depth < loops.size(); ++depth) {
@@ -147,7 +168,8 @@ unsigned shareable_depth(const ASTContext& context, OMPLoopDirective& directive,
     changing.insert(variable_of(directive.counters()[depth - 1]));
     if (auto* range = dyn_cast<CXXForRangeStmt>(&outer)) changing.insert(range->getLoopVariable());
     if (!only_declares(context, body_of(outer), loops[depth], changing) ||
-        header_mentions(*loops[depth], changing)) {
+        header_mentions(*loops[depth], changing) ||
+        hides_direction(*loops[depth], directive.counters()[depth])) {
       break;
     }
   }
