@@ -135,6 +135,43 @@ TEST(Driver, AFailedLinkNamesTheSymbolAndKeepsTheOldModule) {
   EXPECT_EQ(read_text(module), "old");
 }
 
+TEST(Driver, AFullDiskKeepsEveryOldOutput) {
+  const TemporaryFolder disk;
+  const auto on_small_disk = [&](const std::string& script) {
+    return run_process({{"unshare", "--map-root-user", "--mount", "sh", "-c",
+                         R"(mount -t tmpfs -o size=1m none "$0" && cd "$0" && )" + script,
+                         disk.path(), command_path("ferry"), scratch_file("hello.c", hello)}});
+  };
+  if (on_small_disk("true").status != 0) GTEST_SKIP() << "this user cannot mount a small disk";
+  const Finished finished = on_small_disk(R"(
+    "$1" cc "$2" -o whole.wasm || exit
+    for name in app.wasm hello.o hello.s list.d report.json; do echo old > $name; done
+    cat /dev/zero > ballast 2> /dev/null
+    for flags in "-o app.wasm" -c -S "-M -MF list.d" "-o new.wasm"; do
+      "$1" cc "$2" $flags && exit
+    done
+    "$1" run --report report.json whole.wasm > /dev/null && exit
+    rm ballast whole.wasm && grep -r . | sort)");
+  EXPECT_EQ(finished.out, "app.wasm:old\nhello.o:old\nhello.s:old\nlist.d:old\nreport.json:old\n");
+  EXPECT_THAT(finished.err, HasSubstr("app.wasm: No space left"));
+}
+
+TEST(Driver, AnOutputKeepsItsLinkAndItsMode) {
+  namespace fs = std::filesystem;
+  const auto source = scratch_file("hello.c", hello);
+  const auto object = scratch_file("hello.o", "old");
+  const auto link = scratch_path("link.o");
+  fs::permissions(object, fs::perms::owner_all);
+  fs::create_symlink(object, link);
+  ASSERT_EQ(run_cc({"-c", source, "-o", link, "-Wp,-MMD," + object.native() + ".d"}).status, 0);
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(fs::status(object).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(read_text(object).substr(1, 3), "asm");
+  EXPECT_THAT(read_text(object.native() + ".d"), testing::StartsWith(link.native() + ":"));
+  EXPECT_THAT(run_cc({"-S", source, "-o", "/dev/stdout"}).out, HasSubstr("hello"));
+  EXPECT_EQ(run_cc({source, "-o", "/dev/null"}).status, 0);
+}
+
 TEST(Driver, BuildsAReactor) {
   const auto module = build("twice.c", R"(
     #include <ferry.h>
