@@ -16,11 +16,11 @@ set_target_properties(ferry-frontend PROPERTIES POSITION_INDEPENDENT_CODE ON UNI
 target_compile_options(ferry-frontend PRIVATE -O0 -fno-sanitize=all)
 
 add_library(ferry-pass MODULE
-  pass/annotations.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp pass/linkage.cpp
-  pass/openmp.cpp pass/openmp_calls.cpp pass/openmp_collapse.cpp pass/openmp_context.cpp
-  pass/openmp_loop_shape.cpp pass/openmp_loops.cpp pass/openmp_regions.cpp pass/openmp_tasks.cpp
-  pass/openmp_untied.cpp pass/plugin.cpp pass/refusals.cpp
-  pass/source_facts.cpp pass/thread_state.cpp)
+  pass/annotations.cpp pass/any_team.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp
+  pass/linkage.cpp pass/openmp.cpp pass/openmp_calls.cpp pass/openmp_collapse.cpp
+  pass/openmp_context.cpp pass/openmp_loop_shape.cpp pass/openmp_loops.cpp pass/openmp_regions.cpp
+  pass/openmp_tasks.cpp pass/openmp_untied.cpp pass/plugin.cpp pass/refusals.cpp
+  pass/source_facts.cpp pass/thread_state.cpp pass/traps.cpp)
 target_include_directories(ferry-pass SYSTEM PRIVATE ${FERRY_LLVM_HEADERS})
 target_compile_definitions(ferry-pass PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 # LLVM's headers are slow to compile, so they are read once and not optimised. The plugin takes

@@ -51,8 +51,7 @@ Value* on_lock(Builder& builder, CallInst& call) {
 }
 
 Value* is_master(Builder& builder, CallInst& call) {
-  Value* number = call_import(builder, omp::Import::thread_number);
-  return builder.CreateZExt(builder.CreateIsNull(number), call.getType());
+  return call_runtime(builder, "__ferry_is_master", call.getType(), {});
 }
 
 Value* copy_private(Builder& builder, CallInst& call) {
@@ -151,10 +150,8 @@ bool is_outlined(const Function& function) {
   return !function.isDeclaration() && function.getName().contains(".omp");
 }
 
-Value* load_setting(Builder& builder, StringRef name) {
-  Type* type = builder.getInt32Ty();
-  return builder.CreateLoad(type,
-                            builder.GetInsertBlock()->getModule()->getOrInsertGlobal(name, type));
+Value* ask_setting(Builder& builder, StringRef name, ArrayRef<Value*> arguments) {
+  return call_runtime(builder, name, builder.getInt32Ty(), arguments);
 }
 
 bool is_supported_openmp_call(StringRef callee) { return rule_for(callee) != nullptr; }
@@ -222,7 +219,7 @@ Value* LoopStart::count(Builder& builder) const {
 }
 
 Value* LoopStart::schedule(Builder& builder) const {
-  if (kind() == chosen_at_run_time) return load_setting(builder, "__ferry_schedule");
+  if (kind() == chosen_at_run_time) return ask_setting(builder, "__ferry_runtime_schedule");
   const omp::Schedule schedule = kind() == dynamic_chunked  ? omp::Schedule::dynamic
                                  : kind() == guided_chunked ? omp::Schedule::guided
                                                             : omp::Schedule::fixed;
@@ -232,7 +229,7 @@ Value* LoopStart::schedule(Builder& builder) const {
 Value* LoopStart::chunk(Builder& builder) const {
   if (is_one_block_each()) return builder.getInt64(0);
   return builder.CreateZExt(kind() == chosen_at_run_time
-                                ? load_setting(builder, "__ferry_chunk")
+                                ? ask_setting(builder, "__ferry_runtime_chunk")
                                 : call_->getArgOperand(call_->arg_size() - 1),
                             builder.getInt64Ty());
 }

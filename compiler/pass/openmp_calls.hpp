@@ -12,8 +12,9 @@ bool is_outlined(const llvm::Function& function);
 
 bool is_supported_openmp_call(llvm::StringRef callee);
 
-/// Reads a 32-bit variable of compiler/guest/settings.c.
-llvm::Value* load_setting(Builder& builder, llvm::StringRef name);
+/// Calls a function of compiler/guest/settings.c that gives 32 bits.
+llvm::Value* ask_setting(Builder& builder, llvm::StringRef name,
+                         llvm::ArrayRef<llvm::Value*> arguments = {});
 
 /// The `ident_t` that is the first argument of every call.
 struct Directive {

@@ -5,6 +5,7 @@
 #include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/IR/InstIterator.h>
 
+#include "compiler/pass/any_team.hpp"
 #include "compiler/pass/openmp_calls.hpp"
 #include "compiler/pass/openmp_context.hpp"
 #include "compiler/pass/openmp_loops.hpp"
@@ -121,12 +122,13 @@ class RegionLowering {
     Value* address = caller_fills ? parameters.front()
                                   : fill_context(inside, context,
                                                  ArrayRef(parameters).take_front(values.size()));
-    Value* threads =
-        thread_count != nullptr ? parameters.back() : load_setting(inside, "__ferry_threads");
+    Value* clause = thread_count != nullptr ? parameters.back() : inside.getInt32(0);
+    Value* threads = ask_setting(inside, "__ferry_region_threads", clause);
     if (loop) {
       loop->launch(inside, context, address, threads);
     } else {
-      call_import(inside, omp::Import::parallel, {context.add_copy("region"), address, threads});
+      const StringRef kind = suits_any_team(*context.region) ? omp::any_team_mark : "region";
+      call_import(inside, omp::Import::parallel, {context.add_copy(kind), address, threads});
     }
 
     CallInst* call = builder.CreateCall(launcher, arguments);

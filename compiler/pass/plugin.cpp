@@ -12,6 +12,7 @@
 #include "compiler/pass/refusals.hpp"
 #include "compiler/pass/source_facts.hpp"
 #include "compiler/pass/thread_state.hpp"
+#include "compiler/pass/traps.hpp"
 
 namespace ferry::pass {
 namespace {
@@ -33,10 +34,14 @@ void lower(Module& module, FunctionAnalysisManager& /*analyses*/) {
   lower_openmp(module);
   lower_thread_locals(module);
   lower_atomics(module);
+  keep_null_accesses(module);
   if (!keep_debug_info) StripDebugInfo(module);
 }
 
-void finish(Module& module, FunctionAnalysisManager& /*analyses*/) { write_facts_section(module); }
+void finish(Module& module, FunctionAnalysisManager& /*analyses*/) {
+  check_dynamic_frames(module);
+  write_facts_section(module);
+}
 
 struct FerryPass : PassInfoMixin<FerryPass> {
   void (*step)(Module&, FunctionAnalysisManager&);
