@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "tests/hosting/host.hpp"
@@ -76,7 +77,8 @@ TEST(State, SurvivesBeingKilledAndIsTidied) {
   for (const fs::path& draft : drafts) EXPECT_FALSE(fs::exists(draft));
   expect_served(host.address(), host.first());
   expect_refused(host.address(), revoked, "revoked");
-  EXPECT_EQ(std::distance(fs::directory_iterator(host.state() / "code"), {}), 1);
+  // Each token has its own code.
+  EXPECT_EQ(std::distance(fs::directory_iterator(host.state() / "code"), {}), 2);
 }
 
 TEST(State, AFullDiskStopsOnlyNewCompiles) {
@@ -95,7 +97,7 @@ TEST(State, AFullDiskStopsOnlyNewCompiles) {
   const Credentials& first = prepared.first();
   expect_served(server.address, first);
 
-  EXPECT_THROW(write_file(state / "ballast", std::string(2 << 20, 'x')), Error);
+  EXPECT_FALSE(std::ofstream(state / "ballast") << std::string(2 << 20, 'x'));
   expect_served(server.address, first);
   RawDevice device(server.address, first);
   ASSERT_TRUE(device.greet(probe_module()).has_welcome());
