@@ -151,7 +151,7 @@ class ClearText(Case):
                          SERVED)
         state, token, pin = self.set_up_hosting()
         hosted = self.serve(AFAR, "--state", state)
-        for flags in [[], ["--insecure"]]:
+        for flags in [(), ("--insecure",)]:
             self.assertEqual(
                 self.device(hosted, *PATIENT, "--token", token, "--fingerprint", pin, *flags),
                 SERVED)
