@@ -12,7 +12,7 @@ constexpr double recheck_after = 32;
 constexpr double undo_bandwidth = 2e9;
 /// An undo log of this size, or this part of the memory in use, needs no promise of a gain.
 constexpr double spare_bytes = 2 << 20;
-constexpr double spare_share = 1.0 / 8;
+constexpr double spare_share = 0.1;
 /// To hold more, as a log or as a result, a call that the server has not timed must promise to take
 /// this many times less.
 constexpr double doubt = 2;

@@ -96,10 +96,10 @@ TEST(Decide, ProbesOfTheLinkAreShortAndRareWhenTheyCarryMuch) {
   EXPECT_EQ(decide(situation).max_traffic, 125e3);
 }
 
-TEST(UndoAllowance, IsAnEighthOfTheMemoryUnlessAGainIsClear) {
+TEST(UndoAllowance, IsATenthOfTheMemoryUnlessAGainIsClear) {
   Situation situation = known(1, {0.001, 100e6});
   situation.forecast.server_guessed = true;
-  situation.memory_in_use = 80e6;
+  situation.memory_in_use = 100e6;
   situation.upload_bytes = situation.result_bytes = 30e6;
   EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
   EXPECT_EQ(decide(situation).kind, Kind::race);
@@ -111,7 +111,7 @@ TEST(UndoAllowance, IsAnEighthOfTheMemoryUnlessAGainIsClear) {
 
 TEST(UndoAllowance, OfAnUnknownCallIsWhatTheLinkCouldCarry) {
   Situation situation{{}, {0.001, 100e6}};
-  situation.memory_in_use = 80e6;
+  situation.memory_in_use = 100e6;
   EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
   EXPECT_EQ(undo_allowance(situation, 1), 50e6);
   situation.revisits_memory = true;
