@@ -23,6 +23,7 @@ ferry_proto(ferry_opencl_analysis analysis.proto)
 target_link_libraries(ferry_opencl_analysis PUBLIC ferry_page_runs ferry_profiler ferry_translate)
 ferry_embed(ferry_opencl_analysis prelude.cl opencl_prelude)
 ferry_embed(ferry_opencl_analysis kernels.cl opencl_kernels)
+ferry_embed(ferry_opencl_analysis sign_operators.cl opencl_sign_operators)
 
 add_executable(ferry-kernelgen kernelgen.cpp ${PROJECT_SOURCE_DIR}/vm/cli/static_fmt.cpp)
 target_link_libraries(ferry-kernelgen PRIVATE

@@ -8,7 +8,7 @@
 #include "server/opencl/kernel_source.hpp"
 #include "server/opencl/opencl.pb.h"
 #include "server/opencl/page_runs.hpp"
-#include "server/sandbox/local_socket.hpp"
+#include "vm/support/local_socket.hpp"
 
 namespace ferry::opencl {
 

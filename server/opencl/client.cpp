@@ -9,6 +9,7 @@
 
 #include "server/opencl/loop_run.hpp"
 #include "server/schedule/device.hpp"
+#include "vm/module/null_guard.hpp"
 #include "vm/support/error.hpp"
 
 namespace ferry {
@@ -27,6 +28,8 @@ constexpr uint32_t remembered_runs = 16;
 /// until such loops have added up to a turn.
 constexpr double quick_seconds = 100e-6;
 
+constexpr const char* placed_on_cpu = "the server runs with --place cpu";
+
 }  // namespace
 
 class OpenClClient::Loops {
@@ -35,7 +38,7 @@ class OpenClClient::Loops {
       : placement_(placement),
         memory_(memory),
         link_(std::move(service), memory.file(), module.bytes),
-        residency_(memory, link_) {}
+        residency_(memory, link_, null_guard_of(module)) {}
 
   LoopResult offer(const LoopLaunch& launch) {
     if (launch.loop.count == 0) return {};
@@ -52,10 +55,13 @@ class OpenClClient::Loops {
       give_up(loop, declined, false);
     }
     ++tally_.on_threads;
-    if (std::ranges::find(tally_.reasons, reason) == tally_.reasons.end()) {
-      tally_.reasons.push_back(std::move(reason));
-    }
+    add_reason(reason);
     return {.threads = grant_ ? grant_->placed.threads() : 0};
+  }
+
+  void pass_over(std::string_view reason) {
+    // Without OpenCL, nothing about the region itself is worth mending.
+    add_reason(placement_ == Placement::cpu ? placed_on_cpu : reason);
   }
 
   void ran_on_cpu(const LoopLaunch& launch, double seconds) {
@@ -119,10 +125,14 @@ class OpenClClient::Loops {
     opencl::Done::Timing on_threads = {};
   };
 
+  void add_reason(std::string_view reason) {
+    if (std::ranges::count(tally_.reasons, reason) == 0) tally_.reasons.emplace_back(reason);
+  }
+
   /// Returns why the loop is all for the threads, or nothing. The usual reasons are not thrown,
   /// since a short loop may come by millions of times.
   std::string place(const LoopLaunch& launch, Loop& loop) {
-    if (placement_ == Placement::cpu) return "the server runs with --place cpu";
+    if (placement_ == Placement::cpu) return placed_on_cpu;
     if (retrying_) return retry_reason_;
     if (launch.loop.count > INT32_MAX) return "it has more than 2^31 iterations";
     // In these two, an iteration may rely on the one before it.
@@ -316,6 +326,8 @@ OpenClClient::OpenClClient(Descriptor service, Placement placement, const Module
 OpenClClient::~OpenClClient() = default;
 
 LoopResult OpenClClient::offer(const LoopLaunch& launch) { return loops_->offer(launch); }
+
+void OpenClClient::pass_over(std::string_view reason) { loops_->pass_over(reason); }
 
 void OpenClClient::ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) {
   loops_->ran_on_cpu(launch, std::chrono::duration<double>(time).count());

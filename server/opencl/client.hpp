@@ -40,6 +40,7 @@ class OpenClClient : public LoopAccelerator {
   ~OpenClClient() override;
 
   LoopResult offer(const LoopLaunch& launch) override;
+  void pass_over(std::string_view reason) override;
   void ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) override;
 
   /// Call after every call, once the memory has its lent pages back or has been rolled back.

@@ -4,6 +4,7 @@
 
 #include "embedded/opencl_kernels.hpp"
 #include "embedded/opencl_prelude.hpp"
+#include "embedded/opencl_sign_operators.hpp"
 #include "server/translate/dialect.hpp"
 #include "vm/support/error.hpp"
 
@@ -43,8 +44,8 @@ std::string write_program(const KernelSource& source, const LoopCode& loop) {
   define("PARTIAL_BYTES", loop.partial_size);
   define("PARTIAL_ROOM", room);
   define("CONTEXT_BYTES", context_argument_size(loop));
-  return fmt::format("{}{}{}{}{}", macros, embedded::opencl_prelude, write_operators({}),
-                     source.text, embedded::opencl_kernels);
+  return fmt::format("{}{}{}{}{}{}", macros, embedded::opencl_prelude, write_operators({}),
+                     embedded::opencl_sign_operators, source.text, embedded::opencl_kernels);
 }
 
 }  // namespace ferry::opencl

@@ -7,6 +7,7 @@
 #include "server/opencl/range_checks.hpp"
 #include "server/opencl/table_loads.hpp"
 #include "server/translate/dialect.hpp"
+#include "vm/module/null_guard.hpp"
 #include "vm/openmp/wasm_types.hpp"
 
 namespace ferry {
@@ -41,6 +42,11 @@ class ProgramWriter::FunctionDialect : public Dialect {
  public:
   FunctionDialect(ProgramWriter& program, const Variant& variant)
       : program_(program), variant_(variant), code_(*variant.code) {}
+
+  /// Any float is hidden, since others may add up to an idle one.
+  bool hides(ValueType type, uint64_t /*bits*/, bool is_idle) override {
+    return is_idle || type == ValueType::f32 || type == ValueType::f64;
+  }
 
   std::string read(const Access& access, std::string_view target) override {
     const uint32_t piece = piece_size(access);
@@ -168,7 +174,9 @@ uint32_t ProgramWriter::number_of(const Variant& variant) {
   Variant hoisted{&code, variant.nodes};
   const uint64_t memory_bytes =
       uint64_t{functions_.module().memory.value_or(Limits{}).min} * page_size;
-  source_.tables = source_.tables | pin_table_loads(code, hoisted.nodes, memory_bytes);
+  source_.tables =
+      source_.tables |
+      pin_table_loads(code, hoisted.nodes, null_guard_of(functions_.module()), memory_bytes);
   hoist_range_checks(code, hoisted.nodes);
   FunctionDialect dialect(*this, hoisted);
   const std::string body = write_body(code, dialect);

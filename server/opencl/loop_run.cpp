@@ -131,6 +131,9 @@ void LoopRun::widen(const Launched& outcome, uint32_t round) {
   Residency& residency = context_.residency;
   const PageRuns written = decode(outcome.wants_to_write());
   const PageRuns read = decode(outcome.wants_to_read()) | written;
+  if (!(read & residency.null_pages()).empty()) {
+    throw Declined{"it uses a null pointer", Declined::Kind::setback};
+  }
   if (residency.fetch(read) != read) throw Declined{lacks_memory, Declined::Kind::setback};
   const uint32_t margin = round < exact_rounds ? 0 : 1 << (round - exact_rounds);
   pages_.read = pages_.read | residency.fetch(read.widened(margin));

@@ -1,5 +1,5 @@
 // What a loop's generated functions stand on. kernel_program.cpp defines the sizes and the STOP_
-// numbers before it, and the operators, the functions and kernels.cl after it.
+// numbers before it. The operators, sign_operators.cl, the functions and kernels.cl follow it.
 //
 // 1. The program's memory is one buffer, in which the offset is the guest address. Only some pages
 //    are valid, and `pages` gives for each the end of its readable and of its writable run, or 0.

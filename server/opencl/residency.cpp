@@ -14,7 +14,7 @@ constexpr uint32_t max_download_pages = 1 << 16;
 }  // namespace
 
 PageRuns Residency::fetch(const PageRuns& pages) {
-  const PageRuns wanted = (pages & PageRuns({0, memory_.page_count()})) - fetched_;
+  const PageRuns wanted = (pages & PageRuns({0, memory_.page_count()})) - null_pages_ - fetched_;
   for (const PageSpan run : wanted.runs()) {
     if (memory_.fetch(run)) fetched_.add(run);
   }

@@ -11,7 +11,11 @@ namespace ferry::opencl {
 
 class Residency final : public PageBorrower {
  public:
-  Residency(LoopMemory& memory, Link& link) : memory_(memory), link_(link) {}
+  /// No kernel is given the pages of the memory's first `null_guard` bytes.
+  Residency(LoopMemory& memory, Link& link, uint32_t null_guard)
+      : memory_(memory), link_(link), null_pages_(pages_of(0, null_guard)) {}
+
+  const PageRuns& null_pages() const { return null_pages_; }
 
   /// For a new session, which has nothing on its devices.
   void forget(size_t devices) { copies_.assign(devices, {}); }
@@ -54,6 +58,7 @@ class Residency final : public PageBorrower {
 
   LoopMemory& memory_;
   Link& link_;
+  PageRuns null_pages_;
   std::vector<Copy> copies_;
 
   // Of the current call.

@@ -51,7 +51,7 @@ Bounds bounds_of(const ir::Node& node, const std::vector<Bounds>& known) {
 
 }  // namespace
 
-PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
+PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins, uint32_t null_guard,
                          uint64_t memory_bytes) {
   std::vector<Bounds> known(function.nodes.size());
   for (NodeId id = 0; id < known.size(); ++id) {
@@ -69,8 +69,8 @@ PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
         const Bounds address =
             combine(Opcode::i32_add, known[node.operands[0]], exactly(node.offset));
         const uint64_t end = address.most + info(node.opcode).access_size;
-        if (end - address.least <= max_table_bytes && end <= memory_bytes &&
-            address.zeroes >= node.alignment) {
+        if (end - address.least <= max_table_bytes && address.least >= null_guard &&
+            end <= memory_bytes && address.zeroes >= node.alignment) {
           pages.add(pages_of(address.least, end - address.least));
           nodes.push_back(function.add({.opcode = Opcode::i64_extend_i32_u,
                                         .type = ValueType::i64,

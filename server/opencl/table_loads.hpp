@@ -9,9 +9,9 @@
 namespace ferry::opencl {
 
 /// Leaves them with an i64 for their address, which marks them as checked, and returns the pages
-/// that the kernel must therefore never run without. All are below `memory_bytes`.
+/// that the kernel must therefore never run without. All lie between the two bounds.
 /// `origins` has one entry for each node, before and after.
-PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins,
+PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins, uint32_t null_guard,
                          uint64_t memory_bytes);
 
 }  // namespace ferry::opencl

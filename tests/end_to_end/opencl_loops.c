@@ -119,6 +119,28 @@ void on_threads_chunks(const int* in, uint8_t* bits, int n) {
   for (int i = 0; i < n; i++) bits[i / 8] = (uint8_t)(bits[i / 8] << 1 | in[i] % 2);
 }
 
+void on_threads_linear(int* out, int n) {
+  int at = 1;
+#pragma omp parallel for linear(at : 2)
+  for (int i = 0; i < n / 2 - 1; i++) {
+    out[at] += i;
+    at += 2;
+  }
+}
+
+void on_threads_ordered(int* out, int n) {
+#pragma omp parallel for ordered schedule(dynamic)
+  for (int i = 1; i < n; i++) {
+#pragma omp ordered
+    out[i] ^= out[i - 1];
+  }
+}
+
+void on_threads_if(int* out, int n) {
+#pragma omp parallel for if (n > count)
+  for (int i = 0; i < n; i++) out[i] ^= i;
+}
+
 void on_threads_trap(int* out, int n, int zero_at) {
 #pragma omp parallel for
   for (int i = 0; i < n; i++) out[i] = 1000 / (i - zero_at);
@@ -131,7 +153,7 @@ int main(int argc, char** argv) {
   Record* records = calloc(count, sizeof(Record));
   int* numbers = calloc(count, sizeof(int));
   float* rods = calloc(2 * count, sizeof(float));
-  if (argc > 1) on_threads_trap(numbers, n, atoi(argv[1]));
+  if (argc > 1) on_threads_trap(argc > 2 ? NULL : numbers, n, atoi(argv[1]));
 
   on_opencl_libm(n);
   show("libm", waves, sizeof waves);
@@ -147,6 +169,9 @@ int main(int argc, char** argv) {
   on_threads_recursion(numbers, n);
   on_threads_identity(numbers, n);
   on_threads_alone(numbers, n, argc);
+  on_threads_linear(numbers, n);
+  on_threads_ordered(numbers, n);
+  on_threads_if(numbers, n);
   show("threads", numbers, count * sizeof(int));
   on_threads_chunks(numbers, bytes, n);
   show("bits", bytes, count / 8);

@@ -41,11 +41,18 @@ TEST(OpenCl, RunsLoopsAsPeopleWriteThemOrSaysWhyNot) {
   EXPECT_THAT(ran["on_threads_identity"].reason, HasSubstr("omp_get_thread_num"));
   EXPECT_THAT(ran["on_threads_alone"].reason, HasSubstr("asks for one thread"));
   EXPECT_THAT(ran["on_threads_chunks"].reason, HasSubstr("has a chunk size"));
+  EXPECT_THAT(ran["on_threads_linear"].reason, HasSubstr("`linear`"));
+  EXPECT_THAT(ran["on_threads_ordered"].reason, HasSubstr("`ordered`"));
+  EXPECT_THAT(ran["on_threads_if"].reason, HasSubstr("`if` clause is false"));
 
   const Ran trapped = run_both(server, module, "on_*", {"1234"});
   EXPECT_EQ(trapped.status, 134);
   EXPECT_THAT(trapped.err, HasSubstr("integer divide by zero"));
   EXPECT_EQ(trapped["on_threads_trap"].fallbacks, 1);
+
+  const Ran null = run_both(server, module, "on_*", {"-1", "null"});
+  EXPECT_THAT(null.err, HasSubstr("null pointer"));
+  EXPECT_EQ(null["on_threads_trap"].fallbacks, 1);
 }
 
 TEST(OpenCl, RunsTheExamples) {

@@ -12,7 +12,8 @@ namespace {
 using json = nlohmann::ordered_json;
 
 constexpr int report_version = 1;
-constexpr size_t max_reasons = 4;
+/// A loop that is being placed passes through several reasons before its lasting one.
+constexpr size_t max_reasons = 32;
 
 void add_traffic(json& object, const Traffic& traffic) {
   object["bytes_sent"] = traffic.bytes_sent;

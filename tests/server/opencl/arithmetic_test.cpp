@@ -105,5 +105,76 @@ TEST(Arithmetic, EveryOperatorGivesTheCpusBits) {
   }
 }
 
+/// In these, T is the float's type, I the integer of its size, and X the float.
+constexpr std::string_view quieting[] = {"(T.mul X (T.const 1))",
+                                         "(T.mul X (T.const -1))",
+                                         "(T.div X (T.const 1))",
+                                         "(T.add X (T.const -0))",
+                                         "(T.sub X (T.const 0))",
+                                         "(T.sub (T.const -0) X)",
+                                         "(T.mul X (T.convert_i32_s (i32.const 1)))",
+                                         "(T.mul X (T.sub (T.const 3) (T.const 2)))",
+                                         "(T.mul X (T.sqrt (T.const 1)))",
+                                         "(T.min X X)",
+                                         "(T.max X (T.const -inf))",
+                                         "(T.ceil X)",
+                                         "(T.floor X)",
+                                         "(T.trunc X)",
+                                         "(T.nearest X)",
+                                         "(T.sqrt X)"};
+/// These may change nothing but the sign.
+constexpr std::string_view copying[] = {"X", "(T.neg X)", "(T.abs X)",
+                                        "(T.copysign X (T.const -2))",
+                                        "(T.reinterpret_I (I.reinterpret_T X))"};
+
+TEST(Arithmetic, OnlyArithmeticQuietsASignallingNan) {
+  constexpr uint32_t in = 1 << 17;
+  constexpr uint32_t out = 1 << 18;
+  struct Case {
+    std::string text;
+    uint64_t mask = 0;
+    uint64_t bits = 0;
+  };
+  constexpr uint32_t single = 0x7fa0'0001;
+  constexpr uint64_t twice = 0x7ff4'0000'0000'0001;
+  std::vector<Case> cases = {
+      {"(f32.demote_f64 (f64.promote_f32 (f32.load (local.get $a))))", 0x7fc0'0000, 0x7fc0'0000}};
+  for (const bool wide : {false, true}) {
+    const auto spelled = [&](std::string_view pattern) {
+      std::string text;
+      for (const char letter : pattern) {
+        text += letter == 'X'   ? (wide ? "(f64.load (local.get $b))" : "(f32.load (local.get $a))")
+                : letter == 'T' ? (wide ? "f64" : "f32")
+                : letter == 'I' ? (wide ? "i64" : "i32")
+                                : std::string(1, letter);
+      }
+      return text;
+    };
+    const uint64_t quiet = wide ? 0x7ff8'0000'0000'0000 : 0x7fc0'0000;
+    for (const std::string_view pattern : quieting)
+      cases.push_back({spelled(pattern), quiet, quiet});
+    for (const std::string_view pattern : copying) {
+      cases.push_back(
+          {spelled(pattern), wide ? uint64_t{INT64_MAX} : INT32_MAX, wide ? twice : single});
+    }
+  }
+  std::string iteration;
+  for (size_t at = 0; const Case& each : cases) {
+    iteration += fmt::format("({}.store offset={} (local.get $c) {})", each.text.substr(1, 3),
+                             8 * at++, each.text);
+  }
+
+  LoopRig rig(loop_module(iteration));
+  *rig.memory.words(in) = single;
+  std::memcpy(rig.memory.words(in + 8), &twice, sizeof twice);
+  ASSERT_TRUE(rig.offer(1, {in, in + 8, out})) << rig.finish_call().reasons.at(0);
+  rig.finish_call();
+  for (uint32_t at = out; const Case& each : cases) {
+    uint64_t got = 0;
+    std::memcpy(&got, rig.memory.words(std::exchange(at, at + 8)), sizeof got);
+    EXPECT_EQ(got & each.mask, each.bits) << fmt::format("{} is {:#x}", each.text, got);
+  }
+}
+
 }  // namespace
 }  // namespace ferry::test

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "tests/server/opencl/loop_rig.hpp"
+#include "vm/module/null_guard.hpp"
 
 namespace ferry::test {
 namespace {
@@ -106,6 +107,26 @@ TEST_F(Client, WhatAKernelCannotDoIsLeftToTheThreadsWithMemoryUnchanged) {
     EXPECT_EQ(tally.on_threads, 1);
     EXPECT_THAT(tally.reasons, ElementsAre(HasSubstr(reason)));
     expect_multiples(rig, 2);
+  }
+}
+
+TEST_F(Client, NoKernelReachesTheNullGuard) {
+  std::vector<uint8_t> bytes = divider()->bytes;
+  bytes.insert(bytes.end(), {0, null_guard_section.size() + 3, null_guard_section.size()});
+  bytes.insert(bytes.end(), null_guard_section.begin(), null_guard_section.end());
+  bytes.insert(bytes.end(), {1, 2});
+  const auto guarded = load_module(std::move(bytes));
+  constexpr uint32_t guard = 2 * null_guard_unit;
+  ASSERT_EQ(null_guard_of(*guarded), guard);
+
+  for (const std::array<uint32_t, 3>& context :
+       {std::array{0U, out, 1U}, {in, 0, 1}, {guard - 4, out, 1}, {in, guard - 4, 1}}) {
+    EXPECT_TRUE(LoopRig(divider()).offer(100, context));
+    LoopRig rig(guarded);
+    EXPECT_TRUE(rig.offer(100, {guard, guard + 400, 1}));
+    EXPECT_FALSE(rig.offer(100, context));
+    EXPECT_THAT(rig.finish_call().reasons, ElementsAre("it uses a null pointer"));
+    EXPECT_FALSE(rig.memory.fetched.contains(0) || rig.memory.fetched.contains(1));
   }
 }
 
