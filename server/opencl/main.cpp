@@ -105,14 +105,17 @@ class Server {
   /// While the process has one thread and no driver.
   void confine() {
     FileRules rules{.secrets = {settings_.secrets().begin(), settings_.secrets().end()},
-                    .writable = {driver_cache_.folder(), folder_, settings_.survey()},
+                    .writable = {driver_cache_.folder(), folder_},
                     .programs = {private_path("ferry-kernelgen")}};
     if (!folder_.empty()) {
       rules.secrets.emplace_back(settings_.state());
       std::error_code read_only;
       std::filesystem::create_directories(folder_, read_only);
     }
-    if (!settings_.survey().empty()) write_file(settings_.survey(), "");
+    // A rule holds for a file and not its name, and `ferry calibrate` keeps replacing this one.
+    if (!settings_.survey().empty()) {
+      rules.writable.push_back(std::filesystem::absolute(settings_.survey()).parent_path());
+    }
     sandbox::drop_capabilities();
     facts_.set_sees_all_files(!confine_files(rules));
     try {

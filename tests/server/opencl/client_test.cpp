@@ -196,10 +196,10 @@ class FaultyDriver : public Client {
  protected:
   FaultyDriver() {
     std::filesystem::create_directories(folder_ / "state/access");
-    for (const char* name : {"fault", "key.pem", "state/access/token"})
+    for (const char* name : {"driver.conf", "key.pem", "state/access/token"})
       write_file(folder_ / name, "");
     ::setenv("OPENCL_LAYERS", FERRY_FAULTY_DRIVER, 1);
-    ::setenv("FERRY_TEST_FAULT", (folder_ / "fault").c_str(), 1);
+    ::setenv("FERRY_TEST_FAULT", (faults_ / "fault").c_str(), 1);
     service_.emplace(OpenClOptions{.placement = Placement::opencl,
                                    .patience = 8min,
                                    .state = folder_ / "state",
@@ -208,7 +208,7 @@ class FaultyDriver : public Client {
   }
   ~FaultyDriver() override { ::unsetenv("OPENCL_LAYERS"); }
 
-  void set_fault(const std::string& fault) { write_file(folder_ / "fault", fault); }
+  void set_fault(const std::string& fault) { write_file(faults_ / "fault", fault); }
 
   /// Why a new program's loop goes to the threads under `fault`.
   std::string reason_under(const std::string& fault,
@@ -232,6 +232,7 @@ class FaultyDriver : public Client {
   }
 
   TemporaryFolder folder_;
+  TemporaryFolder faults_;
   std::optional<OpenClService> service_;
 };
 
@@ -281,7 +282,7 @@ TEST_F(FaultyDriver, ADriverReachesNeitherSecretsNorTheNetwork) {
   }
   const auto gives = [](int error) { return testing::EndsWith(std::to_string(1000 + error)); };
   const std::string folder = folder_.path();
-  EXPECT_THAT(reason_under("open " + folder + "/fault"), gives(0));
+  EXPECT_THAT(reason_under("open " + folder + "/driver.conf"), gives(0));
   EXPECT_THAT(reason_under("open " + folder + "/key.pem"), gives(EACCES));
   EXPECT_THAT(reason_under("open " + folder + "/state/access/token"), gives(EACCES));
   EXPECT_THAT(reason_under(fmt::format("open /proc/{}/mem", ::getpid())), gives(EACCES));
