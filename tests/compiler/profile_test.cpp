@@ -143,7 +143,7 @@ TEST(Hints, PinPreferAndKeepPrivate) {
   const Profile profile = profile_of(module);
   EXPECT_THAT(candidates_of(profile), ElementsAre("preferred"));
   EXPECT_TRUE(profile.find("preferred")->prefers_server);
-  EXPECT_THAT(imports_of(module, "ferry"), ElementsAre("keep_private"));
+  EXPECT_THAT(imports_of(module, "ferry"), ElementsAre("keep_private", "release_private"));
   EXPECT_EQ(output_of_module(module), "");
 }
 
