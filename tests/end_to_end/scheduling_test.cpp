@@ -96,6 +96,7 @@ TEST(Scheduling, ManyProgramsAreServedAtOnceAndTheirTimesAreKept) {
     if (file.extension() != ".json") continue;
     nlohmann::json history = nlohmann::json::parse(read_text(file));
     for (nlohmann::json& samples : history.at("devices")) samples.at(0).at(2) = 1000;
+    history.erase("sha256");
     write_file(copy / "schedule/history" / file.filename(), history.dump());
   }
   TestServer next({"--place", "opencl", "--state", copy.path()});
