@@ -22,6 +22,7 @@
       if (chunk > count) size = count;                                                            \
       *first = member < chunks ? member * size : count;                                           \
       *stride = members < chunks ? members * size : count;                                        \
+      if (size > count - *first) size = count - *first;                                           \
       *has_final = (chunks - 1) % members == member;                                              \
     }                                                                                             \
     *last = *first + size - 1;                                                                    \
