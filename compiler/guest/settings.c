@@ -196,8 +196,10 @@ static int take_number(const char** text) {
 }
 
 // Each `read` function applies a variable's value, or else gives false and changes nothing.
+// They stay out of line, so that the interpreter prepares only those whose variables are set.
+#define READER __attribute__((noinline)) static bool
 
-static bool read_num_threads(const char* text) {
+READER read_num_threads(const char* text) {
   uint64_t list = 0;
   int position = 0;
   do {
@@ -211,7 +213,7 @@ static bool read_num_threads(const char* text) {
   return true;
 }
 
-static bool read_schedule(const char* text) {
+READER read_schedule(const char* text) {
   static const char* const names[] = {"static", "dynamic", "guided", "auto"};
   if ((take_word(&text, "monotonic") || take_word(&text, "nonmonotonic")) &&
       !take_word(&text, ":")) {
@@ -227,14 +229,14 @@ static bool read_schedule(const char* text) {
   return false;
 }
 
-static bool read_dynamic(const char* text) {
+READER read_dynamic(const char* text) {
   const bool enabled = take_word(&text, "true");
   if ((!enabled && !take_word(&text, "false")) || *text != 0) return false;
   omp_set_dynamic(enabled);
   return true;
 }
 
-static bool read_thread_limit(const char* text) {
+READER read_thread_limit(const char* text) {
   const int limit = take_number(&text);
   if (limit <= 0 || *text != 0) return false;
   thread_limit = smaller(limit, max_team_size);
@@ -242,14 +244,14 @@ static bool read_thread_limit(const char* text) {
   return true;
 }
 
-static bool read_max_active_levels(const char* text) {
+READER read_max_active_levels(const char* text) {
   const int levels = take_number(&text);
   if (levels < 0 || *text != 0) return false;
   omp_set_max_active_levels(levels);
   return true;
 }
 
-static bool read_stack_size(const char* text) {
+READER read_stack_size(const char* text) {
   /// The runtime keeps the lowest bytes of a stack clear, and rounds sizes to 128.
   enum { margin = 512 };
   const int number = take_number(&text);
