@@ -36,6 +36,11 @@ struct Entry {
   std::string name;
   bool is_folder = false;
   uint64_t size = 0;
+
+  /// A driver is still writing it, and will rename or remove it. It is never used again as it is.
+  bool is_draft() const {
+    return size == 0 || name.find("tmp") != name.npos || name.find("temp") != name.npos;
+  }
 };
 
 /// The newest first. Drivers may be adding and removing files meanwhile.
@@ -95,13 +100,14 @@ Descriptor lock(const fs::path& folder) {
 
 DriverCache::DriverCache(fs::path folder) : folder_(std::move(folder)) {
   std::error_code ignored;
-  fs::create_directories(files(), ignored);
+  fs::create_directories(drafts(), ignored);
   opened_ = Descriptor(::open(folder_.c_str(), O_PATH | O_CLOEXEC));
 }
 
 void DriverCache::offer_to_drivers() const {
-  // Drivers other than PoCL and NVIDIA's follow the first two.
-  for (const char* name : {"XDG_CACHE_HOME", "TMPDIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"}) {
+  ::setenv("TMPDIR", drafts().c_str(), 1);
+  // Drivers other than PoCL and NVIDIA's follow the first.
+  for (const char* name : {"XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"}) {
     ::setenv(name, files().c_str(), 1);
   }
 }
@@ -113,18 +119,19 @@ bool DriverCache::is_deleted() const {
 
 void DriverCache::remove_damaged() const try {
   const Descriptor held = lock(folder_);
-  fs::create_directory(files());
+  fs::create_directories(drafts());
   const std::optional<Checksums> known = read_checksums(checksums());
   Checksums sound;
   for (uint64_t total = 0; const Entry& entry : list(files())) {
     const fs::path path = files() / entry.name;
+    if (path == drafts()) continue;
     if (known && known->contains(entry.name)) {
       const std::string& sum = known->at(entry.name);
       if ((total += entry.size) <= max_bytes && entry.size > 0 && checksum_of(path) == sum) {
         sound[entry.name] = sum;
         continue;
       }
-    } else if ((known || entry.is_folder) && Clock::now() - entry.written < longest_build) {
+    } else if ((known || entry.is_draft()) && Clock::now() - entry.written < longest_build) {
       continue;
     }
     // A folder that still has files stays.
@@ -143,8 +150,7 @@ void DriverCache::record(double seconds) const try {
   if (!known) return;
   Checksums all = *known;
   for (const Entry& entry : list(files())) {
-    // An empty file is a driver's draft, which it has yet to write.
-    if (entry.size == 0 || (entry.written < start && all.contains(entry.name))) continue;
+    if (entry.is_draft() || (entry.written < start && all.contains(entry.name))) continue;
     if (std::string sum = checksum_of(files() / entry.name); !sum.empty()) all[entry.name] = sum;
   }
   if (all != known) write_checksums(checksums(), all);

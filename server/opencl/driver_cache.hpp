@@ -30,6 +30,7 @@ class DriverCache {
 
  private:
   std::filesystem::path files() const { return folder_ / "files"; }
+  std::filesystem::path drafts() const { return files() / "tmp"; }
   std::filesystem::path checksums() const { return folder_ / "checksums"; }
 
   std::filesystem::path folder_;

@@ -60,6 +60,16 @@ TEST_F(Drivers, AFileWithoutAChecksumStaysOnlyWhileItsBuildMayBeRunning) {
   EXPECT_FALSE(exists(file("draft")));
 }
 
+TEST_F(Drivers, ADraftThatGrowsDuringAnotherBuildIsLeftAlone) {
+  for (const char* name : {"tempfile_1.cl", "a b/one.tmp", "tmp/object"}) {
+    write_file(file(name), "co");
+    cache_.record(60);
+    write_file(file(name), "code");
+    cache_.remove_damaged();
+    EXPECT_TRUE(exists(file(name))) << name;
+  }
+}
+
 TEST_F(Drivers, DamagedChecksumsVouchForNothing) {
   fs::resize_file(cache_.folder() / "checksums", 100);
   cache_.remove_damaged();
