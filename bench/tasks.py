@@ -6,7 +6,7 @@ fib, floorplan, health and nqueens are built with -DMANUAL_CUTOFF, the others wi
 
 A speed-up is a runtime's own time with one worker over its time with several. Ferry's time is what
 the server spent in the parallel regions; libgomp's is the kernel time that the program prints.
-These programs call omp_get_max_threads, so no team is larger than this machine has cores.
+Some of these programs can observe their team, so the device is given as many threads as the server.
 FERRY_CC names the servers' C compiler.
 """
 
@@ -63,23 +63,25 @@ class Timing:
     whole_call: float
 
 
-def offload(program: Program, arguments: str, folder: Path, server: str) -> tuple[Finished, Report]:
+def offload(program: Program, arguments: str, folder: Path, server: str,
+            workers: int) -> tuple[Finished, Report]:
     # The functions around the regions print, so only the regions, named `function:line`, can go.
     finished, report = run_reported(
-        ["--server", server, "--offload", "always", "--only", "*:*", "--dir",
+        ["--threads", workers, "--server", server, "--offload", "always", "--only", "*:*", "--dir",
          f"{folder}::."], folder / f"{program.name}.wasm", arguments.split())
     report.require_offloaded()
     return finished, report
 
 
-def verify(program: Program, folder: Path, server: str) -> None:
-    finished, _ = offload(program, program.checked + " -c", folder, server)
+def verify(program: Program, folder: Path, server: str, workers: int) -> None:
+    finished, _ = offload(program, program.checked + " -c", folder, server, workers)
     if not re.search(r"^Verification += successful$", finished.out, re.MULTILINE):
         raise SystemExit(f"{program.name} does not verify when offloaded:\n{finished.out}")
 
 
-def time_offloaded(program: Program, arguments: str, folder: Path, server: str) -> Timing:
-    functions = offload(program, arguments, folder, server)[1].functions.values()
+def time_offloaded(program: Program, arguments: str, folder: Path, server: str,
+                   workers: int) -> Timing:
+    functions = offload(program, arguments, folder, server, workers)[1].functions.values()
     return Timing(sum(function["server_seconds"] for function in functions),
                   sum(function["offloaded_seconds"] for function in functions))
 
@@ -95,7 +97,7 @@ def time_libgomp(program: Program, arguments: str, folder: Path, workers: int) -
 def time_program(program: Program, servers: Servers,
                  options: argparse.Namespace) -> dict[Case, Timing]:
     job = (program, program.checked if options.small else program.timed, options.folder.resolve())
-    timings = {Case(program, policy, workers): time_offloaded(*job, server)
+    timings = {Case(program, policy, workers): time_offloaded(*job, server, workers)
                for (policy, workers), server in servers.items()}
     for workers in (1, *options.workers):
         timings[Case(program, LIBGOMP, workers)] = time_libgomp(*job, workers)
@@ -118,7 +120,7 @@ def measure(programs: Sequence[Program], options: argparse.Namespace) -> dict[Ca
             for policy, workers in teams}
         with ThreadPoolExecutor(options.jobs) as pool:
             checks = [pool.submit(verify, program, options.folder.resolve(),
-                                  servers[policy, max(options.workers)])
+                                  servers[policy, max(options.workers)], max(options.workers))
                       for policy in POLICIES for program in programs]
         for check in checks:
             check.result()

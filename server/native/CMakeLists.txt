@@ -1,3 +1,2 @@
 add_library(ferry_native STATIC guest_thread.cpp runner.cpp tables.cpp team_hold.cpp)
 target_link_libraries(ferry_native PUBLIC ferry_code_cache ferry_openmp ${CMAKE_DL_LIBS})
-target_sources(ferry_code_cache PRIVATE ../translate/team_use.cpp)
