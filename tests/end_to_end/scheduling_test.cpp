@@ -154,6 +154,7 @@ TEST(Calibration, ResumesTrainsAndGivesAServerItsModel) {
 
   nlohmann::json model = nlohmann::json::parse(read_text(state / "schedule/model.json"));
   model.at("devices").at(1).at("run_prices").at(0) = 1e6;
+  model.erase("sha256");
   write_file(state / "schedule/model.json", model.dump());
   TestServer server({"--place", "opencl", "--state", state.path()});
   const Ran ran = run_always(server.address(), split_loops(), {}, {"--only", "on_interleaved"});
