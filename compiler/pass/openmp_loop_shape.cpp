@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -49,7 +50,17 @@ bool only_reads(const Use& address) {
          (copy != nullptr && &address == &copy->getRawSourceUse());
 }
 
-/// Such as a `firstprivate` counter: set before the loop and perhaps changed in it.
+/// Whether `user` runs a constructor or the destructor of a variable that the program names.
+bool makes_or_destroys(const Instruction& user, const AllocaInst& variable) {
+  const StringRef name = variable.getName();
+  if (name.contains(".tmp") || name.starts_with(".") || name.starts_with("__")) return false;
+  const std::string callee = callee_name(user).str();
+  ItaniumPartialDemangler demangler;
+  return !demangler.partialDemangle(callee.c_str()) && demangler.isCtorOrDtor();
+}
+
+/// Such as a `firstprivate` counter: set before the loop and perhaps changed in it. An object that
+/// each thread constructs counts too, since that must happen once for each thread.
 bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
   if (variable.getName().starts_with(".omp.") || is_contained(shape.reduced, &variable)) {
     return false;
@@ -65,6 +76,8 @@ bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
         continue;
       } else if (shape.blocks.contains(instruction.getParent())) {
         inside = true;
+      } else if (makes_or_destroys(instruction, variable)) {
+        return true;
       } else if (leads_to(instruction, shape.start.call())) {
         outside = true;
         // The loop may change it by way of the stored address.

@@ -39,6 +39,24 @@ TEST(Team, IsHeldExactlyWhereARegionCanObserveIt) {
   }
 }
 
+TEST(Team, ConstructsAPrivateObjectOnceForEachThreadOfTheDevice) {
+  const TestServer server(three_workers);
+  const auto module = compile(scratch_file("objects.cpp", R"(
+    #include <atomic>
+    std::atomic<int> made;
+    struct Counted { Counted() { ++made; } };
+    int cells[60];
+    int main() {
+      Counted object;
+      #pragma omp parallel for private(object)
+      for (int i = 0; i < 60; i++) cells[i] = i;
+      return made;
+    })"));
+  const Ran ran = run_always(server.address(), module, {}, {"--threads", "2", "--only", "*:*"});
+  EXPECT_EQ(ran.status, 3);
+  EXPECT_EQ(ran.offloaded_calls(), 1);
+}
+
 Words with_environment(const Words& variables) {
   Words flags = {"--threads", "4"};
   for (const std::string& variable : variables) flags.insert(flags.end(), {"--env", variable});
