@@ -35,3 +35,8 @@ if(FERRY_TESTS)
   endif()
   add_subdirectory(tests)
 endif()
+
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  include(cmake/Precompile.cmake)
+  ferry_precompile(${PROJECT_SOURCE_DIR})
+endif()

@@ -1,0 +1,62 @@
+# Parsing the standard library is half the time of compiling a source, so it is done once for each
+# set of options. The build with gcc does without, and so finds a missing #include in vm/.
+
+set(standard_headers
+  <algorithm> <array> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map> <memory>
+  <mutex> <optional> <ranges> <set> <span> <sstream> <string> <thread> <unordered_map> <variant>
+  <vector>)
+
+# Sets `name` to the library that holds the precompiled header for `target`, making it if need be.
+function(ferry_header_library target name)
+  get_target_property(type ${target} TYPE)
+  get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
+  get_property(libraries TARGET ${target} PROPERTY LINK_LIBRARIES)
+  get_property(independent TARGET ${target} PROPERTY POSITION_INDEPENDENT_CODE)
+  if(independent AND type STREQUAL EXECUTABLE)
+    list(APPEND options -fPIE)
+  elseif(independent)
+    list(APPEND options -fPIC)
+  endif()
+  list(FILTER libraries INCLUDE REGEX "^GTest::gmock")
+  string(MD5 key "${options} ${libraries}")
+  set(library ferry_headers_${key})
+  set(${name} ${library} PARENT_SCOPE)
+  if(TARGET ${library})
+    return()
+  endif()
+
+  set(headers ${standard_headers})
+  if(libraries)
+    list(APPEND headers <gmock/gmock.h> <random>)
+  endif()
+  file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "")
+  add_library(${library} STATIC EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/generated/empty.cpp)
+  set_target_properties(${library} PROPERTIES COMPILE_OPTIONS "${options}")
+  target_link_libraries(${library} PRIVATE ${libraries})
+  target_precompile_headers(${library} PRIVATE ${headers})
+endfunction()
+
+# For each library and program in `folder` and below. A source with options of its own does without.
+function(ferry_precompile folder)
+  get_property(targets DIRECTORY ${folder} PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    get_target_property(type ${target} TYPE)
+    get_property(sources TARGET ${target} PROPERTY SOURCES)
+    if(NOT type MATCHES "STATIC_LIBRARY|EXECUTABLE" OR NOT sources MATCHES "\\.cpp")
+      continue()
+    endif()
+    foreach(source ${sources})
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
+      get_property(options SOURCE ${source} DIRECTORY ${folder} PROPERTY COMPILE_OPTIONS)
+      if(options OR source MATCHES "\\.c$")
+        set_property(SOURCE ${source} DIRECTORY ${folder} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+      endif()
+    endforeach()
+    ferry_header_library(${target} library)
+    target_precompile_headers(${target} REUSE_FROM ${library})
+  endforeach()
+  get_property(folders DIRECTORY ${folder} PROPERTY SUBDIRECTORIES)
+  foreach(below ${folders})
+    ferry_precompile(${below})
+  endforeach()
+endfunction()
