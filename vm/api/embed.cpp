@@ -7,7 +7,7 @@
 #include "vm/module/limits.hpp"
 #include "vm/support/file.hpp"
 
-namespace ferry::inline v1 {
+namespace ferry::inline v2 {
 namespace {
 
 [[noreturn]] void refuse_range(const Memory& memory, uint32_t address, uint64_t size) {
@@ -181,4 +181,4 @@ bool Program::reached_memory_limit() const { return owned_->memory().reached_lim
 
 Report Program::detach_server() { return owned_->detach_server(); }
 
-}  // namespace ferry::inline v1
+}  // namespace ferry::inline v2

@@ -3,7 +3,7 @@
 
 namespace ferry {
 
-std::string_view v1::to_string(ValueType type) {
+std::string_view v2::to_string(ValueType type) {
   switch (type) {
     case ValueType::i32:
       return "i32";
@@ -39,7 +39,7 @@ std::string to_string(std::span<const ValueType> types) {
   return text + ")";
 }
 
-std::string v1::to_string(const FunctionType& type) {
+std::string v2::to_string(const FunctionType& type) {
   std::string text = ferry::to_string(type.parameters) + " -> ";
   if (type.results.size() == 1) return text.append(to_string(type.results[0]));
   return text + ferry::to_string(type.results);

@@ -91,7 +91,7 @@ std::string format_seconds(double seconds) {
   return fmt::format("{:.{}f} {}", seconds * scale, seconds * scale < 10 ? 1 : 0, unit);
 }
 
-std::string v1::to_json(const Report& report) {
+std::string v2::to_json(const Report& report) {
   json object = {{"version", report_version}, {"functions", json::array()}};
   for (const FunctionReport& function : report.functions) {
     object["functions"].push_back(entry(function));
@@ -101,7 +101,7 @@ std::string v1::to_json(const Report& report) {
   return object.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
 }
 
-std::string v1::to_table(const Report& report) {
+std::string v2::to_table(const Report& report) {
   using Row = std::array<std::string, 9>;
   std::vector<Row> rows = {
       {"function", "device", "server", "opencl", "fallbacks", "sent", "received", "trips", "why"}};

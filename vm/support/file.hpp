@@ -15,10 +15,10 @@ namespace ferry {
 std::vector<uint8_t> read_file(const std::filesystem::path& path, size_t limit = size_t{1} << 30);
 std::string read_text(const std::filesystem::path& path);
 
-/// Writes in place, so `path` may be a pipe or a device.
+/// Replaces a file whole or not at all, keeping its mode. Also writes to pipes and devices.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
-/// Readers, and a crash, see either the old content or all of the new.
+/// For state: only its owner may read it, and a crash leaves the old content or all of the new.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
 /// A new private folder, removed with its content on destruction.

@@ -38,7 +38,7 @@ class Machine;
 class ServerLink;
 }  // namespace ferry::api
 
-namespace ferry::inline v1 {
+namespace ferry::inline v2 {
 
 /// A validated module. It never changes, so any number of programs and threads may share it.
 class Bytecode {
@@ -239,4 +239,4 @@ class Program : public Guest {
   std::unique_ptr<api::Machine> owned_;
 };
 
-}  // namespace ferry::inline v1
+}  // namespace ferry::inline v2

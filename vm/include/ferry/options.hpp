@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace ferry::inline v1 {
+namespace ferry::inline v2 {
 
 struct SharedFolder {
   std::string host_path;
@@ -81,4 +81,4 @@ struct OffloadOptions {
   bool insecure = false;
 };
 
-}  // namespace ferry::inline v1
+}  // namespace ferry::inline v2

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace ferry::inline v1 {
+namespace ferry::inline v2 {
 
 /// Bytes are those on the wire, headers included.
 struct Traffic {
@@ -75,4 +75,4 @@ struct Report {
 std::string to_json(const Report& report);
 std::string to_table(const Report& report);
 
-}  // namespace ferry::inline v1
+}  // namespace ferry::inline v2

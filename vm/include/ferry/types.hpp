@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace ferry::inline v1 {
+namespace ferry::inline v2 {
 
 /// The numbers are those of the binary format.
 enum class ValueType : uint8_t {
@@ -81,4 +81,4 @@ enum class Trap : uint8_t {
   null_pointer,  ///< An access to the lowest page, in a module from `ferry cc`.
 };
 
-}  // namespace ferry::inline v1
+}  // namespace ferry::inline v2
