@@ -35,6 +35,17 @@ void correct_loops(ASTContext& context, OMPLoopDirective& directive) {
   renumber_iterations(builder, directive, ArrayRef(loops).take_front(depth));
 }
 
+/// Clang counts the iterations under `tile` and `unroll` as wrongly as others, where they cannot be
+/// corrected.
+void refuse(const ASTContext& context, const OMPExecutableDirective& directive) {
+  DiagnosticsEngine& diagnostics = context.getDiagnostics();
+  const unsigned message = diagnostics.getCustomDiagID(
+      DiagnosticsEngine::Error,
+      "OpenMP's '%0' is not supported: Ferry implements OpenMP 3.1; see docs/openmp.md");
+  diagnostics.Report(directive.getBeginLoc(), message)
+      << llvm::omp::getOpenMPDirectiveName(directive.getDirectiveKind());
+}
+
 class Corrector : public ASTConsumer {
  public:
   /// Instances of templates arrive here too.
@@ -61,16 +72,16 @@ class Corrector : public ASTConsumer {
       if (befriended != nullptr) inner = befriended->getFriendDecl();
       if (inner != nullptr) visit(*inner);
     }
-    // Each directive leaves a declaration of its region in its function.
-    if (isa<FunctionDecl>(declaration) &&
-        llvm::any_of(scope->noload_decls(), llvm::IsaPred<CapturedDecl>)) {
-      walk(declaration.getBody(), [&](Stmt& node) { correct(context, node); });
+    const auto* function = dyn_cast<FunctionDecl>(&declaration);
+    if (function != nullptr && function->doesThisDeclarationHaveABody()) {
+      walk(function->getBody(), [&](Stmt& node) { correct(context, node); });
     }
   }
 
   void correct(ASTContext& context, Stmt& node) {
     auto* directive = dyn_cast<OMPExecutableDirective>(&node);
     if (directive == nullptr || !corrected_.insert(directive).second) return;
+    if (isa<OMPLoopTransformationDirective>(directive)) return refuse(context, *directive);
     start_extremes_at_infinity(context, *directive);
     if (has_numbered_iterations(context, directive->getDirectiveKind())) {
       correct_loops(context, cast<OMPLoopDirective>(*directive));

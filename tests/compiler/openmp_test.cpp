@@ -187,6 +187,8 @@ TEST(OpenMp, LaterConstructsAreRefusedByNameAndLine) {
       {"taskloop", "taskloop"},
       {"taskgroup", "taskgroup"},
       {"masked", "masked"},
+      {"tile sizes(4)", "tile"},
+      {"parallel for\n#pragma omp unroll partial(2)", "unroll"},
       {"task depend(out : n)", "depend"},
       {"parallel for lastprivate(conditional : n)", "lastprivate(conditional)"},
       {"for ordered(1)", "ordered(n)"},
