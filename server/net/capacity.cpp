@@ -61,7 +61,7 @@ std::optional<std::string> Capacity::problem() const {
 Quotas default_quotas(const ServerLimits& limits, bool has_tokens) {
   const auto share = [&](uint64_t all) { return has_tokens ? (all + 1) / 2 : all; };
   // A worker keeps two copies of the pages that are touched, so even without tokens only half fits.
-  return {.memory = limits.capacity.memory / 2,
+  return {.memory = share(limits.capacity.memory / 2),
           .call_seconds = 600,
           .calls = share(limits.calls),
           .compiles = share(limits.compiles),

@@ -190,6 +190,7 @@ TEST(Capacity, TheDefaultsFollowIt) {
   EXPECT_EQ(small.compiles, 1);
   EXPECT_EQ(small.devices, 256);
   EXPECT_EQ(default_quotas(small, false).memory, 256 * mebibyte);
+  EXPECT_EQ(default_quotas(small, true).memory, 128 * mebibyte);
   EXPECT_EQ(default_quotas(small, false).cpu_seconds, endless);
   EXPECT_EQ(default_quotas(small, true).cpu_seconds, 3 * 86400 / 2);
 
