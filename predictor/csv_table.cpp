@@ -18,7 +18,7 @@ constexpr double highest_load = 1e12;
 constexpr double day = 86400;
 
 /// A cell in a message.
-std::string quoted(std::string_view cell) {
+std::string in_quotes(std::string_view cell) {
   size_t length = std::min<size_t>(cell.size(), 40);
   // Not in the middle of a UTF-8 character.
   while (length > 0 && length < cell.size() && (cell[length] & 0xc0) == 0x80) --length;
@@ -55,7 +55,7 @@ class Table {
     auto first = std::ranges::find_if(rows_, [&](const Row& row) { return is_data(row); });
     if (first == rows_.end()) {
       fail("line {}: there is no column of numbers; the last row begins {}", rows_.back().line,
-           quoted(rows_.back()[0]));
+           in_quotes(rows_.back()[0]));
     }
     if (first != rows_.begin() && is_spoiled_data(*(first - 1))) --first;
     // Titles are narrower than headings.
@@ -182,9 +182,9 @@ class Table {
   std::string describe(std::span<const size_t> columns) const {
     std::vector<std::string> names;
     for (const size_t column : columns.first(std::min<size_t>(columns.size(), 12))) {
-      names.push_back(headings_.empty()
-                          ? fmt::format("{}", column + 1)
-                          : fmt::format("{} ({})", column + 1, quoted(headings_.front()[column])));
+      names.push_back(headings_.empty() ? fmt::format("{}", column + 1)
+                                        : fmt::format("{} ({})", column + 1,
+                                                      in_quotes(headings_.front()[column])));
     }
     return fmt::format("{}{}", fmt::join(names, ", "), columns.size() > 12 ? ", ..." : "");
   }
@@ -212,7 +212,7 @@ class Table {
       if (wanted == std::to_string(column + 1)) return column;
     }
     fail("line {}: there is no column {}; those with numbers are {}", heading_line(),
-         quoted(wanted), describe(numbers_));
+         in_quotes(wanted), describe(numbers_));
   }
 
   /// A comma in a number is a decimal comma, unless the column gives reason to doubt it.
@@ -235,17 +235,17 @@ class Table {
       fail(
           "line {}: the comma in {} is ambiguous; write the numbers with one kind of decimal mark "
           "and without thousands separators",
-          with_comma->line, quoted((*with_comma)[column]));
+          with_comma->line, in_quotes((*with_comma)[column]));
     }
   }
 
   static std::optional<double> read_load(const Row& row, size_t column) {
     if (is_missing(row[column])) return std::nullopt;
     const std::optional<double> load = parse_number(row[column]);
-    if (!load) fail("line {}: {} is not a number", row.line, quoted(row[column]));
+    if (!load) fail("line {}: {} is not a number", row.line, in_quotes(row[column]));
     if (*load < 0 || *load > highest_load) {
       fail("line {}: {} is not a load from 0 to {:g}; leave the cell empty if it is missing",
-           row.line, quoted(row[column]), highest_load);
+           row.line, in_quotes(row[column]), highest_load);
     }
     return load;
   }
@@ -255,7 +255,7 @@ class Table {
     std::vector<double> times;
     for (const Row& row : rows_) {
       const auto time = counter_ ? parse_number(row[*counter_]) : static_cast<double>(times.size());
-      if (!time) fail("line {}: {} is not a time", row.line, quoted(row[*counter_]));
+      if (!time) fail("line {}: {} is not a time", row.line, in_quotes(row[*counter_]));
       times.push_back(*time);
     }
     return times;
@@ -283,7 +283,7 @@ class Table {
     }
     if (!best.empty()) return best;
     fail("line {}: {} is not a time like those before it", rows_[furthest].line,
-         quoted(time_cell(rows_[furthest])));
+         in_quotes(time_cell(rows_[furthest])));
   }
 
   std::vector<Row> rows_;
