@@ -4,6 +4,8 @@ add_library(ferry_page_runs STATIC page_runs.cpp)
 
 # What the three processes share. Only ferry-opencl links OpenCL itself.
 add_library(ferry_opencl_channel STATIC channel.cpp promptness.cpp)
+# The kernel's header for scheduling clashes with the C library's.
+set_source_files_properties(promptness.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 ferry_proto(ferry_opencl_channel opencl.proto)
 target_link_libraries(ferry_opencl_channel PUBLIC ferry_local_socket ferry_module ferry_page_runs)
 
