@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "vm/interpreter/routine.hpp"
-#include "vm/openmp/abi.hpp"
+#include "vm/openmp/runtime.hpp"
 #include "vm/support/free_memory.hpp"
 
 namespace ferry::api {
@@ -37,9 +37,7 @@ ThreadOptions thread_options(const ProgramOptions& options) {
 uint64_t thread_count(const Module& module, const ProgramOptions& options) {
   const bool parallel = std::ranges::any_of(
       module.imports, [](const Import& import) { return import.module == omp::import_module; });
-  if (!parallel) return 1;
-  return std::min<uint64_t>(options.threads != 0 ? options.threads : usable_processors(),
-                            omp::max_team_size);
+  return parallel ? omp::Options{.workers = options.threads}.team_size() : 1;
 }
 
 uint32_t pages_in(uint64_t bytes) {

@@ -22,6 +22,9 @@ struct Options {
   /// The size of a team when the program asks for none. Zero means one for each available core.
   unsigned workers = 0;
   TaskPolicy tasks = TaskPolicy::hybrid;
+
+  /// What `workers` comes to here.
+  uint32_t team_size() const;
 };
 
 class Runtime {

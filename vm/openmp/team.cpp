@@ -18,11 +18,6 @@ constexpr uint32_t red_zone = 256;
 
 constexpr uint32_t round_down(uint32_t value) { return value / cache_line * cache_line; }
 
-uint32_t available_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 uint32_t room_in(Stack stack) {
   const uint32_t top = round_down(stack.pointer);
   return top > stack.low ? top - stack.low : 0;
@@ -30,11 +25,15 @@ uint32_t room_in(Stack stack) {
 
 }  // namespace
 
+[[gnu::cold]] uint32_t Options::team_size() const {
+  if (workers != 0) return std::min<uint32_t>(workers, max_team_size);
+  cpu_set_t cores;
+  const bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
+  return known ? std::min<uint32_t>(CPU_COUNT(&cores), max_team_size) : 1;
+}
+
 [[gnu::cold]] Team::Team(Guest& guest, Options options)
-    : guest_(guest),
-      policy_(options.tasks),
-      default_size_(std::min<uint32_t>(options.workers != 0 ? options.workers : available_cores(),
-                                       max_team_size)) {
+    : guest_(guest), policy_(options.tasks), default_size_(options.team_size()) {
   workers_[0] = std::make_unique<Worker>(*this, 0);
 }
 
