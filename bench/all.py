@@ -97,7 +97,8 @@ def plan(given: dict[str, Path], quick: bool) -> dict[str, Benchmark]:
         "calls": Benchmark(["calls.py"], f"--queries 50 {once}",
                            [built(TOOLS / "ferry-ping-pong")]),
         "synchronisation": Benchmark(["synchronisation.py"], once, [shaper]),
-        "decision": Benchmark(["decision.py"], f"contexts nbody {once}", [shaper, cores(2)]),
+        "decision": Benchmark(["decision.py"], f"contexts nbody {once}",
+                              [shaper, cores(2), installed("time")]),
         "same-output": Benchmark(["same_output.py", *(dumps[:2] if quick else dumps)], "",
                                  [needs("dumps")]),
         "server-code": Benchmark(

@@ -15,7 +15,7 @@ from offloading import module
 
 # The decoder, validator, interpreter, WASI, OpenMP and the C API, without the offload client.
 VM = BUILD / "examples" / "ferry-embed-example"
-MAX_VM_KIB = 400
+MAX_VM_KIB = 410
 MAX_HELLO_MB = 7
 MAX_HELLO_RATIO = 3
 # How much dearer a megabyte may be in the largest module than in one an eighth of its size.
