@@ -11,10 +11,13 @@ set(FERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Protobuf.cmake)
+include(cmake/Targets.cmake)
 
+add_subdirectory(common)
 add_subdirectory(vm)
 if(NOT FERRY_DEVICE_ONLY)
   add_subdirectory(profiler)
+  add_subdirectory(translator)
   add_subdirectory(compiler)
   add_subdirectory(predictor)
   add_subdirectory(server)

@@ -17,7 +17,7 @@ from forecast_live import PATTERNS, last_column
 from harness import FERRY, Command, run, table
 from offloading import TOOLS
 
-# As in predictor/messages.hpp.
+# As in predictor/model/messages.hpp.
 QUESTION = struct.Struct("Q40f")
 ANSWER = struct.Struct("QdddQ")
 

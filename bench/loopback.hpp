@@ -5,8 +5,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "vm/support/descriptor.hpp"
-#include "vm/support/error.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::bench {
 

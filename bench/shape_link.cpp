@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "bench/loopback.hpp"
-#include "vm/offload/clock.hpp"
+#include "common/base/clock.hpp"
 
 namespace ferry::bench {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <vector>
 
-#include "vm/interpreter/thread.hpp"
-#include "vm/support/file.hpp"
+#include "common/base/file.hpp"
+#include "vm/runtime/thread.hpp"
 #include "vm/wasi/wasi.hpp"
 
 namespace ferry {

@@ -48,7 +48,7 @@ install(FILES ${FERRY_PRIVATE_DIR}/corpus.wasm DESTINATION lib/ferry COMPONENT s
 if(TARGET ferry-predict)
   install_programs(server bin ferry-predict)
   install_programs(server lib/ferry ferry-predictor)
-  install(FILES predictor/starter.model DESTINATION lib/ferry COMPONENT server)
+  install(FILES predictor/model/starter.model DESTINATION lib/ferry COMPONENT server)
   # A LibTorch outside the system's folders must still be found.
   set_target_properties(ferry-predict ferry-predictor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()

@@ -1,5 +1,5 @@
 # ferry_proto(TARGET FILE) compiles FILE into TARGET. Its header is included by its path in the
-# tree, such as "vm/offload/wire.pb.h".
+# tree, such as "common/protocol/wire.pb.h".
 
 # Linked statically, so that a device needs one file and a worker starts quickly.
 find_library(FERRY_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)

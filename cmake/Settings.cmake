@@ -33,7 +33,9 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 # For device code that runs once or waits on the kernel, where size matters and speed does not.
 set(FERRY_SMALL $<$<CONFIG:Release>:$<IF:$<CXX_COMPILER_ID:Clang>,-Oz,-Os>>)

@@ -7,20 +7,15 @@ find_path(FERRY_CLANG_HEADERS clang/AST/StmtOpenMP.h PATHS /usr/lib/llvm-19/incl
           NO_DEFAULT_PATH REQUIRED)
 
 # The plugin's part in clang's front end is a unit of its own, as clang's names clash with LLVM's.
-add_library(ferry-frontend OBJECT
-  frontend/ast_builder.cpp frontend/iteration_space.cpp frontend/loop_header.cpp
-  frontend/loop_nest.cpp frontend/plugin.cpp frontend/private_uses.cpp frontend/reductions.cpp)
+add_library(ferry-frontend OBJECT)
+ferry_claim_sources(ferry-frontend frontend/*.cpp)
 target_include_directories(ferry-frontend SYSTEM PRIVATE ${FERRY_CLANG_HEADERS})
 set_target_properties(ferry-frontend PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(ferry-frontend PRIVATE -O0 -fno-sanitize=all)
 
-add_library(ferry-pass MODULE
-  pass/annotations.cpp pass/any_team.cpp pass/boundaries.cpp pass/exceptions.cpp pass/ir_tools.cpp
-  pass/linkage.cpp pass/openmp.cpp pass/openmp_calls.cpp pass/openmp_collapse.cpp
-  pass/openmp_context.cpp pass/openmp_loop_shape.cpp pass/openmp_loops.cpp pass/openmp_regions.cpp
-  pass/openmp_tasks.cpp pass/openmp_untied.cpp pass/plugin.cpp pass/refusals.cpp
-  pass/source_facts.cpp pass/thread_state.cpp pass/traps.cpp)
+add_library(ferry-pass MODULE)
+ferry_claim_sources(ferry-pass pass/*.cpp)
 target_include_directories(ferry-pass SYSTEM PRIVATE ${FERRY_LLVM_HEADERS})
 target_compile_definitions(ferry-pass PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 # LLVM's headers are slow to compile, so they are read once and not optimised. The plugin takes
@@ -33,9 +28,5 @@ target_link_options(ferry-pass PRIVATE -fno-sanitize=all)
 
 add_subdirectory(guest)
 
-add_executable(ferry-cc driver/command_line.cpp driver/link.cpp driver/main.cpp
-               driver/outputs.cpp driver/response_files.cpp driver/thread_errno.cpp
-               driver/toolchain.cpp)
-target_link_libraries(ferry-cc PRIVATE ferry_profiler)
-target_compile_options(ferry-cc PRIVATE -O0)
+ferry_program(ferry-cc driver/*.cpp USES ferry_profiler OPTIONS -O0)
 add_dependencies(ferry-cc ferry-pass ferry_guest)

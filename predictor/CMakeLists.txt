@@ -1,12 +1,9 @@
-# What the front door needs.
-add_library(ferry_referee STATIC referee.cpp)
-
-# All else that does without LibTorch.
 find_library(FERRY_CSV csv REQUIRED)
-add_library(ferry_traces STATIC
-  baselines.cpp cells.cpp csv_rows.cpp csv_table.cpp evaluation.cpp features.cpp plot.cpp
-  simulator.cpp trace.cpp trace_file.cpp)
-target_link_libraries(ferry_traces PUBLIC ferry_support PRIVATE ${FERRY_CSV})
+# The gateway needs only this.
+ferry_library(ferry_model_selector model/referee.cpp)
+# All else that does without LibTorch.
+ferry_library(ferry_traces traces/*.cpp model/baselines.cpp model/evaluation.cpp model/features.cpp
+  USES ferry_base ferry_model_selector PRIVATE ${FERRY_CSV})
 
 # LibTorch's own CMake package wants those of all its dependencies, so its files are found here.
 option(FERRY_TRENET "Build `ferry predict` and the server's predictor, if LibTorch is found" ON)
@@ -18,27 +15,19 @@ if(NOT (FERRY_TRENET AND FERRY_TORCH AND FERRY_C10 AND FERRY_TORCH_INCLUDE))
   return()
 endif()
 
-add_library(ferry_network STATIC network.cpp)
+# The sources built with -O0 only call libraries, whose headers are slow to optimise.
+ferry_library(ferry_network model/network.cpp PRIVATE ${FERRY_TORCH} ${FERRY_C10})
+ferry_source_option(-O0 model/network.cpp)
 set_target_properties(ferry_network PROPERTIES CXX_STANDARD 17)
-target_link_libraries(ferry_network PRIVATE ${FERRY_TORCH} ${FERRY_C10})
 target_include_directories(ferry_network SYSTEM PRIVATE
   ${FERRY_TORCH_INCLUDE} ${FERRY_TORCH_INCLUDE}/torch/csrc/api/include)
 
-add_library(ferry_trenet STATIC model_file.cpp training.cpp trenet.cpp)
-target_link_libraries(ferry_trenet PUBLIC ferry_traces PRIVATE ferry_network ferry_sha256)
-
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-add_library(ferry_predict_commands STATIC commands.cpp)
-target_link_libraries(ferry_predict_commands PUBLIC ferry_trenet PRIVATE nlohmann_json::nlohmann_json)
-add_executable(ferry-predict main.cpp)
-target_link_libraries(ferry-predict PRIVATE ferry_module ferry_predict_commands CLI11::CLI11)
-# They only call libraries, whose headers are slow to optimise.
-set_source_files_properties(commands.cpp main.cpp network.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-add_executable(ferry-predictor daemon.cpp)
-target_link_libraries(ferry-predictor PRIVATE ferry_trenet)
-set_target_properties(ferry-predictor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FERRY_PRIVATE_DIR})
+ferry_library(ferry_trenet model/*.cpp USES ferry_traces PRIVATE ferry_network)
+ferry_library(ferry_predict_commands cli/commands.cpp
+  USES ferry_trenet PRIVATE nlohmann_json::nlohmann_json OPTIONS -O0)
+ferry_program(ferry-predict cli/main.cpp
+  USES ferry_predict_commands CLI11::CLI11 OPTIONS -O0)
+ferry_program(ferry-predictor cli/daemon.cpp INTERNAL USES ferry_trenet)
 
 # `ferry predict train --simulated` made it.
-configure_file(starter.model ${FERRY_PRIVATE_DIR} COPYONLY)
+configure_file(model/starter.model ${FERRY_PRIVATE_DIR} COPYONLY)

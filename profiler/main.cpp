@@ -1,10 +1,10 @@
 // `ferry profile`: prints a module's profile.
 #include <fmt/core.h>
 
+#include "common/base/command_line.hpp"
+#include "common/base/file.hpp"
+#include "profiler/output/table.hpp"
 #include "profiler/profiler.hpp"
-#include "profiler/table.hpp"
-#include "vm/cli/parse.hpp"
-#include "vm/support/file.hpp"
 
 namespace {
 

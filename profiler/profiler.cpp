@@ -1,7 +1,7 @@
 // Runs the analyses in order and gathers a profile.
 #include "profiler/profiler.hpp"
 
-#include "profiler/surveyor.hpp"
+#include "profiler/footprint/surveyor.hpp"
 
 namespace ferry {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "vm/module/module.hpp"
-#include "vm/profile/profile.hpp"
-#include "vm/profile/proof.hpp"
+#include "common/protocol/profile/profile.hpp"
+#include "common/protocol/profile/proof.hpp"
+#include "common/wasm/module.hpp"
 
 namespace ferry {
 

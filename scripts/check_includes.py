@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Checks that no files include one another in a cycle, and that each folder includes only from
-those that come before it in the table of docs/architecture.md."""
+its own row and those above it in the table of docs/architecture.md."""
 
 import graphlib
 import os
@@ -17,10 +17,11 @@ INCLUDE = re.compile(r'^\s*(?:#\s*include|import)\s*"([^"]+)"', re.MULTILINE)
 Graph = dict[Path, list[Path]]
 
 
-def read_layers() -> list[Path]:
+def read_layers() -> dict[Path, int]:
     section = Path("docs/architecture.md").read_text().split("## Folders")[1].split("\n## ")[0]
     cells = [line.split("|")[1] for line in section.splitlines() if line.startswith("|")]
-    return [Path(name) for name in re.findall(r"`([^`]+)`", "".join(cells))]
+    return {Path(name): row for row, cell in enumerate(cells)
+            for name in re.findall(r"`([^`]+)`", cell)}
 
 
 def included_by(file: Path) -> Iterator[Path]:
@@ -31,9 +32,9 @@ def included_by(file: Path) -> Iterator[Path]:
         yield from [place for place in places if place.is_file()][:1]
 
 
-def layer_faults(graph: Graph, layers: list[Path]) -> Iterator[str]:
+def layer_faults(graph: Graph, layers: dict[Path, int]) -> Iterator[str]:
     def rank(file: Path) -> int | None:
-        return next((layers.index(folder) for folder in file.parents if folder in layers), None)
+        return next((layers[folder] for folder in file.parents if folder in layers), None)
 
     for file, included in graph.items():
         if file.parts[0] in USERS:

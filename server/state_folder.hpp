@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry {
 

@@ -5,13 +5,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Test code is not worth an optimiser's time.
 add_compile_options(-O0)
 
-# ferry_test(NAME SOURCES ... [LIBRARIES ...] [LABEL label]) builds one GoogleTest program.
+# ferry_test(NAME SOURCES PATTERN... [LIBRARIES ...] [LABEL label]) builds one GoogleTest program.
 # Tests labelled `unit`, the default, start none of Ferry's own programs, so they can run from a
 # sanitizer build that has only them.
 add_custom_target(unit_tests)
 function(ferry_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES")
-  add_executable(${name} ${arg_SOURCES})
+  add_executable(${name})
+  ferry_claim_sources(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ferry_test_support GTest::gmock_main)
   if(NOT arg_LABEL)
     set(arg_LABEL unit)
@@ -23,10 +24,12 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(spec)
+add_subdirectory(common)
 add_subdirectory(vm)
 add_subdirectory(fuzz)
 if(NOT FERRY_DEVICE_ONLY)
   add_subdirectory(profiler)
+  add_subdirectory(translator)
   add_subdirectory(compiler)
   add_subdirectory(predictor)
   add_subdirectory(server)

@@ -1,15 +1,62 @@
-# libferry.so is linked from these libraries too.
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-add_compile_options(-fno-semantic-interposition)
-# Unwind tables only for what an exception can pass through.
-add_compile_options(-fno-asynchronous-unwind-tables)
+ferry_device_code()
 
-add_subdirectory(support)
-add_subdirectory(module)
-add_subdirectory(profile)
-add_subdirectory(interpreter)
-add_subdirectory(wasi)
-add_subdirectory(openmp)
-add_subdirectory(offload)
-add_subdirectory(api)
-add_subdirectory(cli)
+ferry_library(ferry_runtime runtime/*.cpp interpreter/*.cpp USES ferry_wasm)
+# Each function is compiled once, so the compiler's size matters more than its speed.
+ferry_source_option(${FERRY_SMALL} runtime/instance.cpp runtime/table.cpp)
+foreach(stage catalog disassembly encoding fusion lowering selection)
+  ferry_source_option(${FERRY_SMALL} interpreter/${stage}.cpp)
+endforeach()
+
+# A handler is a few instructions long. Nothing unwinds through it, and it keeps no frame to guard.
+set(handler_options -O2 -fno-math-errno -fno-stack-protector -fomit-frame-pointer -fno-exceptions
+                    -fno-unwind-tables)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  list(APPEND handler_options -fconstexpr-steps=100000000)
+  if(FERRY_SANITIZE MATCHES address)
+    # The handlers' calling convention leaves no register for the frames that ASan would give them.
+    list(APPEND handler_options -mllvm=-asan-stack=0)
+  endif()
+else()
+  list(APPEND handler_options -fconstexpr-ops-limit=1000000000)
+endif()
+ferry_source_option("${handler_options}" interpreter/*_handlers.cpp)
+
+ferry_library(ferry_wasi wasi/*.cpp USES ferry_runtime OPTIONS ${FERRY_SMALL})
+ferry_library(ferry_openmp openmp/*.cpp USES Threads::Threads)
+ferry_library(ferry_native native/*.cpp USES ferry_openmp ferry_wasm ${CMAKE_DL_LIBS})
+
+ferry_library(ferry_offload offload/*/*.cpp USES ferry_profile ferry_protocol ferry_runtime)
+ferry_source_option(-Os offload/*/costs_file.cpp offload/*/report.cpp)
+
+ferry_library(ferry_api api/*.cpp
+  USES ferry_wasi ferry_openmp ferry_offload ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
+target_include_directories(ferry_api PUBLIC include ${PROJECT_SOURCE_DIR})
+# Templates leave many functions with the same code, which lld can merge.
+if(CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld=lld")
+  target_link_options(ferry_api INTERFACE
+                      $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:--icf=safe>)
+endif()
+
+# For plugins, which link nothing.
+add_library(ferry_headers INTERFACE)
+target_include_directories(ferry_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vm/include>)
+set_target_properties(ferry_headers PROPERTIES EXPORT_NAME headers)
+add_library(Ferry::headers ALIAS ferry_headers)
+
+# libferry.so is the same code for hosts that are built elsewhere.
+add_library(ferry_shared SHARED api/server_link.cpp)
+target_link_libraries(ferry_shared PRIVATE ferry_api INTERFACE ferry_headers)
+target_link_options(ferry_shared PRIVATE LINKER:--undefined=ferry_api_version
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+set_target_properties(ferry_shared PROPERTIES
+  OUTPUT_NAME ferry EXPORT_NAME ferry SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# A host in C may have no C++ compiler to ask this of.
+target_compile_features(ferry_shared INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+add_library(Ferry::ferry ALIAS ferry_shared)
+
+ferry_program(ferry cli/*.cpp STATIC USES ferry_api CLI11::CLI11 OPTIONS ${FERRY_SMALL})
+# Plugins call the C API in the program that loads them.
+target_link_options(ferry PRIVATE LINKER:--undefined=ferry_api_version
+                                  LINKER:--export-dynamic-symbol=ferry_*)

@@ -1,5 +1,5 @@
 add_executable(handwritten-opencl handwritten.cpp)
-target_link_libraries(handwritten-opencl PRIVATE ferry_opencl_device)
+target_link_libraries(handwritten-opencl PRIVATE ferry_gpu_driver)
 ferry_embed(handwritten-opencl workloads.cl handwritten_kernels)
 set_target_properties(handwritten-opencl PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <map>
 
+#include "common/base/error.hpp"
 #include "embedded/handwritten_kernels.hpp"
-#include "server/opencl/device.hpp"
-#include "vm/support/error.hpp"
+#include "server/gpu/daemon/device.hpp"
 
 namespace {
 

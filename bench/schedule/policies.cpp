@@ -7,11 +7,11 @@
 #include <numeric>
 #include <random>
 
-#include "server/opencl/stopwatch.hpp"
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+#include "common/base/stopwatch.hpp"
 #include "server/schedule/measurements.hpp"
 #include "server/schedule/scheduler.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
 
 namespace {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "common/base/error.hpp"
 #include "compiler/driver/response_files.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::cc {
 namespace {

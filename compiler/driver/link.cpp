@@ -7,15 +7,15 @@
 #include <optional>
 #include <string_view>
 
+#include "common/base/file.hpp"
+#include "common/base/paths.hpp"
+#include "common/wasm/module.hpp"
+#include "common/wasm/openmp_abi.hpp"
 #include "compiler/driver/thread_errno.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "compiler/pass/private_names.hpp"
-#include "profiler/facts.hpp"
-#include "profiler/symbol_table.hpp"
-#include "vm/module/module.hpp"
-#include "vm/openmp/abi.hpp"
-#include "vm/support/file.hpp"
-#include "vm/support/paths.hpp"
+#include "profiler/program/facts.hpp"
+#include "profiler/program/symbol_table.hpp"
 
 namespace ferry::cc {
 namespace {

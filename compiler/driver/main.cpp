@@ -1,12 +1,12 @@
 // `ferry cc`: compiles C and C++ to a module that carries its profile.
 #include <fmt/core.h>
 
+#include "common/base/file.hpp"
+#include "common/base/usage.hpp"
 #include "compiler/driver/link.hpp"
 #include "compiler/driver/outputs.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "profiler/profiler.hpp"
-#include "vm/cli/usage.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry::cc {
 namespace {

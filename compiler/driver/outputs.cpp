@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "common/base/file.hpp"
 #include "compiler/driver/toolchain.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry::cc {
 namespace {

@@ -4,8 +4,8 @@
 #include <cctype>
 #include <optional>
 
-#include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
 
 namespace ferry::cc {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "profiler/symbol_table.hpp"
-#include "vm/module/byte_reader.hpp"
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
+#include "common/wasm/byte_reader.hpp"
+#include "profiler/program/symbol_table.hpp"
 
 namespace ferry::cc {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "vm/module/module.hpp"
+#include "common/wasm/module.hpp"
 
 namespace ferry::cc {
 

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "vm/support/paths.hpp"
-#include "vm/support/process.hpp"
+#include "common/base/paths.hpp"
+#include "common/base/process.hpp"
 
 namespace ferry::cc {
 namespace {

@@ -1,5 +1,5 @@
-// The imports of vm/openmp/imports.def that the guest runtime calls, under the symbols that the
-// compiler's pass uses too.
+// The imports of common/wasm/openmp_imports.def that the guest runtime calls, under the symbols
+// that the compiler's pass uses too.
 #pragma once
 
 #include <stdint.h>

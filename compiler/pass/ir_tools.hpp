@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "vm/openmp/abi.hpp"
+#include "common/wasm/openmp_abi.hpp"
 
 namespace ferry::pass {
 

@@ -1,5 +1,5 @@
 // Lowers the calls that clang makes for OpenMP, which are those of LLVM's libomp, to the imports
-// of vm/openmp/abi.hpp and the guest runtime.
+// of common/wasm/openmp_abi.hpp and the guest runtime.
 #pragma once
 
 #include <llvm/IR/Module.h>

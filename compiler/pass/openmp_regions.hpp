@@ -1,4 +1,4 @@
-// Turns each parallel region into a launcher, as vm/openmp/abi.hpp describes it.
+// Turns each parallel region into a launcher, as common/wasm/openmp_abi.hpp describes it.
 #pragma once
 
 #include <llvm/ADT/MapVector.h>

@@ -10,7 +10,7 @@
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
-#include "profiler/facts_section.hpp"
+#include "profiler/program/facts_section.hpp"
 
 namespace ferry::pass {
 

@@ -1,4 +1,4 @@
-// Gathers the facts of profiler/facts.hpp from debug information, and writes their section.
+// Gathers the facts of profiler/program/facts.hpp from debug information, and writes their section.
 //
 // In between they ride on their function or variable as an attribute, so that they follow it
 // through the optimiser and vanish with it.

@@ -7,7 +7,7 @@
 #include <memory>
 #include <sstream>
 
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::calibrate {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <map>
 
+#include "common/base/error.hpp"
 #include "server/calibrate/training.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::calibrate {
 

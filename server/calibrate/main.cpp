@@ -4,11 +4,11 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "common/base/command_line.hpp"
+#include "common/base/paths.hpp"
 #include "server/calibrate/findings.hpp"
 #include "server/calibrate/surveyor.hpp"
 #include "server/state_folder.hpp"
-#include "vm/cli/parse.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::calibrate {
 namespace {

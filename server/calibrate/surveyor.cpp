@@ -7,9 +7,9 @@
 #include <map>
 #include <thread>
 
-#include "vm/support/descriptor.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/paths.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/base/error.hpp"
+#include "common/base/paths.hpp"
 
 namespace ferry::calibrate {
 namespace {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <optional>
 
+#include "common/base/file.hpp"
+#include "common/base/process.hpp"
 #include "server/calibrate/training.hpp"
-#include "vm/support/file.hpp"
-#include "vm/support/process.hpp"
 
 namespace ferry::calibrate {
 

@@ -5,10 +5,10 @@
 #include <atomic>
 #include <memory>
 
+#include "common/base/clock.hpp"
+#include "common/base/error.hpp"
 #include "server/cluster/messages.hpp"
 #include "server/cluster/nats_connection.hpp"
-#include "vm/offload/clock.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::cluster {
 namespace {

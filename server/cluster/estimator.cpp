@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "vm/support/cpu_time.hpp"
+#include "common/base/cpu_time.hpp"
 
 namespace ferry::cluster {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/base/error.hpp"
+#include "common/protocol/address.hpp"
+#include "common/wasm/module.hpp"
 #include "server/cluster/estimator.hpp"
-#include "vm/module/module.hpp"
-#include "vm/offload/address.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::cluster {
 namespace {

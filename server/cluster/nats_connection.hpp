@@ -5,8 +5,8 @@
 
 #include <memory>
 
+#include "common/base/error.hpp"
 #include "server/cluster/nats_servers.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::cluster {
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <regex>
 
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::cluster {
 namespace {

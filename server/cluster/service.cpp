@@ -7,15 +7,15 @@
 #include <cmath>
 #include <random>
 
+#include "common/base/clock.hpp"
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+#include "common/base/free_memory.hpp"
+#include "common/base/local_socket.hpp"
 #include "server/cluster/board.hpp"
 #include "server/cluster/estimator.hpp"
 #include "server/cluster/messages.hpp"
 #include "server/cluster/turn.hpp"
-#include "vm/offload/clock.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
-#include "vm/support/free_memory.hpp"
-#include "vm/support/local_socket.hpp"
 
 namespace ferry::cluster {
 namespace {

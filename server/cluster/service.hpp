@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "common/base/descriptor.hpp"
+#include "common/protocol/address.hpp"
 #include "server/cluster/balancer.hpp"
 #include "server/status/figures.hpp"
-#include "vm/offload/address.hpp"
-#include "vm/support/descriptor.hpp"
 
 namespace ferry::cluster {
 

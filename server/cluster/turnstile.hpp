@@ -6,10 +6,10 @@
 #include <string>
 #include <unordered_map>
 
+#include "common/base/clock.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/protocol/wire.pb.h"
 #include "server/cluster/turn.hpp"
-#include "vm/offload/clock.hpp"
-#include "vm/offload/wire.pb.h"
-#include "vm/support/descriptor.hpp"
 
 namespace ferry::cluster {
 

@@ -9,9 +9,9 @@
 #include <cmath>
 #include <new>
 
-#include "vm/offload/clock.hpp"
-#include "vm/offload/wire.pb.h"
-#include "vm/support/error.hpp"
+#include "common/base/clock.hpp"
+#include "common/base/error.hpp"
+#include "common/protocol/wire.pb.h"
 
 namespace ferry {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <mutex>
 
-#include "vm/offload/server_load.hpp"
-#include "vm/support/descriptor.hpp"
-#include "vm/support/mapping.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/base/mapping.hpp"
+#include "vm/offload/policy/server_load.hpp"
 
 namespace ferry {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "vm/support/cpu_time.hpp"
-#include "vm/support/kernel_files.hpp"
+#include "common/base/cpu_time.hpp"
+#include "common/base/kernel_files.hpp"
 
 namespace ferry {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "vm/offload/clock.hpp"
+#include "common/base/clock.hpp"
 
 namespace ferry {
 

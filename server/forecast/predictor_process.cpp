@@ -4,8 +4,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
-#include "vm/support/error.hpp"
-#include "vm/support/local_socket.hpp"
+#include "common/base/error.hpp"
+#include "common/base/local_socket.hpp"
 
 namespace ferry {
 namespace {

@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "predictor/messages.hpp"
-#include "vm/offload/clock.hpp"
-#include "vm/support/descriptor.hpp"
-#include "vm/support/process.hpp"
+#include "common/base/clock.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/base/process.hpp"
+#include "predictor/model/messages.hpp"
 
 namespace ferry {
 

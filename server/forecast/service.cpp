@@ -9,11 +9,11 @@
 #include <mutex>
 #include <thread>
 
-#include "predictor/referee.hpp"
+#include "common/base/paths.hpp"
+#include "predictor/model/referee.hpp"
 #include "server/forecast/board.hpp"
 #include "server/forecast/cpu_meter.hpp"
 #include "server/forecast/predictor_process.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry {
 namespace {

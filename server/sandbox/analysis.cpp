@@ -1,9 +1,9 @@
 #include "server/sandbox/analysis.hpp"
 
+#include "common/protocol/wire.hpp"
+#include "common/wasm/c_stack.hpp"
 #include "profiler/profiler.hpp"
-#include "server/translate/c_dialect.hpp"
-#include "vm/module/c_stack.hpp"
-#include "vm/offload/wire.hpp"
+#include "translator/c/c_dialect.hpp"
 
 namespace ferry::sandbox {
 namespace {

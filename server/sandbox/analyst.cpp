@@ -1,11 +1,11 @@
 // Starts the child that analyses a module, and trusts nothing in its answer.
 #include <sstream>
 
-#include "server/lifeline.hpp"
+#include "common/base/error.hpp"
+#include "common/base/lifeline.hpp"
+#include "common/base/paths.hpp"
+#include "common/base/text.hpp"
 #include "server/sandbox/analysis.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/paths.hpp"
-#include "vm/support/text.hpp"
 
 namespace ferry::sandbox {
 namespace {

@@ -4,9 +4,9 @@
 #include <linux/landlock.h>
 #include <sys/syscall.h>
 
+#include "common/base/error.hpp"
 #include "server/sandbox/filter.hpp"
 #include "server/sandbox/sandbox.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::sandbox {
 namespace {

@@ -1,6 +1,6 @@
 #include "server/sandbox/filter.hpp"
 
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::sandbox {
 namespace {

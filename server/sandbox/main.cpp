@@ -9,11 +9,11 @@
 #include <map>
 #include <sstream>
 
-#include "server/lifeline.hpp"
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+#include "common/base/lifeline.hpp"
 #include "server/sandbox/analysis.hpp"
 #include "server/sandbox/sandbox.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry::sandbox {
 namespace {

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "common/base/error.hpp"
 #include "server/sandbox/sandbox.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::sandbox {
 namespace {

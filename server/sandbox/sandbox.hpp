@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "vm/support/descriptor.hpp"
+#include "common/base/descriptor.hpp"
 
 namespace ferry::sandbox {
 

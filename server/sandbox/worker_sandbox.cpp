@@ -8,9 +8,9 @@
 
 #include <csignal>
 
+#include "common/base/error.hpp"
 #include "server/sandbox/filter.hpp"
 #include "server/sandbox/sandbox.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::sandbox {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 #include <string_view>
 
-#include "vm/profile/profile.hpp"
+#include "common/protocol/profile/profile.hpp"
 
 namespace ferry::schedule {
 

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <set>
 
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::schedule {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "vm/support/rounding.hpp"
+#include "common/base/rounding.hpp"
 
 namespace ferry::schedule {
 namespace {

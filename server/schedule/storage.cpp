@@ -1,11 +1,11 @@
 // Models and histories as JSON.
 #include <nlohmann/json.hpp>
 
+#include "common/base/error.hpp"
+#include "common/base/sha256.hpp"
 #include "embedded/shipped_model_json.hpp"
 #include "server/schedule/history.hpp"
 #include "server/schedule/model.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::schedule {
 

@@ -3,11 +3,11 @@
 #include <microhttpd.h>
 #include <strings.h>
 
+#include "common/base/clock.hpp"
+#include "common/base/error.hpp"
 #include "embedded/status_page_css.hpp"
 #include "embedded/status_page_html.hpp"
 #include "embedded/status_page_js.hpp"
-#include "vm/offload/clock.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::status {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/descriptor.hpp"
 #include "server/status/formats.hpp"
-#include "vm/support/descriptor.hpp"
 
 namespace ferry::status {
 

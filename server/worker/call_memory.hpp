@@ -4,10 +4,10 @@
 #include <mutex>
 #include <string>
 
-#include "server/native/guest_memory.hpp"
-#include "server/opencl/loop_memory.hpp"
+#include "server/gpu/client/loop_memory.hpp"
 #include "server/worker/device_line.hpp"
 #include "server/worker/mirror.hpp"
+#include "vm/native/guest_memory.hpp"
 
 namespace ferry {
 

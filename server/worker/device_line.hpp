@@ -8,10 +8,10 @@
 #include <optional>
 #include <thread>
 
+#include "common/protocol/channel.hpp"
+#include "common/protocol/wire.hpp"
+#include "server/control/meters.hpp"
 #include "server/forecast/board.hpp"
-#include "server/worker/meters.hpp"
-#include "vm/offload/channel.hpp"
-#include "vm/offload/wire.hpp"
 
 namespace ferry {
 

@@ -1,8 +1,8 @@
 // How a worker ends, from any of its threads: it tells the front door why.
 #pragma once
 
-#include "server/worker/control.hpp"
-#include "vm/offload/channel.hpp"
+#include "common/protocol/channel.hpp"
+#include "server/control/control.hpp"
 
 namespace ferry {
 

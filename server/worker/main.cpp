@@ -1,9 +1,9 @@
 // ferry-worker: the process in which one program's calls run. Only the front door starts it.
-#include "server/opencl/promptness.hpp"
+#include "common/base/local_socket.hpp"
+#include "server/gpu/promptness.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "server/worker/ending.hpp"
 #include "server/worker/worker.hpp"
-#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "server/native/guest_memory.hpp"
-#include "vm/module/initial_state.hpp"
-#include "vm/module/null_guard.hpp"
-#include "vm/offload/patch.hpp"
+#include "common/protocol/patch.hpp"
+#include "common/wasm/initial_state.hpp"
+#include "common/wasm/null_guard.hpp"
+#include "vm/native/guest_memory.hpp"
 
 namespace ferry {
 namespace {

@@ -10,11 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "server/opencl/loop_memory.hpp"
-#include "vm/module/module.hpp"
-#include "vm/offload/page_set.hpp"
-#include "vm/support/descriptor.hpp"
-#include "vm/support/mapping.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/base/mapping.hpp"
+#include "common/protocol/page_set.hpp"
+#include "common/wasm/module.hpp"
+#include "server/gpu/client/loop_memory.hpp"
 
 namespace ferry {
 

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
+#include "common/base/local_socket.hpp"
+#include "common/wasm/initial_state.hpp"
 #include "server/sandbox/sandbox.hpp"
-#include "vm/module/initial_state.hpp"
-#include "vm/support/local_socket.hpp"
 
 namespace ferry {
 namespace {

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "server/cluster/turnstile.hpp"
-#include "server/native/runner.hpp"
-#include "server/opencl/client.hpp"
+#include "server/control/control.hpp"
+#include "server/gpu/client/client.hpp"
 #include "server/worker/call_memory.hpp"
-#include "server/worker/control.hpp"
+#include "vm/native/runner.hpp"
 
 namespace ferry {
 

@@ -5,9 +5,9 @@
 
 #include <set>
 
+#include "common/base/paths.hpp"
+#include "common/protocol/profile/profile.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/profile/profile.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 

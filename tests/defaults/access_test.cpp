@@ -5,11 +5,11 @@
 #include <csignal>
 #include <thread>
 
-#include "server/net/peer.hpp"
+#include "common/base/paths.hpp"
+#include "server/access/peer.hpp"
 #include "tests/hosting/host.hpp"
 #include "tests/server/status/browser.hpp"
 #include "tests/support/listener.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

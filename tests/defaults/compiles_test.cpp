@@ -5,10 +5,10 @@
 #include <fstream>
 #include <set>
 
+#include "common/base/paths.hpp"
+#include "common/base/sha256.hpp"
+#include "common/protocol/tls.hpp"
 #include "tests/hosting/host.hpp"
-#include "vm/offload/tls.hpp"
-#include "vm/support/paths.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::test {
 namespace {

@@ -1,9 +1,9 @@
 // The lowest page of a module from `ferry cc` traps, wherever it is touched.
 #include <gmock/gmock.h>
 
+#include "common/wasm/null_guard.hpp"
 #include "tests/end_to_end/harness.hpp"
 #include "tests/vm/interpreter/guest.hpp"
-#include "vm/module/null_guard.hpp"
 
 namespace ferry::test {
 namespace {

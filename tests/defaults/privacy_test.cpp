@@ -3,7 +3,7 @@
 
 #include "tests/end_to_end/harness.hpp"
 #include "tests/end_to_end/relay.hpp"
-#include "vm/offload/byte_set.hpp"
+#include "vm/offload/sync/byte_set.hpp"
 
 namespace ferry::test {
 namespace {

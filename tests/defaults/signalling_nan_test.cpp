@@ -1,7 +1,7 @@
 // Arithmetic in compiled code makes a signalling NaN quiet, even where it changes no other value.
 #include <gtest/gtest.h>
 
-#include "tests/server/native/native_instance.hpp"
+#include "tests/translator/native_instance.hpp"
 
 namespace ferry::test {
 namespace {

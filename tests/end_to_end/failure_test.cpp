@@ -4,10 +4,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "common/base/paths.hpp"
 #include "tests/end_to_end/harness.hpp"
 #include "tests/end_to_end/relay.hpp"
 #include "tests/support/eventually.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

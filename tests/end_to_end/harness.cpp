@@ -3,9 +3,9 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "vm/module/module.hpp"
-#include "vm/profile/profile.hpp"
-#include "vm/support/paths.hpp"
+#include "common/base/paths.hpp"
+#include "common/protocol/profile/profile.hpp"
+#include "common/wasm/module.hpp"
 
 namespace ferry::test {
 namespace {

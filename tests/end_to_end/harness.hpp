@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "common/base/descriptor.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/offload/report.hpp"
-#include "vm/support/descriptor.hpp"
+#include "vm/offload/client/report.hpp"
 
 namespace ferry::test {
 

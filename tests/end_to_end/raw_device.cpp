@@ -1,8 +1,8 @@
 #include "tests/end_to_end/raw_device.hpp"
 
-#include "vm/offload/dialer.hpp"
-#include "vm/offload/tls.hpp"
-#include "vm/support/sha256.hpp"
+#include "common/base/sha256.hpp"
+#include "common/protocol/dialer.hpp"
+#include "common/protocol/tls.hpp"
 
 namespace ferry::test {
 namespace {

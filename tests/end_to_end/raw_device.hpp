@@ -3,9 +3,9 @@
 
 #include <atomic>
 
+#include "common/protocol/channel.hpp"
+#include "common/protocol/wire.hpp"
 #include "vm/include/ferry/options.hpp"
-#include "vm/offload/channel.hpp"
-#include "vm/offload/wire.hpp"
 
 namespace ferry::test {
 

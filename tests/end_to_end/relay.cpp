@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "vm/offload/channel.hpp"
-#include "vm/offload/dialer.hpp"
+#include "common/protocol/channel.hpp"
+#include "common/protocol/dialer.hpp"
 
 namespace ferry::test {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <thread>
 
+#include "common/protocol/address.hpp"
+#include "common/protocol/wire.hpp"
 #include "tests/support/listener.hpp"
-#include "vm/offload/address.hpp"
-#include "vm/offload/wire.hpp"
 
 namespace ferry::test {
 

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "common/base/paths.hpp"
 #include "tests/end_to_end/harness.hpp"
 #include "tests/support/eventually.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

@@ -1,9 +1,9 @@
 // The server trusts nothing that a device sends, and says why it refuses.
 #include <gmock/gmock.h>
 
+#include "common/base/sha256.hpp"
 #include "tests/end_to_end/harness.hpp"
 #include "tests/end_to_end/raw_device.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::test {
 namespace {

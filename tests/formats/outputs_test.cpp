@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/base/paths.hpp"
 #include "tests/formats/samples.hpp"
 #include "tests/server/status/browser.hpp"
 #include "tests/support/eventually.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

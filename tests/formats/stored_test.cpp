@@ -3,14 +3,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/base/paths.hpp"
+#include "common/base/sha256.hpp"
 #include "server/schedule/history.hpp"
 #include "server/schedule/measurements.hpp"
 #include "server/schedule/model.hpp"
 #include "tests/end_to_end/raw_device.hpp"
 #include "tests/formats/samples.hpp"
-#include "vm/offload/costs_file.hpp"
-#include "vm/support/paths.hpp"
-#include "vm/support/sha256.hpp"
+#include "vm/offload/policy/costs_file.hpp"
 
 namespace ferry::test {
 namespace {

@@ -5,12 +5,12 @@
 #include <cstring>
 #include <future>
 
+#include "common/base/sha256.hpp"
 #include "server/cluster/messages.hpp"
 #include "tests/end_to_end/raw_device.hpp"
 #include "tests/formats/samples.hpp"
 #include "tests/support/eventually.hpp"
 #include "tests/support/listener.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::test {
 namespace {

@@ -1,8 +1,8 @@
 // Fuzzes the decoder and the validator: any bytes load, or are refused at an offset inside them.
 #include <cstdlib>
 
-#include "vm/module/c_stack.hpp"
-#include "vm/module/module.hpp"
+#include "common/wasm/c_stack.hpp"
+#include "common/wasm/module.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   try {

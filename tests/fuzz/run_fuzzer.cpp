@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "vm/api/watchdog.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry {
 namespace {

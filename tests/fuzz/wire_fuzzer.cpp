@@ -2,10 +2,10 @@
 // compression, page lists, values and patches, and a worker's mirror under them.
 #include <sys/socket.h>
 
+#include "common/protocol/channel.hpp"
+#include "common/protocol/patch.hpp"
+#include "common/protocol/wire.hpp"
 #include "server/worker/mirror.hpp"
-#include "vm/offload/channel.hpp"
-#include "vm/offload/patch.hpp"
-#include "vm/offload/wire.hpp"
 
 namespace ferry {
 namespace {

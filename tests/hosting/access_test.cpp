@@ -1,10 +1,10 @@
 // Who may use a server, and how a device knows the server.
 #include <gmock/gmock.h>
 
+#include "common/base/paths.hpp"
+#include "common/base/sha256.hpp"
 #include "ferry/embed.h"
 #include "tests/hosting/host.hpp"
-#include "vm/support/paths.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::test {
 namespace {

@@ -5,10 +5,10 @@
 #include <csignal>
 #include <fstream>
 
+#include "common/base/paths.hpp"
 #include "server/sandbox/analysis.hpp"
 #include "server/sandbox/filter.hpp"
 #include "tests/hosting/host.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <random>
 
+#include "common/base/sha256.hpp"
 #include "tests/hosting/host.hpp"
-#include "vm/support/sha256.hpp"
 
 namespace ferry::test {
 namespace {

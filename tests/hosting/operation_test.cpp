@@ -5,8 +5,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "common/base/paths.hpp"
 #include "tests/hosting/host.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

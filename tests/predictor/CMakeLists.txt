@@ -1,8 +1,7 @@
 ferry_test(traces_test SOURCES series_test.cpp trace_file_test.cpp
-  LIBRARIES ferry_referee ferry_traces)
+  LIBRARIES ferry_traces)
 
 if(TARGET ferry-predict)
-  find_package(nlohmann_json REQUIRED)
   # LibTorch takes seconds to load, so these tests share one process.
   add_executable(trenet_test command_test.cpp trenet_test.cpp)
   target_link_libraries(trenet_test PRIVATE

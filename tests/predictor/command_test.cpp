@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "predictor/commands.hpp"
-#include "predictor/simulator.hpp"
+#include "common/base/error.hpp"
+#include "predictor/cli/commands.hpp"
+#include "predictor/traces/simulator.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::predictor {
 namespace {

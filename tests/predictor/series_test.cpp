@@ -4,12 +4,12 @@
 
 #include <cmath>
 
-#include "predictor/evaluation.hpp"
-#include "predictor/features.hpp"
-#include "predictor/plot.hpp"
-#include "predictor/referee.hpp"
-#include "predictor/simulator.hpp"
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
+#include "predictor/model/evaluation.hpp"
+#include "predictor/model/features.hpp"
+#include "predictor/model/referee.hpp"
+#include "predictor/traces/plot.hpp"
+#include "predictor/traces/simulator.hpp"
 
 namespace ferry::predictor {
 namespace {

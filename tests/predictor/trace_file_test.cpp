@@ -1,12 +1,12 @@
 // Traces as monitoring tools and spreadsheets export them.
-#include "predictor/trace_file.hpp"
+#include "predictor/traces/trace_file.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <random>
 
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::predictor {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <cmath>
 
-#include "predictor/evaluation.hpp"
-#include "predictor/model_file.hpp"
-#include "predictor/simulator.hpp"
-#include "predictor/training.hpp"
+#include "common/base/error.hpp"
+#include "predictor/model/evaluation.hpp"
+#include "predictor/model/model_file.hpp"
+#include "predictor/model/training.hpp"
+#include "predictor/traces/simulator.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::predictor {
 namespace {

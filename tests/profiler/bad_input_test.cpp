@@ -3,9 +3,9 @@
 
 #include <random>
 
+#include "profiler/output/table.hpp"
 #include "profiler/profiler.hpp"
-#include "profiler/source_name.hpp"
-#include "profiler/table.hpp"
+#include "profiler/program/source_name.hpp"
 #include "tests/support/tools.hpp"
 
 namespace ferry::test {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "profiler/call_graph.hpp"
-#include "profiler/kernel_profile.hpp"
+#include "profiler/footprint/kernel_profile.hpp"
+#include "profiler/program/call_graph.hpp"
 #include "tests/profiler/profiled.hpp"
 
 namespace ferry::test {

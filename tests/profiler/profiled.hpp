@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "common/protocol/profile/profile.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/profile/profile.hpp"
 
 namespace ferry::test {
 

@@ -7,7 +7,7 @@
 #include "profiler/profiler.hpp"
 #include "tests/profiler/random_function.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::test {
 namespace {

@@ -1,5 +1,5 @@
 // What the iterations of a loop wait for.
-#include "profiler/recurrence.hpp"
+#include "profiler/program/recurrence.hpp"
 
 #include <gtest/gtest.h>
 

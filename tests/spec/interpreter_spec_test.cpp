@@ -6,7 +6,7 @@
 
 #include "tests/spec/script.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::spec {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/module/types.hpp"
+#include "common/wasm/types.hpp"
 
 namespace ferry::spec {
 

@@ -7,8 +7,8 @@
 
 #include <string>
 
-#include "vm/support/descriptor.hpp"
-#include "vm/support/error.hpp"
+#include "common/base/descriptor.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::test {
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "vm/support/error.hpp"
-#include "vm/support/paths.hpp"
+#include "common/base/error.hpp"
+#include "common/base/paths.hpp"
 
 namespace ferry::test {
 

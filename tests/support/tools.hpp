@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "vm/support/file.hpp"
-#include "vm/support/process.hpp"
+#include "common/base/file.hpp"
+#include "common/base/process.hpp"
 
 namespace ferry::test {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "common/base/free_memory.hpp"
 #include "vm/interpreter/routine.hpp"
 #include "vm/openmp/runtime.hpp"
-#include "vm/support/free_memory.hpp"
 
 namespace ferry::api {
 namespace {

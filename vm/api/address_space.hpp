@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "common/wasm/module.hpp"
 #include "ferry/embed.hpp"
-#include "vm/interpreter/thread.hpp"
-#include "vm/module/module.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::api {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/base/error.hpp"
 #include "vm/api/c_handles.hpp"
 #include "vm/api/type_text.hpp"
 #include "vm/interpreter/shape.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "common/base/file.hpp"
+#include "common/wasm/limits.hpp"
 #include "vm/api/machine.hpp"
-#include "vm/module/limits.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry::inline v2 {
 namespace {

@@ -8,7 +8,7 @@
 #include "vm/api/openmp_binding.hpp"
 #include "vm/api/server_link.hpp"
 #include "vm/api/watchdog.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 #include "vm/wasi/wasi.hpp"
 
 namespace ferry::api {

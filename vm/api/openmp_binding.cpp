@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "vm/openmp/wasm_types.hpp"
+#include "common/wasm/openmp_types.hpp"
 
 namespace ferry::api {
 

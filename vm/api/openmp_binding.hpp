@@ -8,8 +8,8 @@
 #include <memory>
 #include <optional>
 
-#include "vm/interpreter/thread.hpp"
 #include "vm/openmp/runtime.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::api {
 

@@ -3,7 +3,7 @@
 #include "vm/api/server_link.hpp"
 
 #include "vm/api/c_handles.hpp"
-#include "vm/offload/offloader.hpp"
+#include "vm/offload/client/offloader.hpp"
 
 namespace ferry {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "vm/include/ferry/report.hpp"
-#include "vm/interpreter/instance.hpp"
+#include "vm/runtime/instance.hpp"
 
 namespace ferry::api {
 

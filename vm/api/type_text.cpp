@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "vm/support/error.hpp"
-#include "vm/support/text.hpp"
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
 
 namespace ferry::api {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "vm/module/types.hpp"
+#include "common/wasm/types.hpp"
 
 namespace ferry::api {
 

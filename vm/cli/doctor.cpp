@@ -3,14 +3,14 @@
 
 #include <cstdlib>
 
-#include "vm/cli/checklist.hpp"
+#include "common/base/checklist.hpp"
+#include "common/base/command_line.hpp"
+#include "common/base/paths.hpp"
+#include "common/base/process.hpp"
+#include "common/protocol/dialer.hpp"
 #include "vm/cli/offload_flags.hpp"
-#include "vm/cli/parse.hpp"
 #include "vm/cli/probe.hpp"
-#include "vm/offload/dialer.hpp"
-#include "vm/offload/report.hpp"
-#include "vm/support/paths.hpp"
-#include "vm/support/process.hpp"
+#include "vm/offload/client/report.hpp"
 
 namespace ferry::cli {
 namespace {

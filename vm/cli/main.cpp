@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "common/base/paths.hpp"
+#include "common/base/usage.hpp"
+#include "common/wasm/module.hpp"
 #include "vm/cli/doctor.hpp"
 #include "vm/cli/run.hpp"
-#include "vm/cli/usage.hpp"
-#include "vm/module/module.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::cli {
 namespace {

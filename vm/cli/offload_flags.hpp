@@ -5,12 +5,12 @@
 #include <map>
 #include <string>
 
-#include "vm/cli/parse.hpp"
+#include "common/base/command_line.hpp"
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+#include "common/protocol/address.hpp"
 #include "vm/include/ferry/options.hpp"
 #include "vm/include/ferry/report.hpp"
-#include "vm/offload/address.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry::cli {
 

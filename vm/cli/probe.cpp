@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/base/clock.hpp"
 #include "ferry/embed.hpp"
-#include "vm/offload/clock.hpp"
 
 namespace ferry::cli {
 namespace {

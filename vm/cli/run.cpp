@@ -5,12 +5,12 @@
 #include <cstdio>
 #include <exception>
 
+#include "common/base/usage.hpp"
+#include "common/protocol/dialer.hpp"
+#include "common/wasm/module.hpp"
 #include "vm/cli/run_flags.hpp"
 #include "vm/cli/stop_on_signal.hpp"
-#include "vm/cli/usage.hpp"
 #include "vm/cli/value_text.hpp"
-#include "vm/module/module.hpp"
-#include "vm/offload/dialer.hpp"
 
 namespace ferry::cli {
 namespace {

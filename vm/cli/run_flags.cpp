@@ -3,10 +3,10 @@
 
 #include <cstdlib>
 
+#include "common/base/command_line.hpp"
+#include "common/wasm/openmp_abi.hpp"
 #include "vm/cli/offload_flags.hpp"
-#include "vm/cli/parse.hpp"
-#include "vm/interpreter/thread.hpp"
-#include "vm/openmp/abi.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::cli {
 namespace {

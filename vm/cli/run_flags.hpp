@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "common/protocol/address.hpp"
 #include "ferry/embed.hpp"
-#include "vm/offload/address.hpp"
 
 namespace ferry::cli {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "vm/module/types.hpp"
+#include "common/wasm/types.hpp"
 
 namespace ferry::cli {
 

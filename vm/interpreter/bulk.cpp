@@ -4,7 +4,7 @@
 
 #include "vm/interpreter/dispatch.hpp"
 #include "vm/interpreter/execution.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::interpreter {
 namespace {

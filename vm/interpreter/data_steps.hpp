@@ -4,10 +4,10 @@
 #include <tuple>
 
 #include "vm/interpreter/dispatch.hpp"
-#include "vm/interpreter/memory.hpp"
 #include "vm/interpreter/operators.hpp"
 #include "vm/interpreter/shape.hpp"
 #include "vm/interpreter/vector_operators.hpp"
+#include "vm/runtime/memory.hpp"
 
 namespace ferry::interpreter {
 

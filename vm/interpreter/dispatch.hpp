@@ -12,8 +12,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "vm/interpreter/thread_state.hpp"
-#include "vm/module/trap.hpp"
+#include "common/wasm/trap.hpp"
+#include "vm/runtime/thread_state.hpp"
 
 #define FERRY_INLINE [[gnu::always_inline]] inline
 

@@ -1,9 +1,9 @@
 // Writes a routine's steps as threaded code, in the layout of shape.hpp.
 #include <cstring>
 
+#include "common/base/error.hpp"
 #include "vm/interpreter/catalog.hpp"
 #include "vm/interpreter/routine.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::interpreter {
 namespace {

@@ -2,7 +2,7 @@
 #include "vm/interpreter/execution.hpp"
 
 #include "vm/interpreter/control_steps.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::interpreter {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "vm/interpreter/function_instance.hpp"
-#include "vm/interpreter/table.hpp"
-#include "vm/interpreter/thread_state.hpp"
-#include "vm/module/opcode.hpp"
+#include "common/wasm/opcode.hpp"
+#include "vm/runtime/function_instance.hpp"
+#include "vm/runtime/table.hpp"
+#include "vm/runtime/thread_state.hpp"
 
 namespace ferry::interpreter {
 

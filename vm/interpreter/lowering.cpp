@@ -9,9 +9,9 @@
 #include <bitset>
 #include <optional>
 
-#include "vm/interpreter/instance.hpp"
+#include "common/wasm/instruction_reader.hpp"
 #include "vm/interpreter/routine.hpp"
-#include "vm/module/instruction_reader.hpp"
+#include "vm/runtime/instance.hpp"
 
 namespace ferry::interpreter {
 namespace {

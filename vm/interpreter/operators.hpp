@@ -7,8 +7,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "vm/module/opcode.hpp"
-#include "vm/module/trap.hpp"
+#include "common/wasm/opcode.hpp"
+#include "common/wasm/trap.hpp"
 
 namespace ferry::interpreter {
 

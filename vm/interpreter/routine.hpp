@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "common/wasm/limits.hpp"
 #include "vm/interpreter/shape.hpp"
-#include "vm/module/limits.hpp"
 
 namespace ferry {
 class Instance;

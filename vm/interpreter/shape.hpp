@@ -10,7 +10,7 @@
 #include <compare>
 #include <cstdint>
 
-#include "vm/module/opcode.hpp"
+#include "common/wasm/opcode.hpp"
 
 namespace ferry::interpreter {
 

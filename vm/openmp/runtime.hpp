@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "vm/openmp/abi.hpp"
-#include "vm/openmp/guest.hpp"
+#include "common/wasm/openmp_abi.hpp"
+#include "common/wasm/openmp_guest.hpp"
 
 namespace ferry::omp {
 

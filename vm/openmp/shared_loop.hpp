@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "vm/openmp/abi.hpp"
+#include "common/wasm/openmp_abi.hpp"
 #include "vm/openmp/backoff.hpp"
 
 namespace ferry::omp {

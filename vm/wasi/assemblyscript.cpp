@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry::wasi {
 namespace {

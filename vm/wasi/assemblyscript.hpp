@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "vm/interpreter/instance.hpp"
+#include "vm/runtime/instance.hpp"
 
 namespace ferry::wasi {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "vm/module/types.hpp"
+#include "common/wasm/types.hpp"
 #include "vm/wasi/call.hpp"
 
 namespace ferry::wasi {

@@ -3,7 +3,7 @@
 
 #include <climits>
 
-#include "vm/support/text.hpp"
+#include "common/base/text.hpp"
 #include "vm/wasi/clock.hpp"
 
 namespace ferry::wasi {

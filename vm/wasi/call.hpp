@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/interpreter/memory.hpp"
+#include "vm/runtime/memory.hpp"
 #include "vm/wasi/confinement.hpp"
 #include "vm/wasi/failure.hpp"
 #include "vm/wasi/file_table.hpp"

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "vm/support/descriptor.hpp"
+#include "common/base/descriptor.hpp"
 
 namespace ferry::wasi {
 

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "vm/module/trap.hpp"
+#include "common/wasm/trap.hpp"
 
 namespace ferry::wasi {
 

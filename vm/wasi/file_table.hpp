@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/support/descriptor.hpp"
+#include "common/base/descriptor.hpp"
 #include "vm/wasi/abi.hpp"
 
 namespace ferry::wasi {

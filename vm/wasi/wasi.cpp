@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 #include "vm/wasi/assemblyscript.hpp"
 #include "vm/wasi/binding.hpp"
 

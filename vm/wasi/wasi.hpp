@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "vm/include/ferry/options.hpp"
-#include "vm/interpreter/instance.hpp"
+#include "vm/runtime/instance.hpp"
 
 namespace ferry {
 

@@ -6,8 +6,8 @@
 
 #include <cmath>
 
+#include "common/base/error.hpp"
 #include "server/calibrate/boosting.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::calibrate {
 namespace {

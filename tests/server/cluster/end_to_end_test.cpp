@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "common/base/paths.hpp"
 #include "tests/end_to_end/harness.hpp"
 #include "tests/server/cluster/nats_server.hpp"
 #include "tests/server/status/browser.hpp"
 #include "tests/server/status/certificate.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

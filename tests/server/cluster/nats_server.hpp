@@ -3,9 +3,9 @@
 
 #include <regex>
 
+#include "common/base/error.hpp"
 #include "tests/support/eventually.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::test {
 

@@ -4,8 +4,8 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
-#include "vm/offload/wire.pb.h"
-#include "vm/support/error.hpp"
+#include "common/base/error.hpp"
+#include "common/protocol/wire.pb.h"
 
 namespace ferry {
 namespace {

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "vm/support/file.hpp"
+#include "common/base/file.hpp"
 
 namespace ferry {
 namespace {

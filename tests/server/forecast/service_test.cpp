@@ -6,11 +6,11 @@
 #include <csignal>
 #include <thread>
 
+#include "common/base/paths.hpp"
 #include "server/forecast/cpu_meter.hpp"
 #include "server/forecast/predictor_process.hpp"
 #include "tests/support/eventually.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry {
 namespace {

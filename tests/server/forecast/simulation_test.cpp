@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "predictor/referee.hpp"
-#include "predictor/simulator.hpp"
-#include "vm/offload/lookout.hpp"
+#include "predictor/model/referee.hpp"
+#include "predictor/traces/simulator.hpp"
+#include "vm/offload/policy/lookout.hpp"
 
 namespace ferry {
 namespace {

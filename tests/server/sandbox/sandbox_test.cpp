@@ -12,8 +12,8 @@
 #include <csignal>
 #include <thread>
 
+#include "common/base/error.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::sandbox {
 namespace {

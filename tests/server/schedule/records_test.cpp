@@ -2,12 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
 #include "server/schedule/energy.hpp"
 #include "server/schedule/history.hpp"
 #include "server/schedule/measurements.hpp"
 #include "server/schedule/model.hpp"
-#include "vm/support/error.hpp"
-#include "vm/support/file.hpp"
 
 namespace ferry::schedule {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
+#include "common/base/error.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/error.hpp"
 
 namespace ferry::test {
 

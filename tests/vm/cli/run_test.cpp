@@ -4,9 +4,9 @@
 
 #include <csignal>
 
+#include "common/base/paths.hpp"
 #include "tests/support/listener.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

@@ -1,9 +1,9 @@
 // Modules from other toolchains run unchanged, and hosts and plugins build against the headers.
 #include <gmock/gmock.h>
 
+#include "common/base/paths.hpp"
 #include "tests/support/listener.hpp"
 #include "tests/support/tools.hpp"
-#include "vm/support/paths.hpp"
 
 namespace ferry::test {
 namespace {

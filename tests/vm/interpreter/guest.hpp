@@ -7,7 +7,7 @@
 #include <string>
 
 #include "tests/support/tools.hpp"
-#include "vm/interpreter/thread.hpp"
+#include "vm/runtime/thread.hpp"
 
 namespace ferry {
 

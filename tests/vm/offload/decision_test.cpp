@@ -1,12 +1,12 @@
 // The choice between device and server, and what it learns from.
-#include "vm/offload/decision.hpp"
+#include "vm/offload/policy/decision.hpp"
 
 #include <gmock/gmock.h>
 
 #include "tests/support/tools.hpp"
-#include "vm/offload/backoff.hpp"
-#include "vm/offload/costs_file.hpp"
-#include "vm/offload/gatekeeper.hpp"
+#include "vm/offload/policy/backoff.hpp"
+#include "vm/offload/policy/costs_file.hpp"
+#include "vm/offload/policy/gatekeeper.hpp"
 
 namespace ferry {
 namespace {

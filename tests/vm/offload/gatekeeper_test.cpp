@@ -1,5 +1,5 @@
 // Which calls skip the decision.
-#include "vm/offload/gatekeeper.hpp"
+#include "vm/offload/policy/gatekeeper.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // The order in which a device tries a cluster's nodes.
-#include "vm/offload/itinerary.hpp"
+#include "vm/offload/policy/itinerary.hpp"
 
 #include <gmock/gmock.h>
 

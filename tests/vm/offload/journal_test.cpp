@@ -1,13 +1,13 @@
 // Tracking changes, and rolling a call back.
-#include "vm/offload/journal.hpp"
+#include "vm/offload/sync/journal.hpp"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "tests/support/tools.hpp"
-#include "vm/offload/transfer_estimate.hpp"
-#include "vm/offload/upload.hpp"
+#include "vm/offload/sync/transfer_estimate.hpp"
+#include "vm/offload/sync/upload.hpp"
 
 namespace ferry {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <deque>
 
-#include "vm/offload/load_news.hpp"
-#include "vm/offload/lookout.hpp"
-#include "vm/offload/wire.pb.h"
+#include "common/protocol/wire.pb.h"
+#include "vm/offload/policy/load_news.hpp"
+#include "vm/offload/policy/lookout.hpp"
 
 namespace ferry {
 namespace {

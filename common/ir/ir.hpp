@@ -1,0 +1,119 @@
+// A function as a control-flow graph in static single assignment form, shared by both dialects.
+//
+// 1. Blocks are in the bytecode's order and all can be reached. An edge to the same or an earlier
+//    block closes a loop. The block before that header jumps to it, and is the only way in.
+// 2. Locals and the operand stack are gone. A node is defined before its uses, which it dominates.
+// 3. Every node has an effect, may trap, or is used. A load whose value is unused stays.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "common/wasm/module.hpp"
+#include "common/wasm/opcode.hpp"
+
+namespace ferry::ir {
+
+using NodeId = uint32_t;
+using BlockId = uint32_t;
+
+enum class Kind : uint8_t {
+  parameter,  ///< The function's parameter `index`.
+  constant,   ///< `constant`. Like a parameter, it is in no block's lists.
+  phi,        ///< Set by each edge into its block.
+  /// `opcode` on `operands`, in the order pushed. select_typed appears as select, and ref_null as
+  /// a constant. A call has no type of its own, and is followed by one `result` for each it has.
+  operation,
+  result,  ///< Of the call that precedes it.
+};
+
+/// `index`, `table`, `offset`, `lane` and `alignment` are those of the Instruction.
+struct Node {
+  Kind kind = Kind::operation;
+  Opcode opcode = Opcode::nop;
+  ValueType type = ValueType::none;
+  uint8_t lane = 0;
+  uint8_t alignment = 0;
+  BlockId block = 0;
+  uint32_t index = 0;
+  uint32_t table = 0;
+  uint32_t offset = 0;
+  Value constant = {};
+  std::vector<NodeId> operands = {};
+
+  bool is(Opcode other) const { return kind == Kind::operation && opcode == other; }
+  bool is_call() const { return is(Opcode::call) || is(Opcode::call_indirect); }
+  /// A load or a store. The first operand is the address.
+  bool is_access() const { return kind == Kind::operation && info(opcode).access_size != 0; }
+};
+
+struct Edge {
+  BlockId target = 0;
+  std::vector<NodeId> arguments = {};  ///< One for each of the target's phis.
+};
+
+enum class Exit : uint8_t {
+  jump,         ///< Along the only edge.
+  branch,       ///< Along the first edge if operands[0] is not zero, else along the second.
+  table,        ///< Along edges[cases[operands[0]]], and for any other value along the first.
+  leave,        ///< Returns the operands.
+  unreachable,  ///< Traps.
+};
+
+struct Block {
+  std::vector<NodeId> phis;
+  std::vector<NodeId> nodes;
+  Exit exit = Exit::unreachable;
+  std::vector<NodeId> operands;
+  std::vector<Edge> edges;
+  std::vector<uint32_t> cases;
+  bool seldom = false;  ///< It heads a loop that is not worth optimising. Set by tune_loops.
+};
+
+struct Function {
+  uint32_t index = 0;  ///< In the module.
+  /// The parameters come first. Look at the others through the blocks, as some are dead.
+  std::vector<Node> nodes;
+  std::vector<Block> blocks;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId add(Node node) {
+    nodes.push_back(std::move(node));
+    return static_cast<NodeId>(nodes.size() - 1);
+  }
+  /// The bits of a constant of up to 64.
+  std::optional<uint64_t> constant(NodeId id) const {
+    if (nodes[id].kind != Kind::constant) return std::nullopt;
+    return nodes[id].constant.low;
+  }
+};
+
+/// `function` must not be imported. Throws Error if it is too large to translate.
+Function build(const Module& module, uint32_t function);
+
+/// Whether the node needs the world outside its function, other than by a load or a store.
+bool is_effect(const Node& node);
+
+/// Whether the node is an operation that depends on its operands alone and cannot trap.
+bool is_pure(const Function& function, const Node& node);
+
+/// For each block, whether every way on from it is a short one to `unreachable`.
+std::vector<bool> find_dead_ends(const Function& function);
+
+/// Replaces every use of a node `id` by `rename(id)`.
+void rename_uses(Function& function, auto&& rename) {
+  const auto rename_all = [&](std::vector<NodeId>& ids) {
+    for (NodeId& id : ids) id = rename(id);
+  };
+  for (Node& node : function.nodes) rename_all(node.operands);
+  for (Block& block : function.blocks) {
+    rename_all(block.operands);
+    for (Edge& edge : block.edges) rename_all(edge.arguments);
+  }
+}
+
+/// Restores rule 3 after a pass.
+void remove_dead_code(Function& function);
+
+}  // namespace ferry::ir

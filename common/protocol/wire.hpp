@@ -1,0 +1,54 @@
+// The protocol's limits, and how Ferry's types are written in its messages.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/protocol/page_set.hpp"
+#include "common/protocol/wire.pb.h"
+#include "common/wasm/limits.hpp"
+#include "common/wasm/module.hpp"
+
+namespace ferry::wire {
+
+inline constexpr uint32_t version = 1;
+inline constexpr size_t max_message_bytes = 32 << 20;
+inline constexpr size_t max_module_bytes = module_limits::bytes;
+/// Bulk data travels in messages of about this size at most.
+inline constexpr size_t max_chunk_bytes = 1 << 20;
+/// A server that a device may be waiting for says something at least this often.
+inline constexpr std::chrono::milliseconds heartbeat_interval{400};
+
+using Numbers = google::protobuf::RepeatedField<uint64_t>;
+using Runs = google::protobuf::RepeatedField<uint32_t>;
+
+/// With `compress`, the bytes are compressed if that makes them noticeably smaller.
+void pack(std::string bytes, bool compress, Blob& blob);
+/// Leaves `blob` empty. Throws Error.
+std::string unpack(Blob& blob);
+
+/// `pages` must ascend.
+void put_pages(std::span<const uint32_t> pages, Runs& runs);
+/// Throws Error for a page that is not below `page_count`.
+std::vector<PageSpan> get_pages(const Runs& runs, uint32_t page_count);
+
+void put_values(std::span<const Value> values, std::span<const ValueType> types, Numbers& numbers);
+/// Throws Error unless the numbers are values of `types`.
+std::vector<Value> get_values(const Numbers& numbers, std::span<const ValueType> types);
+
+/// The globals that travel with a call.
+struct MutableGlobals {
+  explicit MutableGlobals(const Module& module);
+  std::vector<uint32_t> indices;
+  std::vector<ValueType> types;
+};
+
+/// Why no call of this module can run on a server, or null.
+const char* obstacle(const Module& module);
+
+/// The other side's text, cut short and made safe to show.
+std::string shown(std::string_view text);
+
+}  // namespace ferry::wire

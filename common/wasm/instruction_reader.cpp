@@ -1,0 +1,168 @@
+// Decodes a function's body, one instruction at a time.
+#include "common/wasm/instruction_reader.hpp"
+
+#include <algorithm>
+
+#include "common/wasm/refusal.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr uint8_t misc_prefix = 0xfc;
+constexpr uint8_t simd_prefix = 0xfd;
+constexpr auto no_opcode = static_cast<Opcode>(opcode_count);
+
+constexpr size_t encoding_slot(uint8_t prefix, uint8_t code) {
+  return (prefix == 0 ? 0 : prefix - misc_prefix + 1) * 256 + code;
+}
+
+constexpr auto opcode_by_encoding = [] {
+  std::array<Opcode, encoding_slot(simd_prefix, 255) + 1> table{};
+  table.fill(no_opcode);
+  for (size_t i = 0; i < opcode_count; ++i) {
+    table[encoding_slot(opcode_table[i].prefix, opcode_table[i].code)] = static_cast<Opcode>(i);
+  }
+  return table;
+}();
+
+/// Lets a block with one result have a span that outlives the reader.
+constexpr ValueType single_results[] = {ValueType::i32,      ValueType::i64,  ValueType::f32,
+                                        ValueType::f64,      ValueType::v128, ValueType::funcref,
+                                        ValueType::externref};
+
+}  // namespace
+
+Opcode InstructionReader::read_opcode() {
+  const uint32_t start = position();
+  uint8_t prefix = 0;
+  uint32_t code = input_.byte();
+  if (code == misc_prefix || code == simd_prefix) {
+    prefix = static_cast<uint8_t>(code);
+    code = input_.u32();
+  }
+  const Opcode opcode = code > 255
+                            ? no_opcode
+                            : opcode_by_encoding[encoding_slot(prefix, static_cast<uint8_t>(code))];
+  if (opcode == no_opcode) refuse_opcode(start, prefix, code);
+  return opcode;
+}
+
+BlockType InstructionReader::read_block_type() {
+  if (static_cast<ValueType>(input_.peek()) == ValueType::none) {
+    input_.byte();
+    return {};
+  }
+  // A value type reads as a negative number of one byte.
+  if ((input_.peek() & 0xc0) == 0x40) {
+    return {{}, {std::ranges::find(single_results, input_.value_type()), 1}};
+  }
+  const uint32_t start = position();
+  const int64_t index = input_.signed_number(33);
+  if (static_cast<uint64_t>(index) >= module_->types.size())
+    refuse(start, "unknown type {}", index);
+  const FunctionType& type = module_->types[static_cast<size_t>(index)];
+  return {type.parameters, type.results};
+}
+
+void InstructionReader::read_address(Instruction& instruction) {
+  constexpr uint32_t names_a_memory = 64;
+  const uint32_t start = position();
+  const uint32_t alignment = input_.u32();
+  if (alignment / names_a_memory == 1) refuse_proposal(start, Proposal::multiple_memories);
+  if (alignment >= std::bit_width(info(instruction.opcode).access_size) + 0U) {
+    refuse(start, "alignment must not be larger than natural");
+  }
+  instruction.alignment = static_cast<uint8_t>(alignment);
+  instruction.offset = input_.u32();
+}
+
+void InstructionReader::read_memory_index() {
+  if (input_.peek() != 0) refuse_proposal(position(), Proposal::multiple_memories);
+  input_.byte();
+}
+
+Instruction InstructionReader::next() {
+  Instruction instruction;
+  instruction.position = position();
+  instruction.opcode = read_opcode();
+  switch (info(instruction.opcode).immediate) {
+    case Immediate::none:
+      break;
+    case Immediate::block_type:
+      instruction.block = read_block_type();
+      break;
+    case Immediate::label_table:
+      targets_.resize(input_.count("branch targets"));
+      for (uint32_t& target : targets_) target = input_.u32();
+      instruction.targets = targets_;
+      [[fallthrough]];
+    case Immediate::label:
+    case Immediate::function:
+    case Immediate::local:
+    case Immediate::global:
+    case Immediate::element:
+    case Immediate::data:
+      instruction.index = input_.u32();
+      break;
+    case Immediate::type_and_table:
+    case Immediate::element_and_table:
+      instruction.index = input_.u32();
+      [[fallthrough]];
+    case Immediate::table:
+      instruction.table = input_.u32();
+      break;
+    case Immediate::two_tables:
+      instruction.table = input_.u32();
+      instruction.index = input_.u32();
+      break;
+    case Immediate::value_types:
+      if (input_.u32() != 1) refuse(instruction.position, "invalid result arity of select");
+      instruction.type = input_.value_type();
+      break;
+    case Immediate::reference_type:
+      instruction.type = input_.reference_type();
+      break;
+    case Immediate::data_and_memory:
+      instruction.index = input_.u32();
+      read_memory_index();
+      break;
+    case Immediate::two_memories:
+      read_memory_index();
+      [[fallthrough]];
+    case Immediate::memory:
+      read_memory_index();
+      break;
+    case Immediate::address:
+      read_address(instruction);
+      break;
+    case Immediate::address_and_lane:
+      read_address(instruction);
+      [[fallthrough]];
+    case Immediate::lane_of_2:
+    case Immediate::lane_of_4:
+    case Immediate::lane_of_8:
+    case Immediate::lane_of_16:
+      instruction.lane = input_.byte();
+      break;
+    case Immediate::i32:
+      instruction.constant.low = static_cast<uint32_t>(input_.signed_number(32));
+      break;
+    case Immediate::i64:
+      instruction.constant.low = static_cast<uint64_t>(input_.signed_number(64));
+      break;
+    case Immediate::f32:
+      instruction.constant.low = input_.fixed(4);
+      break;
+    case Immediate::f64:
+      instruction.constant.low = input_.fixed(8);
+      break;
+    case Immediate::shuffle:
+    case Immediate::v128:
+      instruction.constant.low = input_.fixed(8);
+      instruction.constant.high = input_.fixed(8);
+      break;
+  }
+  return instruction;
+}
+
+}  // namespace ferry

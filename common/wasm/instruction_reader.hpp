@@ -1,0 +1,62 @@
+// Decodes a function's body, one instruction at a time.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "common/wasm/byte_reader.hpp"
+#include "common/wasm/module.hpp"
+#include "common/wasm/opcode.hpp"
+
+namespace ferry {
+
+/// The spans live as long as the module.
+struct BlockType {
+  std::span<const ValueType> parameters;
+  std::span<const ValueType> results;
+};
+
+/// The comments on Immediate say which fields an opcode sets. The others are zero or empty.
+struct Instruction {
+  Opcode opcode = Opcode::nop;
+  ValueType type = ValueType::none;
+  uint8_t lane = 0;
+  uint8_t alignment = 0;  ///< As a power of two. A hint only: the address may be unaligned.
+  uint32_t position = 0;  ///< The byte offset in the module.
+  uint32_t index = 0;
+  uint32_t table = 0;
+  uint32_t offset = 0;
+  Value constant;
+  BlockType block;
+  std::span<const uint32_t> targets;  ///< Valid until the reader's next br_table, or its end.
+};
+
+/// Never throws on a function of a loaded module:
+///
+///     for (InstructionReader reader(module, function); !reader.at_end();) use(reader.next());
+class InstructionReader {
+ public:
+  InstructionReader(const Module& module, uint32_t function)
+      : InstructionReader(module, module.functions[function].body) {}
+  /// `code` lies in the module's bytes and starts at an instruction.
+  InstructionReader(const Module& module, std::span<const uint8_t> code)
+      : module_(&module), input_(code, module.bytes.data()) {}
+
+  bool at_end() const { return input_.at_end(); }
+  /// Of the next instruction, in the module.
+  uint32_t position() const { return input_.position(); }
+  Instruction next();
+
+ private:
+  Opcode read_opcode();
+  BlockType read_block_type();
+  void read_address(Instruction& instruction);
+  void read_memory_index();
+
+  const Module* module_;
+  ByteReader input_;
+  std::vector<uint32_t> targets_;
+};
+
+}  // namespace ferry

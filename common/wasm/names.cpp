@@ -1,0 +1,76 @@
+// The custom section that names functions, globals and data segments.
+#include "common/wasm/names.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "common/wasm/byte_reader.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr uint8_t function_names = 1;
+constexpr uint8_t global_names = 7;
+constexpr uint8_t data_names = 9;
+
+template <typename Item>
+void read_name_map(ByteReader& input, std::vector<Item>& items) {
+  for (uint32_t left = input.count("names"); left > 0; --left) {
+    const uint32_t index = input.u32();
+    const std::string_view name = input.name();
+    if (index < items.size()) items[index].name = name;
+  }
+}
+
+/// Rust writes the punctuation of a path's component in letters.
+void append_unescaped(std::string& path, std::string_view component) {
+  static constexpr char escapes[][2][6] = {
+      {"..", "::"},   {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},
+      {"$RF$", "&"},  {"$BP$", "*"},  {"$C$", ","},   {"$u20$", " "}, {"$u2b$", "+"},
+      {"$u3b$", ";"}, {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}};
+  if (component.starts_with("_$")) component.remove_prefix(1);
+  while (!component.empty()) {
+    const auto* escape = std::ranges::find_if(
+        escapes, [&](const auto& entry) { return component.starts_with(entry[0]); });
+    const bool found = escape != std::end(escapes);
+    path += found ? (*escape)[1] : component.substr(0, 1);
+    component.remove_prefix(found ? std::strlen((*escape)[0]) : 1);
+  }
+}
+
+}  // namespace
+
+void read_names(Module& module) try {
+  const CustomSection* section = module.find_custom_section("name");
+  if (section == nullptr) return;
+  for (ByteReader input(section->content, module.bytes.data()); !input.at_end();) {
+    const uint8_t id = input.byte();
+    ByteReader names = input.part(input.u32());
+    if (id == function_names) read_name_map(names, module.functions);
+    if (id == global_names) read_name_map(names, module.globals);
+    if (id == data_names) read_name_map(names, module.data);
+  }
+} catch (const LoadError&) {
+  return;
+}
+
+std::string demangle_rust(std::string_view name) {
+  constexpr size_t hash_size = std::string_view("17h0123456789abcdefE").size();
+  if (!name.starts_with("_ZN") || name.size() < 3 + hash_size || !name.ends_with('E') ||
+      name.substr(name.size() - hash_size, 3) != "17h") {
+    return std::string(name);
+  }
+  std::string path;
+  for (std::string_view rest = name.substr(3, name.size() - 3 - hash_size); !rest.empty();) {
+    size_t size = 0;
+    rest.remove_prefix(std::from_chars(rest.begin(), rest.end(), size).ptr - rest.begin());
+    if (size == 0 || size > rest.size()) return std::string(name);
+    if (!path.empty()) path += "::";
+    append_unescaped(path, rest.substr(0, size));
+    rest.remove_prefix(size);
+  }
+  return path;
+}
+
+}  // namespace ferry

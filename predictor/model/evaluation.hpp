@@ -1,0 +1,44 @@
+// The protocol by which predictors are compared. Each trace's first 70% is for training and the
+// rest for testing. A root-mean-square error is divided by that of "last value" (for the mean) or
+// of "zero" (for the slope), and the traces' ratios are joined by their geometric mean.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "predictor/traces/trace.hpp"
+
+namespace ferry::predictor {
+
+/// No sample of a test example's horizon is in any training example. A test example's window may
+/// reach back into the training part, as a live forecast's would.
+struct Split {
+  /// Throws Error if either part would be empty.
+  explicit Split(const Trace& trace);
+
+  std::vector<Samples> training;
+  std::vector<Samples> test;
+};
+
+/// Drops the test part, so that settings can be chosen by splitting what is left.
+void drop_test_part(Trace& trace);
+
+/// A ratio is missing where the simple predictor makes no error at all.
+struct Ratios {
+  std::optional<double> mean;
+  std::optional<double> slope;
+};
+
+struct Score {
+  std::string_view predictor;
+  Trend rmse;
+  Ratios ratios;
+};
+
+/// TreNet's score, given its forecasts for the test examples, and then the baselines'.
+std::vector<Score> score(const Split& split, std::span<const Trend> trenet);
+
+/// Of the predictor at `index` in each trace's scores.
+Ratios geometric_mean(std::span<const std::vector<Score>> traces, size_t index);
+
+}  // namespace ferry::predictor

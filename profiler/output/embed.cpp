@@ -1,0 +1,100 @@
+// Rewrites a linked module: the profile and the null guard go in, and what only the profiler needed
+// goes out.
+#include <algorithm>
+
+#include "common/base/file.hpp"
+#include "common/wasm/byte_reader.hpp"
+#include "common/wasm/null_guard.hpp"
+#include "profiler/profiler.hpp"
+#include "profiler/program/facts.hpp"
+#include "profiler/program/symbol_table.hpp"
+
+namespace ferry {
+namespace {
+
+using Bytes = std::vector<uint8_t>;
+
+constexpr size_t header_size = 8;
+constexpr uint8_t custom_section_id = 0;
+constexpr uint8_t data_section_id = 11;
+
+void append(Bytes& output, std::span<const uint8_t> bytes) {
+  output.insert(output.end(), bytes.begin(), bytes.end());
+}
+
+/// With its length before it.
+void append_sized(Bytes& output, std::span<const uint8_t> bytes) {
+  size_t length = bytes.size();
+  for (; length >= 0x80; length >>= 7) output.push_back(static_cast<uint8_t>(length | 0x80));
+  output.push_back(static_cast<uint8_t>(length));
+  append(output, bytes);
+}
+
+/// Memory starts as zeroes and the linker's segments do not overlap, so a segment needs none at its
+/// end. Empty segments stay, since names and instructions refer to segments by number.
+Bytes without_trailing_zeroes(const Module& module, std::span<const uint8_t> section) {
+  Bytes output;
+  const uint8_t* copied = section.data();
+  for (const DataSegment& segment : module.data) {
+    if (segment.mode != SegmentMode::active) continue;
+    std::span<const uint8_t> kept = segment.bytes;
+    while (!kept.empty() && kept.back() == 0) kept = kept.first(kept.size() - 1);
+    // The length follows the `end` of the offset, and all of its bytes but the last are continued.
+    const uint8_t* length = segment.bytes.data() - 1;
+    while (length[-1] >= 0x80) --length;
+    append(output, {copied, length});
+    append_sized(output, kept);
+    copied = segment.bytes.data() + segment.bytes.size();
+  }
+  append(output, {copied, section.data() + section.size()});
+  return output;
+}
+
+bool is_dropped(std::string_view name, bool keep_debug_sections) {
+  return name == facts_section || name == profile_section || name == profiler::linking_section ||
+         name.starts_with("reloc.") || (name.starts_with(".debug_") && !keep_debug_sections);
+}
+
+Bytes custom_section(std::string_view name, std::span<const uint8_t> payload) {
+  Bytes content;
+  append_sized(content, as_bytes(name));
+  append(content, payload);
+  return content;
+}
+
+Bytes profile_section_of(const Module& module) {
+  const Profile profile = profile_module(module);
+  std::string json = to_json(profile, module);
+  if (json.size() > profile_limits::json_bytes) json = to_json(profile, module, Detail::candidates);
+  return custom_section(profile_section, as_bytes(json));
+}
+
+}  // namespace
+
+std::vector<uint8_t> embed_profile(std::vector<uint8_t> linked, bool keep_debug_sections) {
+  const auto module = load_module(std::move(linked));
+  ByteReader input(module->bytes, module->bytes.data());
+  Bytes output;
+  const auto append_section = [&](uint8_t id, std::span<const uint8_t> content) {
+    output.push_back(id);
+    append_sized(output, content);
+  };
+  append(output, input.bytes(header_size));
+  while (!input.at_end()) {
+    const uint8_t id = input.byte();
+    ByteReader section = input.part(input.u32());
+    const std::span<const uint8_t> content = section.rest();
+    if (id == data_section_id && !module->imports_memory) {
+      append_section(id, without_trailing_zeroes(*module, content));
+    } else if (id != custom_section_id || !is_dropped(section.name(), keep_debug_sections)) {
+      append_section(id, content);
+    }
+  }
+  if (const auto guard = choose_null_guard(*module)) {
+    append_section(custom_section_id, custom_section(null_guard_section, *guard));
+  }
+  append_section(custom_section_id, profile_section_of(*module));
+  return output;
+}
+
+}  // namespace ferry

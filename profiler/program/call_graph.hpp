@@ -1,0 +1,62 @@
+// Who may call whom.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "profiler/program/program.hpp"
+
+namespace ferry::profiler {
+
+/// Its vertices are the functions, then one for each type. An indirect call is an edge to its
+/// type, and from there edges lead to every function of that type whose address is taken. Starting
+/// a parallel region or a task is a call of its body.
+class CallGraph {
+ public:
+  static constexpr uint32_t none = UINT32_MAX;
+
+  explicit CallGraph(Program& program);
+
+  uint32_t size() const { return static_cast<uint32_t>(callees_.size()); }
+  bool is_function(uint32_t vertex) const { return vertex < module_.functions.size(); }
+  uint32_t type_vertex(uint32_t type_index) const;
+  std::span<const uint32_t> callees(uint32_t vertex) const { return callees_[vertex]; }
+  std::span<const uint32_t> callers(uint32_t vertex) const { return callers_[vertex]; }
+  bool has_loop(uint32_t vertex) const { return traits_[vertex].loops; }
+  bool uses_reference_global(uint32_t vertex) const { return traits_[vertex].reference_global; }
+  /// Whether it lies on a cycle.
+  bool is_recursive(uint32_t vertex) const { return traits_[vertex].recursive; }
+  /// The strongly connected components, callees before their callers.
+  const std::vector<std::vector<uint32_t>>& components() const { return components_; }
+
+  using Filter = std::function<bool(uint32_t vertex)>;
+  /// For each vertex, the next on a short path to a `goal`; itself if it is one; or `none`. Paths
+  /// avoid indirect calls if they can, and vertices that are `blocked` always.
+  std::vector<uint32_t> paths_to(const Filter& goal, const Filter& blocked = nullptr) const;
+
+  /// For each vertex, whether it lies on a cycle that has no `blocked` vertex.
+  std::vector<bool> on_cycles(const Filter& blocked) const;
+
+ private:
+  struct Traits {
+    bool loops = false;
+    bool reference_global = false;
+    bool recursive = false;
+  };
+
+  void scan(Program& program, uint32_t function);
+  void add_openmp_bodies(Program& program, uint32_t function);
+  void take_address(uint32_t function);
+  std::vector<std::vector<uint32_t>> find_components(const Filter& blocked) const;
+  bool is_cycle(const std::vector<uint32_t>& component) const;
+
+  const Module& module_;
+  std::vector<std::vector<uint32_t>> callees_;
+  std::vector<std::vector<uint32_t>> callers_;
+  std::vector<Traits> traits_;
+  std::vector<std::vector<uint32_t>> components_;
+};
+
+}  // namespace ferry::profiler

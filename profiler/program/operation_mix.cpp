@@ -1,0 +1,39 @@
+// Counts instructions by kind.
+#include "profiler/program/operation_mix.hpp"
+
+#include <optional>
+#include <string_view>
+
+namespace ferry::profiler {
+namespace {
+
+constexpr std::optional<Feature> kind_of(Opcode opcode) {
+  const OpcodeInfo& about = info(opcode);
+  const std::string_view text = about.text;
+  if (about.access_size != 0) return about.is_load() ? Feature::loads : Feature::stores;
+  if (text.starts_with("call")) return Feature::calls;
+  if (text.starts_with("br_") || text == "if") return Feature::branches;
+  if (about.operand_count() == 0 || about.result == ValueType::none) return std::nullopt;
+  for (const std::string_view slow : {".div", ".rem", ".sqrt"}) {
+    if (text.find(slow) != text.npos) return Feature::divisions;
+  }
+  if (text.starts_with("f32")) return Feature::f32;
+  return text.starts_with("f64") ? Feature::f64 : Feature::integer;
+}
+
+constexpr auto kinds_by_opcode = [] {
+  std::array<std::optional<Feature>, opcode_count> kinds;
+  for (size_t i = 0; i < opcode_count; ++i) kinds[i] = kind_of(static_cast<Opcode>(i));
+  return kinds;
+}();
+
+}  // namespace
+
+void OperationMix::count(Opcode opcode) {
+  ++total;
+  if (const auto kind = kinds_by_opcode[static_cast<size_t>(opcode)]) {
+    ++kinds[static_cast<size_t>(*kind)];
+  }
+}
+
+}  // namespace ferry::profiler

@@ -1,0 +1,90 @@
+// A module as the analyses see it.
+#include "profiler/program/program.hpp"
+
+#include <algorithm>
+
+#include "common/wasm/null_guard.hpp"
+#include "profiler/program/source_name.hpp"
+
+namespace ferry::profiler {
+namespace {
+
+/// Where wasm-ld starts the data unless the stack comes first.
+constexpr int64_t default_data_start = 1024;
+
+constexpr auto start_of = [](const auto* segment) -> int64_t {
+  return segment->offset.value.template as<uint32_t>();
+};
+
+template <typename Segment>
+const Segment* segment_before(const std::vector<const Segment*>& segments, int64_t position) {
+  const auto after = std::ranges::upper_bound(segments, position, {}, start_of);
+  return after == segments.begin() ? nullptr : *std::prev(after);
+}
+
+}  // namespace
+
+Program::Program(const Module& analysed)
+    : module(analysed),
+      facts(read_facts(module)),
+      c_stack(find_c_stack(module)),
+      graphs(module, c_stack ? std::optional(c_stack->pointer_global) : std::nullopt) {
+  for (uint32_t function = 0; function < module.imported_functions(); ++function) {
+    openmp_imports_.push_back(omp::import_of(module, function));
+  }
+  for (const ElementSegment& segment : module.elements) {
+    if (segment.mode == SegmentMode::active && segment.table == 0)
+      table_segments_.push_back(&segment);
+  }
+  for (const DataSegment& segment : module.data) {
+    if (segment.mode == SegmentMode::active) data_segments_.push_back(&segment);
+  }
+  std::ranges::sort(table_segments_, {}, start_of);
+  std::ranges::sort(data_segments_, {}, start_of);
+
+  // Variables that start as zero are in no segment, so the end is only known to come before the
+  // stack, or else before the end of the first memory.
+  static_begin_ = data_segments_.empty() ? default_data_start : start_of(data_segments_.front());
+  static_end_ = module.memory ? int64_t{module.memory->min} * page_size : 0;
+  if (c_stack && c_stack->low < default_data_start + null_guard_of(module)) {
+    static_begin_ = c_stack->top;
+  } else if (c_stack && c_stack->top > static_begin_) {
+    static_end_ = c_stack->top;
+  }
+}
+
+std::string Program::name(uint32_t function) const {
+  const FunctionFacts* known = facts.function(function);
+  if (known) return known->name;
+  if (module.functions[function].imported()) return printable(module.import_of(function).name);
+  return source_name(without_wrapper(module.function_name(function)));
+}
+
+std::optional<omp::Import> Program::openmp_import(uint32_t function) const {
+  return function < openmp_imports_.size() ? openmp_imports_[function] : std::nullopt;
+}
+
+std::optional<uint32_t> Program::table_function(int64_t element) const {
+  const ElementSegment* segment = segment_before(table_segments_, element);
+  if (!segment || element - start_of(segment) >= std::ssize(segment->entries)) return std::nullopt;
+  const ConstantExpression& entry = segment->entries[element - start_of(segment)];
+  if (entry.kind != ConstantExpression::Kind::function) return std::nullopt;
+  return entry.index;
+}
+
+uint32_t Program::initial_word(uint32_t address) const {
+  const DataSegment* segment = segment_before(data_segments_, address);
+  if (!segment) return 0;
+  uint32_t word = 0;
+  for (int64_t byte = 0, at = address - start_of(segment);
+       byte < 4 && at + byte < std::ssize(segment->bytes); ++byte) {
+    word |= uint32_t{segment->bytes[at + byte]} << (8 * byte);
+  }
+  return word;
+}
+
+bool Program::is_static(int64_t address) const {
+  return address >= static_begin_ && address < static_end_;
+}
+
+}  // namespace ferry::profiler

@@ -1,0 +1,407 @@
+// Gives each node of a flow graph its value, in program order.
+#include "profiler/symbolic/walker.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "profiler/symbolic/trip_count.hpp"
+
+namespace ferry::profiler {
+namespace {
+
+using Kind = Node::Kind;
+
+constexpr int max_lookahead = 12;
+constexpr int max_reload_depth = 4;
+constexpr size_t max_sources = 8;
+/// Of a loop that halves or doubles what it tests.
+constexpr double scaling_iterations = 16;
+
+}  // namespace
+
+/// One walk of one function.
+class Walker::Activation {
+ public:
+  Activation(Walker& walker, const FlowGraph& graph, const Call& call)
+      : walker_(walker),
+        solver_(walker.solver_),
+        atoms_(walker.atoms_),
+        graph_(graph),
+        call_(call),
+        values_(graph.nodes.size()),
+        premises_(graph.guards.size()) {
+    premises_[0] = call.premises;
+  }
+
+  Return run() {
+    atoms_.spend(graph_.nodes.size() + graph_.guards.size());
+    for (NodeId id = untracked + 1; id < graph_.nodes.size(); ++id) {
+      const Node& node = graph_.nodes[id];
+      if (node.kind >= Kind::load) {
+        perform(id);
+      } else if (node.needed) {
+        values_[id] = evaluate(id);
+      }
+    }
+    Return result;
+    if (graph_.result != untracked) result.result = values_[graph_.result];
+    if (graph_.final_stack_pointer) result.stack_pointer = values_[*graph_.final_stack_pointer];
+    return result;
+  }
+
+ private:
+  const Polynomial& input(const Node& node, size_t place) const {
+    return values_[node.inputs[place]];
+  }
+  Arithmetic arithmetic(const Node& node) { return {solver_, node.wide, premises(node.guard)}; }
+
+  template <typename ValueOf>
+  static Comparison<Polynomial> with_values(const Comparison<NodeId>& test, ValueOf value_of) {
+    return {test.relation, test.wide, test.is_signed, value_of(test.left), value_of(test.right)};
+  }
+  Comparison<Polynomial> with_values(const Comparison<NodeId>& test) const {
+    return with_values(test, [&](NodeId id) { return values_[id]; });
+  }
+
+  Premises assuming(Premises known, Condition condition) {
+    for (const Comparison<NodeId>& test : comparisons_in(graph_, condition)) {
+      known = Arithmetic(solver_, test.wide, known).assume(with_values(test));
+    }
+    return known;
+  }
+
+  Premises premises(uint32_t guard) {
+    std::vector<uint32_t> path;
+    for (uint32_t at = guard; !premises_[at]; at = graph_.guards[at].parent) path.push_back(at);
+    for (auto at = path.rbegin(); at != path.rend(); ++at) {
+      const Guard& next = graph_.guards[*at];
+      premises_[*at] = assuming(*premises_[next.parent], next.condition);
+    }
+    return *premises_[guard];
+  }
+
+  Polynomial constant(const Node& node) {
+    return Arithmetic(solver_, node.wide, Premises::none).normal(static_cast<double>(node.number));
+  }
+
+  Polynomial evaluate(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    switch (node.kind) {
+      case Kind::constant:
+        return constant(node);
+      case Kind::parameter:
+        return call_.arguments[node.number];
+      case Kind::stack_pointer:
+        return call_.stack_pointer;
+      case Kind::operation:
+        return arithmetic(node).apply(node.opcode, input(node, 0), values_[node.inputs.back()]);
+      case Kind::select:
+        return selected(node);
+      case Kind::merge:
+        return merged(id);
+      case Kind::carried:
+        return carried(id, Polynomial::of(walker_.innermost_loop()));
+      default:
+        return atoms_.unknown(node.wide);
+    }
+  }
+
+  Polynomial selected(const Node& node) {
+    const Premises known = premises(node.guard);
+    const Condition first{node.inputs[2], true};
+    const std::vector<Comparison<NodeId>> tests = comparisons_in(graph_, first);
+    std::optional<Comparison<Polynomial>> test;
+    if (tests.size() == 1 && tests[0].wide == node.wide) test = with_values(tests[0]);
+    return arithmetic(node).choose({{input(node, 0), assuming(known, first)},
+                                    {input(node, 1), assuming(known, {first.value, false})}},
+                                   test);
+  }
+
+  Polynomial merged(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    const auto guards = graph_.path_guards.find(id);
+    std::vector<Alternative> alternatives;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool guarded = guards != graph_.path_guards.end();
+      alternatives.push_back(
+          {input(node, i), guarded ? premises(guards->second[i]) : Premises::none});
+    }
+    return arithmetic(node).choose(std::move(alternatives));
+  }
+
+  Polynomial carried(NodeId id, const Polynomial& counter) {
+    const Node& node = graph_.nodes[id];
+    const Evolution& evolution = graph_.evolutions.at(id);
+    Arithmetic here(solver_, node.wide, Premises::none);
+    switch (evolution.kind) {
+      case Evolution::Kind::steps: {
+        const int64_t fixed =
+            node.wide ? evolution.constant : static_cast<int32_t>(evolution.constant);
+        Polynomial step = static_cast<double>(fixed);
+        for (const NodeId added : evolution.added) step = step + values_[added];
+        for (const NodeId subtracted : evolution.subtracted) step = step - values_[subtracted];
+        return here.normal(input(node, 0) + step * counter);
+      }
+      case Evolution::Kind::drifts:
+        return here.normal(input(node, 0) + atoms_.unknown(node.wide));
+      case Evolution::Kind::scales:
+        return atoms_.unknown(node.wide);
+      case Evolution::Kind::replaced:
+        break;
+    }
+    if (auto sources = sources_of(id)) return here.choose(*std::move(sources));
+    const Polynomial later = atoms_.unknown(node.wide, Atom::Kind::loaded, {input(node, 0)});
+    return solver_.rigorous() ? later : here.choose({{input(node, 0)}, {later}});
+  }
+
+  /// The value of a node that is the same in every iteration of the loop that starts at `begin`.
+  /// Compilers load a field again after every store that might have changed it.
+  std::optional<Polynomial> invariant(NodeId id, NodeId begin, int depth) {
+    const Node& node = graph_.nodes[id];
+    if (id < begin) return values_[id];
+    if (node.kind == Kind::constant) return constant(node);
+    if ((node.kind != Kind::load && node.opcode != Opcode::i32_add) || depth >= max_reload_depth)
+      return std::nullopt;
+    const std::optional<Polynomial> first = invariant(node.inputs[0], begin, depth + 1);
+    if (!first) return std::nullopt;
+    if (node.kind == Kind::load) {
+      const Polynomial loaded = walker_.memory_.load(address(node, *first), node.opcode);
+      return Atoms::is_closed(loaded) ? std::optional(loaded) : std::nullopt;
+    }
+    const std::optional<Polynomial> second = invariant(node.inputs[1], begin, depth + 1);
+    if (!second) return std::nullopt;
+    return Arithmetic(solver_, false, Premises::none).normal(*first + *second);
+  }
+
+  /// What a loop's variable can be, if it is only ever swapped, reset, loaded again or masked.
+  std::optional<std::vector<Alternative>> sources_of(NodeId variable) {
+    const NodeId begin = graph_.loops[graph_.nodes[variable].number].begin;
+    std::vector<Alternative> sources;
+    std::vector<NodeId> seen{variable};
+    for (size_t next = 0; next < seen.size(); ++next) {
+      if (seen.size() > 4 * max_sources || sources.size() > max_sources) return std::nullopt;
+      const Node& node = graph_.nodes[seen[next]];
+      const Node& mask = graph_.nodes[node.inputs.empty() ? untracked : node.inputs.back()];
+      if (const std::optional<Polynomial> same = invariant(seen[next], begin, 0)) {
+        sources.push_back({*same});
+      } else if (node.opcode == Opcode::i32_and && mask.kind == Kind::constant &&
+                 mask.number >= 0) {
+        sources.push_back({atoms_.between(0, static_cast<double>(mask.number))});
+      } else if (node.kind == Kind::carried || node.kind == Kind::merge ||
+                 node.kind == Kind::select) {
+        const size_t count = node.kind == Kind::select ? 2 : node.inputs.size();
+        for (const NodeId source : std::span(node.inputs).first(count)) {
+          if (std::ranges::count(seen, source) == 0) seen.push_back(source);
+        }
+      } else {
+        return std::nullopt;
+      }
+    }
+    return sources;
+  }
+
+  /// Evaluates nodes of a loop that has not begun, with a probe for its counter.
+  class Lookahead {
+   public:
+    Lookahead(Activation& activation, const Loop& loop)
+        : outer_(activation),
+          begin_(loop.begin),
+          entry_(activation.premises(activation.graph_.nodes[loop.begin].guard)),
+          probe_(activation.atoms_.counter(std::nullopt)) {}
+
+    std::optional<Polynomial> counter_limited_by(const Comparison<NodeId>& test) {
+      const auto values = with_values(test, [&](NodeId id) { return value(id, 0); });
+      return limited_counter(outer_.solver_, values, probe_.leading(), entry_);
+    }
+    bool saw_scaling() const { return saw_scaling_; }
+
+   private:
+    Polynomial value(NodeId id, int depth) {
+      if (id < begin_) return outer_.values_[id];
+      if (const auto found = values_.find(id); found != values_.end()) return found->second;
+      Polynomial found = compute(id, depth + 1);
+      return values_[id] = std::move(found);
+    }
+
+    Polynomial compute(NodeId id, int depth) {
+      const FlowGraph& graph = outer_.graph_;
+      const Node& node = graph.nodes[id];
+      if (node.kind == Kind::constant) return outer_.constant(node);
+      if (node.kind == Kind::carried && graph.loops[node.number].begin == begin_) {
+        saw_scaling_ |= graph.evolutions.at(id).kind == Evolution::Kind::scales;
+        return outer_.carried(id, probe_);
+      } else if (node.kind == Kind::operation && depth < max_lookahead) {
+        const Polynomial left = value(node.inputs[0], depth);
+        return Arithmetic(outer_.solver_, node.wide, entry_)
+            .apply(node.opcode, left, value(node.inputs.back(), depth));
+      } else if (node.kind == Kind::merge && depth < max_lookahead) {
+        const Polynomial first = value(node.inputs[0], depth);
+        const auto is_same = [&](NodeId other) { return value(other, depth) == first; };
+        if (std::ranges::all_of(node.inputs, is_same)) return first;
+      } else if (node.kind == Kind::load && depth < max_lookahead) {
+        const Polynomial address = outer_.address(node, value(node.inputs[0], depth));
+        return outer_.walker_.memory_.load(address, node.opcode);
+      }
+      return outer_.atoms_.unknown(node.wide);
+    }
+
+    Activation& outer_;
+    NodeId begin_;
+    Premises entry_;
+    Polynomial probe_;
+    std::map<NodeId, Polynomial> values_;
+    bool saw_scaling_ = false;
+  };
+
+  OpenLoop count(const Loop& loop) {
+    if (!loop.repeats) return {atoms_.counter(Limit()).leading(), std::nullopt};
+    OpenLoop open;
+    // Each limit may bring conditions, and a proof should have none that it does not need.
+    if (!solver_.rigorous() || loop.addressing) {
+      Lookahead lookahead(*this, loop);
+      for (const Condition& condition : loop.continuation) {
+        for (const Comparison<NodeId>& test : comparisons_in(graph_, condition)) {
+          const std::optional<Polynomial> counter = lookahead.counter_limited_by(test);
+          if (!counter) continue;
+          open.counter = counter->leading();
+          if (!atoms_.is_wild(*counter)) return open;
+        }
+      }
+      if (lookahead.saw_scaling()) open.brief = scaling_iterations;
+    }
+    if (open.counter == no_atom) open.counter = atoms_.counter(std::nullopt).leading();
+    return open;
+  }
+
+  Polynomial address(const Node& node, const Polynomial& base) {
+    return Arithmetic(solver_, false, Premises::none)
+        .normal(base + static_cast<double>(node.number));
+  }
+
+  void load_or_store(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    const Polynomial at = address(node, input(node, 0));
+    const uint32_t size = info(node.opcode).access_size;
+    walker_.access({at, size, node.kind == Kind::store, premises(node.guard)});
+    MemoryModel& memory = walker_.memory_;
+    if (node.kind == Kind::load) {
+      if (node.needed) values_[id] = memory.load(at, node.opcode);
+      return;
+    }
+    const Node& stored = graph_.nodes[node.inputs[1]];
+    if (node.opcode == Opcode::i32_store) walker_.on_store(at, input(node, 1));
+    if (node.opcode == Opcode::i64_store && stored.opcode == Opcode::i64_load) {
+      // Structures are copied eight bytes at a time, pointers and all.
+      memory.copy(at, address(stored, input(stored, 0)), size, walker_.innermost_loop());
+    } else if (node.opcode == Opcode::i64_store && stored.kind == Kind::constant) {
+      // So are two constants stored, such as a parallel loop's bounds.
+      for (const int half : {0, 4}) {
+        memory.store(at + half, 4, static_cast<int32_t>(stored.number >> 8 * half),
+                     walker_.innermost_loop(), node.guard != 0);
+      }
+    } else if (node.inputs[1] == untracked) {
+      memory.forget(at);
+    } else {
+      memory.store(at, size, input(node, 1), walker_.innermost_loop(), node.guard != 0);
+    }
+  }
+
+  void call(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    Call call;
+    for (const NodeId argument : node.inputs) call.arguments.push_back(values_[argument]);
+    const auto take_last = [&] {
+      Polynomial last = std::move(call.arguments.back());
+      call.arguments.pop_back();
+      return last;
+    };
+    if (node.kind == Kind::call) {
+      call.function = static_cast<uint32_t>(node.number);
+    } else {
+      call.type = static_cast<uint32_t>(node.number);
+      call.element = take_last();
+    }
+    call.stack_pointer = take_last();
+    call.premises = premises(node.guard);
+    std::optional<Polynomial> result = walker_.on_call(call);
+    if (!node.needed) return;
+    values_[id] = result ? *std::move(result) : atoms_.unknown(node.wide, Atom::Kind::loaded, {0});
+  }
+
+  void perform(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    switch (node.kind) {
+      case Kind::load:
+      case Kind::store:
+        return load_or_store(id);
+      case Kind::bulk: {
+        const bool copies = node.opcode == Opcode::memory_copy;
+        return walker_.move_bytes(input(node, 0),
+                                  copies ? std::optional(input(node, 1)) : std::nullopt,
+                                  input(node, 2), premises(node.guard));
+      }
+      case Kind::grow:
+        values_[id] = atoms_.unknown(false);
+        return walker_.on_grow();
+      case Kind::loop_begin: {
+        const Loop& loop = graph_.loops[node.number];
+        const OpenLoop open = count(loop);
+        walker_.on_loop_begin(graph_, loop, open);
+        return walker_.loops_.push_back(open);
+      }
+      case Kind::loop_end:
+        walker_.loops_.pop_back();
+        return walker_.on_loop_end();
+      default:
+        return call(id);
+    }
+  }
+
+  Walker& walker_;
+  Solver& solver_;
+  Atoms& atoms_;
+  const FlowGraph& graph_;
+  const Call& call_;
+  std::vector<Polynomial> values_;                 ///< By node. That of `untracked` is zero.
+  std::vector<std::optional<Premises>> premises_;  ///< By guard.
+};
+
+Return Walker::walk(const FlowGraph& graph, const Call& call) {
+  Return result = Activation(*this, graph, call).run();
+  memory_.drop_frames_below(call.stack_pointer);
+  return result;
+}
+
+void Walker::access(Access access) {
+  atoms_.spend(2);
+  on_access(access);
+  memory_.record(std::move(access));
+}
+
+void Walker::move_bytes(const Polynomial& to, const std::optional<Polynomial>& from,
+                        const Polynomial& size, Premises premises) {
+  const Polynomial bytes = Arithmetic(solver_, false, premises).word(size, false);
+  access({to, bytes, true, premises, true});
+  if (!from) return;
+  access({*from, bytes, false, premises, true});
+  memory_.copy(to, *from, bytes, innermost_loop());
+}
+
+void Walker::run(uint32_t function, const FlowGraph& graph) {
+  Call call;
+  call.function = function;
+  call.stack_pointer = atoms_.formula(Operation::stack_pointer);
+  for (const ValueType type : module_.type_of(function).parameters) {
+    const Operation operation =
+        type == ValueType::i64 ? Operation::argument64 : Operation::argument;
+    call.arguments.push_back(
+        atoms_.formula(operation, {static_cast<double>(call.arguments.size())}));
+  }
+  on_start(call);
+  walk(graph, call);
+  if (!memory_.start_again()) return;
+  on_start(call);
+  walk(graph, call);
+}
+
+}  // namespace ferry::profiler

@@ -1,0 +1,70 @@
+#include "server/control/meters.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "common/base/error.hpp"
+#include "common/protocol/wire.pb.h"
+
+namespace ferry {
+
+static_assert(std::tuple_size_v<decltype(Gauge::by_outcome)> == wire::Result::Status_ARRAYSIZE);
+
+void Gauge::count_call(int outcome, double seconds) {
+  ++by_outcome.at(outcome);
+  if (outcome == wire::Result::BUSY) return;
+  ++by_time[status::call_time_bucket(seconds)];
+  nanoseconds += static_cast<uint64_t>(seconds * 1e9);
+}
+
+void Gauge::add_to(status::Calls& calls) const {
+  calls.done += by_outcome[wire::Result::DONE];
+  calls.trapped += by_outcome[wire::Result::TRAP];
+  calls.host_call += by_outcome[wire::Result::HOST_CALL];
+  calls.abandoned += by_outcome[wire::Result::ABANDONED];
+  calls.busy += by_outcome[wire::Result::BUSY];
+  calls.seconds += static_cast<double>(nanoseconds) * 1e-9;
+  for (size_t i = 0; i < by_time.size(); ++i) calls.by_time[i] += by_time[i];
+  calls.bytes_received += bytes_received;
+  calls.bytes_sent += bytes_sent;
+}
+
+Descriptor make_meter_file(size_t size) {
+  Descriptor file(::memfd_create("ferry-meter", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
+      ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    fail_errno("cannot make shared memory");
+  }
+  return file;
+}
+
+Mapping map_meter_file(const Descriptor& file, size_t size) {
+  return {size, PROT_READ | PROT_WRITE, file.get()};
+}
+
+void Allowance::reserve_memory(uint32_t pages) {
+  if (pages <= pages_) return;
+  control::Claim claim;
+  claim.set_memory_pages(pages);
+  const control::Grant grant = ask_(claim);
+  if (!grant.refusal().empty()) throw Error(grant.refusal());
+  pages_ = grant.memory_pages();
+}
+
+std::optional<std::string> Allowance::begin_call() {
+  Seat idle = Seat::idle;
+  if (gauge_.must_ask == 0 && gauge_.seat.compare_exchange_strong(idle, Seat::in_call)) {
+    return std::nullopt;
+  }
+  control::Claim claim;
+  claim.set_seat(true);
+  const control::Grant grant = ask_(claim);
+  return grant.refusal().empty() ? std::nullopt : std::optional(grant.refusal());
+}
+
+void Allowance::end_call() {
+  ++gauge_.calls_ended;
+  gauge_.seat = Seat::idle;
+}
+
+}  // namespace ferry

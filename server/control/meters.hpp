@@ -1,0 +1,83 @@
+// The page that the front door shares with one worker, through which calls are counted and begin
+// without a message. The front door keeps the quotas itself, and rests none on a number here.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "common/base/descriptor.hpp"
+#include "common/base/mapping.hpp"
+#include "server/control/control.pb.h"
+#include "server/status/figures.hpp"
+
+namespace ferry {
+
+/// A call needs a seat. A worker keeps its seat between calls, until another needs it.
+enum class Seat : uint32_t {
+  none,     ///< The worker must ask. The front door moves it to one of the others.
+  idle,     ///< The worker may move it to `in_call`, or the front door to `none`.
+  in_call,  ///< The worker moves it to `idle`.
+};
+
+/// One worker's figures.
+struct Gauge {
+  /// `outcome` is a wire::Result::Status.
+  void count_call(int outcome, double seconds);
+  /// Adds this worker's totals.
+  void add_to(status::Calls& calls) const;
+
+  std::atomic<Seat> seat;
+  /// Set by the front door: the next call must ask, even with an idle seat.
+  std::atomic<uint32_t> must_ask;
+  std::atomic<uint64_t> calls_ended;
+  std::atomic<uint64_t> bytes_received;
+  std::atomic<uint64_t> bytes_sent;
+  std::atomic<uint64_t> nanoseconds;
+  std::array<std::atomic<uint64_t>, 5> by_outcome;
+  std::array<std::atomic<uint64_t>, status::call_time_bounds.size() + 1> by_time;
+};
+
+/// Zeroes, whose number nobody can change. Throws Error.
+Descriptor make_meter_file(size_t size);
+Mapping map_meter_file(const Descriptor& file, size_t size);
+
+template <typename Meter>
+class Shared {
+ public:
+  static Descriptor make_file() { return make_meter_file(sizeof(Meter)); }
+
+  /// The file may be closed afterwards.
+  explicit Shared(const Descriptor& file) : mapping_(map_meter_file(file, sizeof(Meter))) {}
+  Meter& operator*() const { return *reinterpret_cast<Meter*>(mapping_.data()); }
+  Meter* operator->() const { return &**this; }
+
+ private:
+  Mapping mapping_;
+};
+
+/// A worker's side of its quotas: it asks the front door for what it does not hold yet.
+class Allowance {
+ public:
+  /// Sends a claim, and waits for the answer.
+  using Ask = std::function<control::Grant(const control::Claim&)>;
+
+  Allowance(const control::Limits& limits, Gauge& gauge, Ask ask)
+      : pages_(limits.memory_pages()), gauge_(gauge), ask_(std::move(ask)) {}
+
+  /// The program's memory is about to have so many WebAssembly pages. What it has once had stays
+  /// reserved. Throws Error past the quota.
+  void reserve_memory(uint32_t pages);
+
+  /// Gives the reason if the call must be turned away.
+  std::optional<std::string> begin_call();
+  void end_call();
+
+ private:
+  uint32_t pages_;
+  Gauge& gauge_;
+  Ask ask_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,100 @@
+#include "server/gateway/code_supplier.hpp"
+
+#include <sys/mman.h>
+
+#include "common/base/file.hpp"
+
+namespace ferry {
+namespace {
+
+/// Of the functions that are compiled already, so many are loaded while the first call is on its
+/// way.
+constexpr size_t max_preloaded = 4;
+
+/// Without a file, the worker is told that there is none.
+void give(WorkerProcess& worker, const Descriptor& file) {
+  const int number = file.get();
+  worker.give(std::span(&number, file ? 1 : 0));
+}
+
+}  // namespace
+
+Descriptor copy_to_file(std::span<const uint8_t> bytes) {
+  Descriptor file(::memfd_create("ferry-copy", MFD_CLOEXEC));
+  if (!file) fail_errno("memfd_create");
+  write_file(fmt::format("/proc/self/fd/{}", file.get()), as_text(bytes));
+  return file;
+}
+
+CodeSupplier::CodeSupplier(std::shared_ptr<ServedProgram> program, Toolchain& toolchain,
+                           uint64_t quota)
+    : program_(std::move(program)),
+      toolchain_(toolchain),
+      quota_(quota),
+      ready_(program_->compiled()) {}
+
+void CodeSupplier::describe(control::Start& start) {
+  start.set_preloaded(std::min(ready_.size(), max_preloaded));
+  for (const control::Compiled& code : ready_) {
+    *start.add_compiled() = code;
+    libraries_.emplace(code.library(), code.function());
+  }
+}
+
+void CodeSupplier::preload(WorkerProcess& worker) {
+  const std::vector<control::Compiled> ready = std::exchange(ready_, {});
+  for (size_t i = 0; i < std::min(ready.size(), max_preloaded); ++i) {
+    give(worker, checked_copy(ready[i].library()));
+  }
+}
+
+void CodeSupplier::compile(uint32_t function) {
+  if (requested_.size() + pending_.size() > CompileQueue::max_waiting) {
+    fail("it asks for too much code at once");
+  }
+  requested_.push_back(function);
+  advance_requests();
+}
+
+void CodeSupplier::advance_requests() {
+  if (looking_up_.valid()) {
+    if (looking_up_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    pending_.push_back(looking_up_.get());
+  }
+  if (requested_.empty()) return;
+  looking_up_ = std::async(std::launch::async, [this, function = requested_.front()] {
+    return program_->compile(function, toolchain_, quota_);
+  });
+  requested_.pop_front();
+}
+
+void CodeSupplier::open(const std::string& library, WorkerProcess& worker) {
+  const auto known = libraries_.find(library);
+  if (known == libraries_.end()) fail("its worker asked for another program's code");
+  if (const Descriptor file = checked_copy(library)) return give(worker, file);
+  reopening_.emplace(program_->compile(known->second, toolchain_, quota_));
+}
+
+void CodeSupplier::deliver(WorkerProcess& worker) {
+  if (reopening_ && reopening_->ready()) {
+    give(worker, checked_copy(reopening_->get().library()));
+    reopening_.reset();
+  }
+  advance_requests();
+  pending_.remove_if([&](const ServedProgram::Code& code) {
+    if (!code.ready()) return false;
+    control::Order order;
+    const control::Compiled& compiled = *order.mutable_compiled() = code.get();
+    libraries_.emplace(compiled.library(), compiled.function());
+    worker.control().send(order);
+    return true;
+  });
+}
+
+/// The worker runs the very bytes that were checked, whatever happens to the disk afterwards.
+Descriptor CodeSupplier::checked_copy(const std::string& library) const {
+  const std::optional<std::string> code = toolchain_.cache.read(library);
+  return code ? copy_to_file(as_bytes(*code)) : Descriptor();
+}
+
+}  // namespace ferry

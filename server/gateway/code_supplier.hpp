@@ -1,0 +1,58 @@
+// Gives one worker its program's compiled code. It waits for the compiles that the worker asks for,
+// checks each library as it hands it over, and has one compiled again that is damaged or gone.
+#pragma once
+
+#include <deque>
+#include <future>
+#include <list>
+
+#include "server/gateway/compile/program.hpp"
+#include "server/gateway/worker_process.hpp"
+
+namespace ferry {
+
+/// Its compiles are wanted for as long as it lives. Failures throw Error.
+class CodeSupplier {
+ public:
+  /// `quota` is the token's, of compiles at once.
+  CodeSupplier(std::shared_ptr<ServedProgram> program, Toolchain& toolchain, uint64_t quota);
+
+  /// The functions that were compiled already, until `preload`.
+  const std::vector<control::Compiled>& ready() const { return ready_; }
+  /// Lists them for the worker.
+  void describe(control::Start& start);
+  /// Follows that message with the files that it has promised.
+  void preload(WorkerProcess& worker);
+
+  /// The answers to the worker's requests of these names.
+  void compile(uint32_t function);
+  void open(const std::string& library, WorkerProcess& worker);
+
+  /// Whether `deliver` must be called again soon.
+  bool waiting() const { return looking_up_.valid() || !pending_.empty() || reopening_; }
+  /// Passes on what has been compiled meanwhile.
+  void deliver(WorkerProcess& worker);
+
+ private:
+  void advance_requests();
+  Descriptor checked_copy(const std::string& library) const;
+
+  std::shared_ptr<ServedProgram> program_;
+  Toolchain& toolchain_;
+  const uint64_t quota_;
+  std::vector<control::Compiled> ready_;
+  /// The paths that the worker has been told of, and so may open, each with a function in it.
+  std::map<std::string, uint32_t> libraries_;
+  /// A request passes through these three. The look in the cache may take seconds, so it has a
+  /// thread of its own.
+  std::deque<uint32_t> requested_;
+  std::future<ServedProgram::Code> looking_up_;
+  std::list<ServedProgram::Code> pending_;
+  /// The code that is being compiled again, while the worker waits for its file.
+  std::optional<ServedProgram::Code> reopening_;
+};
+
+/// A file in memory with these bytes.
+Descriptor copy_to_file(std::span<const uint8_t> bytes);
+
+}  // namespace ferry

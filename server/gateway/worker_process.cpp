@@ -1,0 +1,155 @@
+#include "server/gateway/worker_process.hpp"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "common/base/local_socket.hpp"
+#include "common/base/paths.hpp"
+#include "server/control/control.hpp"
+#include "server/gateway/log.hpp"
+
+namespace ferry {
+namespace {
+
+using namespace std::chrono_literals;
+
+Command worker_command(const WorkerOutfit& outfit, int control, int files, int memory,
+                       int nothing) {
+  // A worker must not be able to forge the log, so only whoever debugs hears it directly.
+  const int errors = spdlog::should_log(spdlog::level::debug) ? STDERR_FILENO : files;
+  Command command{.arguments = {private_path("ferry-worker")},
+                  .descriptors = {{nothing, STDIN_FILENO},
+                                  {nothing, STDOUT_FILENO},
+                                  {errors, STDERR_FILENO},
+                                  {control, control::control_socket},
+                                  {files, control::file_socket},
+                                  {outfit.opencl_socket, control::opencl_socket},
+                                  {memory, control::memory_file},
+                                  {outfit.load_board, control::load_board},
+                                  {outfit.load_tally, control::load_tally}},
+                  // The stacks are address space only: guest code recurses on the threads' own.
+                  // The one file that a worker writes is its program's memory.
+                  .limits = {{RLIMIT_STACK, 256 << 20},
+                             {RLIMIT_FSIZE, rlim_t{4} << 30},
+                             {RLIMIT_NOFILE, 64},
+                             {RLIMIT_MEMLOCK, 0},
+                             {RLIMIT_CORE, 0}},
+                  // A terminal's Ctrl-C is for the front door, which drains.
+                  .own_group = true};
+  if (!outfit.seccomp) command.arguments.emplace_back(control::without_seccomp);
+  return command;
+}
+
+std::string describe_status(int status) {
+  if (status == 128 + SIGKILL) return "it was killed, as the kernel does when memory runs out";
+  if (status == control::overdue_status) return "a call went on long after its time limit";
+  if (status <= 128) return fmt::format("it exited with status {}", status);
+  const char* name = ::sigdescr_np(status - 128);
+  return fmt::format("it got signal {} ({})", status - 128, name != nullptr ? name : "unnamed");
+}
+
+std::string last_output(const Descriptor& socket) {
+  constexpr size_t kept_bytes = 1000;
+  std::string text;
+  char piece[4096];
+  for (ssize_t size = 0; (size = ::recv(socket.get(), piece, sizeof piece, MSG_DONTWAIT)) > 0;) {
+    text.append(piece, size);
+    text.erase(0, text.size() - std::min(text.size(), kept_bytes));
+  }
+  return text.erase(text.find_last_not_of('\n') + 1);
+}
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(const WorkerOutfit& outfit)
+    : memory_file_(::memfd_create("ferry-memory", MFD_CLOEXEC)) {
+  if (!memory_file_) fail_errno("memfd_create");
+  {
+    auto [our_control, their_control] = socket_pair(SOCK_STREAM);
+    Descriptor their_files;
+    std::tie(file_socket_, their_files) = socket_pair(SOCK_STREAM);
+    const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    if (!nothing) fail_errno("/dev/null");
+    control_.emplace(std::move(our_control));
+    process_.emplace(worker_command(outfit, their_control.get(), their_files.get(), memory_file(),
+                                    nothing.get()));
+  }
+  control_->limit_messages(64 << 10);
+  control::Request first;
+  try {
+    if (!control_->receive(first, Clock::now() + 5min)) fail("a worker did not start in time");
+  } catch (const Disconnected&) {
+    const Ending ending = end();
+    fail("a worker could not start: {}{}{}", ending.cause, ending.output.empty() ? "" : ": ",
+         ending.output);
+  }
+  if (!first.has_confined()) fail("a worker could not start: {}", first.failure());
+}
+
+void WorkerProcess::give(std::span<const int> files) const {
+  if (!send_files(file_socket_, files)) fail_errno("cannot give a worker its files");
+}
+
+WorkerProcess::Ending WorkerProcess::end(std::string said) {
+  // A worker that is ending by itself keeps its own status.
+  process_->signal(SIGKILL);
+  const int status = process_->wait();
+  try {
+    for (control::Request request; control_->receive(request, Clock::now() + 1s);) {
+      if (request.has_failure()) said = request.failure();
+    }
+  } catch (const Error&) {
+    // That was all that it had sent.
+  }
+  return {status, said.empty() ? describe_status(status) : said, last_output(file_socket_)};
+}
+
+/// The first spare is started here, so that a server that cannot have workers does not start.
+WorkerSupply::WorkerSupply(const WorkerOutfit& outfit)
+    : outfit_(outfit),
+      spare_(std::make_unique<WorkerProcess>(outfit)),
+      keeper_([this](const std::stop_token& stop) { keep_spare(stop); }) {}
+
+std::unique_ptr<WorkerProcess> WorkerSupply::take() {
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<WorkerProcess> spare = std::move(spare_);
+  lock.unlock();
+  if (spare && !spare->process().wait_for(0ms)) return spare;
+  if (spare) {
+    const LogFields fields{{"worker", std::to_string(spare->process().id())},
+                           {"reason", spare->end().cause}};
+    spdlog::warn("spare worker ended");
+  }
+  return std::make_unique<WorkerProcess>(outfit_);
+}
+
+void WorkerSupply::replenish() {
+  const std::lock_guard lock(mutex_);
+  wanted_ = true;
+  wanted_changed_.notify_one();
+}
+
+void WorkerSupply::keep_spare(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (wanted_changed_.wait(lock, stop, [this] { return wanted_; })) {
+    wanted_ = false;
+    if (spare_) continue;
+    lock.unlock();
+    std::unique_ptr<WorkerProcess> spare;
+    try {
+      spare = std::make_unique<WorkerProcess>(outfit_);
+    } catch (const std::exception& error) {
+      // The next visit tries for itself, and reports what it meets.
+      if (may_log_more()) spdlog::warn("no spare worker: {}", error.what());
+    }
+    lock.lock();
+    spare_ = std::move(spare);
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,76 @@
+// Starting workers. One is kept ready in its sandbox, so that a device does not wait for a process.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <thread>
+
+#include "common/base/process.hpp"
+#include "common/protocol/channel.hpp"
+
+namespace ferry {
+
+/// What every worker begins with, whatever its program. The descriptors stay their owners'.
+struct WorkerOutfit {
+  bool seccomp;
+  int opencl_socket;
+  int load_board;
+  int load_tally;
+};
+
+/// It ends with this object, or with the thread that made it.
+class WorkerProcess {
+ public:
+  /// Returns when the worker is confined and waits for a program. Throws Error.
+  explicit WorkerProcess(const WorkerOutfit& outfit);
+
+  Process& process() { return *process_; }
+  Channel& control() { return *control_; }
+  /// The file that holds its program's memory.
+  int memory_file() const { return memory_file_.get(); }
+  /// Throws Error.
+  void give(std::span<const int> files) const;
+
+  struct Ending {
+    int status;
+    std::string cause;
+    /// The end of what it wrote on standard error, such as the C library's reason to abort.
+    std::string output;
+  };
+  /// Kills it, unless it has ended by itself, and waits. `said` is its own account of its end, if
+  /// that has been read already.
+  Ending end(std::string said = {});
+
+ private:
+  std::optional<Channel> control_;
+  /// The other way, it is the worker's standard error.
+  Descriptor file_socket_;
+  Descriptor memory_file_;
+  std::optional<Process> process_;
+};
+
+/// Thread-safe, and must outlive the workers that it gives.
+class WorkerSupply {
+ public:
+  explicit WorkerSupply(const WorkerOutfit& outfit);
+
+  /// A worker that has served nobody: the spare one, or else a new one. Throws Error.
+  std::unique_ptr<WorkerProcess> take();
+  /// Has a spare started, if there is none.
+  void replenish();
+
+ private:
+  void keep_spare(const std::stop_token& stop);
+
+  const WorkerOutfit outfit_;
+  std::mutex mutex_;
+  std::condition_variable_any wanted_changed_;
+  bool wanted_ = true;
+  std::unique_ptr<WorkerProcess> spare_;
+  std::jthread keeper_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,54 @@
+// The worker's side of OpenCL: runs one program's parallel loops in the ferry-opencl process.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/descriptor.hpp"
+#include "common/wasm/module.hpp"
+#include "server/gpu/client/loop_memory.hpp"
+#include "server/gpu/placement.hpp"
+#include "vm/native/loop_accelerator.hpp"
+#include "vm/offload/client/report.hpp"
+
+namespace ferry {
+
+/// Where the parallel loops of one call ran.
+struct LoopTally {
+  uint32_t on_opencl = 0;
+  uint32_t on_threads = 0;
+  /// By the device's own clock, without transfers.
+  double kernel_seconds = 0;
+  uint64_t bytes_uploaded = 0;
+  uint64_t bytes_downloaded = 0;
+  /// Why loops ran on threads, each reason once. They complete "not on OpenCL: ...".
+  std::vector<std::string> reasons;
+  /// Of the loops that the scheduler placed.
+  std::vector<LoopChoice> choices;
+  /// The driver failed while it held the call's data, or a share of a split loop failed. Roll the
+  /// call back and run it again: the loops of the second run go to the threads.
+  bool retry = false;
+};
+
+/// Costs nothing until the first loop is offered. It needs these system calls:
+/// socketpair, sendmsg, read, pread64, ppoll, sched_yield, close and clock_gettime.
+class OpenClClient : public LoopAccelerator {
+ public:
+  /// `service` is from OpenClService::connect. `module` and `memory` must outlive the client.
+  OpenClClient(Descriptor service, Placement placement, const Module& module, LoopMemory& memory);
+  ~OpenClClient() override;
+
+  LoopResult offer(const LoopLaunch& launch) override;
+  void pass_over(std::string_view reason) override;
+  void ran_on_cpu(const LoopLaunch& launch, std::chrono::nanoseconds time) override;
+
+  /// Call after every call, once the memory has its lent pages back or has been rolled back.
+  LoopTally finish_call();
+
+ private:
+  class Loops;
+  std::unique_ptr<Loops> loops_;
+};
+
+}  // namespace ferry

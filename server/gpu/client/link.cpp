@@ -1,0 +1,74 @@
+#include "server/gpu/client/link.hpp"
+
+#include <sys/socket.h>
+
+#include "common/base/error.hpp"
+
+namespace ferry::opencl {
+
+using namespace std::chrono_literals;
+
+std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
+  if (is_open() || !refusal_.empty()) return refusal_;
+  const bool knocks = !channel_;
+  if (knocks) {
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
+    if (!knock(door_, theirs, memory_file_)) return "the server's OpenCL process is not running";
+    channel_.emplace(std::move(ours));
+    greeted_ = false;
+  }
+  // A process that has started answers well within this time.
+  if (!wait && !channel_->wait(knocks ? 5ms : 0ms)) return "the server's devices are starting";
+  const std::optional<Reply> greeting = receive(cancelled);
+  if (!greeting) return "the server's OpenCL process is not running";
+  refusal_ = greeting->problem();
+  if (refusal_.empty()) {
+    greeted_ = true;
+    greeting_ = greeting->greeting();
+    Request request;
+    request.set_module(module_.data(), module_.size());
+    tell(request);
+  } else {
+    channel_.reset();
+  }
+  return refusal_;
+}
+
+bool Link::has_ended() {
+  if (!is_open() || !channel_->wait(0ms)) return false;
+  receive(nullptr);
+  channel_.reset();
+  return true;
+}
+
+void Link::tell(const Request& request) {
+  // The next request notices a failure.
+  if (is_open()) channel_->send(request);
+}
+
+std::optional<Reply> Link::ask(const Request& request, const std::atomic<bool>* cancelled) {
+  if (!is_open()) return std::nullopt;
+  tell(request);
+  return receive(cancelled);
+}
+
+std::optional<Reply> Link::receive(const std::atomic<bool>* cancelled) {
+  if (!channel_) return std::nullopt;
+  if (may_poll_) channel_->poll();
+  while (cancelled != nullptr && !channel_->wait(10ms)) {
+    if (*cancelled) {
+      channel_.reset();
+      fail("the call was cancelled");
+    }
+  }
+  Reply reply;
+  if (channel_->receive(reply) && reply.failure().empty()) {
+    if (reply.has_placed()) may_poll_ = reply.placed().may_poll();
+    return reply;
+  }
+  ending_ = reply.failure().empty() ? driver_crashed : reply.failure();
+  channel_.reset();
+  return std::nullopt;
+}
+
+}  // namespace ferry::opencl

@@ -1,0 +1,78 @@
+// One run of a loop, or of shares of it, on OpenCL devices.
+//
+// It goes by trial. A kernel gets the pages that the loop needed last time; if it touches any other
+// it stops and names it, its writes are undone, and it runs again with more. Whatever else stops
+// it, a trap included, is left for the threads to meet, so they decide the outcome.
+#pragma once
+
+#include "common/base/stopwatch.hpp"
+#include "server/gpu/client/client.hpp"
+#include "server/gpu/client/lessons.hpp"
+#include "server/gpu/client/residency.hpp"
+
+namespace ferry::opencl {
+
+/// Thrown where a loop turns out to belong on the threads. The devices have changed nothing.
+struct Declined {
+  enum class Kind : uint8_t { once, setback, for_good, session_ended };
+  std::string reason;
+  Kind kind = Kind::once;
+};
+
+[[noreturn]] void session_ended(const Link& link);
+
+LoopCode code_of(const LoopLaunch& launch);
+Request request_about(const LoopCode& code);
+
+/// Every function throws Declined, or Error once the call is cancelled.
+class LoopRun {
+ public:
+  struct Context {
+    LoopMemory& memory;
+    Link& link;
+    Residency& residency;
+    LoopTally& tally;
+  };
+
+  /// Starts the first attempt. After that the link must not be used until `finish` has returned.
+  LoopRun(Context context, const LoopLaunch& launch, const Placed& placed, LoopPages pages);
+
+  /// Waits, and tries again for as long as pages are lacking. A loop that is not split is then
+  /// whole.
+  void finish();
+
+  /// After `finish`, and after the threads have run their share. If this throws, the memory is in
+  /// no particular state.
+  void merge_shares();
+
+  const LoopPages& pages() const { return pages_; }
+  /// Of the last attempt of the share on a device.
+  const Done::Timing& timing(size_t device) const;
+
+ private:
+  struct Part {
+    uint32_t device = 0;
+    uint32_t first = 0;
+    uint32_t count = 0;
+    bool finished = false;
+    PageRuns uploads = {};
+    PageRuns kept = {};
+    PageRuns written = {};
+    Done::Timing timing = {};
+  };
+
+  void send(bool likely_to_finish);
+  Reply receive(const std::atomic<bool>* cancelled);
+  void take(Part& part, const Launched& outcome);
+  void widen(const Launched& outcome, uint32_t round);
+
+  Context context_;
+  LoopLaunch launch_;
+  bool is_split_;
+  LoopPages pages_;
+  PageRuns result_;
+  std::vector<Part> parts_;
+  Stopwatch attempt_;
+};
+
+}  // namespace ferry::opencl

@@ -1,0 +1,73 @@
+// Which of a program's pages are current on each device, and which are current only there.
+#pragma once
+
+#include <vector>
+
+#include "common/protocol/page_runs.hpp"
+#include "server/gpu/client/link.hpp"
+#include "server/gpu/client/loop_memory.hpp"
+
+namespace ferry::opencl {
+
+class Residency final : public PageBorrower {
+ public:
+  /// No kernel is given the pages of the memory's first `null_guard` bytes.
+  Residency(LoopMemory& memory, Link& link, uint32_t null_guard)
+      : memory_(memory), link_(link), null_pages_(pages_of(0, null_guard)) {}
+
+  const PageRuns& null_pages() const { return null_pages_; }
+
+  /// For a new session, which has nothing on its devices.
+  void forget(size_t devices) { copies_.assign(devices, {}); }
+
+  /// Makes pages fresh in the mirror. Returns those that are, which leaves out whole runs.
+  PageRuns fetch(const PageRuns& pages);
+
+  /// Brings home those of `pages` that only a device other than `except` has. False if they are
+  /// lost.
+  bool reclaim(const PageRuns& pages, size_t except);
+
+  /// Of these fresh pages, which no other device has borrowed, those that the device lacks. They
+  /// count as being there from now on.
+  PageRuns take_uploads(size_t device, const PageRuns& pages);
+
+  /// The device's copy of these pages is no good, unless it is the only one.
+  void spoil(size_t device, const PageRuns& pages);
+
+  /// A kernel has written these pages. Device 0 stands for the memory file itself.
+  void borrow(size_t device, const PageRuns& pages);
+  const PageRuns& borrowed(size_t device) const { return copies_[device].borrowed; }
+  const PageRuns& borrowed() const { return borrowed_; }
+  std::optional<PageSpan> give_back(uint32_t page) override;
+
+  /// Whether borrowed pages were asked for and could not be returned.
+  bool lost_pages() const { return lost_pages_; }
+  uint64_t bytes_downloaded() const { return bytes_downloaded_; }
+  double download_seconds() const { return download_seconds_; }
+
+  void finish_call();
+
+ private:
+  struct Copy {
+    /// For each page, the version that the device has, or zero.
+    std::vector<uint64_t> versions;
+    PageRuns borrowed;
+  };
+
+  bool download(size_t device, PageSpan run);
+
+  LoopMemory& memory_;
+  Link& link_;
+  PageRuns null_pages_;
+  std::vector<Copy> copies_;
+
+  // Of the current call.
+  PageRuns fetched_;
+  PageRuns borrowed_;
+  uint32_t download_pages_ = 0;
+  uint64_t bytes_downloaded_ = 0;
+  double download_seconds_ = 0;
+  bool lost_pages_ = false;
+};
+
+}  // namespace ferry::opencl

@@ -1,0 +1,93 @@
+// One program's memory on a device: a buffer in which the offset is the guest address.
+//
+// A buffer that served one program is handed to the next as it is. No bytes leak, because a kernel
+// is only ever allowed pages that its own program has uploaded, and `allow` enforces that.
+#pragma once
+
+#include <deque>
+
+#include "common/protocol/page_runs.hpp"
+#include "server/gpu/daemon/device.hpp"
+
+namespace ferry::opencl {
+
+/// A buffer that is replaced when it is too small.
+class GrowingBuffer {
+ public:
+  /// Returns whether it is a new buffer, whose content is undefined.
+  bool reserve(const cl::CommandQueue& queue, size_t size);
+
+  const cl::Buffer& get() const { return buffer_; }
+  size_t size() const { return size_; }
+
+ private:
+  cl::Buffer buffer_;
+  size_t size_ = 0;
+};
+
+/// The pages that a kernel has asked for, and why its work-items stopped.
+struct KernelReport {
+  uint32_t stop = 0;
+  PageRuns wants_to_read;
+  PageRuns wants_to_write;
+};
+
+/// Commands are queued, not waited for, unless they return something. Refusals throw Error.
+class DeviceMemory {
+ public:
+  explicit DeviceMemory(const Device& device);
+
+  const cl::CommandQueue& queue() const { return queue_; }
+  const cl::Buffer& buffer() const { return memory_.get(); }
+  const cl::Buffer& report_buffer() const { return report_.get(); }
+  uint32_t page_count() const { return page_count_; }
+  /// What all its buffers take on the device.
+  size_t footprint() const;
+
+  /// Readies it for another program.
+  void forget() { uploaded_ = {}; }
+  void resize(uint32_t page_count);
+
+  /// `host` is the address of guest address zero.
+  void upload(const PageRuns& pages, const uint8_t* host);
+  void download(const PageRuns& pages, uint8_t* host);
+
+  /// The table of pages for a kernel that may touch just these.
+  const cl::Buffer& allow(const PageRuns& readable, const PageRuns& writable);
+
+  /// Copies pages aside and back, on the device. `restore` takes the set that `save` took last.
+  void save(const PageRuns& pages);
+  void restore(const PageRuns& pages);
+  /// What the pages that `save` took last held then and hold now, each packed without gaps.
+  void download_both(const PageRuns& pages, std::vector<uint64_t>& then,
+                     std::vector<uint64_t>& now);
+
+  /// At least `size` bytes, holding whatever they held.
+  const cl::Buffer& scratch(size_t size);
+
+  /// Waits for the queue, and leaves the report empty for the next kernel.
+  KernelReport take_report();
+
+ private:
+  struct Table {
+    PageRuns readable;
+    PageRuns writable;
+    GrowingBuffer buffer;
+  };
+
+  void require_uploaded(const PageRuns& pages) const;
+  /// The report's and a table's: two numbers for each page, and two more.
+  size_t table_bytes() const { return (size_t{page_count_} + 1) * sizeof(cl_uint2); }
+
+  cl::CommandQueue queue_;
+  uint32_t page_count_ = 0;
+  PageRuns uploaded_;
+  GrowingBuffer memory_;
+  GrowingBuffer saved_;
+  GrowingBuffer scratch_;
+  GrowingBuffer report_;
+  /// The most recently used first, so that loops that take turns each keep theirs.
+  std::deque<Table> tables_;
+};
+
+}  // namespace ferry::opencl

@@ -1,0 +1,98 @@
+#include "server/gpu/daemon/kernel_cache.hpp"
+
+#include "common/base/error.hpp"
+#include "common/base/stopwatch.hpp"
+#include "translator/opencl/kernel_program.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+constexpr size_t max_kernels = 1024;
+constexpr size_t max_waiting_builds = 64;
+
+}  // namespace
+
+KernelCache::KernelCache(Device device, bool has_f64, ContextProbe& probe,
+                         const BuildContext& context)
+    : device_(std::move(device)),
+      has_f64_(has_f64),
+      probe_(probe),
+      context_(context),
+      builder_([this](const std::stop_token& stop) { build_until(stop); }) {}
+
+std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash,
+                                                         std::shared_ptr<const std::string> module,
+                                                         const LoopCode& loop) {
+  const std::scoped_lock lock(mutex_);
+  auto entry = entries_.find({hash, loop});
+  if (entry == entries_.end()) {
+    if (jobs_.size() == max_waiting_builds) return nullptr;
+    if (entries_.size() == max_kernels) {
+      entries_.erase(
+          std::ranges::min_element(entries_, {}, [](auto& item) { return item.second.last_use; }));
+    }
+    // Not a packaged_task, whose future would keep the module alive.
+    const auto promise = std::make_shared<std::promise<BuiltKernel>>();
+    entry = entries_.try_emplace({hash, loop}).first;
+    entry->second.kernel = std::make_shared<CachedKernel>(promise->get_future());
+    jobs_.emplace_back([this, promise, hash, module = std::move(module), loop] {
+      try {
+        promise->set_value(build(*module, loop));
+      } catch (const Unsuitable&) {
+        promise->set_exception(std::current_exception());
+      } catch (const std::exception& error) {
+        forget(hash, loop);
+        promise->set_exception(std::make_exception_ptr(Error(error.what())));
+      }
+    });
+    has_job_.notify_one();
+  }
+  entry->second.last_use = ++uses_;
+  return entry->second.kernel;
+}
+
+BuiltKernel KernelCache::build(const std::string& module, const LoopCode& loop) {
+  KernelSource source = context_.analysis.translate(module, loop);
+  if (source.needs_f64 && !has_f64_) {
+    throw Unsuitable("it uses f64, which this device lacks or gets wrong");
+  }
+  cl::Program program = compile(write_program(source, loop));
+  std::string().swap(source.text);
+  return {std::move(source), std::move(program)};
+}
+
+cl::Program KernelCache::compile(const std::string& text) {
+  std::string cause;
+  try {
+    context_.driver_cache.remove_damaged();
+    const Watchdog::Guard guard = context_.watchdog.guard_build();
+    const Stopwatch stopwatch;
+    cl::Program program = device_.build(text);
+    context_.driver_cache.record(stopwatch.seconds());
+    return program;
+  } catch (const cl::Error& error) {
+    cause = describe(error);
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  probe_.quit_if_lost(cause);
+  throw Error(cause);
+}
+
+void KernelCache::forget(const std::string& hash, const LoopCode& loop) {
+  const std::scoped_lock lock(mutex_);
+  entries_.erase({hash, loop});
+}
+
+void KernelCache::build_until(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (has_job_.wait(lock, stop, [&] { return !jobs_.empty(); })) {
+    const std::function<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+    lock.lock();
+  }
+}
+
+}  // namespace ferry::opencl

@@ -1,0 +1,79 @@
+#include "server/gpu/daemon/known_loops.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+constexpr size_t max_loops = 1024;
+constexpr size_t max_files = 4096;
+constexpr size_t max_file_bytes = 64 << 10;
+constexpr size_t max_lesson_bytes = 64 << 10;
+
+}  // namespace
+
+KnownLoop::KnownLoop(KernelProfile body, std::string file)
+    : name(body.body().name), file_name(std::move(file)), profile(std::move(body)) {}
+
+std::string KnownLoop::lessons() const {
+  const std::scoped_lock lock(mutex_);
+  return lessons_;
+}
+
+void KnownLoop::keep_lessons(std::string lessons) {
+  const std::scoped_lock lock(mutex_);
+  if (lessons.size() <= max_lesson_bytes) lessons_ = std::move(lessons);
+}
+
+KnownLoops::KnownLoops(std::filesystem::path folder, const SandboxedAnalysis& analysis)
+    : folder_(std::move(folder)), analysis_(analysis) {}
+
+std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::string& module,
+                                            const LoopCode& loop) {
+  std::unique_lock lock(mutex_);
+  auto entry = entries_.find({hash, loop});
+  if (entry == entries_.end()) {
+    lock.unlock();
+    auto known = std::make_shared<KnownLoop>(analysis_.profile(module, loop),
+                                             fmt::format("{}-{}.json", hash, loop.body));
+    try {
+      if (!folder_.empty()) {
+        known->history =
+            schedule::parse_history(as_text(read_file(folder_ / known->file_name, max_file_bytes)));
+      }
+    } catch (const Error&) {
+      // It has none yet.
+    }
+    lock.lock();
+    if (entries_.size() == max_loops) {
+      entries_.erase(
+          std::ranges::min_element(entries_, {}, [](auto& item) { return item.second.last_use; }));
+    }
+    entry = entries_.try_emplace({hash, loop}, Entry{std::move(known)}).first;
+  }
+  entry->second.last_use = ++uses_;
+  return entry->second.loop;
+}
+
+void KnownLoops::save(const KnownLoop& loop, const schedule::History& history) try {
+  if (folder_.empty()) return;
+  std::filesystem::create_directories(folder_);
+  replace_file(folder_ / loop.file_name, to_json(history));
+  if (saves_++ % 256 == 0) prune();
+} catch (const std::runtime_error&) {
+  // The disk is full or read-only.
+}
+
+void KnownLoops::prune() {
+  std::vector<std::pair<std::filesystem::file_time_type, std::filesystem::path>> files;
+  for (const auto& file : std::filesystem::directory_iterator(folder_)) {
+    files.emplace_back(file.last_write_time(), file.path());
+  }
+  std::ranges::sort(files, std::greater());
+  for (size_t i = max_files; i < files.size(); ++i) std::filesystem::remove(files[i].second);
+}
+
+}  // namespace ferry::opencl

@@ -1,0 +1,276 @@
+// ferry-opencl: owns the OpenCL drivers and the scheduler for a server, which starts it.
+//
+// When a driver hangs or loses a context, this process simply ends. Workers then run their loops on
+// threads until the server has started another.
+
+#include <sched.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <future>
+#include <thread>
+
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+#include "common/base/paths.hpp"
+#include "common/base/stopwatch.hpp"
+#include "server/gpu/daemon/arithmetic_check.hpp"
+#include "server/gpu/daemon/confinement.hpp"
+#include "server/gpu/daemon/quit.hpp"
+#include "server/gpu/daemon/session.hpp"
+#include "server/sandbox/sandbox.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+constexpr std::chrono::milliseconds beat_interval(250);
+
+/// Drivers keep their caches in the user's folder for caches, so all the user's servers share them.
+std::filesystem::path driver_cache_folder(const Settings& settings) {
+  for (const auto& [name, rest] :
+       {std::pair("XDG_CACHE_HOME", "ferry/drivers"), std::pair("HOME", ".cache/ferry/drivers")}) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return std::filesystem::path(value) / rest;
+  }
+  if (settings.state().empty()) fail("there is no home folder for the drivers' cache");
+  return settings.state() + "/drivers";
+}
+
+schedule::Options options_of(const Settings& settings) {
+  const auto watts = [](const auto& pair) -> std::optional<schedule::Watts> {
+    if (pair.empty()) return std::nullopt;
+    return schedule::Watts{pair[0], pair[1]};
+  };
+  return {static_cast<schedule::Objective>(settings.objective()),
+          static_cast<schedule::Mapping>(settings.mapping()),
+          static_cast<schedule::Splitting>(settings.splitting()),
+          settings.all_devices(),
+          watts(settings.cpu_watts()),
+          watts(settings.gpu_watts()),
+          settings.survey()};
+}
+
+schedule::Device describe_threads(uint32_t count) {
+  cpu_set_t cores;
+  ::sched_getaffinity(0, sizeof cores, &cores);
+  count = std::min<uint32_t>(count != 0 ? count : CPU_COUNT(&cores), omp::max_team_size);
+  std::string name = fmt::format("{} thread{}", count, count == 1 ? "" : "s");
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (const size_t colon = line.find(": ");
+        line.starts_with("model name") && colon != line.npos) {
+      return {name + " of " + line.substr(colon + 2), false, count};
+    }
+  }
+  return {name, false, count};
+}
+
+schedule::EnergyCounter energy_counter(const cl::Device& device) {
+  std::array<uint8_t, CL_UUID_SIZE_KHR> uuid{};
+  const cl_int status =
+      ::clGetDeviceInfo(device(), CL_DEVICE_UUID_KHR, uuid.size(), uuid.data(), nullptr);
+  return status == CL_SUCCESS ? schedule::nvml_counter(uuid) : nullptr;
+}
+
+class Server {
+ public:
+  Server(Channel& front_door, const Settings& settings)
+      : front_door_(front_door),
+        settings_(settings),
+        placement_(static_cast<Placement>(settings.placement())),
+        folder_(settings.state().empty() ? "" : settings.state() + "/schedule"),
+        watchdog_(std::chrono::milliseconds(settings.patience_milliseconds())),
+        analysis_(private_path("ferry-kernelgen"),
+                  std::chrono::seconds(settings.analysis_seconds()), settings.analysis_bytes()),
+        driver_cache_(driver_cache_folder(settings)),
+        loops_(folder_.empty() ? "" : folder_ / "history", analysis_) {
+    driver_cache_.offer_to_drivers();
+    confine();
+    started_ = std::async(std::launch::async, [this] { start(); });
+  }
+
+  [[noreturn]] void run() {
+    std::thread([this] { beat(); }).detach();
+    for (const Descriptor door(door_descriptor);;) {
+      std::optional<Visitor> visitor = admit(door);
+      try {
+        if (visitor) std::thread(&Server::serve, this, std::move(*visitor)).detach();
+      } catch (const std::system_error& error) {
+        fmt::print(stderr, "ferry-opencl: cannot serve another program: {}\n", error.what());
+      }
+    }
+  }
+
+ private:
+  /// While the process has one thread and no driver.
+  void confine() {
+    FileRules rules{.secrets = {settings_.secrets().begin(), settings_.secrets().end()},
+                    .writable = {driver_cache_.folder(), folder_},
+                    .programs = {private_path("ferry-kernelgen")}};
+    if (!folder_.empty()) {
+      rules.secrets.emplace_back(settings_.state());
+      std::error_code read_only;
+      std::filesystem::create_directories(folder_, read_only);
+    }
+    // A rule holds for a file and not its name, and `ferry calibrate` keeps replacing this one.
+    if (!settings_.survey().empty()) {
+      rules.writable.push_back(std::filesystem::absolute(settings_.survey()).parent_path());
+    }
+    sandbox::drop_capabilities();
+    facts_.set_sees_all_files(!confine_files(rules));
+    try {
+      confine_calls();
+    } catch (const Error&) {
+      // The server has reported a kernel without seccomp at its start.
+    }
+  }
+
+  void start() try {
+    driver_cache_.remove_damaged();
+    const Stopwatch stopwatch;
+    const Watchdog::Guard guard = watchdog_.guard_build();
+    std::multimap<bool, cl::Device> gpus_first;
+    for (const cl::Device& device : find_devices()) gpus_first.emplace(!is_gpu(device), device);
+    for (const auto& [is_other, device] : gpus_first) {
+      Heartbeat::Device& entry = *facts_.add_devices();
+      entry.set_name(name_of(device));
+      entry.set_is_gpu(!is_other);
+      try {
+        start_device(device, entry);
+      } catch (const cl::Error& error) {
+        entry.set_problem(describe(error));
+      } catch (const Error& error) {
+        entry.set_problem(error.what());
+      }
+    }
+    driver_cache_.record(stopwatch.seconds());
+    start_scheduler();
+    facts_.set_started(true);
+  } catch (const cl::Error& error) {
+    quit(describe(error));
+  }
+
+  void start_device(const cl::Device& handle, Heartbeat::Device& entry) {
+    const bool has_gpu = !stations_.empty() && is_gpu(stations_.front().device().handle());
+    if (!entry.is_gpu() && !settings_.all_devices() &&
+        (placement_ != Placement::opencl || has_gpu)) {
+      fail("it runs on the same cores as the threads; --devices all uses it anyway");
+    }
+    if (!handle.getInfo<CL_DEVICE_ENDIAN_LITTLE>()) fail("it is big-endian");
+    const Device device(handle);
+    if (const std::string flaw = check_arithmetic<float>(device); !flaw.empty()) fail("{}", flaw);
+    entry.set_has_f64(check_arithmetic<double>(device).empty());
+    stations_.emplace_back(device, entry.has_f64(),
+                           BuildContext{analysis_, driver_cache_, watchdog_});
+  }
+
+  void start_scheduler() {
+    std::vector<schedule::Device> devices = {describe_threads(settings_.threads())};
+    std::vector<schedule::EnergyCounter> counters = {schedule::rapl_counter()};
+    for (std::map<std::string, int> namesakes; const Station& station : stations_) {
+      const cl::Device& handle = station.device().handle();
+      std::string name = name_of(handle);
+      if (const int number = ++namesakes[name]; number > 1) name += fmt::format(" #{}", number);
+      devices.push_back({name, is_gpu(handle), handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()});
+      counters.push_back(energy_counter(handle));
+    }
+    scheduler_.emplace(load_model(), devices, std::move(counters), options_of(settings_));
+    if (!settings_.survey().empty()) std::ofstream(settings_.survey()) << devices.size() << "\n";
+    facts_.set_model(scheduler_->hardware_of_model());
+  }
+
+  schedule::Model load_model() {
+    const std::filesystem::path path = folder_ / "model.json";
+    try {
+      if (!folder_.empty() && std::filesystem::exists(path)) {
+        return schedule::parse_model(read_text(path));
+      }
+    } catch (const std::runtime_error& error) {
+      facts_.set_model_problem(
+          printable(fmt::format("cannot use {}: {:.200}", path.native(), error.what())));
+    }
+    return schedule::shipped_model();
+  }
+
+  Heartbeat report() {
+    const schedule::Figures figures = scheduler_->tick();
+    const std::vector<schedule::Device>& devices = scheduler_->devices();
+    Heartbeat beat = facts_;
+    // Without a device to choose, loops do not pass through here.
+    for (size_t i = 0; i < devices.size() && !stations_.empty(); ++i) {
+      Heartbeat::Processor& entry = *beat.add_processors();
+      entry.set_name(devices[i].name);
+      entry.set_is_gpu(devices[i].is_gpu);
+      entry.set_loops(figures.devices[i].loops);
+      entry.set_busy_seconds(figures.devices[i].busy_seconds);
+      entry.set_queued(figures.devices[i].queued);
+      entry.set_joules(figures.devices[i].joules);
+      entry.set_energy_measured(figures.devices[i].energy_measured);
+    }
+    for (const schedule::Choice& choice : figures.choices) {
+      Heartbeat::Choice& entry = *beat.add_choices();
+      entry.set_loop(choice.loop);
+      entry.set_iterations(choice.share.iterations);
+      entry.set_device(devices[choice.share.device].name);
+      entry.set_basis(std::string(to_string(choice.basis)));
+      entry.set_waited_seconds(choice.waited_seconds);
+      entry.set_predicted_seconds(choice.share.predicted_seconds);
+      entry.set_actual_seconds(choice.actual_seconds);
+    }
+    return beat;
+  }
+
+  void beat() {
+    while (!watchdog_.overdue()) {
+      if (driver_cache_.is_deleted()) quit("the drivers' cache folder has been deleted");
+      const bool started = started_.wait_for(beat_interval) == std::future_status::ready;
+      if (!front_door_.send(started ? report() : Heartbeat())) std::_Exit(0);
+      if (started) std::this_thread::sleep_for(beat_interval);
+    }
+    quit("a call into the driver has not returned in time");
+  }
+
+  void serve(Visitor visitor) try {
+    started_.wait();
+    Channel channel(std::move(visitor.socket));
+    if (stations_.empty()) {
+      Reply refusal;
+      refusal.set_problem(placement_ == Placement::opencl || settings_.all_devices()
+                              ? "the server has no usable OpenCL device"
+                              : "the server has no usable GPU");
+      channel.send(refusal);
+      return;
+    }
+    serve_session(channel, visitor.memory,
+                  {placement_, watchdog_, driver_cache_, stations_, *scheduler_, loops_});
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "ferry-opencl: {}\n", error.what());
+  }
+
+  Channel& front_door_;
+  Settings settings_;
+  Placement placement_;
+  std::filesystem::path folder_;
+  Watchdog watchdog_;
+  SandboxedAnalysis analysis_;
+  DriverCache driver_cache_;
+  KnownLoops loops_;
+  // These three are whole once `started_` is ready.
+  Heartbeat facts_;
+  std::deque<Station> stations_;
+  std::optional<schedule::Scheduler> scheduler_;
+  std::future<void> started_;
+};
+
+}  // namespace
+}  // namespace ferry::opencl
+
+int main() try {
+  using namespace ferry::opencl;
+  Channel front_door{ferry::Descriptor(heartbeat_descriptor)};
+  Settings settings;
+  if (!front_door.receive(settings)) quit("this program is started by `ferry serve`");
+  (new Server(front_door, settings))->run();
+} catch (const std::exception& error) {
+  ferry::opencl::quit(error.what());
+}

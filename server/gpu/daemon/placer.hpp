@@ -1,0 +1,71 @@
+// One session's dealings with the scheduler.
+#pragma once
+
+#include <functional>
+
+#include "common/base/stopwatch.hpp"
+#include "server/gpu/channel.hpp"
+#include "server/gpu/daemon/fleet.hpp"
+#include "server/gpu/daemon/survey.hpp"
+
+namespace ferry::opencl {
+
+/// Nothing that the worker sends is trusted. Refusals throw Error.
+class Placer {
+ public:
+  Placer(const Fleet& fleet, std::string module);
+  Placer(const Placer&) = delete;
+  Placer& operator=(const Placer&) = delete;
+  ~Placer();
+
+  /// Waits for the loop's turn, unless `abandoned` gives true. `memory` is the worker's.
+  void place(const LoopCode& code, const Place& request, std::span<const uint8_t> memory,
+             const std::function<bool()>& abandoned, Placed& reply);
+
+  /// The kernel of the loop whose turn it is, for a device that has a share of it.
+  std::shared_ptr<CachedKernel> kernel(const LoopCode& code, size_t device) const;
+
+  void done(const Done& report);
+  /// Call between requests. While other programs wait, this one keeps its device for the rest of
+  /// its turn, as long as its requests follow one another closely.
+  void hold_on(const Channel& channel);
+  void downloaded(double bytes, double seconds);
+  void keep_lessons(const LoopCode& code, const std::string& lessons);
+  void end_call();
+
+ private:
+  struct Loop {
+    std::shared_ptr<KnownLoop> known;
+    /// For each device.
+    std::vector<std::shared_ptr<CachedKernel>> kernels;
+    bool has_news = false;
+  };
+
+  std::shared_ptr<KnownLoop> look_up(const LoopCode& code);
+  schedule::Request describe(const KnownLoop& known, const LoopCode& code, const Place& request,
+                             std::span<const uint8_t> memory);
+  bool is_wanted(size_t device) const;
+  std::string obstacle(Loop& loop, const LoopCode& code, const Place& request, size_t device,
+                       bool wait);
+  std::string admit_devices(Loop& loop, const LoopCode& code, const Place& request,
+                            schedule::Request& job);
+  void let_go() { last_grant_.reset(); }
+  void save_histories();
+
+  const Fleet& fleet_;
+  std::shared_ptr<const std::string> module_;
+  std::string hash_;
+  std::map<LoopCode, Loop> loops_;
+  std::map<LoopCode, Error> failures_;
+  std::optional<Survey> survey_;
+  Stopwatch since_saving_;
+
+  LoopCode current_;
+  std::unique_ptr<schedule::Scheduler::Grant> grant_;
+  std::unique_ptr<schedule::Scheduler::Grant> last_grant_;
+  bool goes_on_unasked_ = false;
+  /// Those of the last loop.
+  std::vector<size_t> warm_devices_;
+};
+
+}  // namespace ferry::opencl

@@ -1,1 +1,0 @@
-ferry_test(calibration_test LABEL calibration SOURCES training_test.cpp LIBRARIES ferry_calibration)

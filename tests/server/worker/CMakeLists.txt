@@ -1,1 +1,0 @@
-ferry_test(mirror_test SOURCES mirror_test.cpp LIBRARIES ferry_mirror)

@@ -1,1 +1,0 @@
-ferry_test(support_test SOURCES file_test.cpp free_memory_test.cpp)

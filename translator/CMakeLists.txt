@@ -1,0 +1,8 @@
+ferry_library(ferry_translator *.cpp */*.cpp USES ferry_ir ferry_protocol)
+ferry_embed(ferry_translator operators.h operators)
+ferry_embed(ferry_translator simd_operators.h simd_operators)
+ferry_embed(ferry_translator ${PROJECT_SOURCE_DIR}/vm/native/native_abi.h native_abi)
+ferry_embed(ferry_translator c/c_prelude.h c_prelude)
+ferry_embed(ferry_translator opencl/prelude.cl opencl_prelude)
+ferry_embed(ferry_translator opencl/kernels.cl opencl_kernels)
+ferry_embed(ferry_translator opencl/sign_operators.cl opencl_sign_operators)

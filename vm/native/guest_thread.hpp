@@ -1,0 +1,109 @@
+// A thread that runs compiled code, and the ways to get it out: traps, faults and interrupts.
+//
+// 1. Compiled code is left by a jump to the innermost `run`, so no frame that the jump passes may
+//    hold anything with a destructor.
+// 2. A signal makes that jump only while the thread is in compiled code, or for a fault in guest
+//    memory. Host code that compiled code calls is bracketed by `leave_guest` and `resume_guest`.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <csetjmp>
+#include <csignal>
+#include <optional>
+
+#include "vm/native/guest_memory.hpp"
+#include "vm/native/native_abi.h"
+#include "vm/native/outcome.hpp"
+
+namespace ferry {
+
+/// Why a call ends early.
+struct Stop {
+  Outcome::Kind kind = Outcome::Kind::done;
+  Trap trap = Trap::none;
+  const char* reason = "";
+  std::optional<uint32_t> import = {};  ///< The function that a host call names.
+};
+
+/// The first cause that any of a call's threads meets.
+class FirstStop {
+ public:
+  /// Safe in a signal handler. Returns whether it was the first.
+  bool note(const Stop& stop) {
+    if (taken_.exchange(true)) return false;
+    stop_ = stop;
+    return true;
+  }
+  /// Once the threads have stopped.
+  std::optional<Stop> take() {
+    if (!taken_.load(std::memory_order_relaxed)) return std::nullopt;
+    taken_ = false;
+    return stop_;
+  }
+
+ private:
+  std::atomic<bool> taken_ = false;
+  Stop stop_;
+};
+
+/// What the threads of one Runner share.
+struct GuestProcess {
+  GuestMemory& memory;
+  uint32_t null_guard = 0;
+  FirstStop first_stop = {};
+  std::atomic<bool> cancel_requested = false;
+};
+
+class alignas(128) GuestThread : public FerryContext {
+ public:
+  /// Takes over the signals, the first time.
+  GuestThread(GuestProcess& process, const FerryContext& context);
+
+  /// Calls `entry` on this thread. False if it stopped. It nests by way of host code.
+  bool run(FerryEntry* entry, uint32_t depth, const uint64_t* arguments, uint64_t* results);
+
+  void leave_guest() { set_in_guest(false); }
+  void resume_guest() {
+    set_in_guest(true);
+    if (must_stop()) unwind();
+  }
+
+  /// Notes the cause and unwinds.
+  [[noreturn]] void stop(const Stop& stop);
+  [[noreturn]] void stop(Trap cause) { stop({Outcome::Kind::trap, cause}); }
+  /// Unwinds for a cause that is known already.
+  [[noreturn]] void unwind();
+
+  /// Traps unless this thread's own stack has room for host code.
+  void check_native_stack();
+
+  /// From any thread, after making `must_stop` true.
+  void signal() const;
+  bool must_stop() const { return interrupted || process_.cancel_requested; }
+
+  GuestProcess& process() const { return process_; }
+
+  std::atomic<bool> interrupted = false;
+  uint32_t depth_left = 0;  ///< For what the OpenMP runtime calls.
+
+ private:
+  static void on_fault(int number, siginfo_t* info, void* machine);
+  static void on_interrupt(int number);
+  void settle_fault(uint64_t offset, bool is_write);
+
+  void set_in_guest(bool value) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    in_guest_.store(value, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  GuestProcess& process_;
+  std::jmp_buf* landing_ = nullptr;
+  uintptr_t stack_limit_ = 0;
+  std::atomic<bool> in_guest_ = false;
+  std::atomic<pid_t> thread_id_ = 0;  ///< Zero outside `run`.
+};
+
+}  // namespace ferry

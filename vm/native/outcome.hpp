@@ -1,0 +1,29 @@
+// How a call of compiled code ended.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/wasm/trap.hpp"
+#include "common/wasm/types.hpp"
+
+namespace ferry {
+
+struct Outcome {
+  enum class Kind : uint8_t {
+    done,
+    trap,       ///< The device might not trap: compiled code may give up early, but never late.
+    host_call,  ///< The call needs the device.
+    abandoned,  ///< By `cancel`, the GuestMemory or the LoopAccelerator.
+  };
+  Kind kind = Kind::done;
+  Trap trap = Trap::none;
+  /// Unless done, why: the trap's description, the import's name, and so on. Printable.
+  std::string reason = {};
+  std::vector<Value> results = {};
+  /// If a team was held to the device's size: to what, and why.
+  std::string held_team = {};
+};
+
+}  // namespace ferry

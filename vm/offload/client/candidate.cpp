@@ -1,0 +1,56 @@
+#include "vm/offload/client/candidate.hpp"
+
+namespace ferry {
+
+void Candidate::account(const Reply& reply, bool raced, uint64_t memory_size) {
+  report.traffic += reply.traffic;
+  if (raced && reply.reached_server) ++report.races;
+  if (reply.status == Reply::Status::declined || reply.status == Reply::Status::broken) {
+    ++report.fallbacks;
+    hindrance = reply.reason;
+    if (reply.status == Reply::Status::declined) backoff.declined();
+  } else if (reply.status == Reply::Status::withdrawn && reply.reached_server) {
+    backoff.lost(static_cast<double>(reply.traffic.bytes_sent), static_cast<double>(memory_size));
+  }
+}
+
+FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& obstacle) const {
+  FunctionReport summary = report;
+  summary.name = profile.name;
+  summary.local_calls += gatekeeper.gate().passed;
+  const std::string here = format_seconds(forecast.local);
+  const bool guessed = forecast.basis != Forecast::Basis::experience || report.local_seconds == 0;
+  std::string& reason = summary.reason;
+  if (report.offloaded_calls > 0) {
+    reason =
+        format_seconds(report.offloaded_seconds / static_cast<double>(report.offloaded_calls)) +
+        " there";
+    if (forecast.basis != Forecast::Basis::none) {
+      reason = fmt::format("{}{} here, {}", guessed ? "an estimated " : "", here, reason);
+    }
+  } else if (summary.local_calls == 0) {
+    reason = "not called, or only inside offloaded calls and parallel regions";
+  } else if (!obstacle.empty()) {
+    reason = obstacle;
+  } else if (hindrance.empty() && forecast.longest_local < shortest_offload) {
+    reason = "its calls are too short for a trip";
+  } else if (hindrance.empty() && report.held_back > 0) {
+    reason = here + " here";
+  } else if (hindrance.empty()) {
+    const double there = forecast.remote(link, upload_bytes) + result_bytes / link.bandwidth;
+    reason = there >= forecast.local
+                 ? fmt::format("{} here, an estimated {} there", here, format_seconds(there))
+                 : fmt::format("{} here, which was over before the server could finish", here);
+  }
+  if (!hindrance.empty() && hindrance != reason) {
+    reason += fmt::format("{}stayed here: {}", reason.empty() ? "" : "; a call ", hindrance);
+  }
+  if (report.held_back > 0) {
+    reason += fmt::format("; the server was too busy for {} of its calls", report.held_back);
+  }
+  if (!held_team.empty()) reason += "; its team was held to " + held_team;
+  for (const std::string& cause : report.loops.reasons) reason += "; not on OpenCL: " + cause;
+  return summary;
+}
+
+}  // namespace ferry

@@ -1,0 +1,209 @@
+// Sets the engine up and takes it down.
+#include "vm/offload/client/offloader.hpp"
+
+#include <fnmatch.h>
+
+#include "common/base/sha256.hpp"
+#include "common/base/text.hpp"
+#include "vm/offload/client/engine.hpp"
+
+namespace ferry {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long a module without a profile waits for the server's before it starts. Calls that begin
+/// before the profile arrives stay on the device.
+constexpr auto profile_wait = 130ms;
+
+bool matches(const std::string& glob, const FunctionProfile& function) {
+  // As a glob, a name such as func[64] would not match itself.
+  return glob == function.name || glob == function.source_function() ||
+         ::fnmatch(glob.c_str(), function.source_function().c_str(), 0) == 0 ||
+         ::fnmatch(glob.c_str(), function.name.c_str(), 0) == 0;
+}
+
+}  // namespace
+
+Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions options)
+    : module_(std::move(module)), options_(std::move(options)), globals_(*module_) {
+  if (options_.mode == OffloadMode::always && options_.server.empty()) {
+    fail("--offload always needs a server; give --server HOST:PORT, or --server local");
+  }
+  const bool local = options_.server == "local";
+  const Address address =
+      local || options_.server.empty() ? Address{} : Address::parse(options_.server);
+  if (!options_.costs.empty()) costs_ = read_costs(options_.costs, sha256(as_text(module_->bytes)));
+  bool lost_pins = false;
+  try {
+    if (std::optional<Profile> profile = embedded_profile(*module_)) take_profile(*profile);
+  } catch (const Error& error) {
+    if (options_.warn)
+      options_.warn(fmt::format("ignoring the module's profile: {}", error.what()));
+    // The server's profile, which would stand in for it, knows of no pins.
+    const auto text = as_text(module_->find_custom_section(profile_section)->content);
+    lost_pins = text.find("pinned") != std::string_view::npos;
+  }
+
+  if (options_.mode == OffloadMode::never) {
+    obstacle_ = "--offload never";
+  } else if (options_.server.empty()) {
+    obstacle_ = "there is no --server";
+  } else if (const char* obstacle = lost_pins
+                                        ? "its unreadable profile pins functions to the device"
+                                        : wire::obstacle(*module_)) {
+    obstacle_ = obstacle;
+    if (options_.warn) options_.warn(obstacle_ + "; calls stay on the device");
+  }
+  if (!obstacle_.empty()) return;
+
+  try {
+    start_link(address);
+  } catch (const std::system_error& error) {
+    // The system has no thread or process to spare, and the program may need none.
+    local_server_.reset();
+    journal_.reset();
+    obstacle_ = fmt::format("offloading cannot start: {}", error.what());
+    if (options_.warn) options_.warn(obstacle_ + "; calls stay on the device");
+  }
+}
+
+void Offloader::Engine::start_link(const Address& address) {
+  if (options_.server == "local") local_server_.emplace();
+  journal_.emplace(*module_, options_.max_undo);
+  link_.emplace(*module_, options_, local_server_ ? &*local_server_ : nullptr);
+  context_.emplace(ExchangeContext{*module_, options_, globals_, *journal_, *link_});
+  Courier::TakeProfile take;
+  if (!profile_)
+    take = [this](const std::string& json) { take_profile(parse_profile(json, *module_)); };
+  courier_.emplace(*context_, address, std::move(take));
+}
+
+Offloader::Engine::~Engine() { detach(); }
+
+void Offloader::Engine::attach(Instance& instance) {
+  if (!offloads() && !options_.count_calls) return;
+  if (journal_) journal_->attach(instance.memory());
+  instance.set_interceptor(this);
+  {
+    const std::lock_guard lock(setup_mutex_);
+    instance_ = &instance;
+    if (profile_) return install_candidates();
+  }
+  if (!offloads()) return;
+  const bool patient = options_.mode == OffloadMode::always || local_server_;
+  courier_->await_connection(Clock::now() + (patient ? 1min : profile_wait));
+}
+
+void Offloader::Engine::take_profile(Profile profile) {
+  std::erase_if(profile.functions, [](const FunctionProfile& f) { return !f.candidate; });
+  for (const std::string& glob : options_.only) {
+    const auto fits = [&](const FunctionProfile& function) { return matches(glob, function); };
+    if (options_.warn && std::ranges::none_of(profile.functions, fits)) {
+      options_.warn(fmt::format("--only {} matches no candidate; `ferry profile` lists them",
+                                printable(glob)));
+    }
+  }
+  std::erase_if(profile.functions, [&](const FunctionProfile& function) {
+    const auto fits = [&](const std::string& glob) { return matches(glob, function); };
+    return !options_.only.empty() && std::ranges::none_of(options_.only, fits);
+  });
+  const std::lock_guard lock(setup_mutex_);
+  profile_ = std::move(profile);
+  if (instance_ != nullptr) install_candidates();
+}
+
+void Offloader::Engine::install_candidates() {
+  candidates_.resize(module_->functions.size());
+  for (const FunctionProfile& function : profile_->functions) {
+    auto& candidate = candidates_[function.index] = std::make_unique<Candidate>(
+        function, module_->type_of(function.index), instance_->call_gate(function.index));
+    if (auto kept = costs_.functions.extract(function.index)) {
+      candidate->history = std::move(kept.mapped());
+    }
+  }
+  for (const FunctionProfile& function : profile_->functions) {
+    instance_->set_intercepted(function.index, true);
+  }
+}
+
+void Offloader::Engine::keep_private(ByteSpan bytes) {
+  if (journal_ && instance_ != nullptr) journal_->keep_private(bytes);
+}
+
+void Offloader::Engine::release_private(ByteSpan bytes) {
+  if (!journal_) return;
+  const auto lock = journal_->lock();
+  journal_->tracker().release_private(bytes);
+}
+
+void Offloader::Engine::keep_until_touched(ByteSpan bytes) {
+  if (!journal_) return;
+  const auto lock = journal_->lock();
+  journal_->tracker().keep_until_touched(bytes);
+}
+
+void Offloader::Engine::detach() {
+  if (courier_) courier_->stop();
+  local_server_.reset();
+  if (instance_ == nullptr) return;
+  if (courier_) collect_errands();
+  for (const auto& candidate : candidates_) {
+    if (candidate) instance_->set_intercepted(candidate->profile.index, false);
+  }
+  instance_->set_interceptor(nullptr);
+  instance_ = nullptr;
+}
+
+Report Offloader::Engine::finish() {
+  detach();
+  Report report;
+  if (courier_) {
+    report.traffic = link_->traffic();
+    report.problem = courier_->problem();
+  }
+  for (const auto& candidate : candidates_) {
+    if (!candidate) continue;
+    report.functions.push_back(candidate->summary(link_ ? link_->estimate() : LinkEstimate{},
+                                                  obstacle_.empty() ? report.problem : obstacle_));
+    if (!candidate->history.kinds.empty()) {
+      costs_.functions[candidate->profile.index] = candidate->history;
+    }
+  }
+  if (!options_.costs.empty() && offloads()) {
+    try {
+      write_costs(options_.costs, sha256(as_text(module_->bytes)), costs_);
+    } catch (const Error& error) {
+      // The program has run, and its status and report must not be lost over this.
+      if (options_.warn) options_.warn(fmt::format("costs were not saved: {}", error.what()));
+    }
+  }
+  return report;
+}
+
+Offloader::Offloader(std::shared_ptr<const Module> module, OffloadOptions options)
+    : engine_(std::make_unique<Engine>(std::move(module), std::move(options))) {}
+
+Offloader::~Offloader() = default;
+
+void Offloader::prepare(InstanceOptions& options) const {
+  options.watch_writes = engine_->offloads();
+}
+
+void Offloader::attach(Instance& instance) { engine_->attach(instance); }
+
+void Offloader::keep_private(uint32_t address, uint32_t size) {
+  engine_->keep_private({address, uint64_t{address} + size});
+}
+
+void Offloader::release_private(uint32_t address, uint32_t size) {
+  engine_->release_private({address, uint64_t{address} + size});
+}
+
+void Offloader::keep_until_touched(uint32_t address, uint32_t size) {
+  engine_->keep_until_touched({address, uint64_t{address} + size});
+}
+
+Report Offloader::finish() { return engine_->finish(); }
+
+}  // namespace ferry

@@ -1,0 +1,156 @@
+#include "vm/offload/client/report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace ferry {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+constexpr int report_version = 1;
+/// A loop that is being placed passes through several reasons before its lasting one.
+constexpr size_t max_reasons = 32;
+
+void add_traffic(json& object, const Traffic& traffic) {
+  object["bytes_sent"] = traffic.bytes_sent;
+  object["bytes_received"] = traffic.bytes_received;
+  object["round_trips"] = traffic.round_trips;
+}
+
+json entry(const FunctionReport& function) {
+  json object = {{"name", function.name},
+                 {"local_calls", function.local_calls},
+                 {"offloaded_calls", function.offloaded_calls},
+                 {"fallbacks", function.fallbacks},
+                 {"races", function.races},
+                 {"held_back", function.held_back},
+                 {"waits", function.waits}};
+  add_traffic(object, function.traffic);
+  object["ran_on"] = {{"native", function.ran_native}, {"opencl", function.ran_opencl}};
+  object["opencl"] = {{"loops", function.loops.on_opencl},
+                      {"loops_on_threads", function.loops.on_threads},
+                      {"kernel_seconds", function.loops.kernel_seconds},
+                      {"bytes_uploaded", function.loops.bytes_uploaded},
+                      {"bytes_downloaded", function.loops.bytes_downloaded}};
+  object["choices"] = json::array();
+  for (const LoopChoice& choice : function.loops.choices) {
+    object["choices"].push_back({{"device", choice.device},
+                                 {"basis", choice.basis},
+                                 {"loops", choice.loops},
+                                 {"iterations", choice.iterations},
+                                 {"predicted_seconds", choice.predicted_seconds},
+                                 {"actual_seconds", choice.actual_seconds}});
+  }
+  object["local_seconds"] = function.local_seconds;
+  object["offloaded_seconds"] = function.offloaded_seconds;
+  object["server_seconds"] = function.server_seconds;
+  object["reason"] = function.reason;
+  return object;
+}
+
+std::string format_bytes(uint64_t bytes) {
+  if (bytes < 10'000) return fmt::format("{} B", bytes);
+  if (bytes < 1'000'000) return fmt::format("{} kB", bytes / 1000);
+  return fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6);
+}
+
+}  // namespace
+
+Traffic& operator+=(Traffic& sum, const Traffic& other) {
+  sum.bytes_sent += other.bytes_sent;
+  sum.bytes_received += other.bytes_received;
+  sum.round_trips += other.round_trips;
+  return sum;
+}
+
+void add_reason(LoopReport& loops, const std::string& reason) {
+  if (loops.reasons.size() < max_reasons && std::ranges::count(loops.reasons, reason) == 0) {
+    loops.reasons.push_back(reason);
+  }
+}
+
+LoopReport& operator+=(LoopReport& sum, const LoopReport& other) {
+  sum.on_opencl += other.on_opencl;
+  sum.on_threads += other.on_threads;
+  sum.kernel_seconds += other.kernel_seconds;
+  sum.bytes_uploaded += other.bytes_uploaded;
+  sum.bytes_downloaded += other.bytes_downloaded;
+  for (const std::string& reason : other.reasons) add_reason(sum, reason);
+  for (const LoopChoice& choice : other.choices) add_choice(sum.choices, choice);
+  return sum;
+}
+
+std::string format_seconds(double seconds) {
+  const auto [unit, scale] = seconds >= 1      ? std::pair("s", 1.0)
+                             : seconds >= 1e-3 ? std::pair("ms", 1e3)
+                                               : std::pair("us", 1e6);
+  return fmt::format("{:.{}f} {}", seconds * scale, seconds * scale < 10 ? 1 : 0, unit);
+}
+
+std::string v2::to_json(const Report& report) {
+  json object = {{"version", report_version}, {"functions", json::array()}};
+  for (const FunctionReport& function : report.functions) {
+    object["functions"].push_back(entry(function));
+  }
+  add_traffic(object, report.traffic);
+  object["problem"] = report.problem;
+  return object.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
+}
+
+std::string v2::to_table(const Report& report) {
+  using Row = std::array<std::string, 9>;
+  std::vector<Row> rows = {
+      {"function", "device", "server", "opencl", "fallbacks", "sent", "received", "trips", "why"}};
+  size_t idle = 0;
+  for (const FunctionReport& function : report.functions) {
+    if (function.local_calls + function.offloaded_calls == 0) {
+      ++idle;
+      continue;
+    }
+    rows.push_back({function.name, std::to_string(function.local_calls),
+                    std::to_string(function.ran_native), std::to_string(function.ran_opencl),
+                    std::to_string(function.fallbacks), format_bytes(function.traffic.bytes_sent),
+                    format_bytes(function.traffic.bytes_received),
+                    std::to_string(function.traffic.round_trips), function.reason});
+  }
+  std::array<size_t, 8> widths{};
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < widths.size(); ++i) {
+      widths[i] = std::max(widths[i], std::min<size_t>(row[i].size(), 48));
+    }
+  }
+  std::string table;
+  for (const Row& row : rows) {
+    table += fmt::format("{:<{}}", row[0], widths[0]);
+    for (size_t i = 1; i < widths.size(); ++i) table += fmt::format("  {:>{}}", row[i], widths[i]);
+    table += fmt::format("  {}\n", row.back());
+  }
+  for (const FunctionReport& function : report.functions) {
+    for (const LoopChoice& choice : function.loops.choices) {
+      table +=
+          fmt::format("{}: {} loop{} of {} iterations in all on {} ({}): predicted {}, took {}.\n",
+                      function.name, choice.loops, choice.loops == 1 ? "" : "s", choice.iterations,
+                      choice.device, choice.basis, format_seconds(choice.predicted_seconds),
+                      format_seconds(choice.actual_seconds));
+    }
+  }
+  if (report.functions.empty()) {
+    table =
+        "No function was a candidate. `ferry profile` says why; a module that `ferry cc` did "
+        "not build gets its candidates from a server.\n";
+  }
+  if (idle > 0) table += fmt::format("Candidates that the device itself never called: {}.\n", idle);
+  if (report.traffic.round_trips > 0) {
+    table += fmt::format("In all: {} sent, {} received, {} round trips.\n",
+                         format_bytes(report.traffic.bytes_sent),
+                         format_bytes(report.traffic.bytes_received), report.traffic.round_trips);
+  }
+  if (!report.problem.empty()) table += fmt::format("Last problem: {}.\n", report.problem);
+  return table;
+}
+
+}  // namespace ferry

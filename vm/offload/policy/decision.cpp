@@ -1,0 +1,207 @@
+#include "vm/offload/policy/decision.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ferry {
+namespace {
+
+/// In the times of a local call, so that timing one more costs at most about 3%.
+constexpr double recheck_after = 32;
+/// In bytes a second.
+constexpr double undo_bandwidth = 2e9;
+/// An undo log of this size, or this part of the memory in use, needs no promise of a gain.
+constexpr double spare_bytes = 2 << 20;
+constexpr double spare_share = 0.1;
+/// To hold more, as a log or as a result, a call that the server has not timed must promise to take
+/// this many times less.
+constexpr double doubt = 2;
+/// A call of unknown length that revisits its memory is taken to pass over it so many times.
+constexpr double usual_passes = 64;
+/// A probe of the link lasts for so long at most, and probes keep it busy for this part of the
+/// time.
+constexpr double probe_seconds = 0.1;
+constexpr double probe_share = 1.0 / 300;
+
+/// A gain must be clear, since both times are predictions.
+bool gains(double local, double remote) { return local > std::max(remote * 1.1, shortest_offload); }
+
+double spare_memory(const Situation& situation) {
+  return std::max(spare_bytes, situation.memory_in_use * spare_share);
+}
+
+bool races_cheaply(const Situation& situation) {
+  return situation.undo_bytes / undo_bandwidth <= situation.forecast.longest_local / 50;
+}
+
+}  // namespace
+
+LinkEstimate LinkEstimate::from_round_trip(double round_trip) {
+  round_trip = std::max(round_trip, 20e-6);
+  return {round_trip, std::min(65536 / round_trip, 1e9)};
+}
+
+void LinkEstimate::observe(double time, double trips, double bytes) {
+  if (time <= 0) return;
+  const double moving = bytes / bandwidth;
+  if (moving < trips * round_trip / 2 && bytes < 16384 * trips) {
+    // One slow trip is more often a busy processor than a changed link.
+    const double sample = std::max(time - moving, time / 2) / trips;
+    round_trip +=
+        (std::min(sample, 4 * round_trip) - round_trip) * (sample < round_trip ? 0.5 : 0.2);
+  } else {
+    bandwidth = std::sqrt(bandwidth * bytes / std::max(time - trips * round_trip, time / 4));
+  }
+}
+
+double Forecast::remote(const LinkEstimate& link, double upload_bytes) const {
+  return trips * link.round_trip + std::max(bytes, upload_bytes) / link.bandwidth + server;
+}
+
+namespace {
+
+/// Whether it is time to see if the link has become good enough.
+bool link_needs_probe(const Situation& situation) {
+  const double bytes =
+      std::max(situation.upload_bytes + situation.result_bytes, situation.forecast.bytes);
+  const double busy = std::min(bytes / situation.link.bandwidth, probe_seconds);
+  return situation.link_outdated || situation.link_age > memory_seconds + busy / probe_share;
+}
+
+/// The call should gain once the mirror is warm, when it takes `steady` seconds. This one would
+/// take `now`.
+Plan plan_gain(const Situation& situation, double steady, double now, double upload_delay) {
+  const Forecast& call = situation.forecast;
+  const bool experienced = call.basis == Forecast::Basis::experience;
+  // The device sits out only a call that it has been seen not to finish in about that time. Calls
+  // may get shorter with no argument to show it, and then only the server's time tells.
+  const double shown = std::min(call.longest_unfinished.value_or(call.local), call.shortest_local);
+  const bool unproven = steady > 1.25 * shown;
+  if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
+    return {Plan::Kind::race, upload_delay};
+  }
+  // The device's time may be that of a first call, which can be several times too long.
+  if (situation.unchecked_time_offloaded > recheck_after * call.local) {
+    return {.kind = Plan::Kind::race, .delay = call.local, .rechecks = true};
+  }
+  return {Plan::Kind::offload, std::min(2 * now + 0.005, experienced ? call.local : 0.1)};
+}
+
+/// Takes the forecast's time on the server as it stands.
+Plan decide_by_times(const Situation& situation) {
+  const Forecast& call = situation.forecast;
+  const LinkEstimate& link = situation.link;
+  const double download = situation.result_bytes / link.bandwidth;
+  const double steady = call.remote(link, situation.recurring_bytes) + download;
+  const double now = call.remote(link, situation.upload_bytes) + download;
+  // A race fills the mirror while the device works on, so it wastes bytes but no time. It starts
+  // once the function has run for a tenth of the time that those bytes take.
+  const double upload_delay =
+      std::max(situation.upload_bytes / link.bandwidth / 10 - situation.time_spent_locally, 0.0);
+  const Plan wait_and_race{Plan::Kind::race, link.round_trip + 0.001 + upload_delay};
+  if (call.basis == Forecast::Basis::none) return wait_and_race;
+
+  const bool cheap_to_race = races_cheaply(situation);
+  if (!situation.connected && !cheap_to_race) return {};
+  if (!situation.backing_off) {
+    const double margin = situation.result_bytes > spare_memory(situation) ? doubt : 1;
+    if (gains(call.local, margin * steady)) {
+      return plan_gain(situation, steady, margin * now, upload_delay);
+    }
+    if (gains(call.longest_local, margin * steady)) return wait_and_race;
+    Plan probe{Plan::Kind::race, upload_delay};
+    probe.max_traffic = link.bandwidth * probe_seconds;
+    if (!situation.result_observed && gains(call.local, now - download)) {
+      probe.max_traffic += situation.upload_bytes;
+      return probe;
+    }
+    if (link_needs_probe(situation) && call.local > 0.001) return probe;
+  }
+
+  // The call should stay. If it may run far longer than expected, a cheap race insures it.
+  const bool certain = call.basis == Forecast::Basis::experience && call.exact;
+  if (certain || call.longest_local < shortest_offload || !cheap_to_race) return {};
+  // An upload that no later call can use is wasted unless this call outlasts it.
+  const double recurring = situation.recurring_bytes / link.bandwidth;
+  return {Plan::Kind::race, std::max({2 * call.longest_local, wait_and_race.delay, recurring / 2})};
+}
+
+/// A call makes little headway on a crowded server, so it can wait for a coming fall at almost no
+/// cost, and spare the server meanwhile. Gives the longest such wait. `trip` is the link's time.
+double affordable_wait(const Situation& situation, double trip) {
+  const ServerLoad& load = situation.load;
+  const auto end = [&](double wait) {
+    return wait + trip + load.duration(situation.forecast.server, wait);
+  };
+  const double allowed = 1.05 * end(0);
+  const double slice = load.step / 2;
+  double wait = 0;
+  while (wait < load.horizon() && end(wait + slice) <= allowed &&
+         gains(situation.forecast.local, end(wait + slice))) {
+    wait += slice;
+  }
+  return wait;
+}
+
+/// Whether to race a call that the load should keep on the device.
+bool worth_a_try(const Situation& situation, double busy) {
+  if (!races_cheaply(situation) || situation.upload_bytes > 0) return false;
+  // A load can overstate the delay, as when it has a low priority. Only a race can show that.
+  if (situation.forecast.server_guessed) return true;
+  // A narrow miss is within the forecast's error. But a crowd that tried would make it a wide one.
+  const bool among_first = situation.rank * (situation.load.devices - 1.0) < situation.load.cores;
+  return among_first && gains(situation.forecast.local, 0.75 * busy);
+}
+
+}  // namespace
+
+Plan decide(const Situation& situation) {
+  const Forecast& call = situation.forecast;
+  if (!call.needs_cores) return decide_by_times(situation);
+  const ServerLoad& load = situation.load;
+  Situation loaded = situation;
+  const double server = loaded.forecast.server = load.duration(call.server);
+  Plan plan = decide_by_times(loaded);
+  const double idle = call.remote(situation.link);
+  if (!gains(call.local, idle) || situation.backing_off) return plan;
+
+  const double trip = idle - call.server;
+  if (server > call.server && !gains(call.local, trip + server)) {
+    if (worth_a_try(situation, trip + server)) return {Plan::Kind::race};
+    plan.load = Plan::Load::held_back;
+    return plan;
+  }
+  if (!races_cheaply(situation)) return plan;
+  if (server > call.server && !gains(call.local, trip + call.server * load.slowdown())) {
+    // The gain rests on a fall, which may not come. So the device works while it waits.
+    if (const double wait = affordable_wait(situation, trip); wait > 0) {
+      const double earliest = plan.kind == Plan::Kind::race ? plan.delay : 0;
+      return {Plan::Kind::race, std::max(earliest, wait * (1 + situation.rank) / 2),
+              Plan::Load::waits};
+    }
+  }
+  // Times on a crowded server scatter widely, so the device does not sit out a close call.
+  const bool close = situation.crowd_about && trip + 3 * server > call.local;
+  return close && plan.kind == Plan::Kind::offload ? Plan{Plan::Kind::race} : plan;
+}
+
+double undo_allowance(const Situation& situation, double elapsed) {
+  const Forecast& call = situation.forecast;
+  const double spare = spare_memory(situation);
+  if (!situation.connected || situation.backing_off) return spare;
+  if (call.basis == Forecast::Basis::none) {
+    // The server can win only if those bytes travel both ways before the call ends.
+    const double length = elapsed * (situation.revisits_memory ? usual_passes : 1);
+    return std::max(spare, length * situation.link.bandwidth / 2);
+  }
+  const double now = call.remote(situation.link, situation.upload_bytes) +
+                     situation.result_bytes / situation.link.bandwidth;
+  return gains(call.local, call.server_guessed ? doubt * now : now) ? Plan::forever : spare;
+}
+
+double connection_patience(const Situation& situation) {
+  const bool needed = !situation.connected && situation.undo_bytes > spare_memory(situation);
+  return needed && races_cheaply(situation) ? situation.forecast.local / 50 : 0;
+}
+
+}  // namespace ferry

@@ -1,0 +1,83 @@
+#include "vm/offload/policy/server_load.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ferry {
+namespace {
+
+/// About how many steps back the server's `now` looks.
+constexpr double steps_in_now = 2;
+
+}  // namespace
+
+double ServerLoad::slowdown(double later) const {
+  // From the present load to the mean in the middle of the horizon, along the slope to its end,
+  // and level from there.
+  constexpr double middle = horizon_steps / 2;
+  const double steps = std::min((age + later) / step, horizon_steps);
+  const double load =
+      steps < middle ? std::lerp(now, mean, steps / middle) : mean + slope * (steps - middle);
+  return std::max(std::max(load, 0.0) + 1 / cores, 1.0);
+}
+
+double ServerLoad::duration(double work, double later) const {
+  // Most servers are idle, and then the result must be exact.
+  if (std::max({slowdown(later), slowdown(horizon() / 2 - age), slowdown(horizon())}) == 1) {
+    return work;
+  }
+  const double slice = step / 2;
+  double time = 0;
+  for (; age + later + time < horizon(); time += slice) {
+    const double factor = slowdown(later + time + std::min(work, slice) / 2);
+    if (work * factor <= slice) return time + work * factor;
+    work -= slice / factor;
+  }
+  return time + work * slowdown(later + time);
+}
+
+ServerLoad ServerLoad::with_threads(double threads) const {
+  ServerLoad changed = *this;
+  changed.now += threads / cores;
+  changed.mean += threads / cores;
+  return changed;
+}
+
+ServerLoad Standing::outlook(const ServerLoad& load, double time, double local) {
+  in_calls_.add(time, local, load.horizon());
+  if (time >= redraw_at_) {
+    // A rank lasts until the moves that it led to show in the forecast.
+    std::uniform_real_distribution<double> unit;
+    rank_ = unit(random_);
+    redraw_at_ = time + load.horizon() * (0.5 + unit(random_));
+  }
+  // The other devices are taken to be as busy as this one.
+  const double crowd = std::max(load.devices - 1.0, 0.0) * in_calls_.at(time, load.horizon());
+  const ServerLoad others = of_others(load, time);
+  if (!held_back_ || others.slowdown() >= crowded_slowdown) crowded_at_ = time;
+  if (!held_back_) {
+    return others.with_threads(-rank_ * std::min(crowd, std::max(others.now, 0.0) * load.cores));
+  }
+  // While the server stays free, those ranked before have proved to be light, or are not coming.
+  const double free_horizons = std::max((time - crowded_at_) / load.horizon() - 0.5, 0.0);
+  return others.with_threads(rank_ * crowd * std::exp(-2 * free_horizons));
+}
+
+ServerLoad Standing::of_others(const ServerLoad& load, double time) const {
+  return load.with_threads(-on_server_.at(time - load.age, steps_in_now * load.step));
+}
+
+void Standing::served(const ServerLoad& load, double time, double seconds) {
+  on_server_.add(time, seconds, steps_in_now * load.step);
+}
+
+double Standing::Share::at(double time, double memory) const {
+  return share_ * std::exp(std::min(time_ - time, 0.0) / memory);
+}
+
+void Standing::Share::add(double time, double seconds, double memory) {
+  share_ = std::min(at(time, memory) + 1 - std::exp(-seconds / memory), 1.0);
+  time_ = time;
+}
+
+}  // namespace ferry

@@ -1,0 +1,231 @@
+#include "vm/offload/sync/journal.hpp"
+
+#include <malloc.h>
+
+#include "vm/offload/sync/page_sample.hpp"
+
+namespace ferry {
+namespace {
+
+static_assert(Memory::block_size == sync_page_size);
+
+constexpr PageBytes zero_page{};
+/// After a transaction that held more than this, freed memory goes back to the system. Less is
+/// kept for the next, which would else pay a page fault for each page that it logs.
+constexpr uint64_t trim_threshold = 8 << 20;
+/// A transaction may hold this much even when memory is short: the gauge's reserve covers it.
+constexpr uint64_t slight_bytes = 256 << 10;
+
+}  // namespace
+
+Journal::Journal(const Module& module, uint64_t limit, MemoryGauge gauge)
+    : tracker_(module), gauge_(std::move(gauge)), limit_(limit) {}
+
+/// The program must go on when an allocation fails, and can, if it never offloads again.
+template <typename Update>
+void Journal::track(Update update) {
+  try {
+    if (!failed_) update();
+  } catch (const std::bad_alloc&) {
+    failed_ = true;
+  }
+}
+
+Journal::~Journal() {
+  if (memory_ != nullptr) memory_->set_observer(nullptr);
+}
+
+void Journal::attach(Memory& memory) {
+  memory_ = &memory;
+  memory.set_observer(this);
+}
+
+Journal::Ticket Journal::begin(ByteSpan dead, Terms terms) {
+  rewatch();
+  const std::lock_guard lock(mutex_);
+  dead_ = dead;
+  start_pages_ = memory_->pages();
+  stopped_ = false;
+  terms_ = std::move(terms);
+  allowed_ = terms_.allowance ? 0 : UINT64_MAX;
+  log_ = {};
+  if (++last_ticket_ == 0) ++last_ticket_;
+  return ticket_ = last_ticket_;
+}
+
+void Journal::roll_back() {
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [page, before] : undo_) {
+      std::memcpy(bytes_of(page), snapshot(page), sync_page_size);
+    }
+    undo_.clear();
+  }
+  rewatch();
+  if (memory_->pages() > start_pages_) memory_->shrink(start_pages_);
+}
+
+void Journal::end() {
+  const std::lock_guard lock(mutex_);
+  close();
+}
+
+bool Journal::apply(uint32_t memory_pages, std::span<const std::string> patches) {
+  if (memory_pages > memory_->pages() && !memory_->grow(memory_pages - memory_->pages())) {
+    return false;
+  }
+  const std::lock_guard lock(mutex_);
+  for (const std::string& patch : patches) {
+    PatchReader reader(patch, memory_->size());
+    for (PatchRecord record; reader.next(record);) {
+      record.write(memory_->data() + record.where.from);
+      const PageSpan pages = record.where.pages();
+      for (uint32_t page = pages.first; page < pages.end; ++page) {
+        track([&] { tracker_.note_agreed(record.within(page)); });
+      }
+    }
+  }
+  close();
+  return true;
+}
+
+void Journal::keep_private(ByteSpan bytes) {
+  const std::lock_guard lock(mutex_);
+  tracker_.keep_private(bytes & ByteSpan{0, memory_->size()}, memory_->data());
+}
+
+Journal::Epoch Journal::watch_anew() {
+  rewatch();
+  return epoch_;
+}
+
+PageSet Journal::written_since(Epoch epoch) const {
+  PageSet pages;
+  for (uint32_t page = 0; page < written_in_.size(); ++page) {
+    if (written_in_[page] >= epoch) pages.insert(page);
+  }
+  return pages;
+}
+
+bool Journal::settle_here() {
+  const std::lock_guard lock(mutex_);
+  if (stopped_) return false;
+  track([&] { sample_log(); });
+  close();
+  return true;
+}
+
+void Journal::settle_here(Ticket ticket) {
+  const std::lock_guard lock(mutex_);
+  if (open(ticket) && !stopped_) close();
+}
+
+bool Journal::stop(Ticket ticket, Thread& thread) {
+  const std::lock_guard lock(mutex_);
+  if (!open(ticket)) return false;
+  if (!stopped_.exchange(true)) thread.interrupt(Interrupt::race_lost);
+  return true;
+}
+
+Journal::Overflow Journal::stage(Ticket ticket, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!open(ticket)) return Overflow::none;
+  held_ += bytes;
+  use_memory(bytes);
+  if (held_ > limit_) return Overflow::limit;
+  return gauge_.is_short() && held_ > slight_bytes ? Overflow::free_memory : Overflow::none;
+}
+
+const uint8_t* Journal::snapshot(uint32_t page) const {
+  const auto entry = undo_.find(page);
+  if (entry == undo_.end()) return bytes_of(page);
+  return entry->second ? entry->second->data() : zero_page.data();
+}
+
+void Journal::before_write(uint32_t page) {
+  const std::lock_guard lock(mutex_);
+  // The page itself may be new, and so may its copy.
+  track([&] { use_memory(uint64_t{2} * sync_page_size); });
+  track([&] {
+    unwatched_.push_back(page);
+    if (page >= written_in_.size()) written_in_.resize(page + 1);
+    if (std::exchange(written_in_[page], epoch_) == 0) ++pages_in_use_;
+  });
+  if (open() && !live_part(page, dead_).empty()) {
+    if (copy_to_log(page)) return;
+    track([&] { sample_log(); });
+    close();
+  }
+  track([&] { tracker_.note_coming_write(page, memory_->data()); });
+}
+
+/// False if the call must end on the device instead.
+bool Journal::copy_to_log(uint32_t page) {
+  const bool blank = tracker_.blank(page);
+  // A call that has lost must be rolled back whatever that takes, and it is about to stop.
+  if (!stopped_) {
+    log_.overflow = failed_ || (gauge_.is_short() && held_ > slight_bytes) ? Overflow::free_memory
+                    : blank                                                ? Overflow::none
+                                                                           : room_for_page();
+    if (log_.overflow != Overflow::none) return false;
+  }
+  try {
+    std::unique_ptr<PageBytes> before;
+    if (!blank) {
+      before = std::make_unique_for_overwrite<PageBytes>();
+      std::memcpy(before->data(), bytes_of(page), sync_page_size);
+    }
+    undo_.try_emplace(page, std::move(before));
+  } catch (const std::bad_alloc&) {
+    if (stopped_) throw;
+    log_.overflow = Overflow::free_memory;
+    return false;
+  }
+  if (!blank) {
+    held_ += sync_page_size;
+    ++log_.pages_copied;
+  }
+  return true;
+}
+
+Journal::Overflow Journal::room_for_page() {
+  if (held_ + sync_page_size > limit_) return Overflow::limit;
+  const uint64_t copied = (uint64_t{log_.pages_copied} + 1) * sync_page_size;
+  if (copied > allowed_) allowed_ = terms_.allowance();
+  return copied > allowed_ ? Overflow::allowance : Overflow::none;
+}
+
+void Journal::sample_log() {
+  if (!terms_.sample_compressed || undo_.empty()) return;
+  PageSample sample(undo_.size());
+  for (const auto& [page, before] : undo_) {
+    if (sample.takes_next()) sample.add(bytes_of(page), snapshot(page));
+  }
+  log_.density = sample.density(*terms_.sample_compressed);
+}
+
+void Journal::use_memory(uint64_t bytes) {
+  if (!gauge_.use(bytes)) return;
+  gauge_.look(held_ + tracker_.held_bytes());
+  tracker_.set_short_of_memory(gauge_.is_short());
+}
+
+void Journal::rewatch() {
+  for (const uint32_t page : unwatched_) memory_->watch(page);
+  unwatched_.clear();
+  // After so many, all that is lost is what TransferEstimate learns.
+  if (epoch_ < UINT32_MAX) ++epoch_;
+}
+
+void Journal::close() {
+  track([&] {
+    for (const auto& [page, before] : undo_) tracker_.note_write(page, snapshot(page));
+  });
+  if (!undo_.empty() || undo_.bucket_count() > 64) undo_ = decltype(undo_)();
+  if (std::exchange(held_, 0) > trim_threshold) ::malloc_trim(0);
+  if (Log* log = std::exchange(terms_.log, nullptr)) *log = log_;
+  stopped_ = false;
+  ticket_ = 0;
+}
+
+}  // namespace ferry

@@ -1,0 +1,145 @@
+// Sees every first write to the device's memory, and keeps the undo log that makes a call a
+// transaction.
+//
+// While a transaction is open, the tracker and `snapshot` show memory as it was at its start,
+// though the call may be running on the device. So another thread can serve the same call to a
+// server.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "vm/offload/sync/memory_gauge.hpp"
+#include "vm/offload/sync/tracker.hpp"
+#include "vm/runtime/memory.hpp"
+#include "vm/runtime/thread.hpp"
+
+namespace ferry {
+
+class Journal : public WriteObserver {
+ public:
+  /// Names a transaction. Never zero.
+  using Ticket = uint32_t;
+
+  /// Counts the times that all pages have been watched anew.
+  using Epoch = uint32_t;
+
+  /// Why a transaction could hold no more.
+  enum class Overflow : uint8_t { none, allowance, limit, free_memory };
+
+  /// What became of a transaction's undo log.
+  struct Log {
+    size_t pages_copied = 0;
+    Overflow overflow = Overflow::none;
+    /// As PageSample gives it, of what the device changed.
+    std::optional<double> density;
+  };
+
+  struct Terms {
+    /// The bytes that the undo log is worth by now, or null for any. It is asked, under the lock,
+    /// whenever the log outgrows its last answer.
+    std::function<uint64_t()> allowance;
+    /// If set, the log's `density` is sampled, with or without compression.
+    std::optional<bool> sample_compressed;
+    /// Unless null, is filled in as the transaction closes.
+    Log* log;
+  };
+
+  /// An undo log and a staged result may hold `limit` bytes together, while memory is not short.
+  Journal(const Module& module, uint64_t limit, MemoryGauge gauge = {});
+  ~Journal() override;
+
+  /// `memory` is in its initial state, all watched, and outlives the journal.
+  void attach(Memory& memory);
+
+  // For the thread that makes the call, while no other runs guest code.
+
+  /// Writes to `dead` will not be undone.
+  Ticket begin(ByteSpan dead, Terms terms = {});
+  /// Puts memory back as it was at `begin`. The transaction stays open.
+  void roll_back();
+  /// Closes the transaction, keeping what the device has written.
+  void end();
+  /// Writes a server's patches, which have been checked, and closes the transaction. Nothing may
+  /// be left to roll back. False, with nothing done, if the memory cannot grow so far.
+  bool apply(uint32_t memory_pages, std::span<const std::string> patches);
+  void keep_private(ByteSpan bytes);
+  /// Begins an epoch. Not while a transaction is open.
+  Epoch watch_anew();
+  /// The pages that the device has written in that epoch and the later ones.
+  PageSet written_since(Epoch epoch) const;
+  /// How many the device has ever written.
+  size_t pages_in_use() const { return pages_in_use_; }
+
+  // For any thread.
+
+  bool open() const { return ticket_.load(std::memory_order_relaxed) != 0; }
+  bool open(Ticket ticket) const { return ticket_ == ticket; }
+  /// As `end`, unless `stop` came first, which gives false.
+  bool settle_here();
+  /// As `settle_here`, for one transaction.
+  void settle_here(Ticket ticket);
+  /// If the transaction is still open, interrupts `thread` with Interrupt::race_lost. Only that
+  /// thread can then close it.
+  bool stop(Ticket ticket, Thread& thread);
+  /// Counts a part of a result as held, and says whether it fits.
+  Overflow stage(Ticket ticket, size_t bytes);
+  /// Whether a write went untracked for want of memory. No transaction may begin after that.
+  bool failed() const { return failed_; }
+
+  /// `tracker` and `snapshot` need this lock.
+  std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+  Tracker& tracker() { return tracker_; }
+  const uint8_t* snapshot(uint32_t page) const;
+  /// Where the memory lay at `begin`. Only `snapshot` has its bytes as they were.
+  std::span<const uint8_t> extent() const {
+    return {memory_->data(), size_t{start_pages_} * page_size};
+  }
+
+  void before_write(uint32_t page) override;
+  bool discards_writes() const override { return stopped_; }
+
+ private:
+  uint8_t* bytes_of(uint32_t page) const { return memory_->data() + size_t{page} * sync_page_size; }
+  void rewatch();
+  void close();
+  bool copy_to_log(uint32_t page);
+  Overflow room_for_page();
+  void sample_log();
+  void use_memory(uint64_t bytes);
+  template <typename Update>
+  void track(Update update);
+
+  std::mutex mutex_;
+  Memory* memory_ = nullptr;
+  Tracker tracker_;
+  std::vector<uint32_t> unwatched_;
+  Epoch epoch_ = 1;
+  /// For each page, the epoch of its last write, or zero.
+  std::vector<Epoch> written_in_;
+  size_t pages_in_use_ = 0;
+  MemoryGauge gauge_;
+  std::atomic<bool> failed_ = false;
+
+  std::atomic<Ticket> ticket_ = 0;
+  Ticket last_ticket_ = 0;
+  std::atomic<bool> stopped_ = false;
+  ByteSpan dead_;
+  uint32_t start_pages_ = 0;
+  /// Null stands for a page of zeroes.
+  std::unordered_map<uint32_t, std::unique_ptr<PageBytes>> undo_;
+  const uint64_t limit_;
+  uint64_t held_ = 0;
+  Terms terms_{};
+  uint64_t allowed_ = 0;
+  Log log_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,180 @@
+#include "vm/offload/sync/upload.hpp"
+
+namespace ferry {
+namespace {
+
+/// Bounds the time for which the journal is locked.
+constexpr size_t max_chunk_pages = 1024;
+constexpr uint32_t max_window = 4096;
+/// A proof of no more pages than this is a better guess than the profile's.
+constexpr size_t small_proof_pages = 16;
+/// Learned pages are forgotten once they have cost this many times what relearning them would.
+constexpr double relearning_factor = 20;
+
+/// A patch from the server may carry a few unchanged bytes between changed ones, so a gap that
+/// short must be fresh too.
+std::vector<ByteSpan> joined(const std::vector<Range>& ranges) {
+  std::vector<ByteSpan> spans;
+  for (const Range& range : ranges) {
+    if (!spans.empty() && range.offset - spans.back().to <= PatchWriter::max_unchanged_run) {
+      spans.back().to = range.end();
+    } else {
+      spans.push_back({range.offset, range.end()});
+    }
+  }
+  return spans;
+}
+
+}  // namespace
+
+Upload::Upload(Journal& journal, WorkingSet& learned, uint32_t page_count, ByteSpan dead,
+               const LinkEstimate& link, const std::optional<std::vector<Range>>& proven)
+    : journal_(journal),
+      tracker_(journal.tracker()),
+      learned_(learned),
+      page_count_(page_count),
+      dead_(dead),
+      bytes_per_trip_(std::max(link.round_trip * link.bandwidth, 32768.0)) {
+  if (proven) proven_ = joined(*proven);
+  tracker_.set_dead(dead, [&](uint32_t page) { return journal.snapshot(page); });
+}
+
+std::vector<uint32_t> Upload::begin(const PageSet& expected) {
+  if (learned_.bytes_sent > relearning_factor * (learned_.fetches + 1) * bytes_per_trip_) {
+    learned_ = {};
+  }
+  expected_ = expected;
+  PageSet coming = expected;
+  coming |= learned_.pages;
+  if (proven_) {
+    PageSet touched;
+    for (const ByteSpan span : *proven_) touched.insert(span.pages());
+    if (touched.count() > small_proof_pages) touched &= coming;
+    coming = std::move(touched);
+  }
+  coming &= tracker_.dirty();
+  for (const uint32_t page : coming.members()) {
+    if (may_send(page)) {
+      queue_.push_back(page);
+    } else {
+      coming.erase(page);
+    }
+  }
+  return tracker_.announce(coming);
+}
+
+std::vector<uint32_t> Upload::begin_full() {
+  full_ = true;
+  PageSet coming;
+  for (uint32_t page = 0; page < page_count_; ++page) {
+    if (!may_send(page)) continue;
+    queue_.push_back(page);
+    coming.insert(page);
+  }
+  return tracker_.announce(coming);
+}
+
+bool Upload::fetch(PageSpan asked, bool speculative) {
+  for (uint32_t page = asked.first; !speculative && page < asked.end; ++page) {
+    if (would_reveal(page, tracker_.undisclosed_bytes())) tracker_.disclose(page);
+  }
+  PageSet missing = tracker_.dirty();
+  missing -= partial_;
+  std::vector<uint32_t> pages = missing.members();
+  bool complete = true;
+  std::erase_if(pages, [&](uint32_t page) {
+    if (asked.contains(page)) {
+      complete &= !would_reveal(page, tracker_.private_bytes()) || live_part(page, dead_).empty();
+      return !may_send(page);
+    }
+    return !may_send(page) || (proven_ && !proven_parts(page));
+  });
+
+  // Pages after those asked for come first, then those before. A function that has missed only
+  // once or twice gets near neighbours alone.
+  const bool near_only = fetches_ < 2;
+  auto first = std::ranges::lower_bound(pages, asked.first);
+  auto last = std::ranges::lower_bound(pages, asked.end);
+  uint32_t spare = complete ? read_ahead(asked) : 0;
+  for (; spare > 0 && last != pages.end() && (!near_only || *last < asked.end + window_); --spare) {
+    ++last;
+  }
+  for (; spare > 0 && first != pages.begin() && !near_only; --spare) --first;
+
+  queue_.assign(first, last);
+  sent_ = 0;
+  window_end_ = queue_.empty() ? 0 : queue_.back() + 1;
+  fetched_pages_ += queue_.size();
+  ++fetches_;
+  ++learned_.fetches;
+  for (const uint32_t page : queue_) {
+    const bool needed = asked.contains(page) || learned_.guessed.contains(page);
+    (needed ? learned_.pages : learned_.guessed).insert(page);
+  }
+  return complete;
+}
+
+PagesChunk Upload::next_chunk(size_t bytes) {
+  PagesChunk chunk;
+  PatchWriter patch;
+  while (sent_ < queue_.size() && patch.size() < bytes && chunk.fresh.size() < max_chunk_pages) {
+    const uint32_t page = queue_[sent_++];
+    const size_t before = patch.size();
+    put(page, patch);
+    chunk.fresh.push_back(page);
+    if (fetches_ == 0 && !expected_.contains(page)) {
+      learned_.bytes_sent += static_cast<double>(patch.size() - before);
+    }
+  }
+  chunk.patch = patch.take();
+  chunk.more = sent_ < queue_.size();
+  return chunk;
+}
+
+bool Upload::may_send(uint32_t page) const {
+  return page < page_count_ && !live_part(page, dead_).empty() &&
+         !would_reveal(page, tracker_.private_bytes()) &&
+         !would_reveal(page, tracker_.undisclosed_bytes());
+}
+
+bool Upload::would_reveal(uint32_t page, const ByteSet& bytes) const {
+  if (!bytes.overlaps(ByteSpan::of_page(page))) return false;
+  const auto parts = proven_parts(page);
+  return !parts || *parts == std::vector{live_part(page, dead_)} ||
+         std::ranges::any_of(*parts, [&](ByteSpan part) { return bytes.overlaps(part); });
+}
+
+std::optional<std::vector<ByteSpan>> Upload::proven_parts(uint32_t page) const {
+  if (!proven_) return std::nullopt;
+  const ByteSpan whole = ByteSpan::of_page(page);
+  std::optional<std::vector<ByteSpan>> parts;
+  for (auto span = std::ranges::upper_bound(*proven_, whole.from, {}, &ByteSpan::to);
+       span != proven_->end() && span->from < whole.to; ++span) {
+    if (!parts) parts.emplace();
+    const ByteSpan part = *span & live_part(page, dead_);
+    if (!part.empty()) parts->push_back(part);
+  }
+  return parts;
+}
+
+void Upload::put(uint32_t page, PatchWriter& patch) {
+  const uint8_t* now = journal_.snapshot(page);
+  if (full_) return tracker_.send_whole_page(page, now, patch);
+  const auto parts = proven_parts(page);
+  if (!parts || *parts == std::vector{live_part(page, dead_)}) {
+    return tracker_.send_page(page, now, patch);
+  }
+  tracker_.send_parts(page, now, *parts, patch);
+  partial_.insert(page);
+}
+
+uint32_t Upload::read_ahead(PageSpan asked) {
+  // Begin with a fraction of what a round trip could have carried. A scan doubles the window, and
+  // scattered misses raise it with all that was fetched, so either takes few trips.
+  const auto per_trip = static_cast<uint32_t>(std::min(bytes_per_trip_ / sync_page_size, 256.0));
+  const uint32_t doubled = asked.first == window_end_ ? window_ * 2 : 0;
+  window_ = std::max({fetches_ < 2 ? per_trip / 4 : per_trip, fetched_pages_ / 4, doubled});
+  return window_ = std::min(window_, max_window);
+}
+
+}  // namespace ferry

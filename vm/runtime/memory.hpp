@@ -1,0 +1,127 @@
+// A guest's linear memory, and the barrier that reports first writes to it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "common/base/mapping.hpp"
+#include "common/wasm/trap.hpp"
+#include "common/wasm/types.hpp"
+
+namespace ferry {
+
+class WriteObserver {
+ public:
+  virtual ~WriteObserver() = default;
+  /// `block` still holds its old bytes. Called on the thread that is about to write, with the
+  /// memory's lock held, so calls never overlap. It may call Memory::watch for other blocks, and
+  /// must not throw.
+  virtual void before_write(uint32_t block) = 0;
+  /// Whether the running call's writes will be undone anyway, so that a long one need not happen.
+  virtual bool discards_writes() const { return false; }
+};
+
+/// The bytes never move: the largest size is reserved at once, and costs nothing until written.
+class Memory {
+ public:
+  static constexpr uint32_t block_size = 4096;
+
+  /// The memory grows to at most `page_limit` pages, its type's maximum, and the address space
+  /// that can be had. With `watch_writes`, every block is watched at first and when grown.
+  /// Throws Error if the type's minimum is more than that. `null_guard` is from null_guard_of.
+  explicit Memory(Limits type, uint32_t page_limit = max_memory_pages, bool watch_writes = false,
+                  uint32_t null_guard = 0);
+
+  /// Writing through this pointer bypasses the barrier.
+  uint8_t* data() const { return data_; }
+  uint32_t pages() const { return pages_.load(std::memory_order_acquire); }
+  uint64_t size() const { return uint64_t{pages()} * page_size; }
+  uint32_t blocks() const { return pages() * (page_size / block_size); }
+  std::span<const uint8_t> bytes() const { return {data_, static_cast<size_t>(size())}; }
+  /// The size past which `grow` fails.
+  uint32_t max_pages() const { return max_pages_; }
+  /// The present size and the declared maximum.
+  Limits type() const { return {pages(), declared_max_}; }
+
+  /// So many of the first bytes may not be accessed.
+  uint32_t null_guard() const { return null_guard_; }
+  /// The first byte that may be. The interpreter counts addresses from here, so that its one
+  /// comparison with the memory's size also catches those in the guard, which wrap around.
+  uint8_t* origin() const { return data_ + null_guard_; }
+
+  /// These give null if the range is out of bounds or in the guard. `writable` passes the barrier,
+  /// and also gives null for a long range while the observer discards writes.
+  const uint8_t* readable(uint64_t address, uint64_t count) const {
+    if (is_null(address, count)) return nullptr;
+    return count <= size() && address <= size() - count ? data_ + address : nullptr;
+  }
+  uint8_t* writable(uint64_t address, uint64_t count);
+  /// The trap for a range that they refuse.
+  Trap trap_for(uint64_t address, uint64_t count) const {
+    return is_null(address, count) ? Trap::null_pointer : Trap::memory_out_of_bounds;
+  }
+
+  /// The old size in pages, or nothing if the memory cannot grow so far. Thread-safe.
+  std::optional<uint32_t> grow(uint32_t delta);
+  /// Whether a `grow` failed that the memory's type allows.
+  bool reached_limit() const { return reached_limit_; }
+  /// Undoes growth; pages that are grown again hold zeroes. Not while another thread runs guest
+  /// code.
+  void shrink(uint32_t pages);
+
+  /// Null for none. Writes while there is none are not seen; this watches their blocks again.
+  void set_observer(WriteObserver* observer);
+  /// Reports the next write to `block`, which must exist. Not while another thread runs guest code.
+  void watch(uint32_t block);
+  bool watched(uint32_t block) const { return gate_of(block) == Gate::closed; }
+
+  /// One byte for each block that an address and an offset can reach lies just below the data. It
+  /// is a store's bounds check and its barrier at once: a store that ends in an open block may go
+  /// ahead. So may one whose last address shares a bit with its gate, which is a single test.
+  enum class Gate : uint8_t {
+    /// Watched, or out of bounds.
+    closed = 0,
+    /// Writable, but the block before it is not, and a store that ends in the first 15 bytes may
+    /// begin there. The newest page of a stack is such a block.
+    half_open = 0xf0,
+    open = 0xff,
+  };
+  /// `block` is counted from the origin.
+  static Gate gate(const uint8_t* origin, size_t block) {
+    return static_cast<Gate>(__atomic_load_n(origin - gate_distance + block, __ATOMIC_RELAXED));
+  }
+
+ private:
+  static constexpr size_t gate_count = (uint64_t{2} << 32) / block_size;
+  /// The gates end below the data even when the origin is a whole page above its start.
+  static constexpr size_t gate_distance = gate_count + page_size;
+
+  bool is_null(uint64_t address, uint64_t count) const {
+    return address < null_guard_ && count != 0;
+  }
+  Gate gate_of(uint32_t block) const {
+    return static_cast<Gate>(__atomic_load_n(gates_ + block, __ATOMIC_RELAXED));
+  }
+  void set_gate(uint32_t block, Gate gate);
+  void open(uint32_t block);
+  void report_write(uint32_t block);
+
+  Mapping mapping_;
+  uint8_t* data_ = nullptr;
+  uint8_t* gates_ = nullptr;  ///< That of the data's first block.
+  uint32_t null_guard_ = 0;
+  std::atomic<uint32_t> pages_ = 0;
+  uint32_t max_pages_ = 0;
+  std::optional<uint32_t> declared_max_;
+  bool watch_writes_ = false;
+  std::atomic<bool> reached_limit_ = false;
+  WriteObserver* observer_ = nullptr;
+  std::vector<uint32_t> unobserved_;  ///< The blocks that were opened while there was none.
+  std::recursive_mutex mutex_;        ///< Guards growth, changes of gates, and the observer.
+};
+
+}  // namespace ferry

@@ -1,0 +1,283 @@
+// Calls that cross between the host and guest code, and what a trap leaves behind.
+#include "vm/runtime/thread.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "vm/interpreter/execution.hpp"
+#include "vm/interpreter/routine.hpp"
+
+namespace ferry {
+namespace {
+
+using interpreter::Caller;
+
+constexpr size_t max_backtrace_frames = 64;
+
+/// Sets a variable until the end of a scope.
+template <typename T>
+class Override {
+ public:
+  Override(T& variable, T value) : variable_(variable), old_(std::exchange(variable, value)) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = old_; }
+
+ private:
+  T& variable_;
+  T old_;
+};
+
+void to_frame(std::span<const Value> values, std::span<const ValueType> types, std::byte* frame) {
+  for (size_t i = 0; i < types.size(); ++i) {
+    std::memcpy(frame, &values[i].low, sizeof(uint64_t));
+    if (types[i] == ValueType::v128) std::memcpy(frame, &values[i], sizeof(Value));
+    frame += interpreter::slot_size(types[i]);
+  }
+}
+
+void from_frame(const std::byte* frame, std::span<const ValueType> types, std::span<Value> values) {
+  for (size_t i = 0; i < types.size(); ++i) {
+    values[i] = {};
+    switch (interpreter::size_of(types[i])) {
+      case sizeof(uint32_t):
+        std::memcpy(&values[i].low, frame, sizeof(uint32_t));
+        break;
+      case sizeof(Value):
+        std::memcpy(&values[i].high, frame + sizeof(uint64_t), sizeof(uint64_t));
+        [[fallthrough]];
+      default:
+        std::memcpy(&values[i].low, frame, sizeof(uint64_t));
+    }
+    frame += interpreter::slot_size(types[i]);
+  }
+}
+
+uintptr_t native_stack_pointer() { return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)); }
+
+}  // namespace
+
+[[gnu::cold]] Thread::Thread(Instance& instance, const ThreadOptions& options)
+    : options_(options),
+      frames_(options.stack_bytes + 2 * interpreter::max_frame_bytes, PROT_READ | PROT_WRITE),
+      // An intercepted call takes two records, one for the detour and one for the body.
+      callers_((size_t{options.max_call_depth} * 2 + 1) * sizeof(Caller), PROT_READ | PROT_WRITE),
+      free_frame_(reinterpret_cast<std::byte*>(frames_.data())) {
+  state_.thread = this;
+  state_.callers_top = reinterpret_cast<Caller*>(callers_.data());
+  state_.callers_limit = state_.callers_top + options.max_call_depth;
+  state_.frame_limit = free_frame_ + options.stack_bytes;
+  switch_to(instance);
+}
+
+Value Thread::global(uint32_t index) const {
+  const auto& stack = instance().c_stack();
+  return stack && stack->pointer_global == index ? Value::of(state_.stack_pointer)
+                                                 : instance().global(index).value;
+}
+
+void Thread::set_global(uint32_t index, Value value) {
+  if (const auto& stack = instance().c_stack(); stack && stack->pointer_global == index) {
+    state_.stack_pointer = value.as<uint32_t>();
+  } else {
+    instance().global(index).value = value;
+  }
+}
+
+Trap Thread::call(uint32_t function, std::span<const Value> arguments,
+                  std::span<Value> results) noexcept {
+  return enter(instance().function(function), true, arguments, results);
+}
+
+Trap Thread::call_body(uint32_t function, std::span<const Value> arguments,
+                       std::span<Value> results) noexcept {
+  return enter(instance().function(function), false, arguments, results);
+}
+
+Trap Thread::call_indirect(uint32_t table, uint32_t element, const FunctionType& type,
+                           std::span<const Value> arguments, std::span<Value> results) noexcept {
+  FunctionInstance* callee = nullptr;
+  const Trap trap = interpreter::find_callee(instance().table(table), element, type, callee);
+  if (trap == Trap::none) return enter(*callee, true, arguments, results);
+  trap_recorded_ = false;
+  record_trap(nullptr, nullptr);
+  return trap;
+}
+
+Trap Thread::enter(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
+                   std::span<Value> results) noexcept {
+  const Override start(native_stack_start_,
+                       native_stack_start_ != 0 ? native_stack_start_ : native_stack_pointer());
+  const uint32_t stack_pointer = state_.stack_pointer;
+  trap_recorded_ = false;
+  const Trap trap = dispatch(function, intercept, arguments, results);
+  if (trap != Trap::none) state_.stack_pointer = stack_pointer;
+  return trap;
+}
+
+Trap Thread::detour(FunctionInstance& function, std::byte* frame) noexcept {
+  // The values live on the guest's stack, above the arguments and below any nested call.
+  const FunctionType& type = *function.type;
+  const size_t parameters = type.parameters.size();
+  Value* const values = reinterpret_cast<Value*>(frame) + std::max(parameters, type.results.size());
+  const std::span arguments(values, parameters);
+  const std::span results(values + parameters, type.results.size());
+  from_frame(frame, type.parameters, arguments);
+  std::ranges::fill(results, Value{});
+
+  const Override free_frame(free_frame_,
+                            reinterpret_cast<std::byte*>(results.data() + results.size()));
+  // The call that led here is counted again when it is made.
+  const Override limit(state_.callers_limit, state_.callers_limit + 1);
+  const Trap trap = dispatch(function, true, arguments, results);
+  if (trap == Trap::none) to_frame(results, type.results, frame);
+  return trap;
+}
+
+Trap Thread::dispatch(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
+                      std::span<Value> results) noexcept {
+  Trap trap = Trap::none;
+  const bool imported = function.index < function.instance->module().imported_functions();
+  try {
+    if (interrupted()) {
+      trap = Trap::interrupted;
+    } else if (depth_left() == 0 || free_frame_ >= state_.frame_limit ||
+               native_stack_used() > options_.native_stack_bytes) {
+      trap = Trap::call_stack_exhausted;
+    } else if (function.instance != state_.instance) {
+      trap = call_foreign(function, arguments, results);
+    } else if (imported) {
+      trap = call_import(function, arguments, results);
+    } else if (intercept && function.intercepted && may_intercept()) {
+      trap = instance().interceptor()->intercept(*this, function.index, arguments, results);
+    } else {
+      trap = run_body(function, arguments, results);
+    }
+  } catch (const std::exception& error) {
+    trap = fail(error.what());
+  } catch (...) {
+    trap = fail("an exception of unknown type");
+  }
+  if (trap != Trap::none) {
+    record_trap(&function, nullptr);
+  } else {
+    trap_recorded_ = false;
+  }
+  return trap;
+}
+
+Trap Thread::run_body(FunctionInstance& function, std::span<const Value> arguments,
+                      std::span<Value> results) {
+  const std::byte* const body = instance().body(function);
+  std::byte* const frame = free_frame_;
+  to_frame(arguments, function.type->parameters, frame);
+  Caller* const caller = state_.callers_top;
+  const Override top(state_.callers_top, caller + 1);
+  *caller = {interpreter::exit_point(), frame};
+  const Trap trap = interpreter::execute(state_, body, frame);
+  if (trap == Trap::none) {
+    from_frame(frame, function.type->results, results);
+  } else {
+    record_trap(nullptr, state_.pc);
+  }
+  return trap;
+}
+
+Trap Thread::call_import(FunctionInstance& function, std::span<const Value> arguments,
+                         std::span<Value> results) {
+  const External& external = instance().imported_function(function.index);
+  const auto* host = std::get_if<HostFunction>(&external);
+  if (host == nullptr) {
+    return dispatch(*std::get<FunctionInstance*>(external), true, arguments, results);
+  }
+  const Trap trap = host->pure ? Trap::none : begin_effect();
+  return trap != Trap::none ? trap : host->call(*this, arguments, results);
+}
+
+[[gnu::cold]] Trap Thread::call_foreign(FunctionInstance& function,
+                                        std::span<const Value> arguments,
+                                        std::span<Value> results) {
+  if (const Trap trap = begin_effect(); trap != Trap::none) return trap;
+  Instance& own = instance();
+  const uint32_t low = state_.stack_low;
+  switch_to(*function.instance);
+  const Trap trap = enter(function, true, arguments, results);
+  switch_to(own);
+  state_.stack_low = low;
+  return trap;
+}
+
+[[gnu::cold]] void Thread::switch_to(Instance& next) {
+  const auto visit = [&](const Instance* instance) {
+    return std::ranges::find(visits_, instance, &Visit::instance);
+  };
+  if (state_.instance != nullptr) visit(state_.instance)->stack_pointer = state_.stack_pointer;
+  const CStack stack = next.c_stack().value_or(CStack{});
+  if (visit(&next) == visits_.end()) visits_.push_back({&next, stack.top});
+  state_.instance = &next;
+  set_c_stack(stack.low, visit(&next)->stack_pointer);
+}
+
+const std::byte* Thread::body_of(FunctionInstance& function) noexcept {
+  try {
+    return instance().body(function);
+  } catch (const std::exception& error) {
+    fail(error.what());
+    return nullptr;
+  }
+}
+
+Trap Thread::begin_effect() noexcept {
+  if (Interceptor* const interceptor = instance().interceptor()) interceptor->before_effect(*this);
+  return interrupted() ? Trap::interrupted : Trap::none;
+}
+
+bool Thread::may_intercept() const {
+  return state_.intercepts && instance().interceptor() != nullptr && has_native_room();
+}
+
+bool Thread::has_native_room() const {
+  return native_stack_used() < options_.native_stack_bytes / 2;
+}
+
+size_t Thread::native_stack_used() const {
+  const uintptr_t now = native_stack_pointer();
+  return now < native_stack_start_ ? native_stack_start_ - now : 0;
+}
+
+[[gnu::cold]] void Thread::record_trap(const FunctionInstance* innermost, const std::byte* pc) {
+  if (std::exchange(trap_recorded_, true)) return;
+  trapped_callee_ = innermost;
+  trap_pcs_.clear();
+  if (pc != nullptr) trap_pcs_.push_back(pc);
+  trap_omitted_ = 0;
+  const auto* const outermost = reinterpret_cast<const Caller*>(callers_.data());
+  for (const Caller* caller = state_.callers_top; caller-- != outermost;) {
+    if (caller->pc == interpreter::exit_point()) continue;
+    if (trap_pcs_.size() + (innermost != nullptr) < max_backtrace_frames) {
+      trap_pcs_.push_back(caller->pc);
+    } else {
+      ++trap_omitted_;
+    }
+  }
+}
+
+[[gnu::cold]] Backtrace Thread::backtrace() const {
+  Backtrace trace{.frames = {}, .omitted = trap_omitted_};
+  if (trapped_callee_ != nullptr) {
+    trace.frames.push_back({trapped_callee_->instance, trapped_callee_->index});
+  }
+  for (const std::byte* pc : trap_pcs_) {
+    for (const Visit& visit : visits_) {
+      if (const auto function = visit.instance->function_at(pc)) {
+        trace.frames.push_back({visit.instance, *function});
+      }
+    }
+  }
+  return trace;
+}
+
+}  // namespace ferry

@@ -1,0 +1,171 @@
+// One line of execution in an Instance: its stacks, its C stack pointer, and calls into the guest.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/mapping.hpp"
+#include "vm/runtime/instance.hpp"
+#include "vm/runtime/thread_state.hpp"
+
+namespace ferry {
+
+/// Both stacks are address space, and cost memory only as far as they are used.
+struct ThreadOptions {
+  /// Within these, the sizes of both stacks fit a size_t.
+  static constexpr uint32_t deepest = 50'000'000;
+  static constexpr size_t largest_stack = SIZE_MAX / 2;
+
+  uint32_t max_call_depth = 100'000;
+  /// For the locals and operands of all frames.
+  size_t stack_bytes = size_t{sizeof(void*) == 4 ? 16 : 256} << 20;
+  /// How much of the calling thread's own stack may go to guest and host calling each other. A
+  /// thread has only 2 MiB in all under `ulimit -s unlimited`.
+  size_t native_stack_bytes = 1792 << 10;
+};
+
+/// Independent causes, each set and cleared by its own owner.
+enum class Interrupt : uint32_t {
+  stop = 1,       ///< The user, a timeout or a signal.
+  race_lost = 2,  ///< The call finished elsewhere.
+  sibling = 4,    ///< Another thread of the same parallel region trapped.
+};
+
+struct BacktraceFrame {
+  const Instance* instance = nullptr;
+  uint32_t function = 0;
+};
+
+struct Backtrace {
+  std::vector<BacktraceFrame> frames;  ///< Innermost first; at most 64.
+  size_t omitted = 0;                  ///< How many more there were.
+};
+
+/// Several Threads may run one Instance at once, each on a thread of its own. Only the interrupt
+/// functions may be called from elsewhere. A Thread is usable after any trap.
+class Thread {
+ public:
+  explicit Thread(Instance& instance, const ThreadOptions& options = {});
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+
+  /// In a host function, the instance that imports it.
+  Instance& instance() const { return *state_.instance; }
+  Memory& memory() const { return instance().memory(); }
+  const ThreadOptions& options() const { return options_; }
+
+  /// The spans must match the function's type. Host functions and interceptors may call this too.
+  /// After a trap the C stack pointer is as it was before the call; nothing else is undone.
+  [[nodiscard]] Trap call(uint32_t function, std::span<const Value> arguments,
+                          std::span<Value> results) noexcept;
+  /// As `call`, but this one call is not intercepted. From an interceptor it adds no depth.
+  [[nodiscard]] Trap call_body(uint32_t function, std::span<const Value> arguments,
+                               std::span<Value> results) noexcept;
+  /// As `call_indirect` does: checks the element, and that its function is of `type`.
+  [[nodiscard]] Trap call_indirect(uint32_t table, uint32_t element, const FunctionType& type,
+                                   std::span<const Value> arguments,
+                                   std::span<Value> results) noexcept;
+
+  /// While this is off, the thread's calls skip Interceptor::intercept and the gates. The
+  /// interceptor still hears of its effects.
+  void set_intercepts(bool intercepts) { state_.intercepts = intercepts; }
+  /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
+  void use_call_gates(bool use) { state_.uses_call_gates = use; }
+
+  /// How many more calls may nest. In an interceptor, the intercepted call is one of them.
+  uint32_t depth_left() const {
+    return static_cast<uint32_t>(state_.callers_limit - state_.callers_top);
+  }
+
+  /// Whether half of the native stack is left, so that a call which need not nest on it may do so.
+  bool has_native_room() const;
+
+  /// Any global as this thread sees it, the C stack pointer included.
+  Value global(uint32_t index) const;
+  void set_global(uint32_t index, Value value);
+  /// These mean something only if the instance has a C stack.
+  uint32_t stack_pointer() const { return state_.stack_pointer; }
+  uint32_t stack_low() const { return state_.stack_low; }
+  /// Moving the pointer below `low` traps.
+  void set_c_stack(uint32_t low, uint32_t pointer) {
+    state_.stack_low = low;
+    state_.stack_pointer = pointer;
+  }
+
+  /// Until the cause is cleared, guest code returns Trap::interrupted at its next taken branch or
+  /// call, and so do new calls. Safe in a signal handler.
+  void interrupt(Interrupt cause = Interrupt::stop) {
+    state_.interrupts.fetch_or(static_cast<uint32_t>(cause));
+  }
+  void clear_interrupt(Interrupt cause = Interrupt::stop) {
+    state_.interrupts.fetch_and(~static_cast<uint32_t>(cause));
+  }
+  bool interrupted() const { return state_.interrupts != 0; }
+  bool interrupted(Interrupt cause) const {
+    return (state_.interrupts & static_cast<uint32_t>(cause)) != 0;
+  }
+
+  /// For a host function: `return thread.fail("why");`.
+  Trap fail(std::string message) {
+    error_message_ = std::move(message);
+    return Trap::host_error;
+  }
+  /// Of the latest Trap::host_error.
+  const std::string& error_message() const { return error_message_; }
+  /// Of the latest trap.
+  Backtrace backtrace() const;
+  /// For a host function that fails for a cause of its own, after a call that it made has trapped.
+  void forget_backtrace() { trap_recorded_ = false; }
+
+  // The rest serves the interpreter.
+
+  /// Makes a call that has left the interpreter's loop. Arguments and results are at `frame`.
+  Trap detour(FunctionInstance& function, std::byte* frame) noexcept;
+  /// Tells the interceptor, and says whether the effect may go ahead.
+  Trap begin_effect() noexcept;
+  /// Whether there is an interceptor, and room for it on the native stack.
+  bool may_intercept() const;
+  /// Null, with the error message set, if the function cannot be compiled.
+  const std::byte* body_of(FunctionInstance& function) noexcept;
+
+ private:
+  /// An instance that this thread has run code of.
+  struct Visit {
+    const Instance* instance;
+    uint32_t stack_pointer;  ///< As it was when the thread last left.
+  };
+
+  Trap enter(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
+             std::span<Value> results) noexcept;
+  Trap dispatch(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
+                std::span<Value> results) noexcept;
+  Trap run_body(FunctionInstance& function, std::span<const Value> arguments,
+                std::span<Value> results);
+  Trap call_import(FunctionInstance& function, std::span<const Value> arguments,
+                   std::span<Value> results);
+  Trap call_foreign(FunctionInstance& function, std::span<const Value> arguments,
+                    std::span<Value> results);
+  void switch_to(Instance& instance);
+  size_t native_stack_used() const;
+  void record_trap(const FunctionInstance* innermost, const std::byte* pc);
+
+  interpreter::ThreadState state_;
+  ThreadOptions options_;
+  Mapping frames_;
+  Mapping callers_;
+  std::byte* free_frame_;  ///< Where a call from the host puts its frame.
+  uintptr_t native_stack_start_ = 0;
+  std::string error_message_;
+
+  // A trap records code addresses only, since most backtraces are never asked for.
+  bool trap_recorded_ = false;
+  const FunctionInstance* trapped_callee_ = nullptr;  ///< If the trap was not in guest code.
+  std::vector<const std::byte*> trap_pcs_;
+  size_t trap_omitted_ = 0;
+  std::vector<Visit> visits_;
+};
+
+}  // namespace ferry
