@@ -156,7 +156,7 @@ def levels_of(load: str, steps: int, seed: int) -> list[float]:
 
 
 def recent_errors(http: str) -> str:
-    """As the server's referee has them, in processes."""
+    """As the server's model selector has them, in processes."""
     status = read_status(HTTPConnection(http, timeout=30))["forecast"]
     return " / ".join("-" if status.get(name) is None else f"{status[name]:.2f}"
                       for name in ("trenet_error", "ewma_error"))

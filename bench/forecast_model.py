@@ -60,7 +60,7 @@ def cpu_seconds(process: int) -> float:
 
 
 def cost(interval: float, count: int) -> list[object]:
-    """Plays the front door to a predictor that has enough examples to learn from."""
+    """Plays the gateway to a predictor that has enough examples to learn from."""
     samples = last_column(run([FERRY, "predict", "simulate", "changing", "--runs", 20]).out)
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with tempfile.TemporaryDirectory() as state, subprocess.Popen(

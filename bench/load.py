@@ -85,7 +85,7 @@ def measure(server: HostedServer, folder: Path, programs: int, seconds: int) -> 
             rows.append(sample(server, f"after {elapsed} s"))
         watch_until(begin + seconds + 0.5)
         rows.append(sample(server, f"after {seconds} s, idle"))
-        print(table(["server's PSS", "programs", "front door MB", "workers MB", "others MB",
+        print(table(["server's PSS", "programs", "gateway MB", "workers MB", "others MB",
                      "MB a program", "CPU seconds"], rows), flush=True)
         if any(device.wait(120) != 0 for device in devices):
             raise SystemExit("a program failed")

@@ -1,6 +1,6 @@
 find_library(FERRY_CSV csv REQUIRED)
 # The gateway needs only this.
-ferry_library(ferry_model_selector model/referee.cpp)
+ferry_library(ferry_model_selector model/model_selector.cpp)
 # All else that does without LibTorch.
 ferry_library(ferry_traces traces/*.cpp model/baselines.cpp model/evaluation.cpp model/features.cpp
   USES ferry_base ferry_model_selector PRIVATE ${FERRY_CSV})

@@ -1,7 +1,7 @@
 // Runs the analyses in order and gathers a profile.
 #include "profiler/profiler.hpp"
 
-#include "profiler/footprint/surveyor.hpp"
+#include "profiler/footprint/function_profiler.hpp"
 
 namespace ferry {
 namespace {
@@ -54,12 +54,12 @@ Profile profile_module(const Module& module, Detail detail) {
     std::erase_if(profile.functions, [](const auto& function) { return !function.candidate; });
   }
   // Candidates come first, in case the budget runs out.
-  Surveyor surveyor(program, calls, effects);
+  FunctionProfiler profiler(program, calls, effects);
   for (FunctionProfile& function : profile.functions) {
-    if (function.candidate) surveyor.describe(function, candidate_effort);
+    if (function.candidate) profiler.describe(function, candidate_effort);
   }
   for (FunctionProfile& function : profile.functions) {
-    if (!function.candidate) surveyor.describe(function, other_effort);
+    if (!function.candidate) profiler.describe(function, other_effort);
     pin_if_private(function, program.facts);
   }
   return profile;

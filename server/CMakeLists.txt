@@ -31,7 +31,7 @@ endforeach()
 
 ferry_library(ferry_gpu gpu/*.cpp gpu/*.proto USES ferry_protocol)
 # The kernel's header for scheduling clashes with the C library's.
-set_source_files_properties(gpu/promptness.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(gpu/thread_timeslice.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 ferry_library(ferry_gpu_client gpu/client/*.cpp USES ferry_gpu PRIVATE spdlog::spdlog)
 ferry_program(ferry-kernelgen gpu/kernelgen/main.cpp INTERNAL STATIC
   USES ferry_kernelgen ferry_sandbox)
@@ -67,7 +67,7 @@ ferry_library(ferry_forecast forecast/*.cpp
   USES ferry_load_board PRIVATE ferry_model_selector spdlog::spdlog OPTIONS -Os)
 
 ferry_library(ferry_balancer cluster/balancer.cpp cluster/estimator.cpp cluster/placement.cpp)
-ferry_library(ferry_admission_client cluster/turnstile.cpp USES ferry_protocol)
+ferry_library(ferry_admission_client cluster/admission_client.cpp USES ferry_protocol)
 ferry_library(ferry_cluster cluster/*.cpp USES ferry_balancer ferry_protocol
   PRIVATE ferry_forecast PkgConfig::nats spdlog::spdlog ssl crypto OPTIONS -Os)
 

@@ -26,12 +26,12 @@ double median(std::vector<double> values) {
 void time_decisions(const std::vector<Measurement>& rows) {
   const Model model = shipped_model();
   Scheduler scheduler(model, {model.devices[0].device, model.devices[1].device}, {{}, {}}, {});
-  std::map<std::string, History> histories;
+  std::map<std::string, LoopHistory> histories;
   std::vector<double> placements;
   std::vector<std::vector<Cost>> costs;
   for (const Measurement& row : rows) {
     const Request request{row.facts, 0, {{true}, {true}}, true};
-    History& history = histories[row.kernel];
+    LoopHistory& history = histories[row.kernel];
     const Stopwatch stopwatch;
     scheduler.place(request, history, [] { return false; });
     placements.push_back(stopwatch.seconds());
@@ -114,9 +114,9 @@ std::array<Outcome, 3> simulate(const Series& series, double noise, std::mt19937
   std::vector<double> by_specification;
   for (const double each : specifications) by_specification.push_back(total * each / power);
   // As in a server: each GPU is timed on the whole loop, and then on the shares that it is given.
-  History history;
+  LoopHistory history;
   std::vector<double> shares(specifications.size(), total);
-  for (size_t run = 0; run < History::max_samples; ++run) {
+  for (size_t run = 0; run < LoopHistory::max_samples; ++run) {
     std::vector<Curve> curves;
     for (size_t gpu = 0; gpu < shares.size(); ++gpu) {
       const std::string name = std::to_string(gpu);

@@ -1,5 +1,5 @@
-// ferry-predictor: answers the front door with TreNet's forecasts, and learns from its samples.
-// Only the front door starts it, with the file in which to keep the model.
+// ferry-predictor: answers the gateway with TreNet's forecasts, and learns from its samples.
+// Only the gateway starts it, with the file in which to keep the model.
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,7 +30,7 @@ TreNet resume(const std::filesystem::path& path) {
 
 void serve(const std::filesystem::path& path) {
   TreNet network = resume(path);
-  Apprentice apprentice(network);
+  OnlineTrainer trainer(network);
   Question question;
   // The first forecast pays for LibTorch's lazy set-up.
   network.predict(question.samples);
@@ -48,9 +48,9 @@ void serve(const std::filesystem::path& path) {
     answer.seconds = seconds_since(start);
     send();
 
-    apprentice.remember(question.samples);
+    trainer.remember(question.samples);
     const std::clock_t before = std::clock();
-    if (start < rested_at || !apprentice.study()) continue;
+    if (start < rested_at || !trainer.study()) continue;
     const double spent = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
     rested_at = start + from_seconds(spent / learning_budget);
     if (++answer.lessons % lessons_between_saves != 1) continue;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "predictor/model/referee.hpp"
+#include "predictor/model/model_selector.hpp"
 #include "predictor/traces/trace.hpp"
 
 namespace ferry::predictor {

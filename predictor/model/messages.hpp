@@ -1,4 +1,4 @@
-// What the front door and ferry-predictor say to each other, one struct to a packet. Both are of
+// What the gateway and ferry-predictor say to each other, one struct to a packet. Both are of
 // one build.
 #pragma once
 

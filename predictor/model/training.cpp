@@ -69,12 +69,12 @@ TreNet train(std::span<const std::vector<Samples>> traces, const Training& train
   return network;
 }
 
-void Apprentice::remember(Samples example) {
+void OnlineTrainer::remember(Samples example) {
   std::ranges::copy(example, examples_.emplace_back().begin());
   if (examples_.size() > live_examples) examples_.pop_front();
 }
 
-bool Apprentice::study() {
+bool OnlineTrainer::study() {
   // A few examples, which overlap besides, would only be learned by heart.
   if (examples_.size() < 2 * live_batch_size) return false;
   std::vector<Samples> chosen(live_batch_size);

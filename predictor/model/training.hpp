@@ -23,10 +23,10 @@ struct Training {
 TreNet train(std::span<const std::vector<Samples>> traces, const Training& training);
 
 /// Keeps the latest examples of a live series, and learns from random ones among them.
-class Apprentice {
+class OnlineTrainer {
  public:
   /// The network must outlive it.
-  explicit Apprentice(TreNet& network) : network_(network) {}
+  explicit OnlineTrainer(TreNet& network) : network_(network) {}
 
   void remember(Samples example);
   /// Learns from one batch. False if there is too little to learn from.

@@ -52,22 +52,22 @@ struct Uses {
 class ContextBuilder {
  public:
   ContextBuilder(FunctionProfile& function, Solver& solver, const Program& program,
-                 Origins& origins)
+                 PointsTo& points_to)
       : function_(function),
         solver_(solver),
         atoms_(solver.atoms),
         program_(program),
-        origins_(origins),
+        points_to_(points_to),
         roots_(program, solver.atoms, function.index) {}
 
-  void build(const Survey& survey) {
-    for (const Access& access : survey.memory().accesses()) {
+  void build(const FootprintWalker& walker) {
+    for (const Access& access : walker.memory().accesses()) {
       for (const Access& one : roots_.cases(access)) add(one);
     }
-    if (survey.allocates()) add_allocator();
+    if (walker.allocates()) add_allocator();
     join_unnamed_neighbours();
     std::vector<ContextPart> parts;
-    bool complete = survey.saw_everything();
+    bool complete = walker.saw_everything();
     complete &= objects_.size() <= profile_limits::objects;
     drop_surplus_variables();
     for (const auto& [key, uses] : objects_) {
@@ -200,9 +200,9 @@ class ContextBuilder {
 
   Origin origin_of(AtomId atom) {
     if (const auto parameter = roots_.parameter(atom))
-      return origins_.of_parameter(function_.index, *parameter);
+      return points_to_.of_parameter(function_.index, *parameter);
     const std::optional<uint32_t> variable = as_size(atoms_[atom].operands[0].as_constant());
-    return variable ? origins_.of_variable(*variable) : Origin{{Area::heap}, {}, {}, {}};
+    return variable ? points_to_.of_variable(*variable) : Origin{{Area::heap}, {}, {}, {}};
   }
 
   /// With each argument that every caller gives the same value replaced by that.
@@ -213,7 +213,7 @@ class ContextBuilder {
         continue;
       const auto index = static_cast<uint32_t>(step.number);
       const std::optional<int64_t> constant =
-          origins_.of_parameter(function_.index, index).constant;
+          points_to_.of_parameter(function_.index, index).constant;
       if (!constant) return std::nullopt;
       arguments[index] = Value::of(*constant);
     }
@@ -314,16 +314,16 @@ class ContextBuilder {
   Solver& solver_;
   Atoms& atoms_;
   const Program& program_;
-  Origins& origins_;
+  PointsTo& points_to_;
   RootFinder roots_;
   std::map<Key, Uses> objects_;
 };
 
 }  // namespace
 
-void describe_context(FunctionProfile& function, const Survey& survey, Solver& solver,
-                      const Program& program, Origins& origins) {
-  ContextBuilder(function, solver, program, origins).build(survey);
+void describe_context(FunctionProfile& function, const FootprintWalker& walker, Solver& solver,
+                      const Program& program, PointsTo& points_to) {
+  ContextBuilder(function, solver, program, points_to).build(walker);
 }
 
 }  // namespace ferry::profiler

@@ -1,13 +1,13 @@
 // Gathers a function's accesses into the objects of its context, and names its class.
 #pragma once
 
-#include "profiler/footprint/origins.hpp"
-#include "profiler/footprint/survey.hpp"
+#include "profiler/footprint/footprint_walker.hpp"
+#include "profiler/footprint/points_to.hpp"
 
 namespace ferry::profiler {
 
-/// Fills in `objects`, `complete` and `context_class`, from a finished survey of `function`.
-void describe_context(FunctionProfile& function, const Survey& survey, Solver& solver,
-                      const Program& program, Origins& origins);
+/// Fills in `objects`, `complete` and `context_class`, from a finished walker of `function`.
+void describe_context(FunctionProfile& function, const FootprintWalker& walker, Solver& solver,
+                      const Program& program, PointsTo& points_to);
 
 }  // namespace ferry::profiler

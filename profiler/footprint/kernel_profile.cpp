@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "profiler/footprint/surveyor.hpp"
+#include "profiler/footprint/function_profiler.hpp"
 
 namespace ferry {
 namespace {
@@ -66,7 +66,7 @@ KernelProfile::KernelProfile(const Module& module, uint32_t body) {
   const profiler::CallGraph calls(program);
   const profiler::Effects effects(program, calls);
   body_.index = body;
-  profiler::Surveyor(program, calls, effects).describe(body_, profiler::candidate_effort);
+  profiler::FunctionProfiler(program, calls, effects).describe(body_, profiler::candidate_effort);
 }
 
 LaunchEstimate KernelProfile::estimate(const omp::Loop& loop, const GuestReader& read) const {

@@ -47,9 +47,9 @@ Delay delay_at(std::span<const Step> body, size_t place) {
 }
 
 /// The cycle at which each value is ready.
-class Clockwork {
+class DependenceChains {
  public:
-  explicit Clockwork(bool sums_are_free) : sums_are_free_(sums_are_free) {}
+  explicit DependenceChains(bool sums_are_free) : sums_are_free_(sums_are_free) {}
 
   /// By how much each iteration delays the local that it delays most.
   uint32_t pace(std::span<const Step> body) && {
@@ -126,7 +126,8 @@ bool is_straight(std::span<const Step> body) {
 }  // namespace
 
 Recurrence recurrence_of(std::span<const Step> body) {
-  return {Clockwork(false).pace(body), is_straight(body) && Clockwork(true).pace(body) == 0};
+  return {DependenceChains(false).pace(body),
+          is_straight(body) && DependenceChains(true).pace(body) == 0};
 }
 
 }  // namespace ferry::profiler

@@ -31,7 +31,7 @@ void QuotaLedger::connect(const std::string& token, const Quotas& quotas, Time n
 bool QuotaLedger::free_idle_seat(const Balance* owner) {
   for (Lease* lease : seated_) {
     if (owner != nullptr && lease->balance_ != owner) continue;
-    if (Seat idle = Seat::idle; (*lease->gauge_)->seat.compare_exchange_strong(idle, Seat::none)) {
+    if (Seat idle = Seat::idle; (*lease->stats_)->seat.compare_exchange_strong(idle, Seat::none)) {
       lease->leave_seat();
       return true;
     }
@@ -40,8 +40,8 @@ bool QuotaLedger::free_idle_seat(const Balance* owner) {
 }
 
 QuotaLedger::Lease::Lease(QuotaLedger& ledger, const std::string& token,
-                          std::shared_ptr<Shared<Gauge>> gauge)
-    : ledger_(ledger), gauge_(std::move(gauge)) {
+                          std::shared_ptr<Shared<WorkerStats>> stats)
+    : ledger_(ledger), stats_(std::move(stats)) {
   const std::lock_guard lock(ledger_.mutex_);
   balance_ = &ledger_.balances_.at(token);
 }
@@ -75,16 +75,16 @@ control::Grant QuotaLedger::Lease::grant(const control::Claim& claim, Time now) 
 
 std::optional<std::string> QuotaLedger::Lease::audit(const WorkerUsage& usage, Time now) {
   const std::lock_guard lock(ledger_.mutex_);
-  Gauge& gauge = **gauge_;
+  WorkerStats& stats = **stats_;
   balance_->cpu_seconds.add(usage.cpu_seconds, now);
   const bool overdrawn = balance_->cpu_seconds.room(now) <= 0;
-  gauge.must_ask = overdrawn ? 1 : 0;
+  stats.must_ask = overdrawn ? 1 : 0;
 
   // The worker's word that a call has ended counts only while it could begin another.
   const bool seated = ledger_.seated_.contains(this);
-  const uint64_t ended = gauge.calls_ended;
+  const uint64_t ended = stats.calls_ended;
   if (std::exchange(calls_ended_, ended) != ended && seated && !overdrawn) busy_seconds_ = 0;
-  busy_seconds_ += seated && gauge.seat != Seat::idle ? usage.seconds : usage.cpu_seconds;
+  busy_seconds_ += seated && stats.seat != Seat::idle ? usage.seconds : usage.cpu_seconds;
   const uint64_t limit = balance_->quotas.call_seconds;
   if (busy_seconds_ > 2 * static_cast<double>(limit) + overtime_seconds) {
     return fmt::format("it went on long after the time limit of {} s", limit);
@@ -129,7 +129,7 @@ uint32_t QuotaLedger::Lease::reserve_ahead(uint32_t pages) {
 
 void QuotaLedger::Lease::take_seat(Time now) {
   leave_seat();
-  (*gauge_)->seat = Seat::none;
+  (*stats_)->seat = Seat::none;
   const Quotas& quotas = balance_->quotas;
   if (balance_->cpu_seconds.room(now) <= 0) {
     fail("it is busy: the token has used its quota of {} s of CPU time a day", quotas.cpu_seconds);
@@ -142,7 +142,7 @@ void QuotaLedger::Lease::take_seat(Time now) {
   }
   ledger_.seated_.insert(this);
   ++balance_->seats;
-  (*gauge_)->seat = Seat::in_call;
+  (*stats_)->seat = Seat::in_call;
   busy_seconds_ = 0;
 }
 

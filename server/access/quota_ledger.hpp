@@ -1,4 +1,4 @@
-// The front door's own count of what each token and the whole server are using: memory, seats for
+// The gateway's own count of what each token and the whole server are using: memory, seats for
 // calls, CPU time and connections. It reads no clock and knows no process.
 #pragma once
 
@@ -45,7 +45,8 @@ class QuotaLedger {
   class Lease {
    public:
     /// For a token that has connected.
-    Lease(QuotaLedger& ledger, const std::string& token, std::shared_ptr<Shared<Gauge>> gauge);
+    Lease(QuotaLedger& ledger, const std::string& token,
+          std::shared_ptr<Shared<WorkerStats>> stats);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
@@ -67,7 +68,7 @@ class QuotaLedger {
 
     QuotaLedger& ledger_;
     Balance* balance_ = nullptr;
-    const std::shared_ptr<Shared<Gauge>> gauge_;
+    const std::shared_ptr<Shared<WorkerStats>> stats_;
     uint64_t fixed_bytes_ = 0;
     uint64_t bytes_ = 0;
     uint64_t calls_ended_ = 0;

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "server/calibrate/surveyor.hpp"
+#include "server/calibrate/survey_runner.hpp"
 
 namespace ferry::calibrate {
 namespace {

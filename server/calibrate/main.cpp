@@ -7,7 +7,7 @@
 #include "common/base/command_line.hpp"
 #include "common/base/paths.hpp"
 #include "server/calibrate/findings.hpp"
-#include "server/calibrate/surveyor.hpp"
+#include "server/calibrate/survey_runner.hpp"
 #include "server/state_folder.hpp"
 
 namespace ferry::calibrate {
@@ -74,12 +74,11 @@ std::vector<Measurement> measure_corpus(const Options& options) {
     rows = read_measurements(unfinished);
     fmt::print(stderr, "Resuming from {}; remove it to start afresh.\n", unfinished.native());
   }
-  Surveyor surveyor(options.server_flags, options.longest_milliseconds / 1e3);
+  SurveyRunner runner(options.server_flags, options.longest_milliseconds / 1e3);
   for (size_t done = 0; const std::string& name : kernels) {
     show_progress(done++, kernels.size(), name);
     if (std::ranges::count(rows, name, &Measurement::kernel) != 0) continue;
-    std::ranges::copy(surveyor.sweep_passes({name, corpus, {name}, name}),
-                      std::back_inserter(rows));
+    std::ranges::copy(runner.sweep_passes({name, corpus, {name}, name}), std::back_inserter(rows));
     cases_of(rows);  // Refuses to mix two machines.
     write_measurements(unfinished, rows);
   }
@@ -103,12 +102,12 @@ void calibrate(const Options& options) {
 void test(const Options& options) {
   const std::vector<Case> lessons = cases_of(read_measurements(options.file("measurements.csv")));
   const schedule::Model model = schedule::parse_model(read_text(options.file("model.json")));
-  Surveyor surveyor(options.server_flags, options.longest_milliseconds / 1e3);
+  SurveyRunner runner(options.server_flags, options.longest_milliseconds / 1e3);
   std::vector<Measurement> rows;
   for (size_t done = 0; const fs::path& module : options.tests) {
     show_progress(done++, options.tests.size(), module.stem().string());
     const std::string name = module.stem();
-    std::ranges::copy(surveyor.sweep({name, module, {}, "kernel*"}), std::back_inserter(rows));
+    std::ranges::copy(runner.sweep({name, module, {}, "kernel*"}), std::back_inserter(rows));
   }
   show_progress(options.tests.size(), options.tests.size(), "");
   write_measurements(options.file("tests.csv"), rows);

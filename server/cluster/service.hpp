@@ -1,4 +1,4 @@
-// The front door's side of the cluster: tells the other nodes how this one is doing, places
+// The gateway's side of the cluster: tells the other nodes how this one is doing, places
 // arriving devices, and gives the workers' calls their turns.
 #pragma once
 
@@ -49,7 +49,7 @@ class ClusterService {
   std::optional<std::string> place_device(bool placed);
   /// For a device to remember: this node, and some or all of the other live ones.
   std::vector<std::string> nodes() const;
-  /// A socket for the Turnstile of a worker that runs this module.
+  /// A socket for the AdmissionClient of a worker that runs this module.
   Descriptor connect(const std::string& module_digest);
   /// From now on the others send nothing here, and calls that have not started go to them.
   void drain();

@@ -1,5 +1,5 @@
-// What a worker and its front door say about a call's turn, one packet for each. Both are of one
-// build, but the front door trusts no number.
+// What a worker and its gateway say about a call's turn, one packet for each. Both are of one
+// build, but the gateway trusts no number.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// How the front door starts a worker.
+// How the gateway starts a worker.
 #pragma once
 
 #include <string_view>
@@ -24,7 +24,7 @@ inline constexpr int load_tally = 8;
 
 /// The order of the files that come with Start, once the device has been welcomed. Only a node of
 /// a cluster has the last.
-enum ProgramFile : uint8_t { device_socket, module_file, gauge_file, turnstile };
+enum ProgramFile : uint8_t { device_socket, module_file, stats_file, admission };
 
 /// What the device is told of a compiled function.
 inline wire::Ready to_ready(const Compiled& compiled) {

@@ -8,16 +8,17 @@
 
 namespace ferry {
 
-static_assert(std::tuple_size_v<decltype(Gauge::by_outcome)> == wire::Result::Status_ARRAYSIZE);
+static_assert(std::tuple_size_v<decltype(WorkerStats::by_outcome)> ==
+              wire::Result::Status_ARRAYSIZE);
 
-void Gauge::count_call(int outcome, double seconds) {
+void WorkerStats::count_call(int outcome, double seconds) {
   ++by_outcome.at(outcome);
   if (outcome == wire::Result::BUSY) return;
   ++by_time[status::call_time_bucket(seconds)];
   nanoseconds += static_cast<uint64_t>(seconds * 1e9);
 }
 
-void Gauge::add_to(status::Calls& calls) const {
+void WorkerStats::add_to(status::Calls& calls) const {
   calls.done += by_outcome[wire::Result::DONE];
   calls.trapped += by_outcome[wire::Result::TRAP];
   calls.host_call += by_outcome[wire::Result::HOST_CALL];
@@ -42,7 +43,7 @@ Mapping map_meter_file(const Descriptor& file, size_t size) {
   return {size, PROT_READ | PROT_WRITE, file.get()};
 }
 
-void Allowance::reserve_memory(uint32_t pages) {
+void QuotaLease::reserve_memory(uint32_t pages) {
   if (pages <= pages_) return;
   control::Claim claim;
   claim.set_memory_pages(pages);
@@ -51,9 +52,9 @@ void Allowance::reserve_memory(uint32_t pages) {
   pages_ = grant.memory_pages();
 }
 
-std::optional<std::string> Allowance::begin_call() {
+std::optional<std::string> QuotaLease::begin_call() {
   Seat idle = Seat::idle;
-  if (gauge_.must_ask == 0 && gauge_.seat.compare_exchange_strong(idle, Seat::in_call)) {
+  if (stats_.must_ask == 0 && stats_.seat.compare_exchange_strong(idle, Seat::in_call)) {
     return std::nullopt;
   }
   control::Claim claim;
@@ -62,9 +63,9 @@ std::optional<std::string> Allowance::begin_call() {
   return grant.refusal().empty() ? std::nullopt : std::optional(grant.refusal());
 }
 
-void Allowance::end_call() {
-  ++gauge_.calls_ended;
-  gauge_.seat = Seat::idle;
+void QuotaLease::end_call() {
+  ++stats_.calls_ended;
+  stats_.seat = Seat::idle;
 }
 
 }  // namespace ferry

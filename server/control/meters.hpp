@@ -1,5 +1,5 @@
-// The page that the front door shares with one worker, through which calls are counted and begin
-// without a message. The front door keeps the quotas itself, and rests none on a number here.
+// The page that the gateway shares with one worker, through which calls are counted and begin
+// without a message. The gateway keeps the quotas itself, and rests none on a number here.
 #pragma once
 
 #include <array>
@@ -16,20 +16,20 @@ namespace ferry {
 
 /// A call needs a seat. A worker keeps its seat between calls, until another needs it.
 enum class Seat : uint32_t {
-  none,     ///< The worker must ask. The front door moves it to one of the others.
-  idle,     ///< The worker may move it to `in_call`, or the front door to `none`.
+  none,     ///< The worker must ask. The gateway moves it to one of the others.
+  idle,     ///< The worker may move it to `in_call`, or the gateway to `none`.
   in_call,  ///< The worker moves it to `idle`.
 };
 
 /// One worker's figures.
-struct Gauge {
+struct WorkerStats {
   /// `outcome` is a wire::Result::Status.
   void count_call(int outcome, double seconds);
   /// Adds this worker's totals.
   void add_to(status::Calls& calls) const;
 
   std::atomic<Seat> seat;
-  /// Set by the front door: the next call must ask, even with an idle seat.
+  /// Set by the gateway: the next call must ask, even with an idle seat.
   std::atomic<uint32_t> must_ask;
   std::atomic<uint64_t> calls_ended;
   std::atomic<uint64_t> bytes_received;
@@ -57,14 +57,14 @@ class Shared {
   Mapping mapping_;
 };
 
-/// A worker's side of its quotas: it asks the front door for what it does not hold yet.
-class Allowance {
+/// A worker's side of its quotas: it asks the gateway for what it does not hold yet.
+class QuotaLease {
  public:
   /// Sends a claim, and waits for the answer.
   using Ask = std::function<control::Grant(const control::Claim&)>;
 
-  Allowance(const control::Limits& limits, Gauge& gauge, Ask ask)
-      : pages_(limits.memory_pages()), gauge_(gauge), ask_(std::move(ask)) {}
+  QuotaLease(const control::Limits& limits, WorkerStats& stats, Ask ask)
+      : pages_(limits.memory_pages()), stats_(stats), ask_(std::move(ask)) {}
 
   /// The program's memory is about to have so many WebAssembly pages. What it has once had stays
   /// reserved. Throws Error past the quota.
@@ -76,7 +76,7 @@ class Allowance {
 
  private:
   uint32_t pages_;
-  Gauge& gauge_;
+  WorkerStats& stats_;
   Ask ask_;
 };
 

@@ -74,10 +74,10 @@ uint32_t LoadBoard::count_readers() {
   return std::max<ssize_t>(::read(signatures_.get(), marks.data(), marks.size()), 0);
 }
 
-LoadBulletin::LoadBulletin(Descriptor board, Descriptor tally)
+LoadBoardReader::LoadBoardReader(Descriptor board, Descriptor tally)
     : page_(sizeof(Page), PROT_READ, board.get()), tally_(std::move(tally)) {}
 
-void LoadBulletin::attach(wire::ToDevice& message, bool asked) {
+void LoadBoardReader::attach(wire::ToDevice& message, bool asked) {
   const Page& page = page_in(page_);
   const std::lock_guard lock(mutex_);
   const uint32_t posted = page.posted;

@@ -1,4 +1,4 @@
-// How forecasts reach the workers: a page of shared memory that only the front door can write, and
+// How forecasts reach the workers: a page of shared memory that only the gateway can write, and
 // a pipe on which workers sign for each forecast that they pass on.
 #pragma once
 
@@ -15,7 +15,7 @@ namespace wire {
 class ToDevice;
 }
 
-/// The front door's side.
+/// The gateway's side.
 class LoadBoard {
  public:
   /// Throws Error.
@@ -36,10 +36,10 @@ class LoadBoard {
 };
 
 /// A worker's side. Thread-safe. After its construction it only reads the clock and calls write(2).
-class LoadBulletin {
+class LoadBoardReader {
  public:
   /// Takes a LoadBoard's two descriptors. Throws Error.
-  LoadBulletin(Descriptor board, Descriptor tally);
+  LoadBoardReader(Descriptor board, Descriptor tally);
 
   /// Adds the forecast to the message if the device has not had it yet, or if it has `asked`.
   void attach(wire::ToDevice& message, bool asked = false);

@@ -31,9 +31,9 @@ void PredictorProcess::tend(Time now) {
     if (now >= start_at_) start(now);
   } else if (const std::optional<int> status = process_->wait_for(0ms)) {
     if (*status == missing_library_status) return do_without("LibTorch is not installed");
-    bury(fmt::format("ended with status {}", *status), now);
+    schedule_restart(fmt::format("ended with status {}", *status), now);
   } else if (overdue_at_ && now > *overdue_at_) {
-    bury("stopped answering", now);
+    schedule_restart("stopped answering", now);
   }
 }
 
@@ -51,7 +51,7 @@ void PredictorProcess::start(Time now) try {
   overdue_at_ = now + start_patience;
 } catch (const Error& error) {
   start_at_ = now;
-  bury(fmt::format("did not start: {}", error.what()), now);
+  schedule_restart(fmt::format("did not start: {}", error.what()), now);
 }
 
 void PredictorProcess::do_without(const std::string& cause) {
@@ -61,7 +61,7 @@ void PredictorProcess::do_without(const std::string& cause) {
   spdlog::info("forecast: {}: {}; an EWMA does without TreNet", program_.string(), cause);
 }
 
-void PredictorProcess::bury(const std::string& cause, Time now) {
+void PredictorProcess::schedule_restart(const std::string& cause, Time now) {
   forget();
   pause_ = now - start_at_ > 1min ? first_pause : std::clamp(2 * pause_, first_pause, last_pause);
   start_at_ = now + pause_;

@@ -35,7 +35,7 @@ class PredictorProcess {
   void start(Time now);
   /// For good.
   void do_without(const std::string& cause);
-  void bury(const std::string& cause, Time now);
+  void schedule_restart(const std::string& cause, Time now);
   void forget();
 
   std::filesystem::path program_;

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "common/base/paths.hpp"
-#include "predictor/model/referee.hpp"
+#include "predictor/model/model_selector.hpp"
 #include "server/forecast/board.hpp"
 #include "server/forecast/cpu_meter.hpp"
 #include "server/forecast/predictor_process.hpp"
@@ -91,10 +91,10 @@ class ForecastService::Supervisor {
     std::shift_left(question_.samples.begin(), question_.samples.end(), 1);
     question_.samples.back() = static_cast<float>(sample.load);
     ++question_.serial;
-    referee_.add(question_.samples.back());
+    selector_.add(question_.samples.back());
 
     // Devices wait for TreNet only while it leads, and never for long.
-    const bool awaited = referee_.trenet_leads();
+    const bool awaited = selector_.trenet_leads();
     if (awaited) consult(sampled_at);
     ServerLoad load{.step = in_seconds(interval_),
                     .age = seconds_since(sampled_at),
@@ -103,10 +103,10 @@ class ForecastService::Supervisor {
                     .mean = sample.load};
     std::string method = "current";
     if (mode_ != ForecastMode::current) {
-      load.now = referee_.next();
-      load.mean = referee_.forecast().mean;
-      load.slope = referee_.forecast().slope;
-      method = referee_.uses_trenet() ? "trenet" : "ewma";
+      load.now = selector_.next();
+      load.mean = selector_.forecast().mean;
+      load.slope = selector_.forecast().slope;
+      method = selector_.uses_trenet() ? "trenet" : "ewma";
     }
     // A device signs for most forecasts, but not for each.
     devices_ = std::max<double>(board_.count_readers(), devices_ * (1 - 1.0 / horizon));
@@ -123,7 +123,7 @@ class ForecastService::Supervisor {
     predictor_.tend(sampled_at);
     if (question_.serial < example_length || !predictor_.ask(question_, sampled_at)) return;
     if (const auto answer = predictor_.receive(sampled_at + interval_ / 2)) {
-      referee_.offer(answer->trend);
+      selector_.offer(answer->trend);
       const std::scoped_lock lock(mutex_);
       answers_ = std::min(answers_ + 1, double{history_length});
       status_.forecast_seconds += (answer->seconds - status_.forecast_seconds) / answers_;
@@ -152,8 +152,8 @@ class ForecastService::Supervisor {
     status_.load = sample.load;
     status_.mean = load.mean;
     status_.slope = load.slope / load.step;
-    status_.trenet_error = referee_.trenet_error();
-    status_.ewma_error = referee_.ewma_error();
+    status_.trenet_error = selector_.trenet_error();
+    status_.ewma_error = selector_.ewma_error();
     if (mode_ != ForecastMode::automatic) return;
     status_.predictor = predictor_.state();
     status_.process_id = predictor_.id();
@@ -164,7 +164,7 @@ class ForecastService::Supervisor {
   const Clock::duration interval_;
   LoadBoard board_;
   PredictorProcess predictor_;
-  predictor::Referee referee_;
+  predictor::ModelSelector selector_;
   predictor::Question question_;
   /// The forecasts whose horizons have not ended.
   std::deque<double> means_;

@@ -1,4 +1,4 @@
-// The front door's side of forecasting: samples the load, keeps the predictor process alive, and
+// The gateway's side of forecasting: samples the load, keeps the predictor process alive, and
 // posts each forecast for the workers.
 #pragma once
 
@@ -71,7 +71,7 @@ class ForecastService {
   ForecastService(const ForecastOptions& options, const std::filesystem::path& state);
   ~ForecastService();
 
-  /// The two descriptors that each worker gets for its LoadBulletin. They stay this object's.
+  /// The two descriptors that each worker gets for its LoadBoardReader. They stay this object's.
   int board() const;
   int tally() const;
 

@@ -64,7 +64,7 @@ void Greeting::welcome(const wire::Hello& hello, ServedProgram& program,
                        const std::vector<control::Compiled>& ready, wire::Welcome welcome) {
   welcome.set_version(wire::version);
   if (hello.wants_profile()) {
-    wire::pack(patiently([&] { return program.profile(analyst_); }), true,
+    wire::pack(patiently([&] { return program.profile(analysis_); }), true,
                *welcome.mutable_profile());
   }
   size_t ready_bytes = 0;

@@ -1,4 +1,4 @@
-// The front door's talk with a device, from its first byte to its welcome.
+// The gateway's talk with a device, from its first byte to its welcome.
 #pragma once
 
 #include "common/protocol/channel.hpp"
@@ -17,7 +17,7 @@ class Greeting {
   static constexpr size_t slowest_upload = 2048;
 
   Greeting(Channel& device, const ServerOptions& options)
-      : device_(device), limits_(options.limits), analyst_(options.analyst()) {}
+      : device_(device), limits_(options.limits), analysis_(options.analysis()) {}
 
   /// With a certificate, the device must speak TLS. The hello's token is not checked.
   wire::Hello receive_hello(const Certificate* certificate);
@@ -43,7 +43,7 @@ class Greeting {
 
   Channel& device_;
   const ServerLimits& limits_;
-  const sandbox::Analyst analyst_;
+  const sandbox::SandboxedAnalysis analysis_;
   Time deadline_ = Clock::now() + std::chrono::seconds(limits_.greeting_seconds);
   Time received_at_;
   Time beat_at_ = Clock::now();

@@ -50,7 +50,9 @@ struct ServerOptions {
   std::filesystem::path key_file() const { return key.empty() ? access_folder() / "key.pem" : key; }
 
   /// Analysing a module has the limits of a compile.
-  sandbox::Analyst analyst() const { return {compiler.time_limit, compiler.memory_limit}; }
+  sandbox::SandboxedAnalysis analysis() const {
+    return {compiler.time_limit, compiler.memory_limit};
+  }
 
   /// Whether devices need TLS and tokens. Half a set-up counts, so that it cannot open the door.
   bool guarded() const {

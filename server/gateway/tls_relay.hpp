@@ -1,4 +1,4 @@
-// Under TLS the front door stands between a device and its worker, so that no worker holds a key.
+// Under TLS the gateway stands between a device and its worker, so that no worker holds a key.
 #pragma once
 
 #include "common/protocol/channel.hpp"

@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Command worker_command(const WorkerOutfit& outfit, int control, int files, int memory,
+Command worker_command(const WorkerConfig& config, int control, int files, int memory,
                        int nothing) {
   // A worker must not be able to forge the log, so only whoever debugs hears it directly.
   const int errors = spdlog::should_log(spdlog::level::debug) ? STDERR_FILENO : files;
@@ -28,10 +28,10 @@ Command worker_command(const WorkerOutfit& outfit, int control, int files, int m
                                   {errors, STDERR_FILENO},
                                   {control, control::control_socket},
                                   {files, control::file_socket},
-                                  {outfit.opencl_socket, control::opencl_socket},
+                                  {config.opencl_socket, control::opencl_socket},
                                   {memory, control::memory_file},
-                                  {outfit.load_board, control::load_board},
-                                  {outfit.load_tally, control::load_tally}},
+                                  {config.load_board, control::load_board},
+                                  {config.load_tally, control::load_tally}},
                   // The stacks are address space only: guest code recurses on the threads' own.
                   // The one file that a worker writes is its program's memory.
                   .limits = {{RLIMIT_STACK, 256 << 20},
@@ -39,9 +39,9 @@ Command worker_command(const WorkerOutfit& outfit, int control, int files, int m
                              {RLIMIT_NOFILE, 64},
                              {RLIMIT_MEMLOCK, 0},
                              {RLIMIT_CORE, 0}},
-                  // A terminal's Ctrl-C is for the front door, which drains.
+                  // A terminal's Ctrl-C is for the gateway, which drains.
                   .own_group = true};
-  if (!outfit.seccomp) command.arguments.emplace_back(control::without_seccomp);
+  if (!config.seccomp) command.arguments.emplace_back(control::without_seccomp);
   return command;
 }
 
@@ -66,7 +66,7 @@ std::string last_output(const Descriptor& socket) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const WorkerOutfit& outfit)
+WorkerProcess::WorkerProcess(const WorkerConfig& config)
     : memory_file_(::memfd_create("ferry-memory", MFD_CLOEXEC)) {
   if (!memory_file_) fail_errno("memfd_create");
   {
@@ -76,7 +76,7 @@ WorkerProcess::WorkerProcess(const WorkerOutfit& outfit)
     const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
     if (!nothing) fail_errno("/dev/null");
     control_.emplace(std::move(our_control));
-    process_.emplace(worker_command(outfit, their_control.get(), their_files.get(), memory_file(),
+    process_.emplace(worker_command(config, their_control.get(), their_files.get(), memory_file(),
                                     nothing.get()));
   }
   control_->limit_messages(64 << 10);
@@ -110,9 +110,9 @@ WorkerProcess::Ending WorkerProcess::end(std::string said) {
 }
 
 /// The first spare is started here, so that a server that cannot have workers does not start.
-WorkerSupply::WorkerSupply(const WorkerOutfit& outfit)
-    : outfit_(outfit),
-      spare_(std::make_unique<WorkerProcess>(outfit)),
+WorkerSupply::WorkerSupply(const WorkerConfig& config)
+    : config_(config),
+      spare_(std::make_unique<WorkerProcess>(config)),
       keeper_([this](const std::stop_token& stop) { keep_spare(stop); }) {}
 
 std::unique_ptr<WorkerProcess> WorkerSupply::take() {
@@ -125,7 +125,7 @@ std::unique_ptr<WorkerProcess> WorkerSupply::take() {
                            {"reason", spare->end().cause}};
     spdlog::warn("spare worker ended");
   }
-  return std::make_unique<WorkerProcess>(outfit_);
+  return std::make_unique<WorkerProcess>(config_);
 }
 
 void WorkerSupply::replenish() {
@@ -142,9 +142,9 @@ void WorkerSupply::keep_spare(const std::stop_token& stop) {
     lock.unlock();
     std::unique_ptr<WorkerProcess> spare;
     try {
-      spare = std::make_unique<WorkerProcess>(outfit_);
+      spare = std::make_unique<WorkerProcess>(config_);
     } catch (const std::exception& error) {
-      // The next visit tries for itself, and reports what it meets.
+      // The next session tries for itself, and reports what it meets.
       if (may_log_more()) spdlog::warn("no spare worker: {}", error.what());
     }
     lock.lock();

@@ -14,7 +14,7 @@
 namespace ferry {
 
 /// What every worker begins with, whatever its program. The descriptors stay their owners'.
-struct WorkerOutfit {
+struct WorkerConfig {
   bool seccomp;
   int opencl_socket;
   int load_board;
@@ -25,7 +25,7 @@ struct WorkerOutfit {
 class WorkerProcess {
  public:
   /// Returns when the worker is confined and waits for a program. Throws Error.
-  explicit WorkerProcess(const WorkerOutfit& outfit);
+  explicit WorkerProcess(const WorkerConfig& config);
 
   Process& process() { return *process_; }
   Channel& control() { return *control_; }
@@ -55,7 +55,7 @@ class WorkerProcess {
 /// Thread-safe, and must outlive the workers that it gives.
 class WorkerSupply {
  public:
-  explicit WorkerSupply(const WorkerOutfit& outfit);
+  explicit WorkerSupply(const WorkerConfig& config);
 
   /// A worker that has served nobody: the spare one, or else a new one. Throws Error.
   std::unique_ptr<WorkerProcess> take();
@@ -65,7 +65,7 @@ class WorkerSupply {
  private:
   void keep_spare(const std::stop_token& stop);
 
-  const WorkerOutfit outfit_;
+  const WorkerConfig config_;
   std::mutex mutex_;
   std::condition_variable_any wanted_changed_;
   bool wanted_ = true;

@@ -60,14 +60,14 @@ void Channel::poll() const {
   }
 }
 
-bool knock(const Descriptor& door, const Descriptor& socket, int memory) {
+bool connect(const Descriptor& door, const Descriptor& socket, int memory) {
   return send_files(door, std::array{socket.get(), memory});
 }
 
-std::optional<Visitor> admit(const Descriptor& door) {
+std::optional<Connection> admit(const Descriptor& door) {
   std::vector<Descriptor> files = receive_files(door);
   if (files.size() != 2) return std::nullopt;
-  return Visitor{std::move(files[0]), std::move(files[1])};
+  return Connection{std::move(files[0]), std::move(files[1])};
 }
 
 void encode(const PageRuns& pages, Pages& message) {

@@ -38,16 +38,16 @@ class Channel {
 };
 
 /// What a worker sends through the door.
-struct Visitor {
+struct Connection {
   Descriptor socket;
   Descriptor memory;
 };
 
 /// Never blocks. False if no process will answer.
-bool knock(const Descriptor& door, const Descriptor& socket, int memory);
+bool connect(const Descriptor& door, const Descriptor& socket, int memory);
 
-/// Blocks. Nothing for a message that is not a visitor's. Throws Error.
-std::optional<Visitor> admit(const Descriptor& door);
+/// Blocks. Nothing for a message that is not a new connection's. Throws Error.
+std::optional<Connection> admit(const Descriptor& door);
 
 void encode(const PageRuns& pages, Pages& message);
 PageRuns decode(const Pages& message);

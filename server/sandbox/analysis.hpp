@@ -12,7 +12,7 @@
 
 namespace ferry::sandbox {
 
-/// All that the front door knows of a module besides its bytes.
+/// All that the gateway knows of a module besides its bytes.
 struct ModuleSummary {
   uint32_t functions = 0;
   /// The initial sizes of the memory, and of all tables together.
@@ -29,8 +29,8 @@ struct Translation {
   std::string source;
 };
 
-/// The front door's side. Failures throw Error, and so does `stop`.
-struct Analyst {
+/// The gateway's side. Failures throw Error, and so does `stop`.
+struct SandboxedAnalysis {
   std::chrono::seconds time_limit;
   uint64_t memory_limit;
   std::stop_token stop = {};
@@ -47,7 +47,7 @@ struct Analyst {
 /// The child's status when it has printed why the task cannot be done, in place of a result.
 inline constexpr int refused_status = 2;
 
-/// The child's side. `task` is the name of one of Analyst's functions. Throws Error.
+/// The child's side. `task` is the name of one of SandboxedAnalysis's functions. Throws Error.
 std::string analyse(std::vector<uint8_t> module, const std::string& task, uint32_t function);
 
 }  // namespace ferry::sandbox

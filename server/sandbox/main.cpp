@@ -1,4 +1,4 @@
-// ferry-confine: does the front door's risky work, in as much of a sandbox as the kernel has.
+// ferry-confine: does the gateway's risky work, in as much of a sandbox as the kernel has.
 //
 //   WORK COMPILER ARGUMENTS...   becomes the C compiler
 //   --analyse TASK FUNCTION      analyses the module on standard input

@@ -92,7 +92,7 @@ double Planner::moving_seconds(size_t device, double bytes) const {
 
 /// The model's time, corrected by how wrong it was about the nearest measured run.
 std::vector<Planner::Estimate> Planner::estimate(const Request& request,
-                                                 const History& history) const {
+                                                 const LoopHistory& history) const {
   const LoopFacts& facts = request.facts;
   std::vector<Estimate> estimates(devices_.size());
   std::vector<size_t> unseen;
@@ -112,14 +112,14 @@ std::vector<Planner::Estimate> Planner::estimate(const Request& request,
     } else {
       unseen.push_back(device);
     }
-    if (request.standings[device].eligible) estimates[device].seconds = seconds;
+    if (request.localitys[device].eligible) estimates[device].seconds = seconds;
   }
   // Inner loops of unknown length are as long on any device.
   for (const size_t device : unseen) estimates[device].seconds *= std::max(hidden_work, 1.0);
   return estimates;
 }
 
-Plan Planner::plan(const Request& request, const History& history, bool is_idle) const {
+Plan Planner::plan(const Request& request, const LoopHistory& history, bool is_idle) const {
   const std::vector<Estimate> estimates = estimate(request, history);
   const double quickest = std::ranges::min(estimates, {}, &Estimate::seconds).seconds;
   Plan plan;
@@ -127,16 +127,16 @@ Plan Planner::plan(const Request& request, const History& history, bool is_idle)
   for (size_t device = 0; device < devices_.size(); ++device) {
     double fetching = 0;
     for (size_t other = 0; other < devices_.size(); ++other) {
-      if (other != device) fetching += moving_seconds(other, request.standings[other].held_bytes);
+      if (other != device) fetching += moving_seconds(other, request.localitys[other].held_bytes);
     }
-    const Standing& standing = request.standings[device];
+    const Locality& locality = request.localitys[device];
     const double run = estimates[device].seconds;
     // What is taken from a device is likely to go there again.
     const double moving = 2 * fetching / plan.runs_in_turn +
-                          moving_seconds(device, standing.charged_bytes) +
-                          standing.download_seconds;
+                          moving_seconds(device, locality.charged_bytes) +
+                          locality.download_seconds;
     plan.costs.push_back(cost_of(request, device, run, run + moving));
-    plan.expected_seconds.push_back(run + fetching + moving_seconds(device, standing.upload_bytes));
+    plan.expected_seconds.push_back(run + fetching + moving_seconds(device, locality.upload_bytes));
   }
   choose(request, estimates, plan);
   const bool insists = options_.splitting == Splitting::always;
@@ -172,7 +172,7 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
                      Plan& plan) const {
   std::vector<size_t> ranked;
   for (size_t device = 0; device < devices_.size(); ++device) {
-    if (request.standings[device].eligible) ranked.push_back(device);
+    if (request.localitys[device].eligible) ranked.push_back(device);
   }
   const auto cost = [&](size_t device) { return price(device, plan.costs[device].seconds); };
   std::ranges::sort(ranked, {}, [&](size_t device) { return std::pair(cost(device), device); });
@@ -183,7 +183,7 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
   plan.basis = std::ranges::all_of(ranked, measured) ? Basis::measured : Basis::predicted;
   // The classifier knows nothing of data that is on a device already, and its choice gives way to
   // a measurement of that choice.
-  if (std::ranges::none_of(request.standings, &Standing::held_bytes)) {
+  if (std::ranges::none_of(request.localitys, &Locality::held_bytes)) {
     const size_t entry =
         model_.classify(model_.inputs_for(request.facts, devices_), options_.objective);
     const auto choice =
@@ -196,7 +196,7 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
   }
 }
 
-void Planner::consider_trial(const Request& request, const History& history,
+void Planner::consider_trial(const Request& request, const LoopHistory& history,
                              std::span<const Estimate> estimates, Plan& plan) const {
   const uint64_t runs = estimates[plan.preferred].runs;
   if (runs < 2) return;
@@ -224,21 +224,21 @@ void Planner::consider_trial(const Request& request, const History& history,
 double Planner::sharing_seconds(const Request& request, size_t device) const {
   double fetching = 0;
   for (size_t holder = 0; holder < devices_.size(); ++holder) {
-    fetching += moving_seconds(holder, request.standings[holder].held_bytes);
+    fetching += moving_seconds(holder, request.localitys[holder].held_bytes);
   }
   // What it writes is uploaded, and comes back as it was before and as it is after.
   return fetching +
-         moving_seconds(device, request.standings[device].upload_bytes + 3 * request.written_bytes);
+         moving_seconds(device, request.localitys[device].upload_bytes + 3 * request.written_bytes);
 }
 
 /// Times the threads on ever larger slivers of a loop, which they finish before the GPU has done
 /// the rest. That costs next to nothing, and also shows whether the GPU gains from doing less.
-std::optional<Division> Planner::probe(const Request& request, const History& history,
+std::optional<Division> Planner::probe(const Request& request, const LoopHistory& history,
                                        const Plan& plan) const {
   const double total = request.facts.iterations;
   const double alone = plan.costs[plan.preferred].seconds;
   const Device& device = devices_[threads_device];
-  if (plan.preferred == threads_device || !request.standings[threads_device].eligible ||
+  if (plan.preferred == threads_device || !request.localitys[threads_device].eligible ||
       sharing_seconds(request, plan.preferred) > (1 - split_gain) * alone) {
     return std::nullopt;
   }
@@ -264,13 +264,13 @@ std::optional<Division> Planner::probe(const Request& request, const History& hi
   return division;
 }
 
-std::optional<Division> Planner::divide(const Request& request, const History& history,
+std::optional<Division> Planner::divide(const Request& request, const LoopHistory& history,
                                         std::span<const Estimate> estimates,
                                         const Plan& plan) const {
   const LoopFacts& facts = request.facts;
   const bool insists = options_.splitting == Splitting::always;
   const double alone = plan.costs[plan.preferred].seconds;
-  const Sample* past = history.nearest(History::split, size_of(facts));
+  const Sample* past = history.nearest(LoopHistory::split, size_of(facts));
   if (!insists && past != nullptr && past->distance(size_of(facts)) < near && past->runs >= 2 &&
       past->seconds * facts.operations / past->operations >= estimates[plan.preferred].seconds) {
     return std::nullopt;
@@ -279,7 +279,7 @@ std::optional<Division> Planner::divide(const Request& request, const History& h
   std::vector<size_t> members;
   std::vector<Curve> curves;
   for (size_t index = 0; index < devices_.size(); ++index) {
-    if (!request.standings[index].eligible) continue;
+    if (!request.localitys[index].eligible) continue;
     const Device& device = devices_[index];
     Curve curve{comparable(history.of(device.name), facts),
                 std::min(1.0, device.width() / facts.iterations)};

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "server/schedule/balancer.hpp"
-#include "server/schedule/history.hpp"
+#include "server/schedule/loop_history.hpp"
 #include "server/schedule/model.hpp"
 #include "server/schedule/splitter.hpp"
 
 namespace ferry::schedule {
 
 /// How a loop stands with one device.
-struct Standing {
+struct Locality {
   bool eligible = false;
   /// Of the loop's data, what only this device has now.
   double held_bytes = 0;
@@ -28,7 +28,7 @@ struct Request {
   LoopFacts facts;
   double written_bytes = 0;
   /// For each device. At least one is eligible.
-  std::vector<Standing> standings;
+  std::vector<Locality> localitys;
   bool may_split = false;
   /// It could not tell if it had fewer threads.
   bool may_shrink_team = false;
@@ -61,7 +61,7 @@ class Planner {
   const std::vector<Device>& devices() const { return devices_; }
 
   /// Only on an idle server is a loop split, or sent to a device just to be timed.
-  Plan plan(const Request& request, const History& history, bool is_idle) const;
+  Plan plan(const Request& request, const LoopHistory& history, bool is_idle) const;
 
   void set_watts(size_t device, Watts watts) { known_[device].watts = watts; }
   /// For the whole machine, while only this device works.
@@ -81,17 +81,17 @@ class Planner {
     uint64_t runs = 0;
   };
 
-  std::vector<Estimate> estimate(const Request& request, const History& history) const;
+  std::vector<Estimate> estimate(const Request& request, const LoopHistory& history) const;
   double moving_seconds(size_t device, double bytes) const;
   double price(size_t device, double seconds) const;
   void choose(const Request& request, std::span<const Estimate> estimates, Plan& plan) const;
-  void consider_trial(const Request& request, const History& history,
+  void consider_trial(const Request& request, const LoopHistory& history,
                       std::span<const Estimate> estimates, Plan& plan) const;
   Cost cost_of(const Request& request, size_t device, double run_seconds, double seconds) const;
   double sharing_seconds(const Request& request, size_t device) const;
-  std::optional<Division> probe(const Request& request, const History& history,
+  std::optional<Division> probe(const Request& request, const LoopHistory& history,
                                 const Plan& plan) const;
-  std::optional<Division> divide(const Request& request, const History& history,
+  std::optional<Division> divide(const Request& request, const LoopHistory& history,
                                  std::span<const Estimate> estimates, const Plan& plan) const;
 
   Model model_;

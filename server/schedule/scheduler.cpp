@@ -65,7 +65,7 @@ void Scheduler::advance() {
   }
 }
 
-Plan Scheduler::plan(const Request& request, const History& history) const {
+Plan Scheduler::plan(const Request& request, const LoopHistory& history) const {
   const std::scoped_lock lock(mutex_);
   return planner_.plan(request, history, true);
 }
@@ -137,7 +137,8 @@ bool Scheduler::await(Queue::Handle entry, std::unique_lock<std::mutex>& lock,
   return has_started();
 }
 
-std::unique_ptr<Scheduler::Grant> Scheduler::place(const Request& request, const History& history,
+std::unique_ptr<Scheduler::Grant> Scheduler::place(const Request& request,
+                                                   const LoopHistory& history,
                                                    const std::function<bool()>& abandoned,
                                                    std::unique_ptr<Grant> last) {
   auto grant = std::make_unique<Grant>(*this, request.facts);
@@ -172,7 +173,7 @@ std::unique_ptr<Scheduler::Grant> Scheduler::place(const Request& request, const
 }
 
 void Scheduler::record(const Grant& grant, std::string_view name, std::span<const Timing> timings,
-                       double seconds, History& history) {
+                       double seconds, LoopHistory& history) {
   const std::scoped_lock lock(mutex_);
   const LoopFacts& facts = grant.facts_;
   bool crowded = false;
@@ -195,11 +196,11 @@ void Scheduler::record(const Grant& grant, std::string_view name, std::span<cons
     if (figures_.choices.size() > max_choices) figures_.choices.pop_front();
   }
   if (grant.basis_ == Basis::split) {
-    history.add(History::split, {facts.iterations, facts.operations, seconds}, crowded);
+    history.add(LoopHistory::split, {facts.iterations, facts.operations, seconds}, crowded);
   }
 }
 
-History Scheduler::copy_of(const History& history) const {
+LoopHistory Scheduler::copy_of(const LoopHistory& history) const {
   const std::scoped_lock lock(mutex_);
   return history;
 }

@@ -90,11 +90,11 @@ class Scheduler {
   const std::vector<Device>& devices() const { return planner_.devices(); }
   std::string hardware_of_model() const { return planner_.model().hardware(); }
 
-  Plan plan(const Request& request, const History& history) const;
+  Plan plan(const Request& request, const LoopHistory& history) const;
 
   /// Waits for the loop's turn. Null if `abandoned`, which is polled meanwhile, gives true.
   /// `last` is the grant of the program's last loop, if it has held on to that. Its turn may go on.
-  std::unique_ptr<Grant> place(const Request& request, const History& history,
+  std::unique_ptr<Grant> place(const Request& request, const LoopHistory& history,
                                const std::function<bool()>& abandoned,
                                std::unique_ptr<Grant> last = {});
 
@@ -104,8 +104,8 @@ class Scheduler {
 
   /// `timings` has an entry for each share, and `seconds` is for the whole loop.
   void record(const Grant& grant, std::string_view name, std::span<const Timing> timings,
-              double seconds, History& history);
-  History copy_of(const History& history) const;
+              double seconds, LoopHistory& history);
+  LoopHistory copy_of(const LoopHistory& history) const;
 
   /// The machine's energy for a run on one device, and whether that device's power is measured.
   std::pair<double, bool> joules(size_t device, double seconds) const;

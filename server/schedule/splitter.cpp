@@ -58,7 +58,7 @@ Line fit_line(const Curve& curve, double around) {
   const auto weight = [&](const Sample& sample) {
     const double gap = 0.05 + std::abs(std::log(sample.iterations / around));
     const auto runs =
-        static_cast<double>(std::clamp<uint64_t>(sample.runs - 1, 1, History::mean_of));
+        static_cast<double>(std::clamp<uint64_t>(sample.runs - 1, 1, LoopHistory::mean_of));
     return runs / std::pow(std::max(sample.iterations, around) * gap, 2);
   };
   const auto mean = [&](auto value) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "server/schedule/history.hpp"
+#include "server/schedule/loop_history.hpp"
 
 namespace ferry::schedule {
 

@@ -4,7 +4,7 @@
 #include "common/base/error.hpp"
 #include "common/base/sha256.hpp"
 #include "embedded/shipped_model_json.hpp"
-#include "server/schedule/history.hpp"
+#include "server/schedule/loop_history.hpp"
 #include "server/schedule/model.hpp"
 
 namespace ferry::schedule {
@@ -126,7 +126,7 @@ Model parse_model(std::string_view text) try {
 
 Model shipped_model() { return parse_model(embedded::shipped_model_json); }
 
-std::string to_json(const History& history) {
+std::string to_json(const LoopHistory& history) {
   Json json = {{"version", history_version}, {"devices", Json::object()}};
   for (const auto& [device, samples] : history.samples) {
     for (const Sample& sample : samples) {
@@ -137,13 +137,13 @@ std::string to_json(const History& history) {
   return dump_with_checksum(std::move(json));
 }
 
-History parse_history(std::string_view text) try {
+LoopHistory parse_history(std::string_view text) try {
   const Json json = Json::parse(text);
-  History history;
+  LoopHistory history;
   if (json.at("version") != history_version) return history;
   verify_checksum(json);
   for (const auto& [device, samples] : json.at("devices").items()) {
-    if (samples.size() > History::max_samples) return {};
+    if (samples.size() > LoopHistory::max_samples) return {};
     for (const Json& sample : samples) {
       history.samples[device].push_back(
           {positive(sample.at(0)), positive(sample.at(1)), positive(sample.at(2)), sample.at(3)});

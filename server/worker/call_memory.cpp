@@ -26,7 +26,7 @@ std::optional<uint32_t> CallMemory::grow(uint32_t delta) {
   const std::lock_guard lock(mutex_);
   const uint32_t before = mirror_.pages();
   if (uint64_t{before} + delta > max_pages_) return std::nullopt;
-  allowance_.reserve_memory(before + delta);
+  lease_.reserve_memory(before + delta);
   mirror_.grow(before + delta);
   return before;
 }

@@ -13,8 +13,8 @@ namespace ferry {
 
 class CallMemory final : public GuestMemory, public LoopMemory {
  public:
-  CallMemory(Mirror& mirror, DeviceLine& device, Allowance& allowance)
-      : mirror_(mirror), device_(device), allowance_(allowance) {}
+  CallMemory(Mirror& mirror, DeviceLine& device, QuotaLease& lease)
+      : mirror_(mirror), device_(device), lease_(lease) {}
 
   /// The device would let the memory grow to `max_pages`.
   void begin_call(uint32_t max_pages);
@@ -43,7 +43,7 @@ class CallMemory final : public GuestMemory, public LoopMemory {
 
   Mirror& mirror_;
   DeviceLine& device_;
-  Allowance& allowance_;
+  QuotaLease& lease_;
   /// Guest threads fault and grow the memory at once.
   std::mutex mutex_;
   /// Refused to a speculative request, and not touched since. Asking again would waste a trip.

@@ -22,11 +22,12 @@ Descriptor DeviceLine::make_alarm() {
 }
 
 DeviceLine::DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits,
-                       Gauge& gauge, LoadBulletin& bulletin, std::function<void()> on_cancel)
+                       WorkerStats& stats, LoadBoardReader& board_reader,
+                       std::function<void()> on_cancel)
     : channel_(std::move(socket)),
       time_limit_(limits.call_seconds()),
-      gauge_(gauge),
-      bulletin_(bulletin),
+      stats_(stats),
+      board_reader_(board_reader),
       on_cancel_(std::move(on_cancel)),
       alarm_(std::move(alarm)),
       watcher_([this](const std::stop_token& stop) { watch(stop); }) {
@@ -58,7 +59,7 @@ void DeviceLine::send(const wire::ToDevice& message) {
 void DeviceLine::tell_load() {
   wire::ToDevice message;
   message.mutable_heartbeat();
-  bulletin_.attach(message, true);
+  board_reader_.attach(message, true);
   send(message);
 }
 
@@ -98,7 +99,7 @@ std::optional<std::string> DeviceLine::expiry() const {
 void DeviceLine::end_call(wire::ToDevice& result) {
   const std::lock_guard lock(mutex_);
   in_call_ = false;
-  bulletin_.attach(result);
+  board_reader_.attach(result);
   write(result);
 }
 
@@ -160,8 +161,8 @@ void DeviceLine::write(const wire::ToDevice& message) {
   if (!channel_.flushed() && !channel_.flush(Clock::now() + time_limit_)) {
     throw Disconnected("the device stopped reading");
   }
-  gauge_.bytes_received.store(channel_.bytes_received(), std::memory_order_relaxed);
-  gauge_.bytes_sent.store(channel_.bytes_sent(), std::memory_order_relaxed);
+  stats_.bytes_received.store(channel_.bytes_received(), std::memory_order_relaxed);
+  stats_.bytes_sent.store(channel_.bytes_sent(), std::memory_order_relaxed);
   last_sent_ = Clock::now();
 }
 
@@ -169,7 +170,7 @@ void DeviceLine::beat() {
   if (Clock::now() < last_sent_ + wire::heartbeat_interval) return;
   wire::ToDevice message;
   message.mutable_heartbeat();
-  bulletin_.attach(message);
+  board_reader_.attach(message);
   write(message);
 }
 

@@ -22,8 +22,8 @@ class DeviceLine {
   static Descriptor make_alarm();
 
   /// `on_cancel` is called, on any thread, when the call being served is cancelled.
-  DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits, Gauge& gauge,
-             LoadBulletin& bulletin, std::function<void()> on_cancel);
+  DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits, WorkerStats& stats,
+             LoadBoardReader& board_reader, std::function<void()> on_cancel);
 
   /// Between calls. False when the descriptor `other` becomes readable. `awaited` says that the
   /// device may be waiting for something, and so needs heartbeats.
@@ -56,8 +56,8 @@ class DeviceLine {
   std::mutex mutex_;
   Channel channel_;
   const std::chrono::seconds time_limit_;
-  Gauge& gauge_;
-  LoadBulletin& bulletin_;
+  WorkerStats& stats_;
+  LoadBoardReader& board_reader_;
   std::function<void()> on_cancel_;
   Time last_sent_ = Clock::now();
   Time deadline_;

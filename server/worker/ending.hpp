@@ -1,4 +1,4 @@
-// How a worker ends, from any of its threads: it tells the front door why.
+// How a worker ends, from any of its threads: it tells the gateway why.
 #pragma once
 
 #include "common/protocol/channel.hpp"
@@ -9,13 +9,13 @@ namespace ferry {
 /// Nothing is unwound, since the other threads may be anywhere.
 [[noreturn]] inline void end_worker(const std::string& cause, int status) {
   // The main thread's channel is not thread-safe, but one small message is written whole.
-  Channel front_door{Descriptor(control::control_socket)};
+  Channel gateway{Descriptor(control::control_socket)};
   try {
     control::Request request;
     request.set_failure(cause);
-    front_door.send(request);
+    gateway.send(request);
   } catch (const std::exception&) {
-    // The front door has gone.
+    // The gateway has gone.
   }
   ::_exit(status);
 }

@@ -54,7 +54,7 @@ void add_tally(const LoopTally& tally, wire::Result& result) {
 
 }  // namespace
 
-/// The front door makes the file, so that it can see how much of it is filled.
+/// The gateway makes the file, so that it can see how much of it is filled.
 Descriptor Worker::size_memory_file() {
   if (::ftruncate(control::memory_file, off_t{max_memory_pages} * page_size) != 0) {
     fail_errno("cannot make a program's memory");
@@ -62,26 +62,26 @@ Descriptor Worker::size_memory_file() {
   return Descriptor(control::memory_file);
 }
 
-Worker::Worker(Kit& kit, const control::Start& start, std::vector<Descriptor> files,
-               Channel& front_door)
-    : front_door_(front_door),
-      file_socket_(kit.file_socket),
-      gauge_(files.at(control::gauge_file)),
-      allowance_(start.limits(), *gauge_,
-                 [this](const control::Claim& claim) { return await_grant(claim); }),
+Worker::Worker(Resources& resources, const control::Start& start, std::vector<Descriptor> files,
+               Channel& gateway)
+    : gateway_(gateway),
+      file_socket_(resources.file_socket),
+      stats_(files.at(control::stats_file)),
+      lease_(start.limits(), *stats_,
+             [this](const control::Claim& claim) { return await_grant(claim); }),
       module_(read_module(files.at(control::module_file), start.module_bytes())),
       mutable_globals_(*module_),
       initial_globals_(initial_globals(*module_)),
-      mirror_(*module_, std::move(kit.memory_file)),
-      device_(std::move(files.at(control::device_socket)), std::move(kit.alarm), start.limits(),
-              *gauge_, kit.bulletin, [this] { runner_.cancel(); }),
-      memory_(mirror_, device_, allowance_),
+      mirror_(*module_, std::move(resources.memory_file)),
+      device_(std::move(files.at(control::device_socket)), std::move(resources.alarm),
+              start.limits(), *stats_, resources.board_reader, [this] { runner_.cancel(); }),
+      memory_(mirror_, device_, lease_),
       opencl_(Descriptor(control::opencl_socket), static_cast<Placement>(start.placement()),
               *module_, memory_),
       runner_(module_, memory_,
               {.openmp = {start.workers(), static_cast<omp::TaskPolicy>(start.task_policy())},
                .accelerator = &opencl_}),
-      turnstile_(files.size() > control::turnstile ? std::move(files[control::turnstile])
+      admission_(files.size() > control::admission ? std::move(files[control::admission])
                                                    : Descriptor()) {
   for (const control::Compiled& code : start.compiled()) compiled_[code.function()] = code;
   for (int i = 0; std::cmp_less(i, start.preloaded()); ++i) {
@@ -108,10 +108,10 @@ void Worker::serve() {
 
 void Worker::serve_message() {
   for (; !orders_.empty(); orders_.pop_front()) obey(orders_.front());
-  for (control::Order order; front_door_.take(order);) obey(order);
+  for (control::Order order; gateway_.take(order);) obey(order);
   wire::ToServer message;
-  if (!device_.receive(message, front_door_.socket(), !compiling_.empty())) {
-    front_door_.transfer(Clock::now());
+  if (!device_.receive(message, gateway_.socket(), !compiling_.empty())) {
+    gateway_.transfer(Clock::now());
   } else if (message.has_call()) {
     serve_call(*message.mutable_call());
   } else if (message.has_prepare()) {
@@ -137,8 +137,8 @@ void Worker::obey(const control::Order& order) {
 }
 
 void Worker::ask(const control::Request& request) {
-  front_door_.send(request);
-  front_door_.flush(Clock::now() + std::chrono::seconds(10));
+  gateway_.send(request);
+  gateway_.flush(Clock::now() + std::chrono::seconds(10));
 }
 
 /// Also on a guest thread that grows the memory, while the main thread is in the call.
@@ -148,7 +148,7 @@ control::Grant Worker::await_grant(const control::Claim& claim) {
   ask(request);
   for (;;) {
     control::Order order;
-    if (!front_door_.receive(order, Clock::now() + std::chrono::hours(1))) continue;
+    if (!gateway_.receive(order, Clock::now() + std::chrono::hours(1))) continue;
     if (order.has_grant()) return order.grant();
     orders_.push_back(std::move(order));
   }
@@ -167,7 +167,7 @@ void Worker::prepare(uint32_t function) {
   }
 }
 
-/// From the next file that the front door sends. That is none if the code has left its cache.
+/// From the next file that the gateway sends. That is none if the code has left its cache.
 void Worker::load(const control::Compiled& code) {
   for (Descriptor& file : receive_files(file_socket_)) {
     const sandbox::FileOffer offer(code.library(), std::move(file));
@@ -199,20 +199,20 @@ void Worker::serve_call(wire::Call& call) {
   }
   result.set_status(wire::Result::ABANDONED);
   if (synchronise(call)) {
-    if (const std::optional<std::string> busy = allowance_.begin_call()) {
+    if (const std::optional<std::string> busy = lease_.begin_call()) {
       result.set_status(wire::Result::BUSY);
       result.set_reason(*busy);
     } else {
       if (await_turn(call, result)) run(call, result);
-      turnstile_.leave(result);
-      allowance_.end_call();
+      admission_.leave(result);
+      lease_.end_call();
     }
   }
   if (result.status() == wire::Result::DONE) report_memory(call, result);
   if (result.status() == wire::Result::ABANDONED) {
     result.set_reason(device_.expiry().value_or(result.reason()));
   }
-  gauge_->count_call(result.status(), seconds_since(start));
+  stats_->count_call(result.status(), seconds_since(start));
   device_.end_call(message);
 }
 
@@ -224,7 +224,7 @@ bool Worker::synchronise(wire::Call& call) {
   } else {
     mirror_.revert();
   }
-  allowance_.reserve_memory(std::min(call.memory_pages(), max_memory_pages));
+  lease_.reserve_memory(std::min(call.memory_pages(), max_memory_pages));
   mirror_.agree_size(call.memory_pages());
   mirror_.set_dead({call.dead_from(), call.dead_to()});
   for (const PageSpan span : wire::get_pages(call.stale(), mirror_.page_count())) {
@@ -233,9 +233,9 @@ bool Worker::synchronise(wire::Call& call) {
   return !call.has_pages() || memory_.take_pages(std::move(*call.mutable_pages()));
 }
 
-/// False if the call is cancelled while it waits. Ends the visit if it moves to another node.
+/// False if the call is cancelled while it waits. Ends the session if it moves to another node.
 bool Worker::await_turn(const wire::Call& call, wire::Result& result) {
-  const std::string node = turnstile_.enter(call, result, [this] { return device_.cancelled(); });
+  const std::string node = admission_.enter(call, result, [this] { return device_.cancelled(); });
   if (node.empty()) return device_.restart_clock();
   wire::ToDevice message;
   message.set_go_to(node);

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "server/cluster/turnstile.hpp"
+#include "server/cluster/admission_client.hpp"
 #include "server/control/control.hpp"
 #include "server/gpu/client/client.hpp"
 #include "server/worker/call_memory.hpp"
@@ -16,15 +16,16 @@ namespace ferry {
 class Worker {
  public:
   /// What is made before the sandbox closes and the program is known.
-  struct Kit {
+  struct Resources {
     Descriptor file_socket{control::file_socket};
     Descriptor memory_file = size_memory_file();
     Descriptor alarm = DeviceLine::make_alarm();
-    LoadBulletin bulletin{Descriptor(control::load_board), Descriptor(control::load_tally)};
+    LoadBoardReader board_reader{Descriptor(control::load_board), Descriptor(control::load_tally)};
   };
 
-  /// `files` are in the order of control::ProgramFile. The kit must outlive the worker.
-  Worker(Kit& kit, const control::Start& start, std::vector<Descriptor> files, Channel& front_door);
+  /// `files` are in the order of control::ProgramFile. The resources must outlive the worker.
+  Worker(Resources& resources, const control::Start& start, std::vector<Descriptor> files,
+         Channel& gateway);
 
   /// Ends by throwing: Disconnected when the device leaves, or another Error, which the device has
   /// then been told of.
@@ -46,10 +47,10 @@ class Worker {
   Outcome attempt(const wire::Call& call, std::vector<Value>& globals);
   void report_memory(const wire::Call& call, wire::Result& result);
 
-  Channel& front_door_;
+  Channel& gateway_;
   const Descriptor& file_socket_;
-  Shared<Gauge> gauge_;
-  Allowance allowance_;
+  Shared<WorkerStats> stats_;
+  QuotaLease lease_;
   std::shared_ptr<const Module> module_;
   wire::MutableGlobals mutable_globals_;
   std::vector<Value> initial_globals_;
@@ -58,7 +59,7 @@ class Worker {
   CallMemory memory_;
   OpenClClient opencl_;
   Runner runner_;
-  cluster::Turnstile turnstile_;
+  cluster::AdmissionClient admission_;
 
   /// Those that came while a grant was awaited.
   std::deque<control::Order> orders_;

@@ -1,4 +1,4 @@
-// Whom a server serves by default, the quotas that its front door keeps, and the ends of workers.
+// Whom a server serves by default, the quotas that its gateway keeps, and the ends of workers.
 #include <gmock/gmock.h>
 #include <sys/fsuid.h>
 

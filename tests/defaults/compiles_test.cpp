@@ -264,7 +264,7 @@ TEST(Tokens, CannotPushAnothersModuleOrCodeOutOfTheCaches) {
 
 TEST(Validation, IsDoneInTheSandboxAndOnlyOnceForAModule) {
   const TemporaryFolder state;
-  // Decoding this takes some 100 MB, which the front door has and the second sandbox lacks.
+  // Decoding this takes some 100 MB, which the gateway has and the second sandbox lacks.
   const std::string count = leb128(1'000'000);
   const auto section = [](char id, const std::string& body) {
     return id + leb128(body.size()) + body;

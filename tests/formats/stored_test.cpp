@@ -5,7 +5,7 @@
 
 #include "common/base/paths.hpp"
 #include "common/base/sha256.hpp"
-#include "server/schedule/history.hpp"
+#include "server/schedule/loop_history.hpp"
 #include "server/schedule/measurements.hpp"
 #include "server/schedule/model.hpp"
 #include "tests/end_to_end/raw_device.hpp"

@@ -1,5 +1,5 @@
 // All of the predictor that does without the network: trends, the simulator, the evaluation's
-// protocol and the referee.
+// protocol and the selector.
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "common/base/error.hpp"
 #include "predictor/model/evaluation.hpp"
 #include "predictor/model/features.hpp"
-#include "predictor/model/referee.hpp"
+#include "predictor/model/model_selector.hpp"
 #include "predictor/traces/plot.hpp"
 #include "predictor/traces/simulator.hpp"
 
@@ -109,36 +109,36 @@ TEST(Plot, ATitleStaysText) {
   EXPECT_THAT(plot({&row, 1}), testing::HasSubstr(">&lt;a&gt;&amp;?: mean"));
 }
 
-/// Plays a wave to the referee, with forecasts that miss by `error`.
-void play(Referee& referee, int samples, double error) {
+/// Plays a wave to the selector, with forecasts that miss by `error`.
+void play(ModelSelector& selector, int samples, double error) {
   const auto wave = [](int index) { return index / 10 % 2 == 0 ? 1.0F : 5.0F; };
   for (int index = 0; index < samples; ++index) {
-    referee.add(wave(index));
+    selector.add(wave(index));
     std::array<float, horizon> coming{};
     for (size_t i = 0; i < horizon; ++i) coming[i] = wave(index + 1 + static_cast<int>(i));
-    referee.offer({trend_of(coming).mean + error, 7});
+    selector.offer({trend_of(coming).mean + error, 7});
   }
 }
 
-TEST(Referee, UsesWhicheverHasBeenBetterLately) {
-  Referee referee;
-  play(referee, 20, 0.1);
-  EXPECT_FALSE(referee.uses_trenet()) << "too soon to tell";
-  play(referee, 100, 0.1);
-  EXPECT_EQ(referee.forecast().slope, 7);
-  EXPECT_NEAR(*referee.trenet_error(), 0.1, 1e-6);
-  play(referee, 40, 10);
-  EXPECT_EQ(referee.forecast().slope, 0);
-  play(referee, 600, 0.1);
-  EXPECT_TRUE(referee.uses_trenet());
-  referee.add(1);
-  referee.offer({NAN, 0});
-  EXPECT_FALSE(referee.uses_trenet()) << "it gave no usable forecast";
+TEST(ModelSelector, UsesWhicheverHasBeenBetterLately) {
+  ModelSelector selector;
+  play(selector, 20, 0.1);
+  EXPECT_FALSE(selector.uses_trenet()) << "too soon to tell";
+  play(selector, 100, 0.1);
+  EXPECT_EQ(selector.forecast().slope, 7);
+  EXPECT_NEAR(*selector.trenet_error(), 0.1, 1e-6);
+  play(selector, 40, 10);
+  EXPECT_EQ(selector.forecast().slope, 0);
+  play(selector, 600, 0.1);
+  EXPECT_TRUE(selector.uses_trenet());
+  selector.add(1);
+  selector.offer({NAN, 0});
+  EXPECT_FALSE(selector.uses_trenet()) << "it gave no usable forecast";
 }
 
-TEST(Referee, TheEwmaSmoothsNoiseAndFollowsATrend) {
-  Referee noisy;
-  Referee rising;
+TEST(ModelSelector, TheEwmaSmoothsNoiseAndFollowsATrend) {
+  ModelSelector noisy;
+  ModelSelector rising;
   for (int i = 0; i < 400; ++i) {
     noisy.add(i % 2 == 0 ? 3 : 5);
     rising.add(static_cast<float>(i));

@@ -70,11 +70,11 @@ TEST(Starter, LearnsAServersOwnLoadAsItComes) {
   const Split split(trace);
   TreNet network = load_model(starter_model());
   const double before = *ratios_of(network, split).mean;
-  Apprentice apprentice(network);
-  EXPECT_FALSE(apprentice.study());
+  OnlineTrainer trainer(network);
+  EXPECT_FALSE(trainer.study());
   for (const Samples example : std::span(split.training).first(200)) {
-    apprentice.remember(example);
-    apprentice.study();
+    trainer.remember(example);
+    trainer.study();
   }
   EXPECT_LT(*ratios_of(network, split).mean, before / 3);
 }

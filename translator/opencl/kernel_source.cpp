@@ -19,9 +19,9 @@ using opencl::Variant;
 /// The functions of one program, each after those that it calls.
 class ProgramWriter {
  public:
-  ProgramWriter(opencl::KernelFunctions& functions, opencl::Origins& origins, const LoopCode& loop,
-                KernelSource& source)
-      : functions_(functions), origins_(origins), loop_(loop), source_(source) {}
+  ProgramWriter(opencl::KernelFunctions& functions, opencl::AddressSpaces& spaces,
+                const LoopCode& loop, KernelSource& source)
+      : functions_(functions), spaces_(spaces), loop_(loop), source_(source) {}
 
   /// Writes the variant if it is new, and returns its number.
   uint32_t number_of(const Variant& variant);
@@ -31,7 +31,7 @@ class ProgramWriter {
   class FunctionDialect;
 
   opencl::KernelFunctions& functions_;
-  opencl::Origins& origins_;
+  opencl::AddressSpaces& spaces_;
   const LoopCode& loop_;
   KernelSource& source_;
   std::map<const Variant*, uint32_t> numbers_;
@@ -152,7 +152,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
                          operands.back());
     }
     std::string text = fmt::format("CALL(function{}(item",
-                                   program_.number_of(*program_.origins_.callee(variant_, node)));
+                                   program_.number_of(*program_.spaces_.callee(variant_, node)));
     for (const std::string& operand : operands) text += ", " + operand;
     for (const std::string& result : results) text += ", &" + result;
     return text + "));";
@@ -197,7 +197,7 @@ uint32_t ProgramWriter::number_of(const Variant& variant) {
 struct Entry {
   uint32_t function = 0;
   omp::Signature signature = omp::Signature::range;
-  std::vector<Origin> origins;
+  std::vector<Origin> spaces;
 };
 
 std::vector<Entry> entries_of(const Module& module, const LoopCode& loop) {
@@ -219,9 +219,10 @@ std::vector<Entry> entries_of(const Module& module, const LoopCode& loop) {
   return entries;
 }
 
-opencl::Origins find_origins(opencl::KernelFunctions& functions, std::span<const Entry> entries) {
-  opencl::Origins hopeful(functions, false);
-  for (const Entry& entry : entries) hopeful.variant(entry.function, entry.origins);
+opencl::AddressSpaces find_spaces(opencl::KernelFunctions& functions,
+                                  std::span<const Entry> entries) {
+  opencl::AddressSpaces hopeful(functions, false);
+  for (const Entry& entry : entries) hopeful.variant(entry.function, entry.spaces);
   if (hopeful.stores_own_address()) return {functions, true};
   return hopeful;
 }
@@ -241,11 +242,11 @@ KernelSource translate_to_opencl(const Module& module, const LoopCode& loop) {
   }
   for (const auto& [name, reason] : common_obstacles) source.obstacles.emplace_back(reason);
 
-  opencl::Origins origins = find_origins(functions, entries);
-  ProgramWriter writer(functions, origins, loop, source);
+  opencl::AddressSpaces spaces = find_spaces(functions, entries);
+  ProgramWriter writer(functions, spaces, loop, source);
   uint64_t frames = 0;
   for (const Entry& entry : entries) {
-    const Variant& variant = origins.variant(entry.function, entry.origins);
+    const Variant& variant = spaces.variant(entry.function, entry.spaces);
     frames = std::max(frames, round_up(variant.stack_size, 16));
     source.entries.push_back(writer.number_of(variant));
   }

@@ -42,8 +42,8 @@ struct Walk {
 
 class LoopRewriter {
  public:
-  LoopRewriter(ir::Function& function, std::vector<Origin>& origins, const ir::CountedLoop& loop)
-      : function_(function), origins_(origins), loop_(loop), emit_(function, loop.entry) {}
+  LoopRewriter(ir::Function& function, std::vector<Origin>& spaces, const ir::CountedLoop& loop)
+      : function_(function), spaces_(spaces), loop_(loop), emit_(function, loop.entry) {}
 
   void rewrite(const ir::Stream& stream) {
     std::map<Kind, std::vector<Member>> kinds = classify(stream);
@@ -55,11 +55,11 @@ class LoopRewriter {
     }
     walk.base = emit_(Opcode::i32_add, {stream.first, number(walk.shift)});
     walk.cursor = add_cursor(walk.base, walk.stride);
-    origins_.resize(function_.nodes.size(), Origin::shared);
-    origins_[walk.cursor] = kinds.begin()->first.origin;
+    spaces_.resize(function_.nodes.size(), Origin::shared);
+    spaces_[walk.cursor] = kinds.begin()->first.origin;
 
     for (auto& [kind, members] : kinds) {
-      if (kind.origin != origins_[walk.cursor]) continue;
+      if (kind.origin != spaces_[walk.cursor]) continue;
       std::ranges::sort(members, {}, &Member::place);
       for (auto first = members.begin(); first != members.end();) {
         auto end = first + 1;
@@ -75,7 +75,7 @@ class LoopRewriter {
     std::map<Kind, std::vector<Member>> kinds;
     for (const ir::Stream::Member& member : stream.members) {
       const ir::Node& node = function_[member.access];
-      const Origin origin = origins_[node.operands[0]];
+      const Origin origin = spaces_[node.operands[0]];
       const bool is_checked = function_[node.operands[0]].type == ValueType::i64;
       if (is_checked || !member.always || (origin != Origin::shared && origin != Origin::own) ||
           std::abs(int64_t{member.distance}) > max_distance || node.offset > max_distance) {
@@ -137,20 +137,20 @@ class LoopRewriter {
   }
 
   ir::Function& function_;
-  std::vector<Origin>& origins_;
+  std::vector<Origin>& spaces_;
   const ir::CountedLoop& loop_;
   ir::Emitter emit_;
 };
 
 }  // namespace
 
-void hoist_range_checks(ir::Function& function, std::vector<Origin>& origins) {
+void hoist_range_checks(ir::Function& function, std::vector<Origin>& spaces) {
   for (const ir::CountedLoop& loop : ir::find_counted_loops(function)) {
     if (!loop.sole_exit) continue;
-    LoopRewriter rewriter(function, origins, loop);
+    LoopRewriter rewriter(function, spaces, loop);
     for (const ir::Stream& stream : loop.streams) rewriter.rewrite(stream);
   }
-  origins.resize(function.nodes.size(), Origin::shared);
+  spaces.resize(function.nodes.size(), Origin::shared);
   ir::remove_dead_code(function);
 }
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "translator/opencl/origins.hpp"
+#include "translator/opencl/address_spaces.hpp"
 
 namespace ferry::opencl {
 
@@ -18,7 +18,7 @@ constexpr uint32_t space_of(Origin origin) {
 
 /// An access that needs no check of its own is left with an i64 for its address. Only accesses
 /// that are sure to happen count, so no range goes past what the program itself would touch.
-/// `origins` has one entry for each node, before and after.
-void hoist_range_checks(ir::Function& function, std::vector<Origin>& origins);
+/// `spaces` has one entry for each node, before and after.
+void hoist_range_checks(ir::Function& function, std::vector<Origin>& spaces);
 
 }  // namespace ferry::opencl

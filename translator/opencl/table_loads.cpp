@@ -51,7 +51,7 @@ Bounds bounds_of(const ir::Node& node, const std::vector<Bounds>& known) {
 
 }  // namespace
 
-PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins, uint32_t null_guard,
+PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, uint32_t null_guard,
                          uint64_t memory_bytes) {
   std::vector<Bounds> known(function.nodes.size());
   for (NodeId id = 0; id < known.size(); ++id) {
@@ -83,7 +83,7 @@ PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& origins, u
     }
     function.blocks[at].nodes = std::move(nodes);
   }
-  origins.resize(function.nodes.size(), Origin::shared);
+  spaces.resize(function.nodes.size(), Origin::shared);
   return pages;
 }
 

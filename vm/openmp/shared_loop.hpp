@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "common/wasm/openmp_abi.hpp"
-#include "vm/openmp/backoff.hpp"
+#include "vm/openmp/spin_wait.hpp"
 
 namespace ferry::omp {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <deque>
 
-#include "vm/openmp/backoff.hpp"
+#include "vm/openmp/spin_wait.hpp"
 #include "vm/openmp/task_settings.hpp"
 
 namespace ferry::omp {

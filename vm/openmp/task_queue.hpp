@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "vm/openmp/backoff.hpp"
+#include "vm/openmp/spin_wait.hpp"
 #include "vm/openmp/task.hpp"
 
 namespace ferry::omp {

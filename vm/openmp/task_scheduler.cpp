@@ -107,15 +107,15 @@ bool TaskScheduler::work_until(Task* waiter, Condition done) {
     if (std::exchange(idle, now) == now || !counts_idlers()) return;
     team_.shared().idle_workers.fetch_add(now ? 1 : -1, std::memory_order_relaxed);
   };
-  for (Backoff backoff; !done();) {
+  for (SpinWait spin_wait; !done();) {
     Task* task = find_task(waiter);
     set_idle(task == nullptr);
     if (task != nullptr) {
       if (!run(*task)) return false;
-      backoff.reset();
+      spin_wait.reset();
     } else {
       if (team_.stopping(worker_)) return false;
-      backoff.pause();
+      spin_wait.pause();
     }
   }
   set_idle(false);

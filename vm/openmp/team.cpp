@@ -76,7 +76,8 @@ bool Team::run(uint32_t size, uint32_t scratch, Origin origin, const Job& job) {
   helpers_running_.store(size - 1, std::memory_order_relaxed);
   for (uint32_t member = 1; member < size; ++member) summon(member);
   take_part(0);
-  for (Backoff backoff; helpers_running_.load(std::memory_order_acquire) != 0;) backoff.pause();
+  for (SpinWait spin_wait; helpers_running_.load(std::memory_order_acquire) != 0;)
+    spin_wait.pause();
 
   guest_.end_team();
   guest_.set_stack(0, whole);
@@ -117,8 +118,8 @@ void Team::serve(uint32_t member) {
   const std::atomic<uint32_t>& summons = helpers_[member]->summons;
   for (uint32_t served = 0;; ++served) {
     // Regions often follow one another closely, and waking a thread costs more than a short one.
-    for (Backoff backoff; summons.load(std::memory_order_acquire) == served; backoff.pause()) {
-      if (backoff.patient()) {
+    for (SpinWait spin_wait; summons.load(std::memory_order_acquire) == served; spin_wait.pause()) {
+      if (spin_wait.patient()) {
         summons.wait(served);
         break;
       }

@@ -8,9 +8,9 @@
 #include <memory>
 #include <thread>
 
-#include "vm/openmp/backoff.hpp"
 #include "vm/openmp/runtime.hpp"
 #include "vm/openmp/shared_loop.hpp"
+#include "vm/openmp/spin_wait.hpp"
 #include "vm/openmp/task_queue.hpp"
 
 namespace ferry::omp {

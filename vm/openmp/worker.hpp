@@ -49,7 +49,7 @@ class Worker {
   /// Polls until `done` holds. False if the program is stopped first.
   template <typename Condition>
   bool wait_until(Condition done) const {
-    for (Backoff backoff; !done(); backoff.pause()) {
+    for (SpinWait spin_wait; !done(); spin_wait.pause()) {
       if (team_.stopping(index_)) return false;
     }
     return true;

@@ -4,16 +4,16 @@
 #include <csignal>
 
 #include "common/base/checklist.hpp"
+#include "server/gateway/acceptor.hpp"
 #include "server/gateway/cli/admin.hpp"
 #include "server/gateway/cli/diagnosis.hpp"
 #include "server/gateway/cli/flags.hpp"
-#include "server/gateway/front_door.hpp"
 #include "server/state_folder.hpp"
 
 namespace ferry {
 namespace {
 
-/// Each connected device costs the front door a few descriptors.
+/// Each connected device costs the gateway a few descriptors.
 void raise_descriptor_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);

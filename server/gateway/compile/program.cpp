@@ -13,7 +13,7 @@ namespace {
 constexpr int failure_memory = 20;
 
 /// A look in the cache is outside the quota of compiles, so it must be small.
-const sandbox::Analyst quick_analyst{std::chrono::seconds(2), 512 << 20};
+const sandbox::SandboxedAnalysis quick_analysis{std::chrono::seconds(2), 512 << 20};
 
 control::Compiled success(uint32_t function, const std::filesystem::path& library,
                           const sandbox::Translation& translation) {
@@ -49,10 +49,10 @@ ServedProgram::ServedProgram(ProgramName name, std::vector<uint8_t> bytes,
                              sandbox::ModuleSummary summary)
     : name_(std::move(name)), bytes_(std::move(bytes)), summary_(summary) {}
 
-const std::string& ServedProgram::profile(const sandbox::Analyst& analyst) {
+const std::string& ServedProgram::profile(const sandbox::SandboxedAnalysis& analysis) {
   const std::lock_guard lock(profiling_);
   if (profile_.empty()) {
-    profile_ = analyst.profile(bytes_);
+    profile_ = analysis.profile(bytes_);
     held_bytes_ += profile_.size();
   }
   return profile_;
@@ -98,7 +98,7 @@ std::optional<control::Compiled> ServedProgram::known(uint32_t function) {
 /// Nothing if the code is not in the cache, or is slow to look up.
 std::optional<control::Compiled> ServedProgram::look_up(uint32_t function,
                                                         const CodeCache& cache) try {
-  const sandbox::Translation translation = quick_analyst.translate(bytes_, function);
+  const sandbox::Translation translation = quick_analysis.translate(bytes_, function);
   const auto library = cache.find_source(translation.source, name_.owner);
   if (!library) return std::nullopt;
   const Outcome outcome{success(function, *library, translation)};
@@ -110,12 +110,12 @@ std::optional<control::Compiled> ServedProgram::look_up(uint32_t function,
 
 /// False if it was stopped, and so has no outcome.
 bool ServedProgram::build(uint32_t function, Toolchain& toolchain, const std::stop_token& stop) {
-  sandbox::Analyst analyst = toolchain.analyst;
-  analyst.stop = stop;
-  const LogFields fields{{"function", analyst.function_name(bytes_, function)}};
+  sandbox::SandboxedAnalysis analysis = toolchain.analysis;
+  analysis.stop = stop;
+  const LogFields fields{{"function", analysis.function_name(bytes_, function)}};
   const Time start = Clock::now();
   try {
-    const sandbox::Translation translation = analyst.translate(bytes_, function);
+    const sandbox::Translation translation = analysis.translate(bytes_, function);
     const auto library = toolchain.cache.compile_source(translation.source, name_.owner, stop);
     ++toolchain.compiles_done;
     const LogFields time{{"seconds", fmt::format("{:.2f}", seconds_since(start))}};

@@ -47,7 +47,7 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
   uint64_t held_bytes() const { return held_bytes_; }
 
   /// The candidates, as JSON. The first call takes a while. Throws Error.
-  const std::string& profile(const sandbox::Analyst& analyst);
+  const std::string& profile(const sandbox::SandboxedAnalysis& analysis);
   /// Queues a compile if the code is not there. `quota` is the token's, of compiles at once.
   Code compile(uint32_t function, Toolchain& toolchain, uint64_t quota);
   /// The functions whose code is there now.

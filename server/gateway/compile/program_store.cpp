@@ -55,7 +55,7 @@ ProgramStore::ProgramStore(const ServerOptions& options)
     : modules_(options.state / "modules"),
       summaries_(options.state / "summaries"),
       max_disk_bytes_(options.limits.module_cache_bytes),
-      analyst_(options.analyst()) {
+      analysis_(options.analysis()) {
   fs::create_directories(modules_);
   trim_cache(modules_, ".wasm", max_disk_bytes_);
 }
@@ -101,7 +101,7 @@ sandbox::ModuleSummary ProgramStore::summarise(const ProgramName& name,
   if (const auto text = read_checked(file, log_damage)) {
     if (const auto summary = sandbox::ModuleSummary::parse(*text)) return *summary;
   }
-  const sandbox::ModuleSummary summary = analyst_.validate(bytes);
+  const sandbox::ModuleSummary summary = analysis_.validate(bytes);
   store(file, summary.text(), write_checked, max_summary_bytes);
   return summary;
 }

@@ -32,7 +32,7 @@ class ProgramStore {
   const std::filesystem::path modules_;
   const std::filesystem::path summaries_;
   const uint64_t max_disk_bytes_;
-  const sandbox::Analyst analyst_;
+  const sandbox::SandboxedAnalysis analysis_;
   std::mutex mutex_;
   /// The one used last comes last.
   std::vector<std::shared_ptr<ServedProgram>> programs_;

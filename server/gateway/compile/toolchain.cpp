@@ -45,7 +45,7 @@ void try_compiler(const Toolchain& toolchain, const ServerOptions& options) try 
   const std::string tried = fmt::format("{}\n{}\n{}", FERRY_VERSION, options.compiler.memory_limit,
                                         toolchain.cache.identity());
   if (read_checked(note) == tried) return;
-  const std::string source = toolchain.analyst.translate(as_bytes(trial_module), 0).source;
+  const std::string source = toolchain.analysis.translate(as_bytes(trial_module), 0).source;
   const std::optional<std::string> library = toolchain.cache.run_compiler(source, trial_time);
   if (!library) return;
   if (!library->starts_with(ELFMAG)) fail("{} made no shared library", options.compiler.program);
@@ -58,7 +58,7 @@ void try_compiler(const Toolchain& toolchain, const ServerOptions& options) try 
 }  // namespace
 
 Toolchain::Toolchain(const ServerOptions& options)
-    : analyst(options.analyst()),
+    : analysis(options.analysis()),
       cache(options.state / "code", confined(options.compiler), log_damage),
       queue(options.limits.compiles) {
   require_executable(options.state / "code");

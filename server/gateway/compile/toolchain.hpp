@@ -12,7 +12,7 @@ struct Toolchain {
   /// Throws Error if no code could ever be compiled and loaded with these options.
   explicit Toolchain(const ServerOptions& options);
 
-  const sandbox::Analyst analyst;
+  const sandbox::SandboxedAnalysis analysis;
   CodeCache cache;
   std::atomic<uint64_t> compiles_done = 0;
   std::atomic<uint64_t> compiles_failed = 0;

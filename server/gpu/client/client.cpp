@@ -106,7 +106,7 @@ class OpenClClient::Loops {
     double usual_download_seconds = 0;
   };
   struct Loop {
-    opencl::LoopLessons lessons;
+    opencl::LearnedWorkingSet lessons;
     uint32_t runs = 0;
     std::map<uint32_t, Traffic> traffic;
     /// Up to this many iterations it is too short to ask about.
@@ -155,7 +155,7 @@ class OpenClClient::Loops {
     const opencl::Placed& placed =
         grant_.emplace(Grant{std::move(*reply->mutable_placed()), residency_.download_seconds()})
             .placed;
-    if (!placed.lessons().empty()) loop.lessons = opencl::LoopLessons(placed.lessons());
+    if (!placed.lessons().empty()) loop.lessons = opencl::LearnedWorkingSet(placed.lessons());
     return loop.refusal.empty() ? placed.reason() : loop.refusal;
   }
 

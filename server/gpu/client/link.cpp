@@ -10,15 +10,15 @@ using namespace std::chrono_literals;
 
 std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
   if (is_open() || !refusal_.empty()) return refusal_;
-  const bool knocks = !channel_;
-  if (knocks) {
+  const bool connects = !channel_;
+  if (connects) {
     auto [ours, theirs] = socket_pair(SOCK_STREAM);
-    if (!knock(door_, theirs, memory_file_)) return "the server's OpenCL process is not running";
+    if (!connect(door_, theirs, memory_file_)) return "the server's OpenCL process is not running";
     channel_.emplace(std::move(ours));
     greeted_ = false;
   }
   // A process that has started answers well within this time.
-  if (!wait && !channel_->wait(knocks ? 5ms : 0ms)) return "the server's devices are starting";
+  if (!wait && !channel_->wait(connects ? 5ms : 0ms)) return "the server's devices are starting";
   const std::optional<Reply> greeting = receive(cancelled);
   if (!greeting) return "the server's OpenCL process is not running";
   refusal_ = greeting->problem();

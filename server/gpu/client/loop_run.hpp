@@ -7,7 +7,7 @@
 
 #include "common/base/stopwatch.hpp"
 #include "server/gpu/client/client.hpp"
-#include "server/gpu/client/lessons.hpp"
+#include "server/gpu/client/learned_working_set.hpp"
 #include "server/gpu/client/residency.hpp"
 
 namespace ferry::opencl {

@@ -1,4 +1,4 @@
-// The front door's handle on ferry-opencl, the process that owns the OpenCL drivers.
+// The gateway's handle on ferry-opencl, the process that owns the OpenCL drivers.
 #pragma once
 
 #include <chrono>

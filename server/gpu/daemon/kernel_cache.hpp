@@ -11,13 +11,13 @@
 
 #include "server/gpu/daemon/context_probe.hpp"
 #include "server/gpu/daemon/driver_cache.hpp"
-#include "server/gpu/kernelgen/sandboxed_analysis.hpp"
+#include "server/gpu/kernelgen/sandboxed_generator.hpp"
 
 namespace ferry::opencl {
 
 /// What the builds of all devices share.
 struct BuildContext {
-  const SandboxedAnalysis& analysis;
+  const SandboxedKernelGenerator& analysis;
   const DriverCache& driver_cache;
   Watchdog& watchdog;
 };

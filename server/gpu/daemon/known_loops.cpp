@@ -28,7 +28,7 @@ void KnownLoop::keep_lessons(std::string lessons) {
   if (lessons.size() <= max_lesson_bytes) lessons_ = std::move(lessons);
 }
 
-KnownLoops::KnownLoops(std::filesystem::path folder, const SandboxedAnalysis& analysis)
+KnownLoops::KnownLoops(std::filesystem::path folder, const SandboxedKernelGenerator& analysis)
     : folder_(std::move(folder)), analysis_(analysis) {}
 
 std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::string& module,
@@ -58,7 +58,7 @@ std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::
   return entry->second.loop;
 }
 
-void KnownLoops::save(const KnownLoop& loop, const schedule::History& history) try {
+void KnownLoops::save(const KnownLoop& loop, const schedule::LoopHistory& history) try {
   if (folder_.empty()) return;
   std::filesystem::create_directories(folder_);
   replace_file(folder_ / loop.file_name, to_json(history));

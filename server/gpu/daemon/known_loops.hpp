@@ -7,8 +7,8 @@
 #include <memory>
 #include <mutex>
 
-#include "server/gpu/kernelgen/sandboxed_analysis.hpp"
-#include "server/schedule/history.hpp"
+#include "server/gpu/kernelgen/sandboxed_generator.hpp"
+#include "server/schedule/loop_history.hpp"
 
 namespace ferry::opencl {
 
@@ -19,7 +19,7 @@ struct KnownLoop {
   const std::string file_name;
   const KernelProfile profile;
   /// Guarded by the scheduler.
-  schedule::History history;
+  schedule::LoopHistory history;
 
   /// What the last worker to say so has learned about the loop's pages, as it sent it.
   std::string lessons() const;
@@ -34,14 +34,14 @@ struct KnownLoop {
 class KnownLoops {
  public:
   /// Histories are kept in `folder`, unless that is empty.
-  KnownLoops(std::filesystem::path folder, const SandboxedAnalysis& analysis);
+  KnownLoops(std::filesystem::path folder, const SandboxedKernelGenerator& analysis);
 
   /// `hash` is that of the module's bytes. Throws Error if `loop` cannot be profiled.
   std::shared_ptr<KnownLoop> find(const std::string& hash, const std::string& module,
                                   const LoopCode& loop);
 
   /// A failure only costs the history, and is ignored.
-  void save(const KnownLoop& loop, const schedule::History& history);
+  void save(const KnownLoop& loop, const schedule::LoopHistory& history);
 
  private:
   void prune();
@@ -52,7 +52,7 @@ class KnownLoops {
   };
 
   std::filesystem::path folder_;
-  const SandboxedAnalysis& analysis_;
+  const SandboxedKernelGenerator& analysis_;
   std::mutex mutex_;
   std::map<std::pair<std::string, LoopCode>, Entry> entries_;
   uint64_t uses_ = 0;

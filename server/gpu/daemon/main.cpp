@@ -74,8 +74,8 @@ schedule::EnergyCounter energy_counter(const cl::Device& device) {
 
 class Server {
  public:
-  Server(Channel& front_door, const Settings& settings)
-      : front_door_(front_door),
+  Server(Channel& gateway, const Settings& settings)
+      : gateway_(gateway),
         settings_(settings),
         placement_(static_cast<Placement>(settings.placement())),
         folder_(settings.state().empty() ? "" : settings.state() + "/schedule"),
@@ -92,9 +92,9 @@ class Server {
   [[noreturn]] void run() {
     std::thread([this] { beat(); }).detach();
     for (const Descriptor door(door_descriptor);;) {
-      std::optional<Visitor> visitor = admit(door);
+      std::optional<Connection> connection = admit(door);
       try {
-        if (visitor) std::thread(&Server::serve, this, std::move(*visitor)).detach();
+        if (connection) std::thread(&Server::serve, this, std::move(*connection)).detach();
       } catch (const std::system_error& error) {
         fmt::print(stderr, "ferry-opencl: cannot serve another program: {}\n", error.what());
       }
@@ -151,7 +151,7 @@ class Server {
   }
 
   void start_device(const cl::Device& handle, Heartbeat::Device& entry) {
-    const bool has_gpu = !stations_.empty() && is_gpu(stations_.front().device().handle());
+    const bool has_gpu = !contexts_.empty() && is_gpu(contexts_.front().device().handle());
     if (!entry.is_gpu() && !settings_.all_devices() &&
         (placement_ != Placement::opencl || has_gpu)) {
       fail("it runs on the same cores as the threads; --devices all uses it anyway");
@@ -160,15 +160,15 @@ class Server {
     const Device device(handle);
     if (const std::string flaw = check_arithmetic<float>(device); !flaw.empty()) fail("{}", flaw);
     entry.set_has_f64(check_arithmetic<double>(device).empty());
-    stations_.emplace_back(device, entry.has_f64(),
+    contexts_.emplace_back(device, entry.has_f64(),
                            BuildContext{analysis_, driver_cache_, watchdog_});
   }
 
   void start_scheduler() {
     std::vector<schedule::Device> devices = {describe_threads(settings_.threads())};
     std::vector<schedule::EnergyCounter> counters = {schedule::rapl_counter()};
-    for (std::map<std::string, int> namesakes; const Station& station : stations_) {
-      const cl::Device& handle = station.device().handle();
+    for (std::map<std::string, int> namesakes; const AcceleratorContext& context : contexts_) {
+      const cl::Device& handle = context.device().handle();
       std::string name = name_of(handle);
       if (const int number = ++namesakes[name]; number > 1) name += fmt::format(" #{}", number);
       devices.push_back({name, is_gpu(handle), handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()});
@@ -197,7 +197,7 @@ class Server {
     const std::vector<schedule::Device>& devices = scheduler_->devices();
     Heartbeat beat = facts_;
     // Without a device to choose, loops do not pass through here.
-    for (size_t i = 0; i < devices.size() && !stations_.empty(); ++i) {
+    for (size_t i = 0; i < devices.size() && !contexts_.empty(); ++i) {
       Heartbeat::Processor& entry = *beat.add_processors();
       entry.set_name(devices[i].name);
       entry.set_is_gpu(devices[i].is_gpu);
@@ -224,16 +224,16 @@ class Server {
     while (!watchdog_.overdue()) {
       if (driver_cache_.is_deleted()) quit("the drivers' cache folder has been deleted");
       const bool started = started_.wait_for(beat_interval) == std::future_status::ready;
-      if (!front_door_.send(started ? report() : Heartbeat())) std::_Exit(0);
+      if (!gateway_.send(started ? report() : Heartbeat())) std::_Exit(0);
       if (started) std::this_thread::sleep_for(beat_interval);
     }
     quit("a call into the driver has not returned in time");
   }
 
-  void serve(Visitor visitor) try {
+  void serve(Connection connection) try {
     started_.wait();
-    Channel channel(std::move(visitor.socket));
-    if (stations_.empty()) {
+    Channel channel(std::move(connection.socket));
+    if (contexts_.empty()) {
       Reply refusal;
       refusal.set_problem(placement_ == Placement::opencl || settings_.all_devices()
                               ? "the server has no usable OpenCL device"
@@ -241,23 +241,23 @@ class Server {
       channel.send(refusal);
       return;
     }
-    serve_session(channel, visitor.memory,
-                  {placement_, watchdog_, driver_cache_, stations_, *scheduler_, loops_});
+    serve_session(channel, connection.memory,
+                  {placement_, watchdog_, driver_cache_, contexts_, *scheduler_, loops_});
   } catch (const std::exception& error) {
     fmt::print(stderr, "ferry-opencl: {}\n", error.what());
   }
 
-  Channel& front_door_;
+  Channel& gateway_;
   Settings settings_;
   Placement placement_;
   std::filesystem::path folder_;
   Watchdog watchdog_;
-  SandboxedAnalysis analysis_;
+  SandboxedKernelGenerator analysis_;
   DriverCache driver_cache_;
   KnownLoops loops_;
   // These three are whole once `started_` is ready.
   Heartbeat facts_;
-  std::deque<Station> stations_;
+  std::deque<AcceleratorContext> contexts_;
   std::optional<schedule::Scheduler> scheduler_;
   std::future<void> started_;
 };
@@ -267,10 +267,10 @@ class Server {
 
 int main() try {
   using namespace ferry::opencl;
-  Channel front_door{ferry::Descriptor(heartbeat_descriptor)};
+  Channel gateway{ferry::Descriptor(heartbeat_descriptor)};
   Settings settings;
-  if (!front_door.receive(settings)) quit("this program is started by `ferry serve`");
-  (new Server(front_door, settings))->run();
+  if (!gateway.receive(settings)) quit("this program is started by `ferry serve`");
+  (new Server(gateway, settings))->run();
 } catch (const std::exception& error) {
   ferry::opencl::quit(error.what());
 }

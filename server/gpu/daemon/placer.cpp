@@ -40,11 +40,11 @@ std::string_view reason_for_threads(Basis basis) {
 
 }  // namespace
 
-Placer::Placer(const Fleet& fleet, std::string module)
-    : fleet_(fleet),
+Placer::Placer(const AcceleratorSet& accelerators, std::string module)
+    : accelerators_(accelerators),
       module_(std::make_shared<const std::string>(std::move(module))),
       hash_(sha256(*module_)) {
-  if (!fleet.scheduler.options().survey.empty()) survey_.emplace(fleet.scheduler);
+  if (!accelerators.scheduler.options().survey.empty()) survey_.emplace(accelerators.scheduler);
 }
 
 Placer::~Placer() {
@@ -81,21 +81,21 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
   const bool has_run = request.read_bytes() != 0;
   const double footprint = has_run ? in_memory(request.read_bytes()) : bytes;
   job.written_bytes = in_memory(has_run ? request.written_bytes() : estimate.bytes_written);
-  job.standings.resize(fleet_.device_count());
+  job.localitys.resize(accelerators_.device_count());
   double least_charge = footprint + job.written_bytes;
-  for (size_t device = 1; device < job.standings.size(); ++device) {
+  for (size_t device = 1; device < job.localitys.size(); ++device) {
     const Place::Holding& holding = request.holdings(static_cast<int>(device));
-    schedule::Standing& standing = job.standings[device];
-    standing.held_bytes = std::min(in_memory(holding.held_bytes()), footprint);
-    standing.upload_bytes = holding.has_usual_upload()
+    schedule::Locality& locality = job.localitys[device];
+    locality.held_bytes = std::min(in_memory(holding.held_bytes()), footprint);
+    locality.upload_bytes = holding.has_usual_upload()
                                 ? within(holding.usual_upload(), 0, footprint)
-                                : footprint - standing.held_bytes;
-    standing.download_seconds = within(holding.usual_download_seconds(), 0, 1e3);
+                                : footprint - locality.held_bytes;
+    locality.download_seconds = within(holding.usual_download_seconds(), 0, 1e3);
     // Until uploads have been seen, a loop that keeps coming back is hoped to reuse its data.
-    standing.charged_bytes =
-        standing.upload_bytes / (holding.has_usual_upload() ? 1 : std::max(request.runs(), 1U)) +
-        std::max(job.written_bytes - standing.held_bytes, 0.0) / std::max(request.passes(), 1U);
-    least_charge = std::min(least_charge, standing.charged_bytes);
+    locality.charged_bytes =
+        locality.upload_bytes / (holding.has_usual_upload() ? 1 : std::max(request.runs(), 1U)) +
+        std::max(job.written_bytes - locality.held_bytes, 0.0) / std::max(request.passes(), 1U);
+    least_charge = std::min(least_charge, locality.charged_bytes);
   }
   if (!survey_) job.facts.moved_bytes *= (least_charge + 1) / (footprint + job.written_bytes + 1);
   return job;
@@ -103,20 +103,20 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
 
 bool Placer::is_wanted(size_t device) const {
   if (survey_) return device == survey_->device();
-  return fleet_.placement == Placement::opencl ||
-         fleet_.scheduler.options().mapping != schedule::Mapping::threads;
+  return accelerators_.placement == Placement::opencl ||
+         accelerators_.scheduler.options().mapping != schedule::Mapping::threads;
 }
 
 /// Why the loop cannot run on a device now, or nothing.
 std::string Placer::obstacle(Loop& loop, const LoopCode& code, const Place& request, size_t device,
                              bool wait) try {
-  Station& station = fleet_.station(device);
-  if (const uint64_t size = page_address(request.page_count()); size > station.capacity()) {
+  AcceleratorContext& context = accelerators_.context(device);
+  if (const uint64_t size = page_address(request.page_count()); size > context.capacity()) {
     return fmt::format("the program has {} MiB of memory, and the device can hold {}", size >> 20,
-                       station.capacity() >> 20);
+                       context.capacity() >> 20);
   }
   std::shared_ptr<CachedKernel>& kernel = loop.kernels[device];
-  if (!kernel) kernel = station.kernels().find_or_start(hash_, module_, code);
+  if (!kernel) kernel = context.kernels().find_or_start(hash_, module_, code);
   if (!kernel || (!wait && !kernel->ready())) return "its kernel is still being built";
   if (!kernel->ready()) let_go();
   const KernelSource& source = kernel->get().source;
@@ -132,30 +132,30 @@ std::string Placer::obstacle(Loop& loop, const LoopCode& code, const Place& requ
 std::string Placer::admit_devices(Loop& loop, const LoopCode& code, const Place& request,
                                   schedule::Request& job) {
   const auto is_built = [](const auto& kernel) { return kernel && kernel->ready(); };
-  bool wait = fleet_.placement == Placement::opencl || survey_ ||
-              fleet_.scheduler.options().splitting == schedule::Splitting::always;
+  bool wait = accelerators_.placement == Placement::opencl || survey_ ||
+              accelerators_.scheduler.options().splitting == schedule::Splitting::always;
   if (!wait && std::ranges::none_of(loop.kernels, is_built)) {
     schedule::Request hopeful = job;
-    for (schedule::Standing& standing : hopeful.standings) standing.eligible = true;
-    const schedule::Plan plan = fleet_.scheduler.plan(hopeful, loop.known->history);
+    for (schedule::Locality& locality : hopeful.localitys) locality.eligible = true;
+    const schedule::Plan plan = accelerators_.scheduler.plan(hopeful, loop.known->history);
     wait = plan.costs[plan.preferred].seconds + build_seconds < plan.costs[threads_device].seconds;
   }
 
   std::string reason;
   bool has_device = false;
-  for (size_t device = 1; device < job.standings.size() && !request.threads_only(); ++device) {
+  for (size_t device = 1; device < job.localitys.size() && !request.threads_only(); ++device) {
     if (!is_wanted(device)) continue;
     if (std::string found = obstacle(loop, code, request, device, wait); !found.empty()) {
       reason = std::move(found);
       continue;
     }
-    has_device = job.standings[device].eligible = true;
+    has_device = job.localitys[device].eligible = true;
     const KernelSource& source = loop.kernels[device]->get().source;
     job.may_split &= !source.uses_atomics;
     job.may_shrink_team = !source.omits_code;
   }
-  job.standings[threads_device].eligible =
-      !has_device || (fleet_.placement != Placement::opencl && !survey_);
+  job.localitys[threads_device].eligible =
+      !has_device || (accelerators_.placement != Placement::opencl && !survey_);
   return has_device ? "" : reason;
 }
 
@@ -166,7 +166,7 @@ std::shared_ptr<KnownLoop> Placer::look_up(const LoopCode& code) {
     fail("the program has more than {} loops", max_loops);
   }
   try {
-    return fleet_.loops.find(hash_, *module_, code);
+    return accelerators_.loops.find(hash_, *module_, code);
   } catch (const Error& error) {
     failures_.emplace(code, error);
     throw;
@@ -177,20 +177,21 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
                    const std::function<bool()>& abandoned, Placed& reply) {
   grant_.reset();
   if (request.count() == 0 || request.count() > INT32_MAX ||
-      static_cast<size_t>(request.holdings_size()) != fleet_.device_count()) {
+      static_cast<size_t>(request.holdings_size()) != accelerators_.device_count()) {
     fail("the worker's loop is malformed");
   }
   auto entry = loops_.find(code);
   if (entry == loops_.end()) {
     let_go();  // Its profile and its kernel may take long.
     entry = loops_.emplace(code, Loop{look_up(code), {}}).first;
-    entry->second.kernels.resize(fleet_.device_count());
+    entry->second.kernels.resize(accelerators_.device_count());
     reply.set_lessons(entry->second.known->lessons());
   }
   Loop& loop = entry->second;
   schedule::Request job = describe(*loop.known, code, request, memory);
   const std::string hindrance = admit_devices(loop, code, request, job);
-  grant_ = fleet_.scheduler.place(job, loop.known->history, abandoned, std::move(last_grant_));
+  grant_ =
+      accelerators_.scheduler.place(job, loop.known->history, abandoned, std::move(last_grant_));
   if (!grant_) fail("the worker did not wait for its loop's turn");
   current_ = code;
 
@@ -201,7 +202,7 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
     granted.set_predicted_seconds(share.predicted_seconds);
   }
   reply.set_threads(grant_->threads());
-  reply.set_may_poll(fleet_.scheduler.has_cores_to_spare());
+  reply.set_may_poll(accelerators_.scheduler.has_cores_to_spare());
   reply.set_basis(std::string(to_string(grant_->basis())));
   if (grant_->shares().back().device == threads_device) {
     reply.set_reason(hindrance.empty() ? std::string(reason_for_threads(grant_->basis()))
@@ -231,10 +232,10 @@ void Placer::done(const Done& report) {
   }
   Loop& loop = loops_.at(current_);
   loop.has_news = true;
-  fleet_.scheduler.record(*grant, loop.known->name, timings, duration(report.seconds()),
-                          loop.known->history);
+  accelerators_.scheduler.record(*grant, loop.known->name, timings, duration(report.seconds()),
+                                 loop.known->history);
   if (survey_) survey_->ran(current_.body, grant->shares()[0].device, grant->facts(), timings[0]);
-  if (fleet_.scheduler.has_waiting_loops()) last_grant_ = std::move(grant);
+  if (accelerators_.scheduler.has_waiting_loops()) last_grant_ = std::move(grant);
   goes_on_unasked_ = report.goes_on_unasked();
 }
 
@@ -267,7 +268,7 @@ void Placer::save_histories() {
   since_saving_ = {};
   for (auto& [code, loop] : loops_) {
     if (!std::exchange(loop.has_news, false) || survey_) continue;
-    fleet_.loops.save(*loop.known, fleet_.scheduler.copy_of(loop.known->history));
+    accelerators_.loops.save(*loop.known, accelerators_.scheduler.copy_of(loop.known->history));
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "common/base/stopwatch.hpp"
 #include "server/gpu/channel.hpp"
-#include "server/gpu/daemon/fleet.hpp"
+#include "server/gpu/daemon/accelerator_set.hpp"
 #include "server/gpu/daemon/survey.hpp"
 
 namespace ferry::opencl {
@@ -13,7 +13,7 @@ namespace ferry::opencl {
 /// Nothing that the worker sends is trusted. Refusals throw Error.
 class Placer {
  public:
-  Placer(const Fleet& fleet, std::string module);
+  Placer(const AcceleratorSet& accelerators, std::string module);
   Placer(const Placer&) = delete;
   Placer& operator=(const Placer&) = delete;
   ~Placer();
@@ -52,7 +52,7 @@ class Placer {
   void let_go() { last_grant_.reset(); }
   void save_histories();
 
-  const Fleet& fleet_;
+  const AcceleratorSet& accelerators_;
   std::shared_ptr<const std::string> module_;
   std::string hash_;
   std::map<LoopCode, Loop> loops_;

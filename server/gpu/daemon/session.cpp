@@ -10,7 +10,7 @@
 #include "common/base/mapping.hpp"
 #include "server/gpu/daemon/launcher.hpp"
 #include "server/gpu/daemon/placer.hpp"
-#include "server/gpu/promptness.hpp"
+#include "server/gpu/thread_timeslice.hpp"
 
 namespace ferry::opencl {
 namespace {
@@ -21,18 +21,18 @@ constexpr double compiling_seconds = 0.02;
 
 class Session {
  public:
-  Session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet)
+  Session(Channel& channel, const Descriptor& memory_file, const AcceleratorSet& accelerators)
       : channel_(channel),
         file_(memory_file),
         host_(uint64_t{max_memory_pages} * page_size, PROT_READ | PROT_WRITE, memory_file.get()),
-        fleet_(fleet) {}
+        accelerators_(accelerators) {}
 
   ~Session() {
     // An upload may still be reading from the mapping.
-    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     for (auto& [device, memory] : memories_) {
       if (::clFinish(memory->queue()()) == CL_SUCCESS && !has_failed_) {
-        fleet_.station(device).return_memory(std::move(memory));
+        accelerators_.context(device).return_memory(std::move(memory));
       }
     }
     memories_.clear();
@@ -53,7 +53,7 @@ class Session {
     const LoopCode code = decode(request.loop());
     switch (request.kind_case()) {
       case Request::kModule:
-        placer_.emplace(fleet_, std::move(*request.mutable_module()));
+        placer_.emplace(accelerators_, std::move(*request.mutable_module()));
         return;
       case Request::kPlace:
         shares_.clear();
@@ -97,14 +97,14 @@ class Session {
   std::function<void()> prepare(const LoopCode& code, const Launch& request, Launched& reply) {
     const uint32_t device = request.device();
     const std::shared_ptr<CachedKernel> kernel = placer_->kernel(code, device);
-    Station& station = fleet_.station(device);
+    AcceleratorContext& context = accelerators_.context(device);
     const std::span<const uint8_t> host = memory_of(request.page_count());
-    if (host.size() > station.capacity()) fail("the program's memory is too large for the device");
+    if (host.size() > context.capacity()) fail("the program's memory is too large for the device");
     if (!launchers_.contains({code, device})) {
       launchers_.emplace(std::pair(code, device),
-                         Prepared{kernel, Launcher(station.device(), kernel->get(), code)});
+                         Prepared{kernel, Launcher(context.device(), kernel->get(), code)});
     }
-    if (!memories_.contains(device)) memories_.emplace(device, station.take_memory());
+    if (!memories_.contains(device)) memories_.emplace(device, context.take_memory());
     Launcher& launcher = launchers_.at({code, device}).launcher;
     DeviceMemory& memory = *memories_.at(device);
     memory.resize(request.page_count());
@@ -114,7 +114,7 @@ class Session {
   }
 
   void launch(const LoopCode& code, const Launches& request, Reply& reply) {
-    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     const Stopwatch stopwatch;
     std::vector<std::function<void()>> works;
     for (std::set<uint32_t> devices; const Launch& each : request.launches()) {
@@ -131,7 +131,7 @@ class Session {
           return each.seconds() - each.transfer_seconds() - each.kernel_seconds() >
                  compiling_seconds;
         })) {
-      fleet_.driver_cache.record(stopwatch.seconds());
+      accelerators_.driver_cache.record(stopwatch.seconds());
     }
     // Buffers and mappings are made for the data's sake, and say nothing of the kernel.
     for (Launched& launched : *reply.mutable_launched()) {
@@ -141,7 +141,7 @@ class Session {
   }
 
   void merge_shares() {
-    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     for (const auto& [device, launcher] : std::exchange(shares_, {})) {
       DeviceMemory& memory = *memories_.at(device);
       launcher->merge_share(memory_of(memory.page_count()), memory);
@@ -151,7 +151,7 @@ class Session {
   void download(const Download& request) {
     const auto memory = memories_.find(request.device());
     if (memory == memories_.end()) fail("the worker has nothing on that device");
-    const Watchdog::Guard guard = fleet_.watchdog.guard_request();
+    const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     const Stopwatch stopwatch;
     const PageRuns pages = decode(request.pages());
     memory->second->download(pages, host_.data());
@@ -170,7 +170,7 @@ class Session {
   const Descriptor& file_;
   Mapping host_;
   PageRuns mapped_;
-  const Fleet& fleet_;
+  const AcceleratorSet& accelerators_;
   std::optional<Placer> placer_;
   bool may_poll_ = false;
   bool has_failed_ = false;
@@ -181,14 +181,14 @@ class Session {
   std::map<uint32_t, Launcher*> shares_;
 };
 
-Reply greeting_of(const Fleet& fleet) {
-  const schedule::Options& options = fleet.scheduler.options();
+Reply greeting_of(const AcceleratorSet& accelerators) {
+  const schedule::Options& options = accelerators.scheduler.options();
   Reply reply;
   Greeting& greeting = *reply.mutable_greeting();
-  for (const schedule::Device& device : fleet.scheduler.devices())
+  for (const schedule::Device& device : accelerators.scheduler.devices())
     greeting.add_devices(device.name);
   greeting.set_forgets(!options.survey.empty());
-  greeting.set_places_all(fleet.placement == Placement::opencl || greeting.forgets() ||
+  greeting.set_places_all(accelerators.placement == Placement::opencl || greeting.forgets() ||
                           options.splitting == schedule::Splitting::always);
   return reply;
 }
@@ -209,22 +209,23 @@ void serve_requests(Channel& channel, Session& session) {
 
 }  // namespace
 
-void serve_session(Channel& channel, const Descriptor& memory_file, const Fleet& fleet) {
-  if (!channel.send(greeting_of(fleet))) return;
+void serve_session(Channel& channel, const Descriptor& memory_file,
+                   const AcceleratorSet& accelerators) {
+  if (!channel.send(greeting_of(accelerators))) return;
   wake_promptly();
   std::optional<Session> session;
   Reply last;
   try {
-    return serve_requests(channel, session.emplace(channel, memory_file, fleet));
+    return serve_requests(channel, session.emplace(channel, memory_file, accelerators));
   } catch (const cl::Error& error) {
     last.set_failure(describe(error));
   } catch (const std::exception& error) {
     last.set_failure(fmt::format("the server's OpenCL process failed: {}", error.what()));
   }
-  for (Station& station : fleet.stations) {
-    station.probe().quit_if_lost(last.failure());
-    const Watchdog::Guard guard = fleet.watchdog.guard_request();
-    station.free_idle_memory();
+  for (AcceleratorContext& context : accelerators.contexts) {
+    context.probe().quit_if_lost(last.failure());
+    const Watchdog::Guard guard = accelerators.watchdog.guard_request();
+    context.free_idle_memory();
   }
   // The worker goes on once it is told, so no download may still be writing to its memory then.
   if (session) session->mark_failed();

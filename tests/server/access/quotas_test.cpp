@@ -1,4 +1,4 @@
-// The quotas as the front door keeps them, with workers that are honest and workers that lie, and
+// The quotas as the gateway keeps them, with workers that are honest and workers that lie, and
 // their defaults.
 #include <gmock/gmock.h>
 
@@ -31,7 +31,7 @@ class Ledger : public testing::Test {
   struct Program {
     Program(Ledger& test, const std::string& token, const Quotas& quotas = usual) : now(test.now_) {
       test.ledger_.connect(token, quotas, now);
-      lease.emplace(test.ledger_, token, gauge);
+      lease.emplace(test.ledger_, token, stats);
     }
 
     /// The seconds until it must be ended, up to 1,000, if it does `each_second` and computes.
@@ -44,14 +44,14 @@ class Ledger : public testing::Test {
     }
 
     const Time& now;
-    const std::shared_ptr<Shared<Gauge>> gauge =
-        std::make_shared<Shared<Gauge>>(Shared<Gauge>::make_file());
+    const std::shared_ptr<Shared<WorkerStats>> stats =
+        std::make_shared<Shared<WorkerStats>>(Shared<WorkerStats>::make_file());
     std::optional<QuotaLedger::Lease> lease;
     int claims = 0;
-    Allowance allowance{{}, **gauge, [this](const control::Claim& claim) {
-                          ++claims;
-                          return lease->grant(claim, now);
-                        }};
+    QuotaLease quota{{}, **stats, [this](const control::Claim& claim) {
+                       ++claims;
+                       return lease->grant(claim, now);
+                     }};
   };
 
   Time now_ = Time() + 1h;
@@ -67,12 +67,12 @@ TEST_F(Ledger, RacingCallsNeverPassTheSeats) {
     workers.emplace_back([&, token] {
       Program program(*this, token);
       for (int i = 0; i < 100; ++i) {
-        if (program.allowance.begin_call()) continue;
+        if (program.quota.begin_call()) continue;
         EXPECT_LE(++running, 2);
         ++admitted;
         std::this_thread::yield();
         --running;
-        program.allowance.end_call();
+        program.quota.end_call();
       }
     });
   }
@@ -80,55 +80,55 @@ TEST_F(Ledger, RacingCallsNeverPassTheSeats) {
   EXPECT_GE(admitted, 1);
   Program first(*this, "a");
   Program second(*this, "b");
-  EXPECT_FALSE(first.allowance.begin_call() || second.allowance.begin_call());
+  EXPECT_FALSE(first.quota.begin_call() || second.quota.begin_call());
 }
 
 TEST_F(Ledger, ASeatIsKeptBetweenCallsUntilAnotherNeedsIt) {
   Program one(*this, "token");
   Program two(*this, "token");
   for (int call = 0; call < 3; ++call) {
-    ASSERT_FALSE(one.allowance.begin_call());
-    EXPECT_THAT(two.allowance.begin_call(), Optional(HasSubstr("1 calls, which is the quota")));
-    one.allowance.end_call();
+    ASSERT_FALSE(one.quota.begin_call());
+    EXPECT_THAT(two.quota.begin_call(), Optional(HasSubstr("1 calls, which is the quota")));
+    one.quota.end_call();
   }
   EXPECT_EQ(one.claims, 1);
-  EXPECT_FALSE(two.allowance.begin_call());
-  EXPECT_TRUE(one.allowance.begin_call());
+  EXPECT_FALSE(two.quota.begin_call());
+  EXPECT_TRUE(one.quota.begin_call());
 }
 
 TEST_F(Ledger, NothingThatAWorkerWritesOrClaimsCostsAnotherTokenOrOutlastsIt) {
   {
     Program liar(*this, "liar");
-    liar.allowance.reserve_memory(100 * mebibyte_pages);
-    for (int claim = 0; claim < 5; ++claim) ASSERT_FALSE(liar.allowance.begin_call());
-    std::fill_n(reinterpret_cast<uint8_t*>(&**liar.gauge), sizeof(Gauge), 0xff);
+    liar.quota.reserve_memory(100 * mebibyte_pages);
+    for (int claim = 0; claim < 5; ++claim) ASSERT_FALSE(liar.quota.begin_call());
+    std::fill_n(reinterpret_cast<uint8_t*>(&**liar.stats), sizeof(WorkerStats), 0xff);
     Program other(*this, "other");
-    EXPECT_FALSE(other.allowance.begin_call());
-    other.allowance.reserve_memory(100 * mebibyte_pages);
+    EXPECT_FALSE(other.quota.begin_call());
+    other.quota.reserve_memory(100 * mebibyte_pages);
   }
   Program next(*this, "liar");
-  EXPECT_FALSE(next.allowance.begin_call());
-  next.allowance.reserve_memory(100 * mebibyte_pages);
-  EXPECT_THROW(next.allowance.reserve_memory(100 * mebibyte_pages + 1), Error);
+  EXPECT_FALSE(next.quota.begin_call());
+  next.quota.reserve_memory(100 * mebibyte_pages);
+  EXPECT_THROW(next.quota.reserve_memory(100 * mebibyte_pages + 1), Error);
 }
 
 TEST_F(Ledger, AWorkerThatHoldsASeatOrComputesForTooLongIsEnded) {
   constexpr int limit = 2 * usual.call_seconds + QuotaLedger::overtime_seconds + 1;
   Program sleeper(*this, "sleeper");
-  sleeper.allowance.begin_call();
+  sleeper.quota.begin_call();
   EXPECT_EQ(sleeper.seconds_allowed(0, [] {}), limit);
 
   Program seatless(*this, "seatless");
-  EXPECT_EQ(seatless.seconds_allowed(1, [&] { seatless.allowance.end_call(); }), limit);
+  EXPECT_EQ(seatless.seconds_allowed(1, [&] { seatless.quota.end_call(); }), limit);
 
   Program honest(*this, "honest");
-  honest.allowance.begin_call();
+  honest.quota.begin_call();
   const auto next_call = [&] {
-    honest.allowance.end_call();
-    honest.allowance.begin_call();
+    honest.quota.end_call();
+    honest.quota.begin_call();
   };
   EXPECT_EQ(honest.seconds_allowed(1, next_call), 1000);
-  honest.allowance.end_call();
+  honest.quota.end_call();
   EXPECT_EQ(honest.seconds_allowed(0, [] {}), 1000);
 }
 
@@ -137,17 +137,17 @@ TEST_F(Ledger, CpuTimeIsOwedAcrossConnectionsAndComesBackOverADay) {
   quotas.cpu_seconds = 240;
   {
     Program program(*this, "token", quotas);
-    program.allowance.begin_call();
+    program.quota.begin_call();
     // It goes on past the quota without asking, as only a liar can.
-    EXPECT_EQ(program.seconds_allowed(1, [&] { ++(*program.gauge)->calls_ended; }), 289);
-    program.allowance.end_call();
-    EXPECT_THAT(program.allowance.begin_call(), Optional(HasSubstr("240 s of CPU time a day")));
+    EXPECT_EQ(program.seconds_allowed(1, [&] { ++(*program.stats)->calls_ended; }), 289);
+    program.quota.end_call();
+    EXPECT_THAT(program.quota.begin_call(), Optional(HasSubstr("240 s of CPU time a day")));
   }
   Program again(*this, "token", quotas);
   now_ += 4h;
-  EXPECT_TRUE(again.allowance.begin_call());
+  EXPECT_TRUE(again.quota.begin_call());
   now_ += 1h;
-  EXPECT_FALSE(again.allowance.begin_call());
+  EXPECT_FALSE(again.quota.begin_call());
 }
 
 TEST_F(Ledger, ConnectionsAreCountedByTheMinute) {
@@ -167,19 +167,19 @@ TEST_F(Ledger, MemoryThatWasNotClaimedCountsToo) {
                                 now_);
   };
   EXPECT_FALSE(holding(180));
-  EXPECT_THROW(sibling.allowance.reserve_memory(11 * mebibyte_pages), Error);
-  sibling.allowance.reserve_memory(10 * mebibyte_pages);
+  EXPECT_THROW(sibling.quota.reserve_memory(11 * mebibyte_pages), Error);
+  sibling.quota.reserve_memory(10 * mebibyte_pages);
   EXPECT_THAT(holding(182), Optional(HasSubstr("memory quota of 100 MiB")));
 }
 
 TEST_F(Ledger, AGrowingMemorySeldomAsksAndGetsOnlyWhatIsFree) {
   Program program(*this, "token");
   for (uint32_t pages = 1; pages <= 40 * mebibyte_pages; ++pages) {
-    program.allowance.reserve_memory(pages);
+    program.quota.reserve_memory(pages);
   }
   EXPECT_LT(program.claims, 50);
   free_bytes_ = 64 * mebibyte;
-  EXPECT_THAT([&] { program.allowance.reserve_memory(90 * mebibyte_pages); },
+  EXPECT_THAT([&] { program.quota.reserve_memory(90 * mebibyte_pages); },
               ThrowsMessage<Error>(HasSubstr("64 MiB are free")));
 }
 

@@ -138,7 +138,7 @@ class RealCluster : public testing::Test {
 };
 
 TEST_F(RealCluster, ACallWhoseNodeIsKilledRunsOnAnother) {
-  // The call cannot get its turn from a stopped front door, so it is under way or about to be.
+  // The call cannot get its turn from a stopped gateway, so it is under way or about to be.
   host->process().signal(SIGSTOP);
   device->release();
   std::this_thread::sleep_for(std::chrono::milliseconds(200));

@@ -9,9 +9,9 @@
 #include <cmath>
 #include <future>
 
+#include "server/cluster/admission_client.hpp"
 #include "server/cluster/board.hpp"
 #include "server/cluster/messages.hpp"
-#include "server/cluster/turnstile.hpp"
 #include "tests/server/cluster/nats_server.hpp"
 #include "tests/server/status/certificate.hpp"
 #include "tests/support/listener.hpp"
@@ -55,14 +55,14 @@ class Node : public ClusterService {
 class Call {
  public:
   /// A call that has moved before is not sent on as it arrives.
-  explicit Call(Node& node, uint32_t moves = 1) : turnstile_(node.connect("module")) {
+  explicit Call(Node& node, uint32_t moves = 1) : admission_(node.connect("module")) {
     call_.mutable_travel()->set_operations(1e12);
     call_.mutable_travel()->set_moves(moves);
     result.set_status(wire::Result::ABANDONED);
     answer_ = std::async(std::launch::async, [this] {
       const Time end = Clock::now() + std::chrono::minutes(1);
       const auto over = [&] { return cancelled_ || Clock::now() > end; };
-      const std::string node_there = turnstile_.enter(call_, result, over);
+      const std::string node_there = admission_.enter(call_, result, over);
       return over() ? "cancelled" : node_there.empty() ? "here" : node_there;
     });
   }
@@ -70,12 +70,12 @@ class Call {
 
   std::string where() { return answer_.get(); }
   void cancel() { cancelled_ = true; }
-  void end() { turnstile_.leave(result); }
+  void end() { admission_.leave(result); }
 
   wire::Result result;
 
  private:
-  Turnstile turnstile_;
+  AdmissionClient admission_;
   wire::Call call_;
   std::atomic<bool> cancelled_ = false;
   std::future<std::string> answer_;

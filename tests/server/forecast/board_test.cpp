@@ -1,4 +1,4 @@
-// Forecasts on their way from the front door to the workers' messages.
+// Forecasts on their way from the gateway to the workers' messages.
 #include "server/forecast/board.hpp"
 
 #include <gmock/gmock.h>
@@ -10,20 +10,20 @@
 namespace ferry {
 namespace {
 
-LoadBulletin reader_of(const LoadBoard& board) {
+LoadBoardReader reader_of(const LoadBoard& board) {
   return {Descriptor(::dup(board.board())), Descriptor(::dup(board.tally()))};
 }
 
-std::optional<wire::Load> attached(LoadBulletin& bulletin, bool asked = false) {
+std::optional<wire::Load> attached(LoadBoardReader& board_reader, bool asked = false) {
   wire::ToDevice message;
-  bulletin.attach(message, asked);
+  board_reader.attach(message, asked);
   return message.has_load() ? std::optional(message.load()) : std::nullopt;
 }
 
 TEST(LoadBoard, EachDeviceGetsEachForecastOnceAndIsCounted) {
   LoadBoard board;
-  LoadBulletin first = reader_of(board);
-  LoadBulletin second = reader_of(board);
+  LoadBoardReader first = reader_of(board);
+  LoadBoardReader second = reader_of(board);
   EXPECT_FALSE(attached(first));
   EXPECT_EQ(attached(first, true)->step_ms(), 0);
 

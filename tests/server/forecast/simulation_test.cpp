@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "predictor/model/referee.hpp"
+#include "predictor/model/model_selector.hpp"
 #include "predictor/traces/simulator.hpp"
-#include "vm/offload/policy/lookout.hpp"
+#include "vm/offload/policy/load_policy.hpp"
 
 namespace ferry {
 namespace {
@@ -23,7 +23,7 @@ struct World {
 };
 
 constexpr double round_trip = 200e-6;
-/// What the undo log and the courier add to a call on the device.
+/// What the undo log and the connection thread add to a call on the device.
 constexpr double race_cost = 1.015;
 
 class Dice {
@@ -80,11 +80,11 @@ class Server {
     }
     std::erase_if(calls_, [&](const auto& call) { return call.second < sampled_at_; });
     sample = std::max(sample, 0.0);
-    referee_.add(static_cast<float>(sample));
+    selector_.add(static_cast<float>(sample));
     load_ = {.step = step_,
-             .now = forecasts_ ? referee_.next() : sample,
-             .mean = forecasts_ ? referee_.forecast().mean : sample,
-             .slope = forecasts_ ? referee_.forecast().slope : 0};
+             .now = forecasts_ ? selector_.next() : sample,
+             .mean = forecasts_ ? selector_.forecast().mean : sample,
+             .slope = forecasts_ ? selector_.forecast().slope : 0};
   }
 
   std::vector<double> threads_;
@@ -93,7 +93,7 @@ class Server {
   Dice dice_;
   std::vector<std::pair<double, double>> calls_;
   double sampled_at_;
-  predictor::Referee referee_;
+  predictor::ModelSelector selector_;
   std::optional<ServerLoad> load_;
 };
 
@@ -109,7 +109,7 @@ struct Tally {
 class Device {
  public:
   Device(const World& world, Server& server, uint32_t seed)
-      : world_(world), server_(server), dice_(seed), lookout_(seed) {}
+      : world_(world), server_(server), dice_(seed), load_policy_(seed) {}
 
   /// Gives the call's time.
   double call(double start, Tally& tally) {
@@ -134,7 +134,7 @@ class Device {
     Situation situation{history_.forecast(size, pace()), LinkEstimate::from_round_trip(round_trip)};
     situation.backing_off = backoff_.skip();
     situation.link_outdated = start - measured_at_ > memory_seconds;
-    const Attempt attempt = lookout_.plan(situation, backoff_, moment(start));
+    const Attempt attempt = load_policy_.plan(situation, backoff_, moment(start));
     following_until_ = std::max(following_until_, start + attempt.following);
 
     const Plan& plan = attempt.plan;
@@ -154,14 +154,14 @@ class Device {
     heard_ = server_.news(measured_at_ = start + taken);
     if (server_ends < device_ends) {
       backoff_.won();
-      history_.ran_remotely(size, lookout_.judge(attempt, {served}, taken, heard_),
+      history_.ran_remotely(size, load_policy_.judge(attempt, {served}, taken, heard_),
                             std::max(taken - device_starts, 0.0), pace());
     } else {
       history_.ran_locally(size, here * race_cost);
       backoff_.lost(0, 1e6);
       ++tally.lost_races;
     }
-    lookout_.served(start, served, heard_);
+    load_policy_.served(start, served, heard_);
     return taken;
   }
 
@@ -177,7 +177,7 @@ class Device {
   const World& world_;
   Server& server_;
   Dice dice_;
-  Lookout lookout_;
+  LoadPolicy load_policy_;
   History history_;
   Backoff backoff_;
   Moment heard_;

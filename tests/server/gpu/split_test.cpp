@@ -49,9 +49,9 @@ class Split : public testing::Test {
 
  private:
   void serve(const Descriptor& door) {
-    std::optional<opencl::Visitor> visitor = opencl::admit(door);
-    if (!visitor) return;
-    opencl::Channel channel(std::move(visitor->socket));
+    std::optional<opencl::Connection> connection = opencl::admit(door);
+    if (!connection) return;
+    opencl::Channel channel(std::move(connection->socket));
     Reply greeting;
     for (const char* name : {"threads", "device"}) greeting.mutable_greeting()->add_devices(name);
     channel.send(greeting);
@@ -70,7 +70,7 @@ class Split : public testing::Test {
       } else if (request.has_merge()) {
         rig_->cancelled = true;
         std::this_thread::sleep_for(100ms);  // Ten of the client's looks at the flag.
-        EXPECT_GT(::pwrite(visitor->memory.get(), &merged_word, sizeof merged_word, out), 0);
+        EXPECT_GT(::pwrite(connection->memory.get(), &merged_word, sizeof merged_word, out), 0);
       } else {
         continue;
       }

@@ -61,7 +61,7 @@ struct Machine {
   }
 
   Scheduler scheduler;
-  History history;
+  LoopHistory history;
   std::function<double(size_t device, double part)> seconds;
   double merging = 0;
   std::vector<Timing> timings;
@@ -95,9 +95,9 @@ TEST(Planner, CountsTransfersAndDataThatIsInPlace) {
   machine.seconds = [](size_t device, double) { return device == 0 ? 1.0 : 0.8; };
   machine.run(4, request(false));
   Request job = request(false);
-  job.standings[1].charged_bytes = 5e8;
+  job.localitys[1].charged_bytes = 5e8;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 0);
-  job.standings[1].held_bytes = 5e8;
+  job.localitys[1].held_bytes = 5e8;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 1);
 }
 
@@ -155,7 +155,7 @@ TEST(Planner, MovingDataIsSharedByTheRunsThatFollow) {
     machine.history.add("threads", {iterations, 1e9, 100e-6});
     machine.history.add("gpu", {iterations, 1e9, 300e-6});
   }
-  job.standings[1].held_bytes = 1e6;
+  job.localitys[1].held_bytes = 1e6;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 1);
   job.streak = 50;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 0);
@@ -163,10 +163,10 @@ TEST(Planner, MovingDataIsSharedByTheRunsThatFollow) {
 
 TEST(Scheduler, ThreadsLeaveACoreForFeedingAGpu) {
   Machine machine(0);
-  History short_runs;
+  LoopHistory short_runs;
   short_runs.add("gpu", {iterations, 1e9, 20e-6});
   Request for_gpu = request(false);
-  for_gpu.standings[0].eligible = false;
+  for_gpu.localitys[0].eligible = false;
   const auto never_abandoned = [] { return false; };
   const auto threads = [&](const Request& job) {
     return machine.scheduler.place(job, machine.history, never_abandoned)->threads();
@@ -182,7 +182,7 @@ TEST(Scheduler, ThreadsLeaveACoreForFeedingAGpu) {
 TEST(Scheduler, ALoopThatNobodyWaitsForLeavesTheQueue) {
   Machine machine(0);
   Request job = request(false);
-  job.standings[1].eligible = false;
+  job.localitys[1].eligible = false;
   const auto running = machine.scheduler.place(job, machine.history, [] { return false; });
   EXPECT_EQ(machine.scheduler.place(job, machine.history, [] { return true; }), nullptr);
   EXPECT_EQ(machine.scheduler.tick().devices[0].queued, 1);

@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
 #include "server/schedule/energy.hpp"
-#include "server/schedule/history.hpp"
+#include "server/schedule/loop_history.hpp"
 #include "server/schedule/measurements.hpp"
 #include "server/schedule/model.hpp"
 
@@ -64,34 +64,34 @@ TEST(Energy, RaplCountsEachPackageOnceAndSurvivesWrapping) {
   EXPECT_EQ(counter(), 5);
 }
 
-TEST(History, KeepsTwelveSizesAndForgivesAColdStartAndACrowd) {
-  History history;
+TEST(LoopHistory, KeepsTwelveSizesAndForgivesAColdStartAndACrowd) {
+  LoopHistory history;
   history.add("gpu", {100, 100, 9});
   history.add("gpu", {100, 100, 2});
   history.add("gpu", {100, 100, 50}, true);
   EXPECT_EQ(history.nearest("gpu", {100, 100})->seconds, 2);
   for (double size = 1; size < 1e9; size *= 2) history.add("gpu", {size, size, 1});
-  EXPECT_EQ(history.of("gpu").size(), History::max_samples);
+  EXPECT_EQ(history.of("gpu").size(), LoopHistory::max_samples);
   EXPECT_EQ(history.nearest("threads", {}), nullptr);
 }
 
-TEST(History, AveragesNoiseAndFollowsAChange) {
-  History history;
+TEST(LoopHistory, AveragesNoiseAndFollowsAChange) {
+  LoopHistory history;
   for (int run = 0; run < 40; ++run) history.add("gpu", {1, 1, run % 2 == 0 ? 0.95 : 1.05});
   EXPECT_NEAR(history.of("gpu")[0].seconds, 1, 0.005);
   for (int run = 0; run < 4; ++run) history.add("gpu", {1, 1, 2});
   EXPECT_GT(history.of("gpu")[0].seconds, 1.6);
 }
 
-TEST(History, ADamagedFileTeachesNothing) {
+TEST(LoopHistory, ADamagedFileTeachesNothing) {
   for (const char* text : {"", "[]", R"({"version":2,"devices":{"a":[[1,1,1,1]]}})",
                            R"({"version":1,"devices":{"a":[[1,1,-1,1]]}})"}) {
     EXPECT_TRUE(parse_history(text).samples.empty()) << text;
   }
 }
 
-TEST(History, AChangedDigitIsNoticed) {
-  History history;
+TEST(LoopHistory, AChangedDigitIsNoticed) {
+  LoopHistory history;
   history.add("gpu", {1000, 3000, 0.1234567});
   const std::string json = to_json(history);
   EXPECT_EQ(parse_history(json).of("gpu").size(), 1);

@@ -6,7 +6,7 @@
 #include "tests/support/tools.hpp"
 #include "vm/offload/policy/backoff.hpp"
 #include "vm/offload/policy/costs_file.hpp"
-#include "vm/offload/policy/gatekeeper.hpp"
+#include "vm/offload/policy/tiny_call_filter.hpp"
 
 namespace ferry {
 namespace {
@@ -292,10 +292,10 @@ TEST(Backoff, LostRacesGoOnOnlyWhileTheyFillTheMirror) {
   EXPECT_LE(races(400e3, 0), 6);
 }
 
-TEST(Gatekeeper, OpensForArgumentsLikeThoseOfTinyCalls) {
+TEST(TinyCallFilter, OpensForArgumentsLikeThoseOfTinyCalls) {
   CallGate gate;
   const FunctionType type{{ValueType::f32, ValueType::i32}, {}};
-  Gatekeeper keeper(gate, type);
+  TinyCallFilter keeper(gate, type);
   const auto with = [](int32_t count) { return std::vector{Value{}, Value::of(count)}; };
   for (int call = 0; call < 64; ++call) EXPECT_EQ(keeper.note_tiny(with(call - 3)), call == 63);
   ASSERT_EQ(gate.box().size(), 1);

@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "common/protocol/wire.pb.h"
-#include "vm/offload/policy/load_news.hpp"
-#include "vm/offload/policy/lookout.hpp"
+#include "vm/offload/policy/load_cache.hpp"
+#include "vm/offload/policy/load_policy.hpp"
 
 namespace ferry {
 namespace {
@@ -60,37 +60,37 @@ TEST(DecideWithLoad, OnlyTheFirstDevicesRaceANarrowMiss) {
   EXPECT_EQ(decide(situation).load, Load::held_back);
 }
 
-TEST(Lookout, ALullInACrowdIsNotTrustedUntilItLasts) {
-  Lookout lookout(1);
+TEST(LoadPolicy, ALullInACrowdIsNotTrustedUntilItLasts) {
+  LoadPolicy load_policy(1);
   Backoff backoff;
   Situation situation = call_of(0.1, {});
   situation.forecast.server = 0.05;
-  EXPECT_EQ(lookout.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::offload);
-  EXPECT_EQ(lookout.plan(situation, backoff, {2, steady(5)}).plan.kind, Kind::local);
-  EXPECT_EQ(lookout.plan(situation, backoff, {3, steady(0)}).plan.kind, Kind::race);
-  EXPECT_EQ(lookout.plan(situation, backoff, {30, steady(0)}).plan.kind, Kind::offload);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::offload);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {2, steady(5)}).plan.kind, Kind::local);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {3, steady(0)}).plan.kind, Kind::race);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {30, steady(0)}).plan.kind, Kind::offload);
 }
 
-TEST(Lookout, ALinkThatWasOnlyTimedInACrowdIsTimedAgain) {
+TEST(LoadPolicy, ALinkThatWasOnlyTimedInACrowdIsTimedAgain) {
   Situation situation = call_of(0.1, {});
   situation.link.round_trip = 0.2;
   Backoff backoff;
-  EXPECT_EQ(Lookout(1).plan(situation, backoff, {1, steady(3)}).plan.kind, Kind::race);
-  Lookout lookout(1);
+  EXPECT_EQ(LoadPolicy(1).plan(situation, backoff, {1, steady(3)}).plan.kind, Kind::race);
+  LoadPolicy load_policy(1);
   backoff = {};
-  EXPECT_EQ(lookout.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::local);
-  EXPECT_EQ(lookout.plan(situation, backoff, {2, steady(3)}).plan.kind, Kind::local);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::local);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {2, steady(3)}).plan.kind, Kind::local);
 }
 
-TEST(Lookout, ABackOffEndsWithTheCrowdThatCausedIt) {
-  Lookout lookout(1);
+TEST(LoadPolicy, ABackOffEndsWithTheCrowdThatCausedIt) {
+  LoadPolicy load_policy(1);
   Backoff backoff;
   Situation situation = call_of(0.1, {});
-  EXPECT_EQ(lookout.plan(situation, backoff, {1, steady(7)}).plan.kind, Kind::race);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {1, steady(7)}).plan.kind, Kind::race);
   for (int race = 0; race < 10; ++race) backoff.lost(100, 1e6);
   situation.backing_off = backoff.skip();
-  EXPECT_EQ(lookout.plan(situation, backoff, {2, steady(7)}).plan.kind, Kind::local);
-  EXPECT_EQ(lookout.plan(situation, backoff, {3, steady(5)}).plan.kind, Kind::race);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {2, steady(7)}).plan.kind, Kind::local);
+  EXPECT_EQ(load_policy.plan(situation, backoff, {3, steady(5)}).plan.kind, Kind::race);
   EXPECT_FALSE(backoff.skip());
 }
 
@@ -144,23 +144,23 @@ TEST(History, OneLuckyCallOnACrowdedServerCountsForLittle) {
   EXPECT_NEAR(history.forecast(size, 1).server, 0.008, 1e-9);
 }
 
-TEST(Standing, ADeviceIsNotScaredByItsOwnLoad) {
-  Standing standing(1);
+TEST(LoadShare, ADeviceIsNotScaredByItsOwnLoad) {
+  LoadShare share(1);
   const ServerLoad load = steady(1);
-  for (int call = 1; call <= 50; ++call) standing.served(load, call * 0.1, 0.1);
-  EXPECT_NEAR(standing.outlook(load, 5, 1).slowdown(), 1, 0.01);
-  EXPECT_NEAR(standing.outlook(load, 60, 1).slowdown(), 2, 0.01);
+  for (int call = 1; call <= 50; ++call) share.served(load, call * 0.1, 0.1);
+  EXPECT_NEAR(share.outlook(load, 5, 1).slowdown(), 1, 0.01);
+  EXPECT_NEAR(share.outlook(load, 60, 1).slowdown(), 2, 0.01);
 }
 
-TEST(Standing, ABusyDeviceAmongManyLightOnesSoonReturnsToAFreeServer) {
+TEST(LoadShare, ABusyDeviceAmongManyLightOnesSoonReturnsToAFreeServer) {
   ServerLoad load = steady(0);
   load.devices = 1000;
   for (uint32_t seed = 1; seed <= 20; ++seed) {
-    Standing standing(seed * 2654435761U);
-    standing.outlook(steady(50), 100, 10);
-    standing.set_held_back(true);
-    EXPECT_GT(standing.outlook(load, 101, 10).slowdown(), 2) << "the others may be on their way";
-    EXPECT_LT(standing.outlook(load, 109, 10).slowdown(), 2);
+    LoadShare share(seed * 2654435761U);
+    share.outlook(steady(50), 100, 10);
+    share.set_held_back(true);
+    EXPECT_GT(share.outlook(load, 101, 10).slowdown(), 2) << "the others may be on their way";
+    EXPECT_LT(share.outlook(load, 109, 10).slowdown(), 2);
   }
 }
 
@@ -168,7 +168,7 @@ TEST(Standing, ABusyDeviceAmongManyLightOnesSoonReturnsToAFreeServer) {
 /// Gives the number on the server in each of the last steps.
 std::vector<int> crowd(bool told_of_each_other) {
   constexpr uint32_t count = 200;
-  std::vector<Standing> devices;
+  std::vector<LoadShare> devices;
   for (uint32_t seed = 1; seed <= count; ++seed) devices.emplace_back(seed * 2654435761U);
   std::deque<double> reported(2);
   std::vector<int> on_server;
@@ -177,7 +177,7 @@ std::vector<int> crowd(bool told_of_each_other) {
     load.devices = told_of_each_other ? count : 1;
     const double time = step * load.step;
     int offloading = 0;
-    for (Standing& device : devices) {
+    for (LoadShare& device : devices) {
       const bool stays =
           decide(call_of(0.25, device.outlook(load, time, 0.25))).kind == Kind::local;
       device.set_held_back(stays);
@@ -192,18 +192,18 @@ std::vector<int> crowd(bool told_of_each_other) {
   return on_server;
 }
 
-TEST(Standing, ACrowdSettlesWhereItWouldOtherwiseStampede) {
+TEST(LoadShare, ACrowdSettlesWhereItWouldOtherwiseStampede) {
   EXPECT_EQ(std::ranges::min(crowd(false)), 0);
   EXPECT_EQ(std::ranges::max(crowd(false)), 200);
   EXPECT_THAT(crowd(true), testing::Each(testing::AllOf(testing::Ge(20), testing::Le(55))));
 }
 
-TEST(LoadNews, AsksOnlyWhileFollowingAndDropsWhatIsOldOrSenseless) {
+TEST(LoadCache, AsksOnlyWhileFollowingAndDropsWhatIsOldOrSenseless) {
   wire::Load load;
   load.set_step_ms(60'000);
   load.set_centicores(150);
   load.set_mean_percent(320);
-  LoadNews news;
+  LoadCache news;
   news.hear(load);
   EXPECT_DOUBLE_EQ(news.latest()->mean, 3.2);
   EXPECT_EQ(news.next_question(), Time::max());

@@ -17,7 +17,7 @@ void Candidate::account(const Reply& reply, bool raced, uint64_t memory_size) {
 FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& obstacle) const {
   FunctionReport summary = report;
   summary.name = profile.name;
-  summary.local_calls += gatekeeper.gate().passed;
+  summary.local_calls += tiny_calls.gate().passed;
   const std::string here = format_seconds(forecast.local);
   const bool guessed = forecast.basis != Forecast::Basis::experience || report.local_seconds == 0;
   std::string& reason = summary.reason;

@@ -4,15 +4,15 @@
 #include "vm/offload/client/exchange.hpp"
 #include "vm/offload/client/report.hpp"
 #include "vm/offload/policy/backoff.hpp"
-#include "vm/offload/policy/gatekeeper.hpp"
 #include "vm/offload/policy/history.hpp"
+#include "vm/offload/policy/tiny_call_filter.hpp"
 #include "vm/offload/sync/transfer_estimate.hpp"
 
 namespace ferry {
 
 struct Candidate {
   Candidate(const FunctionProfile& function, const FunctionType& function_type, CallGate& gate)
-      : profile(function), type(function_type), gatekeeper(gate, function_type) {}
+      : profile(function), type(function_type), tiny_calls(gate, function_type) {}
 
   /// Counts an exchange that has ended. `raced` says that the device ran the call too.
   void account(const Reply& reply, bool raced, uint64_t memory_size);
@@ -21,7 +21,7 @@ struct Candidate {
 
   const FunctionProfile& profile;
   const FunctionType& type;
-  Gatekeeper gatekeeper;
+  TinyCallFilter tiny_calls;
   History history;
   WorkingSet working_set;
   TransferEstimate transfers;

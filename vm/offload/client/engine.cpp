@@ -43,7 +43,7 @@ Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
   Candidate& candidate = call.candidate;
   thread.use_call_gates(true);
   if (!offloads()) {
-    candidate.gatekeeper.open_wide();
+    candidate.tiny_calls.open_wide();
     ++candidate.report.local_calls;
     return thread.call_body(function, arguments, results);
   }
@@ -57,12 +57,12 @@ Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
     }
   }
   if (journal_->open()) {
-    ++courier_->inner_calls;
+    ++connection_->inner_calls;
     const Trap trap = run_here(call);
-    --courier_->inner_calls;
+    --connection_->inner_calls;
     return trap;
   }
-  collect_errands();
+  collect_pendings();
   const Plan chosen = plan(call);
   if (chosen.kind != Plan::Kind::local) return transact(call, chosen);
   if (always) ++candidate.report.fallbacks;
@@ -105,12 +105,13 @@ Plan Offloader::Engine::plan(Call& call) {
   }
   describe(call);
 
-  const Attempt& attempt = call.attempt = lookout_.plan(situation, candidate.backoff, moment());
+  const Attempt& attempt = call.attempt = load_policy_.plan(situation, candidate.backoff, moment());
   if (attempt.plan.max_traffic != Plan::forever) probed_at_ = Clock::now();
   candidate.rechecked |= attempt.plan.rechecks;
   if (attempt.plan.load == Plan::Load::waits) ++candidate.report.waits;
   if (attempt.plan.load == Plan::Load::held_back) ++candidate.report.held_back;
-  if (attempt.following > 0) courier_->follow_load(Clock::now() + from_seconds(attempt.following));
+  if (attempt.following > 0)
+    connection_->follow_load(Clock::now() + from_seconds(attempt.following));
   return attempt.plan;
 }
 
@@ -126,9 +127,9 @@ void Offloader::Engine::describe(Call& call) {
   candidate.result_bytes = situation.result_bytes;
   if (const double patience = connection_patience(situation); patience > 0) {
     const Time limit = Clock::now() + from_seconds(patience);
-    while (courier_->state() == Courier::State::connecting && !call.thread.interrupted() &&
-           Clock::now() < limit) {
-      courier_->await_connection(std::min(limit, Clock::now() + stop_latency));
+    while (connection_->state() == ConnectionThread::State::connecting &&
+           !call.thread.interrupted() && Clock::now() < limit) {
+      connection_->await_connection(std::min(limit, Clock::now() + stop_latency));
     }
     see_link(situation);
   }
@@ -142,11 +143,11 @@ void Offloader::Engine::describe(Call& call) {
 
 void Offloader::Engine::see_link(Situation& situation) const {
   situation.link = link_->estimate();
-  situation.connected = courier_->state() == Courier::State::up;
+  situation.connected = connection_->state() == ConnectionThread::State::up;
 }
 
 Moment Offloader::Engine::moment() const {
-  return {time_of(Clock::now()), link_->load_news.latest()};
+  return {time_of(Clock::now()), link_->load_cache.latest()};
 }
 
 bool Offloader::Engine::can_offload(Call& call) {
@@ -159,11 +160,12 @@ bool Offloader::Engine::can_offload(Call& call) {
     return false;
   }
   if (options_.mode == OffloadMode::always || call.candidate.profile.prefers_server) {
-    while (courier_->state() == Courier::State::connecting && !call.thread.interrupted()) {
-      courier_->await_connection(Clock::now() + stop_latency);
+    while (connection_->state() == ConnectionThread::State::connecting &&
+           !call.thread.interrupted()) {
+      connection_->await_connection(Clock::now() + stop_latency);
     }
   }
-  return courier_->state() != Courier::State::down &&
+  return connection_->state() != ConnectionThread::State::down &&
          link_->code(call.candidate.profile.index) != CodeState::failed;
 }
 
@@ -202,8 +204,8 @@ Trap Offloader::Engine::run_body(Call& call) {
 
 Trap Offloader::Engine::run_tiny(Call& call) {
   Candidate& candidate = call.candidate;
-  if (candidate.gatekeeper.note_tiny(call.arguments)) {
-    courier_->shut_later(candidate.gatekeeper.gate());
+  if (candidate.tiny_calls.note_tiny(call.arguments)) {
+    connection_->shut_later(candidate.tiny_calls.gate());
   }
   ++candidate.report.local_calls;
   const Time start = Clock::now();
@@ -234,41 +236,42 @@ void Offloader::Engine::note_local(Call& call, double seconds) {
     }
   }
   if (seconds >= long_seconds) {
-    candidate.gatekeeper.note_long(call.arguments);
+    candidate.tiny_calls.note_long(call.arguments);
   } else if (seconds < tiny_seconds && !candidate.profile.prefers_server &&
-             candidate.gatekeeper.note_tiny(call.arguments)) {
-    courier_->shut_later(candidate.gatekeeper.gate());
+             candidate.tiny_calls.note_tiny(call.arguments)) {
+    connection_->shut_later(candidate.tiny_calls.gate());
   }
 }
 
 Trap Offloader::Engine::transact(Call& call, Plan plan) {
   Thread& thread = call.thread;
   Candidate& candidate = call.candidate;
-  const auto errand =
-      std::make_shared<Errand>(*context_, candidate.working_set, begin(call, plan), thread);
-  const Request& request = errand->exchange.request();
-  errand->exchange.limit_traffic(plan.max_traffic);
+  const auto pending =
+      std::make_shared<PendingCall>(*context_, candidate.working_set, begin(call, plan), thread);
+  const Request& request = pending->exchange.request();
+  pending->exchange.limit_traffic(plan.max_traffic);
   if (plan.kind == Plan::Kind::race && !call.situation.connected) {
-    errand->provisional = call.situation;
+    pending->provisional = call.situation;
   }
 
   bool finished = false;
-  // A small call is sent from this thread even in a race: the courier may have to wait for a core.
+  // A small call is sent from this thread even in a race: the connection thread may have to wait
+  // for a core.
   if (plan.kind == Plan::Kind::race &&
-      (plan.delay > 0 || candidate.upload_bytes > 0 || errand->provisional)) {
-    courier_->race(errand, request.start + from_seconds(plan.delay));
+      (plan.delay > 0 || candidate.upload_bytes > 0 || pending->provisional)) {
+    connection_->race(pending, request.start + from_seconds(plan.delay));
   } else {
-    finished = lead(errand, plan.delay);
+    finished = lead(pending, plan.delay);
   }
 
   double raced_seconds = 0;
   if (!finished) {
-    errand->raced = true;
+    pending->raced = true;
     const Time start = Clock::now();
     const Trap trap = run_body(call);
     if (!journal_->open(request.ticket) || journal_->settle_here()) {
       const double seconds = seconds_since(start);
-      courier_->withdraw(*errand);
+      connection_->withdraw(*pending);
       if (const char* hindrance = hindrance_of(call.log.overflow)) candidate.hindrance = hindrance;
       candidate.transfers.raced(call.log);
       note_local(call, seconds);
@@ -277,7 +280,7 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     clear_race_lost(thread);
     journal_->roll_back();
     set_globals(thread, request.globals);
-    while (!courier_->await(*errand, Clock::now() + stop_latency)) {
+    while (!connection_->await(*pending, Clock::now() + stop_latency)) {
       if (!thread.interrupted()) continue;
       journal_->end();
       clear_race_lost(thread);
@@ -286,7 +289,7 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     // A device that was stopped to spare a server on its own machine has lost the whole race too.
     raced_seconds = seconds_since(start);
   }
-  if (apply(call, *errand, raced_seconds)) return Trap::none;
+  if (apply(call, *pending, raced_seconds)) return Trap::none;
   journal_->end();
   return run_here(call);
 }
@@ -336,10 +339,10 @@ Journal::Terms Offloader::Engine::terms_for(Call& call, const Plan& plan, Time s
 }
 
 /// Runs the exchange on this thread, which saves two thread switches. False if it is not finished
-/// after `patience` seconds: the courier then carries it on.
-bool Offloader::Engine::lead(const std::shared_ptr<Errand>& errand, double patience) {
-  const Thread& thread = errand->thread;
-  const Time start = errand->exchange.request().start;
+/// after `patience` seconds: the connection thread then carries it on.
+bool Offloader::Engine::lead(const std::shared_ptr<PendingCall>& pending, double patience) {
+  const Thread& thread = pending->thread;
+  const Time start = pending->exchange.request().start;
   const Time limit = patience == Plan::forever ? Time::max() : start + from_seconds(patience);
   const auto waiting = [&] { return Clock::now() < limit && !thread.interrupted(); };
   const auto slice = [&] { return std::min(limit, Clock::now() + stop_latency); };
@@ -347,16 +350,17 @@ bool Offloader::Engine::lead(const std::shared_ptr<Errand>& errand, double patie
   bool finished = false;
   do {
     // Only a caller that will not run the call itself waits for a withdrawn one to drain.
-    while (!courier_->borrow(limit == Time::max() ? slice() : start)) {
-      if (limit != Time::max() || !waiting() || courier_->state() == Courier::State::down) {
-        courier_->race(errand, start);
+    while (!connection_->borrow(limit == Time::max() ? slice() : start)) {
+      if (limit != Time::max() || !waiting() ||
+          connection_->state() == ConnectionThread::State::down) {
+        connection_->race(pending, start);
         return false;
       }
     }
     do {
-      finished = errand->exchange.advance(slice());
+      finished = pending->exchange.advance(slice());
     } while (!finished && waiting());
-  } while (courier_->give_back(errand));
+  } while (connection_->give_back(pending));
   return finished;
 }
 
@@ -372,8 +376,8 @@ void Offloader::Engine::set_globals(Thread& thread, std::span<const Value> value
   for (size_t i = 0; i < values.size(); ++i) thread.set_global(globals_.indices[i], values[i]);
 }
 
-bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) {
-  Reply& reply = errand.exchange.reply();
+bool Offloader::Engine::apply(Call& call, PendingCall& pending, double raced_seconds) {
+  Reply& reply = pending.exchange.reply();
   if (reply.status != Status::done) return false;
   if (!journal_->apply(reply.memory_pages, std::exchange(reply.patches, {}))) {
     reply.status = Status::declined;
@@ -390,32 +394,32 @@ bool Offloader::Engine::apply(Call& call, Errand& errand, double raced_seconds) 
   ++(reply.loops.on_opencl > 0 ? report.ran_opencl : report.ran_native);
   report.loops += reply.loops;
   if (!reply.held_team.empty()) candidate.held_team = reply.held_team;
-  report.offloaded_seconds += seconds_since(errand.exchange.request().start);
+  report.offloaded_seconds += seconds_since(pending.exchange.request().start);
   report.server_seconds += reply.server_seconds;
   if (options_.mode == OffloadMode::always) return true;
   candidate.backoff.won();
-  if (errand.raced) candidate.transfers.raced(call.log);
-  candidate.gatekeeper.note_long(call.arguments);
+  if (pending.raced) candidate.transfers.raced(call.log);
+  candidate.tiny_calls.note_long(call.arguments);
   const RemoteCost cost =
-      lookout_.judge(call.attempt,
-                     {.server_seconds = reply.server_seconds,
-                      .trips = static_cast<double>(reply.traffic.round_trips),
-                      .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
-                      .bytes_received = static_cast<double>(reply.traffic.bytes_received),
-                      .on_opencl = reply.loops.on_opencl > 0},
-                     seconds_since(errand.exchange.request().start), moment());
+      load_policy_.judge(call.attempt,
+                         {.server_seconds = reply.server_seconds,
+                          .trips = static_cast<double>(reply.traffic.round_trips),
+                          .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
+                          .bytes_received = static_cast<double>(reply.traffic.bytes_received),
+                          .on_opencl = reply.loops.on_opencl > 0},
+                         seconds_since(pending.exchange.request().start), moment());
   candidate.history.ran_remotely(call.size, cost, raced_seconds, costs_.device_pace);
   candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
   return true;
 }
 
-void Offloader::Engine::collect_errands() {
-  if (!courier_->has_ended_errands()) return;
-  for (const std::shared_ptr<Errand>& errand : courier_->collect()) {
-    const Request& request = errand->exchange.request();
-    const Reply& reply = errand->exchange.reply();
-    lookout_.served(time_of(request.start), reply.server_seconds, moment());
-    candidates_[request.function]->account(reply, errand->raced, instance_->memory().size());
+void Offloader::Engine::collect_pendings() {
+  if (!connection_->has_ended_pendings()) return;
+  for (const std::shared_ptr<PendingCall>& pending : connection_->collect()) {
+    const Request& request = pending->exchange.request();
+    const Reply& reply = pending->exchange.reply();
+    load_policy_.served(time_of(request.start), reply.server_seconds, moment());
+    candidates_[request.function]->account(reply, pending->raced, instance_->memory().size());
   }
 }
 

@@ -7,11 +7,11 @@
 #include <unordered_map>
 
 #include "vm/offload/client/candidate.hpp"
-#include "vm/offload/client/courier.hpp"
+#include "vm/offload/client/connection_thread.hpp"
 #include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/offloader.hpp"
 #include "vm/offload/policy/costs_file.hpp"
-#include "vm/offload/policy/lookout.hpp"
+#include "vm/offload/policy/load_policy.hpp"
 #include "vm/runtime/instance.hpp"
 
 namespace ferry {
@@ -21,7 +21,7 @@ class Offloader::Engine final : public Interceptor {
   Engine(std::shared_ptr<const Module> module, OffloadOptions options);
   ~Engine() override;
 
-  bool offloads() const { return courier_.has_value(); }
+  bool offloads() const { return connection_.has_value(); }
   void attach(Instance& instance);
   void keep_private(ByteSpan bytes);
   void release_private(ByteSpan bytes);
@@ -66,11 +66,11 @@ class Offloader::Engine final : public Interceptor {
   Trap transact(Call& call, Plan plan);
   Request begin(Call& call, const Plan& plan);
   Journal::Terms terms_for(Call& call, const Plan& plan, Time start) const;
-  bool lead(const std::shared_ptr<Errand>& errand, double patience);
+  bool lead(const std::shared_ptr<PendingCall>& pending, double patience);
   void clear_race_lost(Thread& thread);
   void set_globals(Thread& thread, std::span<const Value> values) const;
-  bool apply(Call& call, Errand& errand, double raced_seconds);
-  void collect_errands();
+  bool apply(Call& call, PendingCall& pending, double raced_seconds);
+  void collect_pendings();
 
   std::shared_ptr<const Module> module_;
   const OffloadOptions options_;
@@ -79,7 +79,7 @@ class Offloader::Engine final : public Interceptor {
   std::string obstacle_;
   LearnedCosts costs_;
   /// No two devices' clocks agree to the nanosecond.
-  Lookout lookout_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
+  LoadPolicy load_policy_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
   Time probed_at_;
 
   /// Guards the next three until the candidates are installed.
@@ -95,7 +95,7 @@ class Offloader::Engine final : public Interceptor {
   std::optional<Link> link_;
   std::optional<ExchangeContext> context_;
   std::optional<LocalServer> local_server_;
-  std::optional<Courier> courier_;
+  std::optional<ConnectionThread> connection_;
 };
 
 }  // namespace ferry

@@ -90,7 +90,7 @@ void Link::close() {
   for (std::atomic<CodeState>& state : code_) state = CodeState::unknown;
   answers_.clear();
   requested_ = 0;
-  load_news.forget();
+  load_cache.forget();
 }
 
 void Link::send(const wire::ToServer& message) {
@@ -115,7 +115,7 @@ bool Link::take(wire::ToDevice& message) {
       fail("the server sent the device to {}", *go_to_);
     }
     if (message.has_result()) note_nodes(message.result().nodes());
-    if (message.has_load()) load_news.hear(message.load());
+    if (message.has_load()) load_cache.hear(message.load());
     if (message.has_ready()) {
       note_ready(message.ready());
     } else if (!message.has_heartbeat() && message.kind_case() != wire::ToDevice::KIND_NOT_SET) {
@@ -147,7 +147,7 @@ void Link::prepare(uint32_t function) {
 }
 
 void Link::ask_load() {
-  if (!load_news.take_question()) return;
+  if (!load_cache.take_question()) return;
   wire::ToServer message;
   message.mutable_ask_load();
   send(message);

@@ -17,7 +17,7 @@
 #include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/report.hpp"
 #include "vm/offload/policy/decision.hpp"
-#include "vm/offload/policy/load_news.hpp"
+#include "vm/offload/policy/load_cache.hpp"
 
 namespace ferry {
 
@@ -60,7 +60,7 @@ class Link {
   /// Asks for the load forecast, if that is due. Only between calls.
   void ask_load();
   /// Whether code or a forecast is awaited.
-  bool preparing() const { return requested_ > 0 || load_news.pending(); }
+  bool preparing() const { return requested_ > 0 || load_cache.pending(); }
   /// From any thread.
   CodeState code(uint32_t function) const { return code_[function]; }
   /// Why the code failed.
@@ -83,7 +83,7 @@ class Link {
 
   /// Whether the device applied the last result. The next call says so.
   std::atomic<bool> keep_previous = false;
-  LoadNews load_news;
+  LoadCache load_cache;
 
  private:
   struct Answer {

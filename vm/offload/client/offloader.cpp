@@ -73,10 +73,10 @@ void Offloader::Engine::start_link(const Address& address) {
   journal_.emplace(*module_, options_.max_undo);
   link_.emplace(*module_, options_, local_server_ ? &*local_server_ : nullptr);
   context_.emplace(ExchangeContext{*module_, options_, globals_, *journal_, *link_});
-  Courier::TakeProfile take;
+  ConnectionThread::TakeProfile take;
   if (!profile_)
     take = [this](const std::string& json) { take_profile(parse_profile(json, *module_)); };
-  courier_.emplace(*context_, address, std::move(take));
+  connection_.emplace(*context_, address, std::move(take));
 }
 
 Offloader::Engine::~Engine() { detach(); }
@@ -92,7 +92,7 @@ void Offloader::Engine::attach(Instance& instance) {
   }
   if (!offloads()) return;
   const bool patient = options_.mode == OffloadMode::always || local_server_;
-  courier_->await_connection(Clock::now() + (patient ? 1min : profile_wait));
+  connection_->await_connection(Clock::now() + (patient ? 1min : profile_wait));
 }
 
 void Offloader::Engine::take_profile(Profile profile) {
@@ -144,10 +144,10 @@ void Offloader::Engine::keep_until_touched(ByteSpan bytes) {
 }
 
 void Offloader::Engine::detach() {
-  if (courier_) courier_->stop();
+  if (connection_) connection_->stop();
   local_server_.reset();
   if (instance_ == nullptr) return;
-  if (courier_) collect_errands();
+  if (connection_) collect_pendings();
   for (const auto& candidate : candidates_) {
     if (candidate) instance_->set_intercepted(candidate->profile.index, false);
   }
@@ -158,9 +158,9 @@ void Offloader::Engine::detach() {
 Report Offloader::Engine::finish() {
   detach();
   Report report;
-  if (courier_) {
+  if (connection_) {
     report.traffic = link_->traffic();
-    report.problem = courier_->problem();
+    report.problem = connection_->problem();
   }
   for (const auto& candidate : candidates_) {
     if (!candidate) continue;

@@ -83,7 +83,7 @@ struct Situation {
   bool link_outdated = false;
   /// The server is crowded, or has been lately, so its times scatter.
   bool crowd_about = false;
-  /// As Standing gives them.
+  /// As LoadShare gives them.
   ServerLoad load = {};
   double rank = 0;
 

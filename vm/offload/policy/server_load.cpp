@@ -43,7 +43,7 @@ ServerLoad ServerLoad::with_threads(double threads) const {
   return changed;
 }
 
-ServerLoad Standing::outlook(const ServerLoad& load, double time, double local) {
+ServerLoad LoadShare::outlook(const ServerLoad& load, double time, double local) {
   in_calls_.add(time, local, load.horizon());
   if (time >= redraw_at_) {
     // A rank lasts until the moves that it led to show in the forecast.
@@ -63,19 +63,19 @@ ServerLoad Standing::outlook(const ServerLoad& load, double time, double local) 
   return others.with_threads(rank_ * crowd * std::exp(-2 * free_horizons));
 }
 
-ServerLoad Standing::of_others(const ServerLoad& load, double time) const {
+ServerLoad LoadShare::of_others(const ServerLoad& load, double time) const {
   return load.with_threads(-on_server_.at(time - load.age, steps_in_now * load.step));
 }
 
-void Standing::served(const ServerLoad& load, double time, double seconds) {
+void LoadShare::served(const ServerLoad& load, double time, double seconds) {
   on_server_.add(time, seconds, steps_in_now * load.step);
 }
 
-double Standing::Share::at(double time, double memory) const {
+double LoadShare::Share::at(double time, double memory) const {
   return share_ * std::exp(std::min(time_ - time, 0.0) / memory);
 }
 
-void Standing::Share::add(double time, double seconds, double memory) {
+void LoadShare::Share::add(double time, double seconds, double memory) {
   share_ = std::min(at(time, memory) + 1 - std::exp(-seconds / memory), 1.0);
   time_ = time;
 }

@@ -40,9 +40,9 @@ struct ServerLoad {
 /// All of them get the same forecast. If each took it at face value, they would all leave a crowded
 /// server together and all come back together. So each draws a rank, and supposes that the devices
 /// ranked before it have already moved: then about as many move as there is room or need for.
-class Standing {
+class LoadShare {
  public:
-  explicit Standing(uint32_t seed) : random_(seed) {}
+  explicit LoadShare(uint32_t seed) : random_(seed) {}
 
   /// The load that this device's next call should reckon with. `time` is by any steady clock, and
   /// `local` is the call's time on the device.

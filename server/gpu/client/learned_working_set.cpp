@@ -1,0 +1,65 @@
+#include "server/gpu/client/learned_working_set.hpp"
+
+#include <algorithm>
+
+#include "server/gpu/channel.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+constexpr size_t max_footprints = 8;
+
+}  // namespace
+
+LearnedWorkingSet::LearnedWorkingSet(const std::string& bytes) {
+  Lessons message;
+  if (!message.ParseFromString(bytes)) return;
+  for (const Footprint& entry : message.footprints()) {
+    const PageRuns read = decode(entry.read());
+    known_.push_back({{entry.pointers().begin(), entry.pointers().end()},
+                      {read, decode(entry.written()) & read},
+                      entry.count()});
+  }
+}
+
+std::string LearnedWorkingSet::serialize() const {
+  Lessons message;
+  for (const Known& known : known_) {
+    Footprint& entry = *message.add_footprints();
+    entry.mutable_pointers()->insert(known.pointers.begin(), known.pointers.end());
+    entry.set_count(known.count);
+    encode(known.pages.read, *entry.mutable_read());
+    encode(known.pages.written, *entry.mutable_written());
+  }
+  return message.SerializeAsString();
+}
+
+bool LearnedWorkingSet::Known::matches(std::span<const uint32_t> context,
+                                       uint32_t iterations) const {
+  return count / 4 <= iterations && std::ranges::all_of(pointers, [&](const auto& pointer) {
+           return pointer.first < context.size() && context[pointer.first] == pointer.second;
+         });
+}
+
+LoopPages LearnedWorkingSet::pages(std::span<const uint32_t> context, uint32_t count) const {
+  const auto known = std::ranges::find_if(
+      known_, [&](const Known& entry) { return entry.matches(context, count); });
+  return known == known_.end() ? LoopPages{} : known->pages;
+}
+
+void LearnedWorkingSet::needed(std::span<const uint32_t> context, uint32_t count,
+                               const LoopPages& pages) {
+  if (pages == this->pages(context, count)) return;
+  Known known{{}, pages, count};
+  // A loop may skip the start of an array.
+  const PageRuns nearby = pages.read.widened(4);
+  for (uint32_t place = 0; place < context.size(); ++place) {
+    if (nearby.contains(context[place] / sync_page_size)) known.pointers[place] = context[place];
+  }
+  std::erase_if(known_, [&](const Known& entry) { return entry.matches(context, count); });
+  known_.push_front(std::move(known));
+  known_.resize(std::min(known_.size(), max_footprints));
+  has_news_ = true;
+}
+
+}  // namespace ferry::opencl

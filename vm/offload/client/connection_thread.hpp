@@ -1,0 +1,129 @@
+// The thread that looks after the link while the program runs: it connects and reconnects, in a
+// cluster to another node; carries the server's side of a race; and hears the server out after a
+// call is withdrawn.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "vm/offload/client/exchange.hpp"
+#include "vm/offload/policy/failover_list.hpp"
+#include "vm/runtime/call_gate.hpp"
+
+namespace ferry {
+
+/// An exchange, and what its caller needs to know of it afterwards.
+struct PendingCall {
+  PendingCall(const ExchangeContext& context, WorkingSet& learned, Request request, Thread& caller)
+      : exchange(context, learned, std::move(request)), thread(caller) {}
+
+  Exchange exchange;
+  Thread& thread;
+  /// Whether the device ran the call too.
+  bool raced = false;
+  /// Set if the race was planned before the link had been measured, and must be planned again.
+  std::optional<Situation> provisional;
+};
+
+/// All but the constructor's callback is for the program's thread.
+class ConnectionThread {
+ public:
+  enum class State : uint8_t { connecting, up, down };
+
+  /// Receives the profile's JSON, on the connection thread's thread; may throw Error.
+  using TakeProfile = std::function<void(const std::string&)>;
+
+  /// Without `take_profile`, the server is not asked for one.
+  ConnectionThread(const ExchangeContext& context, Address address, TakeProfile take_profile);
+  ~ConnectionThread();
+
+  State state() const { return state_; }
+  /// Waits until the first attempt to connect has ended, but not past the deadline.
+  void await_connection(Time deadline);
+
+  /// Takes the link, to advance a pending call directly. False if it is down, or in use until the
+  /// deadline.
+  bool borrow(Time deadline);
+  /// Returns the link. A pending call that is not finished goes on as a race. True if it had
+  /// finished, but has been restarted for another node: the caller then still has it.
+  bool give_back(std::shared_ptr<PendingCall> pending);
+
+  /// Starts the pending call at `due`, if its transaction is open then. When the server wins, the
+  /// caller gets Interrupt::race_lost.
+  void race(std::shared_ptr<PendingCall> pending, Time due);
+  /// Whether the pending call has ended by the deadline.
+  bool await(const PendingCall& pending, Time deadline);
+  /// The pending call's transaction has ended on the device.
+  void withdraw(const PendingCall& pending);
+
+  /// The pending calls that have ended since the last time.
+  std::vector<std::shared_ptr<PendingCall>> collect();
+  bool has_ended_pendings() const { return has_ended_.load(std::memory_order_relaxed); }
+
+  /// The gate will be shut again shortly, so that its function's calls are sampled anew.
+  void shut_later(CallGate& gate);
+
+  /// Keeps the load forecast fresh until then, although no call may go to the server.
+  void follow_load(Time until);
+
+  /// Hangs up, and ends every pending call.
+  void stop();
+  /// The last thing that went wrong with the link.
+  std::string problem();
+
+  /// How many candidates are running inside the racing call.
+  std::atomic<int> inner_calls = 0;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void run();
+  Time work(Lock& lock);
+  void connect(Lock& lock);
+  void drive(Lock& lock);
+  void listen();
+  bool reroute(Exchange& exchange);
+  void end(std::shared_ptr<PendingCall> pending);
+  void plan_again();
+  void drop_waiting();
+  void settle_race(PendingCall& pending);
+  bool link_failed(const std::string& reason);
+  void wake_by(Time time);
+
+  const ExchangeContext& context_;
+  Address address_;
+  TakeProfile take_profile_;
+  /// The module starts threads of its own.
+  bool parallel_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::condition_variable changed_;
+  std::atomic<State> state_ = State::connecting;
+  std::atomic<bool> stopping_ = false;
+  Time wake_at_ = Time::min();
+
+  bool borrowed_ = false;
+  std::shared_ptr<PendingCall> waiting_;
+  Time due_;
+  /// Has the link, and keeps it until it ends.
+  std::shared_ptr<PendingCall> active_;
+  std::vector<std::shared_ptr<PendingCall>> ended_;
+  std::atomic<bool> has_ended_ = false;
+
+  FailoverList failover_;
+  std::string problem_;
+  Time retry_at_;
+  Clock::duration retry_delay_;
+
+  std::vector<CallGate*> open_gates_;
+  Time shut_gates_at_ = Time::max();
+
+  std::thread thread_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,92 @@
+#include "vm/offload/policy/tiny_call_filter.hpp"
+
+#include <algorithm>
+
+namespace ferry {
+namespace {
+
+/// The tiny calls in a row that open a gate, and one whose box has just held a long call.
+constexpr uint32_t usual_streak = 64;
+constexpr uint32_t wary_streak = 1024;
+/// While all calls are tiny, only one period in so many begins with a whole streak, which finds
+/// rare long calls. In the others one call shows whether all have become long.
+constexpr uint32_t periods_per_streak = 16;
+/// A narrower range may be the depth of a recursion, where each step can double the cost.
+constexpr uint64_t wide_range = 64;
+/// An argument that varies so much among tiny calls is not their length, and not worth a test.
+constexpr uint64_t idle_range = 1 << 18;
+
+uint64_t width(const CallGate::Limit& limit) {
+  if (limit.low > limit.high) return 0;
+  return static_cast<uint64_t>(limit.high) - static_cast<uint64_t>(limit.low);
+}
+
+/// An address or a counter drifts, and would leave the box at every call. So a wide range that must
+/// grow doubles.
+void widen(CallGate::Limit& limit, int64_t value) {
+  const uint64_t margin = width(limit) >= wide_range ? width(limit) : 0;
+  if (value < limit.low && __builtin_sub_overflow(value, margin, &limit.low)) limit.low = INT64_MIN;
+  if (value > limit.high && __builtin_add_overflow(value, margin, &limit.high)) {
+    limit.high = INT64_MAX;
+  }
+}
+
+}  // namespace
+
+TinyCallFilter::TinyCallFilter(CallGate& gate, const FunctionType& type)
+    : gate_(gate), type_(type), needed_(usual_streak) {
+  empty_box();
+}
+
+bool TinyCallFilter::note_tiny(std::span<const Value> arguments) {
+  uint32_t kept = 0;
+  for (CallGate::Limit limit : gate_.box()) {
+    widen(limit, value(limit, arguments));
+    if (width(limit) < idle_range) gate_.limits[kept++] = limit;
+  }
+  gate_.limit_count = kept;
+
+  const uint32_t needed = calm_periods_ % periods_per_streak == 0 ? needed_ : 1;
+  if (!gate_.shut.load(std::memory_order_relaxed) || ++streak_ < needed) return false;
+  streak_ = 0;
+  if (needed_ == usual_streak) ++calm_periods_;
+  // On a busy device a call that seemed long has often only lost the processor.
+  needed_ = std::max(needed_ - needed_ / 8, usual_streak);
+  gate_.shut = false;
+  return true;
+}
+
+void TinyCallFilter::note_long(std::span<const Value> arguments) {
+  const bool inside = std::ranges::all_of(gate_.box(), [&](const CallGate::Limit& limit) {
+    return value(limit, arguments) >= limit.low && value(limit, arguments) <= limit.high;
+  });
+  if (!inside) return;
+  gate_.shut = true;
+  streak_ = calm_periods_ = 0;
+  needed_ = wary_streak;
+  empty_box();
+}
+
+void TinyCallFilter::open_wide() {
+  gate_.limit_count = 0;
+  gate_.shut = false;
+}
+
+int64_t TinyCallFilter::value(const CallGate::Limit& limit,
+                              std::span<const Value> arguments) const {
+  const Value argument = arguments[limit.parameter];
+  return type_.parameters[limit.parameter] == ValueType::i32 ? argument.as<int32_t>()
+                                                             : argument.as<int64_t>();
+}
+
+void TinyCallFilter::empty_box() {
+  gate_.limit_count = 0;
+  for (uint32_t i = 0; i < type_.parameters.size() && gate_.limit_count < CallGate::max_limits;
+       ++i) {
+    if (type_.parameters[i] == ValueType::i32 || type_.parameters[i] == ValueType::i64) {
+      gate_.limits[gate_.limit_count++] = {i, INT64_MAX, INT64_MIN};
+    }
+  }
+}
+
+}  // namespace ferry
