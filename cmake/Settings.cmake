@@ -28,6 +28,12 @@ endif()
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   add_compile_definitions(_FILE_OFFSET_BITS=64)
 endif()
+# ccache reuses an object only if the precompiled header behind it has the same bytes as before.
+find_program(FERRY_CCACHE ccache)
+if(FERRY_CCACHE AND PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${FERRY_CCACHE})
+  string(APPEND CMAKE_CXX_FLAGS " -Xclang -fno-pch-timestamp")
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
