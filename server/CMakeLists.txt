@@ -62,9 +62,9 @@ add_dependencies(ferry-calibrate ferry ferry-serve)
 ferry_library(ferry_calibration calibrate/*.cpp
   USES ferry_schedule PRIVATE ${FERRY_XGBOOST} OPTIONS -Os)
 
-ferry_library(ferry_load_board forecast/board.cpp USES ferry_protocol)
+ferry_library(ferry_shared_forecast forecast/shared_forecast.cpp USES ferry_protocol)
 ferry_library(ferry_forecast forecast/*.cpp
-  USES ferry_load_board PRIVATE ferry_model_selector spdlog::spdlog OPTIONS -Os)
+  USES ferry_shared_forecast PRIVATE ferry_model_selector spdlog::spdlog OPTIONS -Os)
 
 ferry_library(ferry_balancer cluster/balancer.cpp cluster/estimator.cpp cluster/placement.cpp)
 ferry_library(ferry_admission_client cluster/admission_client.cpp USES ferry_protocol)
@@ -73,7 +73,7 @@ ferry_library(ferry_cluster cluster/*.cpp USES ferry_balancer ferry_protocol
 
 ferry_program(ferry-worker worker/main.cpp INTERNAL STATIC USES ferry_worker)
 ferry_library(ferry_worker worker/*.cpp USES ferry_admission_client ferry_control ferry_gpu_client
-  ferry_load_board ferry_native ferry_sandbox)
+  ferry_shared_forecast ferry_native ferry_sandbox)
 
 ferry_library(ferry_compile_queue gateway/compile/compile_*.cpp USES ferry_base OPTIONS -Os)
 ferry_library(ferry_settings gateway/cli/settings.cpp USES ferry_base OPTIONS -Os)

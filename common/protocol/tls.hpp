@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "common/protocol/cipher.hpp"
+#include "common/base/cipher.hpp"
 #include "vm/include/ferry/options.hpp"
 
 struct ssl_ctx_st;

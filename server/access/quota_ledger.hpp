@@ -10,7 +10,7 @@
 
 #include "server/access/leaky_bucket.hpp"
 #include "server/access/quotas.hpp"
-#include "server/control/meters.hpp"
+#include "server/control/worker_stats.hpp"
 
 namespace ferry {
 

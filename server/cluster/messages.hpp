@@ -13,7 +13,7 @@ namespace ferry::cluster {
 inline constexpr size_t max_message_bytes = 8192;
 inline constexpr size_t max_reported_code = 64;
 
-/// A node's figures. On the board it is news; sent to one node, it asks for a waiting call.
+/// A node's figures. In the bucket it is news; sent to one node, it asks for a waiting call.
 struct NodeReport {
   /// Where devices reach it, as HOST:PORT.
   std::string address;

@@ -12,16 +12,16 @@
 #include "common/base/file.hpp"
 #include "common/base/free_memory.hpp"
 #include "common/base/local_socket.hpp"
-#include "server/cluster/board.hpp"
 #include "server/cluster/estimator.hpp"
 #include "server/cluster/messages.hpp"
+#include "server/cluster/nats_bus.hpp"
 #include "server/cluster/turn.hpp"
 
 namespace ferry::cluster {
 namespace {
 
 constexpr double tick_seconds = 0.05;
-constexpr double outlook_seconds = 0.25;
+constexpr double forecast_seconds = 0.25;
 /// What it costs a device that has no mirror yet to greet another node.
 constexpr double redirection_seconds = 0.005;
 constexpr double twin_warning_seconds = 60;
@@ -50,10 +50,11 @@ NatsServers nats_servers(const ClusterOptions& options) {
 
 class ClusterService::Node {
  public:
-  Node(const ClusterOptions& options, const Address& listening, std::function<Outlook()> outlook)
+  Node(const ClusterOptions& options, const Address& listening,
+       std::function<CpuForecast()> forecast)
       : address_(advertised(options, listening)),
         options_(options),
-        outlook_(std::move(outlook)),
+        get_forecast_(std::move(forecast)),
         self_{.id = stable_hash(address_),
               .cores = options.cores != 0 ? options.cores : usable_processors(),
               .speed = measure_speed()},
@@ -62,10 +63,11 @@ class ClusterService::Node {
     if (!epoll_) fail_errno("epoll_create1");
     if (std::isnan(options.silence_seconds)) fail("--node-timeout is not a number");
     const Lock lock(mutex_);
-    board_ = std::make_unique<Board>(
+    bus_ = std::make_unique<NatsBus>(
         nats_servers(options), self_.id,
-        Board::Owner{[this] { return post(); }, [this](std::string_view text) { hear(text); },
-                     [this](std::string_view text) { read_letter(text); }});
+        NatsBus::Owner{[this] { return post(); },
+                       [this](std::string_view text) { on_report(text); },
+                       [this](std::string_view text) { on_message(text); }});
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
     spdlog::info("this node is {}, with {} cores of speed {:.2f}", address_, self_.cores,
                  self_.speed);
@@ -73,9 +75,9 @@ class ClusterService::Node {
 
   ~Node() {
     thread_ = {};
-    // The board's threads must find it gone before it begins to go.
+    // The bus's threads must find it gone before it begins to go.
     std::unique_lock lock(mutex_);
-    const std::unique_ptr<Board> board = std::move(board_);
+    const std::unique_ptr<NatsBus> bus = std::move(bus_);
     lock.unlock();
   }
 
@@ -97,9 +99,9 @@ class ClusterService::Node {
   Descriptor connect(const std::string& module_digest) {
     auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
     const Lock lock(mutex_);
-    epoll_event event{EPOLLIN, {.u64 = ++last_seat_}};
+    epoll_event event{EPOLLIN, {.u64 = ++last_worker_}};
     if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, ours.get(), &event) != 0) fail_errno("epoll_ctl");
-    seats_.emplace(last_seat_, Seat{std::move(ours), module_digest});
+    workers_.emplace(last_worker_, Worker{std::move(ours), module_digest});
     return std::move(theirs);
   }
 
@@ -112,7 +114,7 @@ class ClusterService::Node {
 
   status::Cluster figures() const {
     const Lock lock(mutex_);
-    status::Cluster cluster{board_->problem(), {}, devices_redirected_, calls_moved_};
+    status::Cluster cluster{bus_->problem(), {}, devices_redirected_, calls_moved_};
     const auto add = [&](const NodeLoad& node, const std::string& address, double forecast) {
       cluster.nodes.push_back({address, node.id == self_.id, node.draining, node.cores, node.speed,
                                node.running, node.waiting, node.backlog / node.capacity(),
@@ -128,8 +130,8 @@ class ClusterService::Node {
  private:
   using Lock = std::lock_guard<std::mutex>;
 
-  /// One worker, which has at most one call. The call's id is the seat's.
-  struct Seat {
+  /// One worker, which has at most one call. The call's id is the worker's.
+  struct Worker {
     Descriptor socket;
     std::string module_digest;
     TurnRequest call = {};
@@ -147,18 +149,18 @@ class ClusterService::Node {
   double now() const { return seconds_since(started_); }
 
   void run(const std::stop_token& stop) {
-    for (double next_tick = 0, next_outlook = 0; !stop.stop_requested();) {
+    for (double next_tick = 0, next_forecast = 0; !stop.stop_requested();) {
       epoll_event events[64];
       const int count = ::epoll_wait(epoll_.get(), events, std::size(events),
                                      static_cast<int>(tick_seconds * 1000));
-      std::optional<Outlook> outlook;
-      if (now() >= next_outlook) {
-        outlook = outlook_();
-        next_outlook = now() + outlook_seconds;
+      std::optional<CpuForecast> forecast;
+      if (now() >= next_forecast) {
+        forecast = get_forecast_();
+        next_forecast = now() + forecast_seconds;
       }
       const Lock lock(mutex_);
       for (int i = 0; i < count; ++i) serve(events[i].data.u64);
-      if (outlook) consider(*outlook);
+      if (forecast) consider(*forecast);
       if (now() < next_tick) continue;
       next_tick = now() + tick_seconds;
       forget_silent_peers();
@@ -168,22 +170,22 @@ class ClusterService::Node {
   }
 
   void serve(CallId id) {
-    Seat& seat = seats_.at(id);
+    Worker& worker = workers_.at(id);
     TurnRequest request;
-    const ssize_t size = ::recv(seat.socket.get(), &request, sizeof request, MSG_DONTWAIT);
+    const ssize_t size = ::recv(worker.socket.get(), &request, sizeof request, MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN) return;
     balancer_.leave(id, now());
     if (size != sizeof request) {
       // A child that is being started may hold the socket too, so closing it is not enough.
-      ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, seat.socket.get(), nullptr);
-      seats_.erase(id);
+      ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, worker.socket.get(), nullptr);
+      workers_.erase(id);
     } else if (request.kind == TurnRequest::Kind::enter) {
-      enter(id, seat, request);
+      enter(id, worker, request);
     } else if (request.kind == TurnRequest::Kind::pass) {
-      seat.call.serial = request.serial;
-      answer(seat, {});
+      worker.call.serial = request.serial;
+      answer(worker, {});
     } else if (request.kind == TurnRequest::Kind::finish) {
-      estimator_.learn(code_id(seat.module_digest, seat.call.function), seat.call.operations,
+      estimator_.learn(code_id(worker.module_digest, worker.call.function), worker.call.operations,
                        request.cpu_seconds * self_.speed,
                        request.cpu_seconds > 1.3 * request.seconds + 0.001);
       self_.code = estimator_.recent(max_reported_code);
@@ -191,62 +193,62 @@ class ClusterService::Node {
     act();
   }
 
-  void enter(CallId id, Seat& seat, const TurnRequest& request) {
-    seat.call = request;
-    if (!std::exchange(seat.has_called, true)) balancer_.fulfil();
+  void enter(CallId id, Worker& worker, const TurnRequest& request) {
+    worker.call = request;
+    if (!std::exchange(worker.has_called, true)) balancer_.fulfil();
     Job job =
-        estimator_.estimate(code_id(seat.module_digest, request.function), request.operations);
+        estimator_.estimate(code_id(worker.module_digest, request.function), request.operations);
     job.rebuild_seconds = bounded(request.rebuild_seconds, 0, Estimator::max_work);
     job.moves = request.moves;
     balancer_.arrive(id, job, now());
   }
 
   /// A worker that does not read loses its answer, and so stalls only its own call.
-  void answer(Seat& seat, const std::string& go_to) {
-    std::string text = fmt::format("{}\n{}\n", seat.call.serial, go_to);
-    if (std::exchange(seat.edition, edition_) != edition_) {
+  void answer(Worker& worker, const std::string& go_to) {
+    std::string text = fmt::format("{}\n{}\n", worker.call.serial, go_to);
+    if (std::exchange(worker.edition, edition_) != edition_) {
       for (const std::string& node : listed_nodes()) text += node + "\n";
     }
-    ::send(seat.socket.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    ::send(worker.socket.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 
   /// After anything that may have changed this node's figures.
   void act() {
     obey_orders();
-    board_->changed();
+    bus_->changed();
   }
 
   void obey_orders() {
     for (const Order& order : balancer_.take_orders()) {
       switch (order.kind) {
         case Order::Kind::start:
-          answer(seats_.at(order.call), {});
+          answer(workers_.at(order.call), {});
           recent_busy_cores_ = std::max<double>(recent_busy_cores_, balancer_.busy_cores());
           break;
         case Order::Kind::move:
-          answer(seats_.at(order.call), names_.at(order.node).address);
+          answer(workers_.at(order.call), names_.at(order.node).address);
           ++calls_moved_;
           break;
         case Order::Kind::announce:
-          board_->send(order.node, encode(Announcement{order.work, order.seconds}));
+          bus_->send(order.node, encode(Announcement{order.work, order.seconds}));
           break;
         case Order::Kind::invite:
-          board_->send(order.node, report());
+          bus_->send(order.node, report());
           break;
       }
     }
   }
 
   /// The forecast includes our own calls, which the queue already accounts for.
-  void consider(const Outlook& outlook) {
+  void consider(const CpuForecast& forecast) {
     recent_busy_cores_ = std::max<double>(
-        balancer_.busy_cores(), recent_busy_cores_ * (1 - outlook_seconds / own_load_memory));
-    if (outlook.cores <= 0) return;
+        balancer_.busy_cores(), recent_busy_cores_ * (1 - forecast_seconds / own_load_memory));
+    if (forecast.cores <= 0) return;
     // A cgroup may allow fewer cores than the affinity mask, and either may change.
-    if (options_.cores == 0) self_.cores = static_cast<unsigned>(std::ceil(outlook.cores));
-    forecast_ = bounded(outlook.load, 0, 1e6);
-    const double other_threads = forecast_ * outlook.cores - recent_busy_cores_;
-    const double spare_cores = std::max(outlook.cores - self_.cores, 0.0);
+    if (options_.cores == 0) self_.cores = static_cast<unsigned>(std::ceil(forecast.cores));
+    forecast_ = bounded(forecast.load, 0, 1e6);
+    const double other_threads = forecast_ * forecast.cores - recent_busy_cores_;
+    const double spare_cores = std::max(forecast.cores - self_.cores, 0.0);
     self_.outside_load = std::max(other_threads - spare_cores, 0.0) / self_.cores;
   }
 
@@ -259,7 +261,7 @@ class ClusterService::Node {
     return report();
   }
 
-  void hear(std::string_view text) {
+  void on_report(std::string_view text) {
     std::optional<Message> message = decode(text);
     if (!message || !std::holds_alternative<NodeReport>(*message)) return;
     const Lock lock(mutex_);
@@ -281,10 +283,10 @@ class ClusterService::Node {
     }
   }
 
-  void read_letter(std::string_view text) {
+  void on_message(std::string_view text) {
     std::optional<Message> message = decode(text);
     const Lock lock(mutex_);
-    if (!message || !board_) return;
+    if (!message || !bus_) return;
     if (const auto* job = std::get_if<Announcement>(&*message)) {
       balancer_.expect(job->work, job->seconds, now());
     } else if (NodeReport& guest = std::get<NodeReport>(*message); note_peer(guest)) {
@@ -329,7 +331,7 @@ class ClusterService::Node {
   const std::string address_;
   const uint32_t instance_ = std::random_device()();
   const ClusterOptions options_;
-  const std::function<Outlook()> outlook_;
+  const std::function<CpuForecast()> get_forecast_;
 
   mutable std::mutex mutex_;
   NodeLoad self_;
@@ -343,19 +345,19 @@ class ClusterService::Node {
   uint64_t edition_ = 0;
   Balancer balancer_;
   Estimator estimator_;
-  std::map<CallId, Seat> seats_;
-  CallId last_seat_ = 0;
+  std::map<CallId, Worker> workers_;
+  CallId last_worker_ = 0;
   uint64_t devices_redirected_ = 0;
   uint64_t calls_moved_ = 0;
 
   Descriptor epoll_;
-  std::unique_ptr<Board> board_;
+  std::unique_ptr<NatsBus> bus_;
   std::jthread thread_;
 };
 
 ClusterService::ClusterService(const ClusterOptions& options, const Address& listening,
-                               std::function<Outlook()> outlook)
-    : node_(std::make_unique<Node>(options, listening, std::move(outlook))) {}
+                               std::function<CpuForecast()> forecast)
+    : node_(std::make_unique<Node>(options, listening, std::move(forecast))) {}
 
 ClusterService::~ClusterService() = default;
 

@@ -32,7 +32,7 @@ struct ClusterOptions {
 
 /// The cores that the server may use, or zero if that is not known, and the threads for each that
 /// are forecast to want one.
-struct Outlook {
+struct CpuForecast {
   double cores = 0;
   double load = 0;
 };
@@ -42,7 +42,7 @@ class ClusterService {
  public:
   /// Throws Error for options that cannot work, but not because NATS is down.
   ClusterService(const ClusterOptions& options, const Address& listening,
-                 std::function<Outlook()> outlook);
+                 std::function<CpuForecast()> forecast);
   ~ClusterService();
 
   /// The node that a newly connected device should go to instead. One that is `placed` stays.

@@ -11,9 +11,9 @@
 
 #include "common/base/paths.hpp"
 #include "predictor/model/model_selector.hpp"
-#include "server/forecast/board.hpp"
 #include "server/forecast/cpu_meter.hpp"
 #include "server/forecast/predictor_process.hpp"
+#include "server/forecast/shared_forecast.hpp"
 
 namespace ferry {
 namespace {
@@ -46,9 +46,9 @@ void ask_for_short_slices() {
 
 }  // namespace
 
-class ForecastService::Supervisor {
+class ForecastService::Sampler {
  public:
-  Supervisor(const ForecastOptions& options, const std::filesystem::path& state)
+  Sampler(const ForecastOptions& options, const std::filesystem::path& state)
       : mode_(options.mode),
         interval_(std::chrono::milliseconds(options.interval_ms)),
         predictor_(private_path("ferry-predictor"), state / "forecast.model") {
@@ -59,7 +59,7 @@ class ForecastService::Supervisor {
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
-  const LoadBoard& board() const { return board_; }
+  const ForecastPublisher& publisher() const { return publisher_; }
 
   ForecastStatus status() const {
     const std::scoped_lock lock(mutex_);
@@ -109,9 +109,9 @@ class ForecastService::Supervisor {
       method = selector_.uses_trenet() ? "trenet" : "ewma";
     }
     // A device signs for most forecasts, but not for each.
-    devices_ = std::max<double>(board_.count_readers(), devices_ * (1 - 1.0 / horizon));
+    devices_ = std::max<double>(publisher_.count_readers(), devices_ * (1 - 1.0 / horizon));
     load.devices = static_cast<uint32_t>(std::lround(devices_));
-    board_.post(load);
+    publisher_.post(load);
     if (!awaited) consult(sampled_at);
     record(sample, load, std::move(method));
   }
@@ -162,7 +162,7 @@ class ForecastService::Supervisor {
 
   const ForecastMode mode_;
   const Clock::duration interval_;
-  LoadBoard board_;
+  ForecastPublisher publisher_;
   PredictorProcess predictor_;
   predictor::ModelSelector selector_;
   predictor::Question question_;
@@ -178,11 +178,11 @@ class ForecastService::Supervisor {
 };
 
 ForecastService::ForecastService(const ForecastOptions& options, const std::filesystem::path& state)
-    : supervisor_(std::make_unique<Supervisor>(options, state)) {}
+    : sampler_(std::make_unique<Sampler>(options, state)) {}
 ForecastService::~ForecastService() = default;
 
-int ForecastService::board() const { return supervisor_->board().board(); }
-int ForecastService::tally() const { return supervisor_->board().tally(); }
-ForecastStatus ForecastService::status() const { return supervisor_->status(); }
+int ForecastService::page() const { return sampler_->publisher().page(); }
+int ForecastService::receipts() const { return sampler_->publisher().receipts(); }
+ForecastStatus ForecastService::status() const { return sampler_->status(); }
 
 }  // namespace ferry

@@ -71,16 +71,16 @@ class ForecastService {
   ForecastService(const ForecastOptions& options, const std::filesystem::path& state);
   ~ForecastService();
 
-  /// The two descriptors that each worker gets for its LoadBoardReader. They stay this object's.
-  int board() const;
-  int tally() const;
+  /// The two descriptors that each worker gets for its ForecastReader. They stay this object's.
+  int page() const;
+  int receipts() const;
 
   /// From any thread.
   ForecastStatus status() const;
 
  private:
-  class Supervisor;
-  std::unique_ptr<Supervisor> supervisor_;
+  class Sampler;
+  std::unique_ptr<Sampler> sampler_;
 };
 
 }  // namespace ferry

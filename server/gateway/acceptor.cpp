@@ -92,7 +92,7 @@ class Acceptor {
         if (error) throw std::system_error(error);
         const bool own_user_only = server_.certificate == nullptr && !server_.options.insecure;
         const std::optional<Peer> peer = identify_peer(socket.native_handle(), own_user_only);
-        if (peer && within_rate(*peer)) start_visit(Descriptor(socket.release()), *peer);
+        if (peer && within_rate(*peer)) start_session(Descriptor(socket.release()), *peer);
       } catch (const std::exception& shortage) {
         spdlog::warn("cannot accept a device: {}", shortage.what());
         std::this_thread::sleep_for(100ms);
@@ -108,7 +108,7 @@ class Acceptor {
         for (pollfd ready{handover_.get(), POLLIN, 0}; ::poll(&ready, 1, 0) > 0;) {
           std::vector<Descriptor> sockets = receive_files(handover_);
           if (sockets.empty()) return drain();
-          start_visit(std::move(sockets.front()), {"local"});
+          start_session(std::move(sockets.front()), {"local"});
         }
       } catch (const std::exception& error) {
         spdlog::error("cannot accept a device: {}", error.what());
@@ -128,11 +128,11 @@ class Acceptor {
     return false;
   }
 
-  void start_visit(Descriptor socket, Peer peer) {
+  void start_session(Descriptor socket, Peer peer) {
     auto ticket =
         std::make_unique<SessionRegistry::Ticket>(registry_, std::move(peer), socket.get());
     std::thread([this, socket = std::move(socket), ticket = std::move(ticket)]() mutable {
-      host_visit(std::move(socket), *ticket, server_);
+      run_session(std::move(socket), *ticket, server_);
     }).detach();
   }
 
@@ -248,8 +248,8 @@ void serve(const ServerOptions& options) {
   const Descriptor opencl_socket = opencl.connect();
   WorkerSupply workers({.seccomp = sandbox.seccomp,
                         .opencl_socket = opencl_socket.get(),
-                        .load_board = forecasts.board(),
-                        .load_tally = forecasts.tally()});
+                        .forecast_page = forecasts.page(),
+                        .forecast_receipts = forecasts.receipts()});
   const Quotas quotas =
       options.quotas.or_else(default_quotas(options.limits, certificate.has_value()));
   const TokenStore tokens(options.token_folder());
@@ -260,8 +260,8 @@ void serve(const ServerOptions& options) {
   if (!options.cluster.urls.empty()) {
     cluster.emplace(options.cluster, Address::parse(address), [&forecasts] {
       const ForecastStatus forecast = forecasts.status();
-      return forecast.method.empty() ? cluster::Outlook{}
-                                     : cluster::Outlook{forecast.cores, forecast.mean};
+      return forecast.method.empty() ? cluster::CpuForecast{}
+                                     : cluster::CpuForecast{forecast.cores, forecast.mean};
     });
   }
   ServerContext server{.options = options,

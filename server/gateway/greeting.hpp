@@ -1,7 +1,7 @@
 // The gateway's talk with a device, from its first byte to its welcome.
 #pragma once
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "server/access/certificate.hpp"
 #include "server/access/quota_ledger.hpp"
 #include "server/gateway/compile/program_store.hpp"

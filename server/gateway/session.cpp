@@ -246,8 +246,8 @@ class Session {
 
 }  // namespace
 
-void host_visit(Descriptor socket, SessionRegistry::Ticket& ticket,
-                ServerContext& server) noexcept {
+void run_session(Descriptor socket, SessionRegistry::Ticket& ticket,
+                 ServerContext& server) noexcept {
   Session(std::move(socket), ticket, server).host();
 }
 

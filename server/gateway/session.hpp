@@ -33,6 +33,7 @@ struct ServerContext {
 };
 
 /// Returns when the device has left. Whatever goes wrong is logged, and told to the device.
-void host_visit(Descriptor socket, SessionRegistry::Ticket& ticket, ServerContext& server) noexcept;
+void run_session(Descriptor socket, SessionRegistry::Ticket& ticket,
+                 ServerContext& server) noexcept;
 
 }  // namespace ferry

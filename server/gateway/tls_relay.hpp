@@ -1,7 +1,7 @@
 // Under TLS the gateway stands between a device and its worker, so that no worker holds a key.
 #pragma once
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 
 namespace ferry {
 

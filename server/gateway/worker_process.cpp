@@ -30,8 +30,8 @@ Command worker_command(const WorkerConfig& config, int control, int files, int m
                                   {files, control::file_socket},
                                   {config.opencl_socket, control::opencl_socket},
                                   {memory, control::memory_file},
-                                  {config.load_board, control::load_board},
-                                  {config.load_tally, control::load_tally}},
+                                  {config.forecast_page, control::forecast_page},
+                                  {config.forecast_receipts, control::forecast_receipts}},
                   // The stacks are address space only: guest code recurses on the threads' own.
                   // The one file that a worker writes is its program's memory.
                   .limits = {{RLIMIT_STACK, 256 << 20},

@@ -8,8 +8,8 @@
 #include <span>
 #include <thread>
 
+#include "common/base/channel.hpp"
 #include "common/base/process.hpp"
-#include "common/protocol/channel.hpp"
 
 namespace ferry {
 
@@ -17,8 +17,8 @@ namespace ferry {
 struct WorkerConfig {
   bool seccomp;
   int opencl_socket;
-  int load_board;
-  int load_tally;
+  int forecast_page;
+  int forecast_receipts;
 };
 
 /// It ends with this object, or with the thread that made it.

@@ -60,12 +60,12 @@ void Channel::poll() const {
   }
 }
 
-bool connect(const Descriptor& door, const Descriptor& socket, int memory) {
-  return send_files(door, std::array{socket.get(), memory});
+bool connect(const Descriptor& listener, const Descriptor& socket, int memory) {
+  return send_files(listener, std::array{socket.get(), memory});
 }
 
-std::optional<Connection> admit(const Descriptor& door) {
-  std::vector<Descriptor> files = receive_files(door);
+std::optional<Connection> admit(const Descriptor& listener) {
+  std::vector<Descriptor> files = receive_files(listener);
   if (files.size() != 2) return std::nullopt;
   return Connection{std::move(files[0]), std::move(files[1])};
 }

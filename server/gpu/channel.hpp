@@ -13,7 +13,7 @@
 namespace ferry::opencl {
 
 /// Where ferry-opencl finds its sockets.
-inline constexpr int door_descriptor = 3;
+inline constexpr int listener_descriptor = 3;
 inline constexpr int heartbeat_descriptor = 4;
 
 /// After so long, being woken adds little to a wait.
@@ -37,17 +37,17 @@ class Channel {
   Descriptor socket_;
 };
 
-/// What a worker sends through the door.
+/// What a worker sends through the listener.
 struct Connection {
   Descriptor socket;
   Descriptor memory;
 };
 
 /// Never blocks. False if no process will answer.
-bool connect(const Descriptor& door, const Descriptor& socket, int memory);
+bool connect(const Descriptor& listener, const Descriptor& socket, int memory);
 
 /// Blocks. Nothing for a message that is not a new connection's. Throws Error.
-std::optional<Connection> admit(const Descriptor& door);
+std::optional<Connection> admit(const Descriptor& listener);
 
 void encode(const PageRuns& pages, Pages& message);
 PageRuns decode(const Pages& message);

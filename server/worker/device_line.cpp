@@ -22,12 +22,12 @@ Descriptor DeviceLine::make_alarm() {
 }
 
 DeviceLine::DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits,
-                       WorkerStats& stats, LoadBoardReader& board_reader,
+                       WorkerStats& stats, ForecastReader& forecast_reader,
                        std::function<void()> on_cancel)
     : channel_(std::move(socket)),
       time_limit_(limits.call_seconds()),
       stats_(stats),
-      board_reader_(board_reader),
+      forecast_reader_(forecast_reader),
       on_cancel_(std::move(on_cancel)),
       alarm_(std::move(alarm)),
       watcher_([this](const std::stop_token& stop) { watch(stop); }) {
@@ -59,7 +59,7 @@ void DeviceLine::send(const wire::ToDevice& message) {
 void DeviceLine::tell_load() {
   wire::ToDevice message;
   message.mutable_heartbeat();
-  board_reader_.attach(message, true);
+  forecast_reader_.attach(message, true);
   send(message);
 }
 
@@ -99,7 +99,7 @@ std::optional<std::string> DeviceLine::expiry() const {
 void DeviceLine::end_call(wire::ToDevice& result) {
   const std::lock_guard lock(mutex_);
   in_call_ = false;
-  board_reader_.attach(result);
+  forecast_reader_.attach(result);
   write(result);
 }
 
@@ -170,7 +170,7 @@ void DeviceLine::beat() {
   if (Clock::now() < last_sent_ + wire::heartbeat_interval) return;
   wire::ToDevice message;
   message.mutable_heartbeat();
-  board_reader_.attach(message);
+  forecast_reader_.attach(message);
   write(message);
 }
 

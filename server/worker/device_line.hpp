@@ -8,10 +8,10 @@
 #include <optional>
 #include <thread>
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "common/protocol/wire.hpp"
-#include "server/control/meters.hpp"
-#include "server/forecast/board.hpp"
+#include "server/control/worker_stats.hpp"
+#include "server/forecast/shared_forecast.hpp"
 
 namespace ferry {
 
@@ -23,7 +23,7 @@ class DeviceLine {
 
   /// `on_cancel` is called, on any thread, when the call being served is cancelled.
   DeviceLine(Descriptor socket, Descriptor alarm, const control::Limits& limits, WorkerStats& stats,
-             LoadBoardReader& board_reader, std::function<void()> on_cancel);
+             ForecastReader& forecast_reader, std::function<void()> on_cancel);
 
   /// Between calls. False when the descriptor `other` becomes readable. `awaited` says that the
   /// device may be waiting for something, and so needs heartbeats.
@@ -57,7 +57,7 @@ class DeviceLine {
   Channel channel_;
   const std::chrono::seconds time_limit_;
   WorkerStats& stats_;
-  LoadBoardReader& board_reader_;
+  ForecastReader& forecast_reader_;
   std::function<void()> on_cancel_;
   Time last_sent_ = Clock::now();
   Time deadline_;

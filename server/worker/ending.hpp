@@ -1,7 +1,7 @@
 // How a worker ends, from any of its threads: it tells the gateway why.
 #pragma once
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "server/control/control.hpp"
 
 namespace ferry {

@@ -74,7 +74,7 @@ Worker::Worker(Resources& resources, const control::Start& start, std::vector<De
       initial_globals_(initial_globals(*module_)),
       mirror_(*module_, std::move(resources.memory_file)),
       device_(std::move(files.at(control::device_socket)), std::move(resources.alarm),
-              start.limits(), *stats_, resources.board_reader, [this] { runner_.cancel(); }),
+              start.limits(), *stats_, resources.forecast_reader, [this] { runner_.cancel(); }),
       memory_(mirror_, device_, lease_),
       opencl_(Descriptor(control::opencl_socket), static_cast<Placement>(start.placement()),
               *module_, memory_),

@@ -20,7 +20,8 @@ class Worker {
     Descriptor file_socket{control::file_socket};
     Descriptor memory_file = size_memory_file();
     Descriptor alarm = DeviceLine::make_alarm();
-    LoadBoardReader board_reader{Descriptor(control::load_board), Descriptor(control::load_tally)};
+    ForecastReader forecast_reader{Descriptor(control::forecast_page),
+                                   Descriptor(control::forecast_receipts)};
   };
 
   /// `files` are in the order of control::ProgramFile. The resources must outlive the worker.

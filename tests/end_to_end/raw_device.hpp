@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "common/protocol/wire.hpp"
 #include "vm/include/ferry/options.hpp"
 

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "common/protocol/dialer.hpp"
 
 namespace ferry::test {

@@ -2,7 +2,7 @@
 // compression, page lists, values and patches, and a worker's mirror under them.
 #include <sys/socket.h>
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "common/protocol/patch.hpp"
 #include "common/protocol/wire.hpp"
 #include "server/worker/mirror.hpp"

@@ -13,7 +13,8 @@ std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
   const bool connects = !channel_;
   if (connects) {
     auto [ours, theirs] = socket_pair(SOCK_STREAM);
-    if (!connect(door_, theirs, memory_file_)) return "the server's OpenCL process is not running";
+    if (!connect(listener_, theirs, memory_file_))
+      return "the server's OpenCL process is not running";
     channel_.emplace(std::move(ours));
     greeted_ = false;
   }

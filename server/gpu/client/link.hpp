@@ -11,9 +11,9 @@ namespace ferry::opencl {
 
 class Link {
  public:
-  /// `door` is from OpenClService::connect. The module's bytes must outlive the link.
-  Link(Descriptor door, int memory_file, std::span<const uint8_t> module)
-      : door_(std::move(door)), memory_file_(memory_file), module_(module) {}
+  /// `listener` is from OpenClService::connect. The module's bytes must outlive the link.
+  Link(Descriptor listener, int memory_file, std::span<const uint8_t> module)
+      : listener_(std::move(listener)), memory_file_(memory_file), module_(module) {}
 
   /// Opens a session unless one is open. Returns why there is none, or nothing. Without `wait` it
   /// gives up on devices that are still starting. Throws Error once `cancelled` is true.
@@ -42,7 +42,7 @@ class Link {
  private:
   static constexpr const char* driver_crashed = "the driver crashed or hung";
 
-  Descriptor door_;
+  Descriptor listener_;
   int memory_file_;
   std::span<const uint8_t> module_;
   std::optional<Channel> channel_;

@@ -69,19 +69,19 @@ class OpenClService::Supervisor {
  public:
   explicit Supervisor(const OpenClOptions& options) : options_(options) {
     Descriptor inside;
-    std::tie(door_, inside) = socket_pair(SOCK_SEQPACKET);
+    std::tie(listener_, inside) = socket_pair(SOCK_SEQPACKET);
     if (options.placement == Placement::cpu) {
       give_up("not used with --place cpu");
       return;
     }
     thread_ = std::jthread([this, inside = std::move(inside)](const std::stop_token& stop) mutable {
-      // Closing the door tells workers that nobody will answer.
-      const Descriptor door = std::move(inside);
-      supervise(door, stop);
+      // Closing the listener tells workers that nobody will answer.
+      const Descriptor listener = std::move(inside);
+      supervise(listener, stop);
     });
   }
 
-  Descriptor connect() const { return Descriptor(::fcntl(door_.get(), F_DUPFD_CLOEXEC, 0)); }
+  Descriptor connect() const { return Descriptor(::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0)); }
 
   OpenClStatus status() const {
     const std::scoped_lock lock(mutex_);
@@ -104,9 +104,9 @@ class OpenClService::Supervisor {
   /// A driver that cannot get through its own start this often is left alone.
   static constexpr int max_failed_starts = 3;
 
-  void supervise(const Descriptor& door, const std::stop_token& stop) try {
+  void supervise(const Descriptor& listener, const std::stop_token& stop) try {
     for (int failed_starts = 0;;) {
-      const int ending = run_once(door, stop);
+      const int ending = run_once(listener, stop);
       if (stop.stop_requested()) return;
       failed_starts = status().starting ? failed_starts + 1 : 0;
       if (failed_starts == max_failed_starts) {
@@ -122,13 +122,13 @@ class OpenClService::Supervisor {
   }
 
   /// Returns the process's exit status.
-  int run_once(const Descriptor& door, const std::stop_token& stop) {
+  int run_once(const Descriptor& listener, const std::stop_token& stop) {
     auto [ours, theirs] = socket_pair(SOCK_STREAM);
     Process process({.arguments = {private_path("ferry-opencl")},
                      // Drivers need the rest of the environment, but these may hold secrets.
                      .environment = {"FERRY_CLUSTER=", "FERRY_TOKEN="},
                      // Drivers print, and the standard output may be a program's.
-                     .descriptors = {{door.get(), opencl::door_descriptor},
+                     .descriptors = {{listener.get(), opencl::listener_descriptor},
                                      {theirs.get(), opencl::heartbeat_descriptor},
                                      {STDERR_FILENO, STDOUT_FILENO}},
                      .own_group = true});
@@ -188,7 +188,7 @@ class OpenClService::Supervisor {
   }
 
   OpenClOptions options_;
-  Descriptor door_;
+  Descriptor listener_;
   mutable std::mutex mutex_;
   OpenClStatus status_{.summary = "starting", .devices = {}};
   status::Scheduling figures_;

@@ -91,8 +91,8 @@ class Server {
 
   [[noreturn]] void run() {
     std::thread([this] { beat(); }).detach();
-    for (const Descriptor door(door_descriptor);;) {
-      std::optional<Connection> connection = admit(door);
+    for (const Descriptor listener(listener_descriptor);;) {
+      std::optional<Connection> connection = admit(listener);
       try {
         if (connection) std::thread(&Server::serve, this, std::move(*connection)).detach();
       } catch (const std::system_error& error) {

@@ -6,9 +6,9 @@
 
 #include <random>
 
+#include "common/base/channel.hpp"
 #include "common/base/local_socket.hpp"
 #include "common/protocol/address.hpp"
-#include "common/protocol/channel.hpp"
 #include "common/protocol/wire.hpp"
 
 namespace ferry {

@@ -4,8 +4,8 @@
 
 #include <random>
 
+#include "common/base/channel.hpp"
 #include "common/base/file.hpp"
-#include "common/protocol/channel.hpp"
 #include "common/protocol/wire.hpp"
 #include "server/access/certificate.hpp"
 

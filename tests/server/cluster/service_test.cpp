@@ -10,8 +10,8 @@
 #include <future>
 
 #include "server/cluster/admission_client.hpp"
-#include "server/cluster/board.hpp"
 #include "server/cluster/messages.hpp"
+#include "server/cluster/nats_bus.hpp"
 #include "tests/server/cluster/nats_server.hpp"
 #include "tests/server/status/certificate.hpp"
 #include "tests/support/listener.hpp"
@@ -37,8 +37,8 @@ ClusterOptions patient(const std::string& url) {
 /// Nobody dials these addresses.
 class Node : public ClusterService {
  public:
-  Node(const ClusterOptions& options, uint16_t port, Outlook outlook = {})
-      : ClusterService(options, {"127.0.0.1", port}, [outlook] { return outlook; }) {}
+  Node(const ClusterOptions& options, uint16_t port, CpuForecast forecast = {})
+      : ClusterService(options, {"127.0.0.1", port}, [forecast] { return forecast; }) {}
 
   bool sees(size_t count) const {
     return eventually([&] { return nodes().size() == count; });

@@ -73,8 +73,8 @@ OpenClService& shared_service() {
 LoopRig::LoopRig(std::shared_ptr<const Module> loaded, OpenClService& service, Placement placement)
     : LoopRig(std::move(loaded), service.connect(), placement) {}
 
-LoopRig::LoopRig(std::shared_ptr<const Module> loaded, Descriptor door, Placement placement)
-    : module(std::move(loaded)), client(std::move(door), placement, *module, memory) {}
+LoopRig::LoopRig(std::shared_ptr<const Module> loaded, Descriptor listener, Placement placement)
+    : module(std::move(loaded)), client(std::move(listener), placement, *module, memory) {}
 
 LoopLaunch LoopRig::prepare(uint64_t count, std::array<uint32_t, 3> context) {
   memory.take_back(context_address / sync_page_size);

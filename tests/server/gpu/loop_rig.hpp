@@ -51,7 +51,7 @@ class LoopRig {
  public:
   explicit LoopRig(std::shared_ptr<const Module> module, OpenClService& service = shared_service(),
                    Placement placement = Placement::opencl);
-  LoopRig(std::shared_ptr<const Module> module, Descriptor door, Placement placement);
+  LoopRig(std::shared_ptr<const Module> module, Descriptor listener, Placement placement);
 
   /// Stores the context. A module that exports `init` and `merge` reduces 8 bytes into `result`.
   LoopLaunch prepare(uint64_t count, std::array<uint32_t, 3> context);

@@ -25,8 +25,8 @@ constexpr uint32_t merged_word = 7;
 class Split : public testing::Test {
  protected:
   Split() {
-    auto [door, inside] = socket_pair(SOCK_SEQPACKET);
-    rig_.emplace(loop_module("(i32.store (local.get $a) (local.get $i))"), std::move(door),
+    auto [listener, inside] = socket_pair(SOCK_SEQPACKET);
+    rig_.emplace(loop_module("(i32.store (local.get $a) (local.get $i))"), std::move(listener),
                  Placement::opencl);
     process_ = std::thread(&Split::serve, this, std::move(inside));
   }
@@ -48,8 +48,8 @@ class Split : public testing::Test {
   std::optional<LoopRig> rig_;
 
  private:
-  void serve(const Descriptor& door) {
-    std::optional<opencl::Connection> connection = opencl::admit(door);
+  void serve(const Descriptor& listener) {
+    std::optional<opencl::Connection> connection = opencl::admit(listener);
     if (!connection) return;
     opencl::Channel channel(std::move(connection->socket));
     Reply greeting;

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 #include "common/protocol/dialer.hpp"
 #include "common/protocol/profile/proof.hpp"
 #include "common/protocol/tls.hpp"

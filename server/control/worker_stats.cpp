@@ -1,4 +1,4 @@
-#include "server/control/meters.hpp"
+#include "server/control/worker_stats.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

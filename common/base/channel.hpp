@@ -7,10 +7,10 @@
 #include <memory>
 #include <string>
 
+#include "common/base/cipher.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/descriptor.hpp"
 #include "common/base/error.hpp"
-#include "common/protocol/cipher.hpp"
 
 namespace ferry {
 

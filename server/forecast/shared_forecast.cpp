@@ -1,4 +1,4 @@
-#include "server/forecast/board.hpp"
+#include "server/forecast/shared_forecast.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -17,15 +17,15 @@ namespace ferry {
 namespace {
 
 /// In the units of wire::Load.
-struct Notice {
+struct Entry {
   std::atomic<int32_t> step, cores, now, mean, slope, devices;
   std::atomic<uint32_t> sampled_at;
 };
 
-/// A notice is not written again until several more have been, so readers need no lock.
+/// An entry is not written again until several more have been, so readers need no lock.
 struct Page {
   std::atomic<uint32_t> posted;
-  std::array<Notice, 64> notices;
+  std::array<Entry, 64> entries;
 };
 
 Page& page_in(const Mapping& mapping) {
@@ -43,11 +43,12 @@ uint32_t milliseconds_of(Time time) {
 
 }  // namespace
 
-LoadBoard::LoadBoard() : board_(::memfd_create("ferry-load", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
-  if (!board_ || ::ftruncate(board(), sizeof(Page)) != 0) fail_errno("memfd_create");
-  page_ = Mapping(sizeof(Page), PROT_READ | PROT_WRITE, board());
+ForecastPublisher::ForecastPublisher()
+    : file_(::memfd_create("ferry-load", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
+  if (!file_ || ::ftruncate(page(), sizeof(Page)) != 0) fail_errno("memfd_create");
+  page_ = Mapping(sizeof(Page), PROT_READ | PROT_WRITE, page());
   new (page_.data()) Page();
-  if (::fcntl(board(), F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
+  if (::fcntl(page(), F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
     fail_errno("cannot seal the load forecast's page");
   }
   int ends[2];
@@ -56,28 +57,28 @@ LoadBoard::LoadBoard() : board_(::memfd_create("ferry-load", MFD_CLOEXEC | MFD_A
   tally_ = Descriptor(ends[1]);
 }
 
-void LoadBoard::post(const ServerLoad& load) {
+void ForecastPublisher::post(const ServerLoad& load) {
   Page& page = page_in(page_);
-  Notice& notice = page.notices[(page.posted + 1) % page.notices.size()];
-  notice.step = rounded(load.step * 1000);
-  notice.cores = std::max(rounded(load.cores * 100), 1);
-  notice.now = rounded(std::max(load.now, 0.0) * 100);
-  notice.mean = rounded(std::max(load.mean, 0.0) * 100);
-  notice.slope = rounded(load.slope * 1000);
-  notice.devices = rounded(load.devices);
-  notice.sampled_at = milliseconds_of(Clock::now() - from_seconds(load.age));
+  Entry& entry = page.entries[(page.posted + 1) % page.entries.size()];
+  entry.step = rounded(load.step * 1000);
+  entry.cores = std::max(rounded(load.cores * 100), 1);
+  entry.now = rounded(std::max(load.now, 0.0) * 100);
+  entry.mean = rounded(std::max(load.mean, 0.0) * 100);
+  entry.slope = rounded(load.slope * 1000);
+  entry.devices = rounded(load.devices);
+  entry.sampled_at = milliseconds_of(Clock::now() - from_seconds(load.age));
   ++page.posted;
 }
 
-uint32_t LoadBoard::count_readers() {
+uint32_t ForecastPublisher::count_readers() {
   std::array<char, 65536> marks;
   return std::max<ssize_t>(::read(signatures_.get(), marks.data(), marks.size()), 0);
 }
 
-LoadBoardReader::LoadBoardReader(Descriptor board, Descriptor tally)
-    : page_(sizeof(Page), PROT_READ, board.get()), tally_(std::move(tally)) {}
+ForecastReader::ForecastReader(Descriptor page, Descriptor tally)
+    : page_(sizeof(Page), PROT_READ, page.get()), tally_(std::move(tally)) {}
 
-void LoadBoardReader::attach(wire::ToDevice& message, bool asked) {
+void ForecastReader::attach(wire::ToDevice& message, bool asked) {
   const Page& page = page_in(page_);
   const std::lock_guard lock(mutex_);
   const uint32_t posted = page.posted;
@@ -87,15 +88,15 @@ void LoadBoardReader::attach(wire::ToDevice& message, bool asked) {
   } else if (!asked) {
     return;
   }
-  const Notice& notice = page.notices[posted % page.notices.size()];
+  const Entry& entry = page.entries[posted % page.entries.size()];
   wire::Load& load = *message.mutable_load();
-  load.set_step_ms(notice.step);
-  load.set_age_ms(milliseconds_of(Clock::now()) - notice.sampled_at);
-  load.set_centicores(notice.cores);
-  load.set_now_percent(notice.now);
-  load.set_mean_percent(notice.mean);
-  load.set_slope_permille(notice.slope);
-  load.set_devices(notice.devices);
+  load.set_step_ms(entry.step);
+  load.set_age_ms(milliseconds_of(Clock::now()) - entry.sampled_at);
+  load.set_centicores(entry.cores);
+  load.set_now_percent(entry.now);
+  load.set_mean_percent(entry.mean);
+  load.set_slope_permille(entry.slope);
+  load.set_devices(entry.devices);
 }
 
 }  // namespace ferry

@@ -1,4 +1,4 @@
-#include "common/protocol/channel.hpp"
+#include "common/base/channel.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

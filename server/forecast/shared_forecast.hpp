@@ -16,30 +16,30 @@ class ToDevice;
 }
 
 /// The gateway's side.
-class LoadBoard {
+class ForecastPublisher {
  public:
   /// Throws Error.
-  LoadBoard();
+  ForecastPublisher();
 
-  int board() const { return board_.get(); }
-  int tally() const { return tally_.get(); }
+  int page() const { return file_.get(); }
+  int receipts() const { return tally_.get(); }
 
   void post(const ServerLoad& load);
   /// How many devices have been given a forecast since the last time.
   uint32_t count_readers();
 
  private:
-  Descriptor board_;
+  Descriptor file_;
   Mapping page_;
   Descriptor tally_;
   Descriptor signatures_;
 };
 
 /// A worker's side. Thread-safe. After its construction it only reads the clock and calls write(2).
-class LoadBoardReader {
+class ForecastReader {
  public:
-  /// Takes a LoadBoard's two descriptors. Throws Error.
-  LoadBoardReader(Descriptor board, Descriptor tally);
+  /// Takes a ForecastPublisher's two descriptors. Throws Error.
+  ForecastReader(Descriptor page, Descriptor tally);
 
   /// Adds the forecast to the message if the device has not had it yet, or if it has `asked`.
   void attach(wire::ToDevice& message, bool asked = false);

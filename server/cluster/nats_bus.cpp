@@ -1,4 +1,4 @@
-#include "server/cluster/board.hpp"
+#include "server/cluster/nats_bus.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -22,7 +22,7 @@ constexpr auto report_gap = 10ms;
 /// JetStream forgets a report after this long.
 constexpr std::chrono::nanoseconds report_life = 3s;
 constexpr auto retry_delay = 500ms;
-constexpr size_t max_unsent_letters = 4096;
+constexpr size_t max_unsent_messages = 4096;
 
 std::string key_of(NodeId node) { return fmt::format("{:016x}", node); }
 std::string subject_of(NodeId node) { return "ferry.letters." + key_of(node); }
@@ -53,19 +53,19 @@ Owned<kvStore> open_bucket(jsCtx* jetstream) {
 }  // namespace
 
 /// One connection, with a thread for each of the two things that come in.
-class Board::Session {
+class NatsBus::Session {
  public:
-  explicit Session(const Board& board)
-      : board_(board),
-        connection_(connect(board.servers_)),
+  explicit Session(const NatsBus& bus)
+      : bus_(bus),
+        connection_(connect(bus.servers_)),
         jetstream_(open_jetstream(connection_.get())),
         store_(open_bucket(jetstream_.get())),
         watcher_(
             make("watch the bucket", kvStore_WatchAll, kvWatcher_Destroy, store_.get(), nullptr)),
         inbox_(make("subscribe", natsConnection_SubscribeSync, natsSubscription_Destroy,
-                    connection_.get(), subject_of(board.self_).c_str())),
+                    connection_.get(), subject_of(bus.self_).c_str())),
         report_reader_([this] { read_reports(); }),
-        letter_reader_([this] { read_letters(); }) {}
+        message_reader_([this] { read_messages(); }) {}
 
   /// Closing ends the readers' waits.
   ~Session() { natsConnection_Close(connection_.get()); }
@@ -73,13 +73,14 @@ class Board::Session {
   void post(const std::string& report) {
     // Our own reports come back, so silence means that the watch is lost.
     if (Clock::now() > heard_at_.load() + report_life) fail("the bucket has fallen silent");
-    check(kvStore_PutString(nullptr, store_.get(), key_of(board_.self_).c_str(), report.c_str()),
+    check(kvStore_PutString(nullptr, store_.get(), key_of(bus_.self_).c_str(), report.c_str()),
           "post this node's report");
   }
 
-  void send(NodeId node, const std::string& letter) {
-    check(natsConnection_PublishString(connection_.get(), subject_of(node).c_str(), letter.c_str()),
-          "write to a node");
+  void send(NodeId node, const std::string& message) {
+    check(
+        natsConnection_PublishString(connection_.get(), subject_of(node).c_str(), message.c_str()),
+        "write to a node");
   }
 
  private:
@@ -92,25 +93,25 @@ class Board::Session {
       if (status != NATS_OK && status != NATS_TIMEOUT) std::this_thread::sleep_for(report_gap);
       if (entry == nullptr) continue;
       heard_at_ = Clock::now();
-      board_.owner_.on_report({static_cast<const char*>(kvEntry_Value(entry)),
-                               static_cast<size_t>(kvEntry_ValueLen(entry))});
+      bus_.owner_.on_report({static_cast<const char*>(kvEntry_Value(entry)),
+                             static_cast<size_t>(kvEntry_ValueLen(entry))});
       kvEntry_Destroy(entry);
     }
   }
 
-  void read_letters() {
+  void read_messages() {
     while (open()) {
-      natsMsg* letter = nullptr;
-      const natsStatus status = natsSubscription_NextMsg(&letter, inbox_.get(), patience_ms);
+      natsMsg* message = nullptr;
+      const natsStatus status = natsSubscription_NextMsg(&message, inbox_.get(), patience_ms);
       if (status != NATS_OK && status != NATS_TIMEOUT) std::this_thread::sleep_for(report_gap);
-      if (letter == nullptr) continue;
-      board_.owner_.on_letter(
-          {natsMsg_GetData(letter), static_cast<size_t>(natsMsg_GetDataLength(letter))});
-      natsMsg_Destroy(letter);
+      if (message == nullptr) continue;
+      bus_.owner_.on_message(
+          {natsMsg_GetData(message), static_cast<size_t>(natsMsg_GetDataLength(message))});
+      natsMsg_Destroy(message);
     }
   }
 
-  const Board& board_;
+  const NatsBus& bus_;
   Owned<natsConnection> connection_;
   Owned<jsCtx> jetstream_;
   Owned<kvStore> store_;
@@ -118,16 +119,16 @@ class Board::Session {
   Owned<natsSubscription> inbox_;
   std::atomic<Time> heard_at_ = Clock::now();
   std::jthread report_reader_;
-  std::jthread letter_reader_;
+  std::jthread message_reader_;
 };
 
-Board::Board(NatsServers servers, NodeId self, Owner owner)
+NatsBus::NatsBus(NatsServers servers, NodeId self, Owner owner)
     : servers_(std::move(servers)),
       self_(self),
       owner_(std::move(owner)),
       thread_([this] { run(); }) {}
 
-Board::~Board() {
+NatsBus::~NatsBus() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -136,24 +137,24 @@ Board::~Board() {
   thread_.join();
 }
 
-void Board::changed() {
+void NatsBus::changed() {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(changed_, true)) wake_.notify_one();
 }
 
-void Board::send(NodeId node, std::string letter) {
+void NatsBus::send(NodeId node, std::string message) {
   const std::lock_guard lock(mutex_);
-  if (!problem_.empty() || letters_.size() >= max_unsent_letters) return;
-  letters_.emplace_back(node, std::move(letter));
+  if (!problem_.empty() || messages_.size() >= max_unsent_messages) return;
+  messages_.emplace_back(node, std::move(message));
   wake_.notify_one();
 }
 
-std::string Board::problem() const {
+std::string NatsBus::problem() const {
   const std::lock_guard lock(mutex_);
   return problem_;
 }
 
-void Board::run() {
+void NatsBus::run() {
   for (;;) {
     try {
       Session session(*this);
@@ -167,20 +168,20 @@ void Board::run() {
   }
 }
 
-/// Returns when the board is destroyed.
-void Board::serve(Session& session) {
+/// Returns when the bus is destroyed.
+void NatsBus::serve(Session& session) {
   Time posted_at = Clock::now() - report_period;
   for (std::unique_lock lock(mutex_); !stopping_;) {
     const Time due = posted_at + (changed_ ? report_gap : report_period);
     const bool posting = Clock::now() >= due;
-    if (!posting && letters_.empty()) {
+    if (!posting && messages_.empty()) {
       wake_.wait_until(lock, due);
       continue;
     }
-    const auto letters = std::exchange(letters_, {});
+    const auto messages = std::exchange(messages_, {});
     if (posting) changed_ = false;
     lock.unlock();
-    for (const auto& [node, letter] : letters) session.send(node, letter);
+    for (const auto& [node, message] : messages) session.send(node, message);
     if (posting) {
       posted_at = Clock::now();
       session.post(owner_.report());
@@ -189,11 +190,11 @@ void Board::serve(Session& session) {
   }
 }
 
-void Board::set_problem(std::string problem) {
+void NatsBus::set_problem(std::string problem) {
   const std::lock_guard lock(mutex_);
   if (problem == problem_) return;
   problem_ = std::move(problem);
-  letters_.clear();
+  messages_.clear();
   if (problem_.empty()) {
     spdlog::info("joined the cluster through NATS at {}", servers_.shown);
   } else {

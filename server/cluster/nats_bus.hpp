@@ -1,5 +1,5 @@
-// The cluster's notice board on NATS. Each node keeps its latest report under its own key in a
-// JetStream key-value bucket, which all watch, and has a subject of its own for letters.
+// How nodes talk through NATS. Each node keeps its latest report under its own key in a
+// JetStream key-value bucket, which all watch, and has a subject of its own for messages.
 #pragma once
 
 #include <condition_variable>
@@ -15,23 +15,23 @@
 namespace ferry::cluster {
 
 /// Connects on threads of its own, and again whenever NATS is lost. Nothing here waits for NATS.
-class Board {
+class NatsBus {
  public:
-  /// These are called on the board's threads.
+  /// These are called on the bus's threads.
   struct Owner {
     std::function<std::string()> report;
     /// Gets every node's reports, this one's too.
     std::function<void(std::string_view)> on_report;
-    std::function<void(std::string_view)> on_letter;
+    std::function<void(std::string_view)> on_message;
   };
 
-  Board(NatsServers servers, NodeId self, Owner owner);
-  ~Board();
+  NatsBus(NatsServers servers, NodeId self, Owner owner);
+  ~NatsBus();
 
   /// The report has changed, and should be posted before its usual time.
   void changed();
-  /// Letters may be lost.
-  void send(NodeId node, std::string letter);
+  /// Messages may be lost.
+  void send(NodeId node, std::string message);
   /// Why there is no connection, or empty.
   std::string problem() const;
 
@@ -50,7 +50,7 @@ class Board {
   std::condition_variable wake_;
   bool stopping_ = false;
   bool changed_ = false;
-  std::vector<std::pair<NodeId, std::string>> letters_;
+  std::vector<std::pair<NodeId, std::string>> messages_;
   std::string problem_ = "connecting to NATS";
   std::thread thread_;
 };
