@@ -6,9 +6,9 @@
 
 #include "predictor/model/model_selector.hpp"
 #include "predictor/traces/simulator.hpp"
-#include "vm/offload/policy/load_policy.hpp"
+#include "tests/vm/offload/simulated_device.hpp"
 
-namespace ferry {
+namespace ferry::test {
 namespace {
 
 struct World {
@@ -23,21 +23,9 @@ struct World {
 };
 
 constexpr double round_trip = 200e-6;
-/// What the undo log and the connection thread add to a call on the device.
-constexpr double race_cost = 1.015;
-
-class Dice {
- public:
-  explicit Dice(uint32_t seed) : random_(seed) {}
-  /// Evenly from -`most` to `most`, and the same with any standard library.
-  double around_zero(double most) { return most * (static_cast<double>(random_()) * 0x1p-31 - 1); }
-
- private:
-  std::mt19937 random_;
-};
 
 /// One core, shared evenly between a call and `threads[i]` others in step i.
-class Server {
+class Server : public SimulatedServer {
  public:
   Server(std::vector<double> threads, double step, bool forecasts, uint32_t seed)
       : threads_(std::move(threads)), step_(step), forecasts_(forecasts), dice_(seed) {
@@ -45,7 +33,7 @@ class Server {
     sampled_at_ = (dice_.around_zero(0.5) - 40) * step_;
   }
 
-  double duration(double start, double work) const {
+  double duration(double start, double work) const override {
     double time = start;
     for (auto index = static_cast<size_t>(start / step_);; ++index) {
       const double slowdown = threads_in(index) + 1;
@@ -56,14 +44,13 @@ class Server {
     }
   }
 
-  void occupy(double start, double end) { calls_.emplace_back(start, end); }
+  void occupy(double start, double end) override { calls_.emplace_back(start, end); }
 
-  /// The last that was posted by `time`, which must not go back.
-  Moment news(double time) {
+  /// The time must not go back.
+  std::optional<ServerLoad> forecast(double time) override {
     while (sampled_at_ + step_ <= time) sample();
-    Moment news{time, load_};
-    if (news.load) news.load->age = time - sampled_at_;
-    return news;
+    if (load_) load_->age = time - sampled_at_;
+    return load_;
   }
 
  private:
@@ -97,97 +84,18 @@ class Server {
   std::optional<ServerLoad> load_;
 };
 
-struct Tally {
+struct Totals {
   double calls = 0;
+  double lost_races = 0;
   /// Seconds.
   double taken = 0;
   /// Had each call run only where it would have been faster.
   double ideal = 0;
-  double lost_races = 0;
-};
-
-class Device {
- public:
-  Device(const World& world, Server& server, uint32_t seed)
-      : world_(world), server_(server), dice_(seed), load_policy_(seed) {}
-
-  /// Gives the call's time.
-  double call(double start, Tally& tally) {
-    const double here = world_.here * (1 + dice_.around_zero(0.06));
-    const double work = world_.there * (1 + dice_.around_zero(0.15));
-    const double there = round_trip + server_.duration(start, work);
-    const double taken = run(start, here, work, tally);
-    ++tally.calls;
-    tally.taken += taken;
-    tally.ideal += std::min(here, there);
-    return taken;
-  }
-
- private:
-  static constexpr CallSize size{1e7, true, 23};
-
-  double run(double start, double here, double work, Tally& tally) {
-    if (heard_.load && following_until_ > heard_.time) {
-      const double asked = std::min(start - world_.step / 5, following_until_);
-      if (asked > heard_.time) heard_ = server_.news(asked);
-    }
-    Situation situation{history_.forecast(size, pace()), LinkEstimate::from_round_trip(round_trip)};
-    situation.backing_off = backoff_.skip();
-    situation.link_outdated = start - measured_at_ > memory_seconds;
-    const Attempt attempt = load_policy_.plan(situation, backoff_, moment(start));
-    following_until_ = std::max(following_until_, start + attempt.following);
-
-    const Plan& plan = attempt.plan;
-
-    const double device_starts = plan.kind == Plan::Kind::offload ? plan.delay : 0;
-    const double device_ends = device_starts + here * race_cost;
-    const double server_starts = plan.kind == Plan::Kind::race ? plan.delay : 0;
-    if (plan.kind == Plan::Kind::local || server_starts >= device_ends) {
-      history_.ran_locally(size, here);
-      return here;
-    }
-    const double server_ends =
-        server_starts + round_trip + server_.duration(start + server_starts, work);
-    const double taken = std::min(device_ends, server_ends);
-    const double served = taken - server_starts - round_trip;
-    server_.occupy(start + server_starts, start + taken);
-    heard_ = server_.news(measured_at_ = start + taken);
-    if (server_ends < device_ends) {
-      backoff_.won();
-      history_.ran_remotely(size, load_policy_.judge(attempt, {served}, taken, heard_),
-                            std::max(taken - device_starts, 0.0), pace());
-    } else {
-      history_.ran_locally(size, here * race_cost);
-      backoff_.lost(0, 1e6);
-      ++tally.lost_races;
-    }
-    load_policy_.served(start, served, heard_);
-    return taken;
-  }
-
-  /// As the device guesses it before it has timed a call.
-  double pace() const { return world_.here / size.operations / 2; }
-
-  Moment moment(double time) const {
-    Moment now{time, heard_.load};
-    if (now.load && (now.load->age += time - heard_.time) >= now.load->horizon()) now.load.reset();
-    return now;
-  }
-
-  const World& world_;
-  Server& server_;
-  Dice dice_;
-  LoadPolicy load_policy_;
-  History history_;
-  Backoff backoff_;
-  Moment heard_;
-  double following_until_ = 0;
-  double measured_at_ = 0;
 };
 
 /// Full load is twice what makes the server as slow as the device.
-Tally simulate(const World& world, bool forecasts) {
-  Tally tally;
+Totals simulate(const World& world, bool forecasts) {
+  Totals totals;
   for (uint32_t seed = 1; seed <= 80; ++seed) {
     const auto pattern = static_cast<predictor::Pattern>(seed % predictor::pattern_names.size());
     std::vector<double> threads;
@@ -196,10 +104,22 @@ Tally simulate(const World& world, bool forecasts) {
     }
     const double end = static_cast<double>(threads.size()) * world.step;
     Server server(std::move(threads), world.step, forecasts, seed);
-    Device device(world, server, seed + 1000);
-    for (double time = 0; time < end;) time += std::max(device.call(time, tally), world.period);
+    SimulatedDevice device({}, {round_trip, 1e9}, server, seed + 1000);
+    // The device's first guess is half its real time.
+    device.policy.device_pace = world.here / SimulatedCall{}.operations / 2;
+    Dice dice(seed + 1000);
+    for (double time = 0; time < end;) {
+      const SimulatedCall call{world.here * (1 + dice.around_zero(0.06)),
+                               world.there * (1 + dice.around_zero(0.15))};
+      totals.ideal += std::min(call.here, round_trip + server.duration(time, call.there));
+      const double taken = device.run(time, call);
+      totals.taken += taken;
+      time += std::max(taken, world.period);
+    }
+    totals.calls += device.tally.calls;
+    totals.lost_races += device.tally.lost_races;
   }
-  return tally;
+  return totals;
 }
 
 TEST(SimulatedLoad, CallsTakeLittleLongerThanWithPerfectKnowledge) {
@@ -209,9 +129,9 @@ TEST(SimulatedLoad, CallsTakeLittleLongerThanWithPerfectKnowledge) {
         {World{"many calls in a step", 0.25, 0.05, 0.03, 0.003}, 1.009},
         {World{"a server only twice as fast", 0.25, 0.1, 0.03, 0.015}, 1.03}}) {
     for (const bool forecasts : {false, true}) {
-      const Tally tally = simulate(world, forecasts);
-      const double ratio = tally.taken / tally.ideal;
-      const double lost = tally.lost_races / tally.calls;
+      const Totals totals = simulate(world, forecasts);
+      const double ratio = totals.taken / totals.ideal;
+      const double lost = totals.lost_races / totals.calls;
       fmt::print("{}, by the {}: {:.3f} of the ideal time; {:.1f}% of calls lost a race\n",
                  world.name, forecasts ? "forecast" : "current load", ratio, 100 * lost);
       EXPECT_LT(ratio, allowed);
@@ -221,4 +141,4 @@ TEST(SimulatedLoad, CallsTakeLittleLongerThanWithPerfectKnowledge) {
 }
 
 }  // namespace
-}  // namespace ferry
+}  // namespace ferry::test

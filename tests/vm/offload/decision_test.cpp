@@ -4,9 +4,8 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/tools.hpp"
-#include "vm/offload/policy/backoff.hpp"
+#include "tests/vm/offload/simulated_device.hpp"
 #include "vm/offload/policy/costs_file.hpp"
-#include "vm/offload/policy/tiny_call_filter.hpp"
 
 namespace ferry {
 namespace {
@@ -42,7 +41,7 @@ TEST(Decide, TheDeviceIsTimedAgainOnceThatCostsLittle) {
   EXPECT_EQ(decide(situation).kind, Kind::offload);
   situation.unchecked_time_offloaded = 0.7;
   const Plan plan = decide(situation);
-  EXPECT_TRUE(plan.rechecks);
+  EXPECT_EQ(plan.reason, Plan::Reason::recheck);
   EXPECT_EQ(plan.kind, Kind::race);
   EXPECT_EQ(plan.delay, 0.02);
 }
@@ -208,25 +207,13 @@ TEST(History, ALocalTimeThatIsOnlyAssumedIsPutToTheTest) {
 
 /// A model of a run over Wi-Fi whose calls look alike: its time over that of the device alone.
 double modelled_slowdown(bool exact, double speedup, const std::function<double(int)>& length) {
-  const CallSize size{1e8, exact, 26};
-  History history;
+  test::SimulatedServer server;
+  test::SimulatedDevice device({.exact = exact}, wifi, server, 1);
   double alone = 0;
   double taken = 0;
   for (int call = 0; call < 500; ++call) {
-    const double here = length(call);
-    const Plan plan = decide({history.forecast(size, 1e-9), wifi});
-    const double device_starts = plan.kind == Kind::offload ? plan.delay : 0;
-    const double server_ends =
-        (plan.kind == Kind::race ? plan.delay : 0) + wifi.round_trip + here / speedup;
-    alone += here;
-    if (plan.kind != Kind::local && server_ends < device_starts + here) {
-      history.ran_remotely(size, {here / speedup}, std::max(server_ends - device_starts, 0.0),
-                           1e-9);
-      taken += server_ends;
-    } else {
-      history.ran_locally(size, here);
-      taken += device_starts + here;
-    }
+    alone += length(call);
+    taken += device.run(taken, {length(call), length(call) / speedup, 1e8});
   }
   return taken / alone;
 }

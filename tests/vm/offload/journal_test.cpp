@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tests/support/tools.hpp"
-#include "vm/offload/sync/transfer_estimate.hpp"
+#include "vm/offload/sync/page_watch.hpp"
 #include "vm/offload/sync/upload.hpp"
 
 namespace ferry {
@@ -192,13 +192,17 @@ TEST_F(Tracking, WatchingTellsWhatRecursAndWhatWouldComeBack) {
   std::mt19937 random(1);
   std::generate_n(memory.writable(10 * sync_page_size, 100 * sync_page_size), 100 * sync_page_size,
                   std::ref(random));
+  PageWatch watch;
   TransferEstimate estimate;
+  std::optional<size_t> written;
   const auto next_call = [&] {
     Situation situation;
     situation.forecast.server_guessed = true;
-    situation.upload_bytes = 100 * sync_page_size;
-    EXPECT_TRUE(estimate.observe(journal, pages, 7, situation));
-    estimate.describe(situation, journal, pages, 7);
+    situation.forecast.pages_written = written;
+    PageCounts counts = watch.count(journal, pages);
+    EXPECT_TRUE(estimate.watch_due(0));
+    counts.density = watch.begin(journal, pages, false);
+    estimate.describe(situation, counts);
     return situation;
   };
   const Situation first = next_call();
@@ -206,7 +210,8 @@ TEST_F(Tracking, WatchingTellsWhatRecursAndWhatWouldComeBack) {
   EXPECT_EQ(first.result_bytes, 100 * sync_page_size);
   EXPECT_FALSE(first.result_observed);
   fill(10 * sync_page_size, 1, 1);
-  estimate.finished(journal, 7);
+  written = watch.pages_written(journal);
+  estimate.watched(written.value(), journal.pages_in_use(), 0);
   for (uint32_t page = 11; page < 35; ++page) fill(page * sync_page_size, 1, 1);
   const Situation second = next_call();
   EXPECT_NEAR(second.recurring_bytes, 25 * sync_page_size, 1000);

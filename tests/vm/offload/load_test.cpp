@@ -5,13 +5,13 @@
 
 #include "common/protocol/wire.pb.h"
 #include "vm/offload/policy/load_cache.hpp"
-#include "vm/offload/policy/load_policy.hpp"
+#include "vm/offload/policy/policy.hpp"
 
 namespace ferry {
 namespace {
 
 using Kind = Plan::Kind;
-using Load = Plan::Load;
+using Reason = Plan::Reason;
 
 ServerLoad steady(double load, double cores = 1) {
   return {.step = 0.25, .cores = cores, .now = load, .mean = load};
@@ -21,7 +21,7 @@ ServerLoad steady(double load, double cores = 1) {
 Situation call_of(double local, const ServerLoad& load) {
   Situation situation{{Forecast::Basis::experience, local, local, true, local / 10}, {}};
   situation.load = load;
-  situation.crowd_about = load.slowdown() >= crowded_slowdown;
+  situation.crowd_about = load.slowdown() >= tunables::crowded_slowdown;
   return situation;
 }
 
@@ -46,10 +46,10 @@ TEST(ServerLoad, RunsFromNowThroughTheMeanAndAlongTheSlope) {
 TEST(DecideWithLoad, OffloadsRacesOrStaysAsTheLoadGrows) {
   EXPECT_EQ(decide(call_of(0.1, steady(2))).kind, Kind::offload);
   EXPECT_EQ(decide(call_of(0.1, steady(6))).kind, Kind::race);
-  EXPECT_EQ(decide(call_of(0.1, steady(6))).load, Load::nothing);
+  EXPECT_EQ(decide(call_of(0.1, steady(6))).reason, Reason::uncertain_load);
   EXPECT_EQ(decide(call_of(0.1, steady(13))).kind, Kind::local);
-  EXPECT_EQ(decide(call_of(0.1, steady(13))).load, Load::held_back);
-  EXPECT_EQ(decide(call_of(0.001, steady(12))).load, Load::nothing) << "too short in any case";
+  EXPECT_EQ(decide(call_of(0.1, steady(13))).reason, Reason::held_back);
+  EXPECT_EQ(decide(call_of(0.001, steady(12))).reason, Reason::no_gain) << "too short in any case";
 }
 
 TEST(DecideWithLoad, OnlyTheFirstDevicesRaceANarrowMiss) {
@@ -57,41 +57,53 @@ TEST(DecideWithLoad, OnlyTheFirstDevicesRaceANarrowMiss) {
   situation.load.devices = 100;
   EXPECT_EQ(decide(situation).kind, Kind::race);
   situation.rank = 0.5;
-  EXPECT_EQ(decide(situation).load, Load::held_back);
+  EXPECT_EQ(decide(situation).reason, Reason::held_back);
 }
 
-TEST(LoadPolicy, ALullInACrowdIsNotTrustedUntilItLasts) {
-  LoadPolicy load_policy(1);
-  Backoff backoff;
-  Situation situation = call_of(0.1, {});
-  situation.forecast.server = 0.05;
-  EXPECT_EQ(load_policy.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::offload);
-  EXPECT_EQ(load_policy.plan(situation, backoff, {2, steady(5)}).plan.kind, Kind::local);
-  EXPECT_EQ(load_policy.plan(situation, backoff, {3, steady(0)}).plan.kind, Kind::race);
-  EXPECT_EQ(load_policy.plan(situation, backoff, {30, steady(0)}).plan.kind, Kind::offload);
+/// A policy, and a function whose calls have taken 0.1 s on the device.
+struct Device {
+  explicit Device(double server_seconds, double round_trip = 0.001) : link{round_trip} {
+    function.history.ran_locally(call.size, 0.1);
+    function.history.ran_remotely(call.size, {server_seconds}, 0.099, 1);
+  }
+
+  Kind plan(double time, double load) {
+    return policy.plan(call, {time, steady(load), link, time}).plan.kind;
+  }
+
+  LinkEstimate link;
+  const FunctionProfile profile = {};
+  const FunctionType type = {};
+  CallGate gate;
+  FunctionRecord function{profile, type, gate};
+  const CallFacts call{function, {}, {1e7, true, 23}};
+  Policy policy{1};
+};
+
+TEST(PolicyWithLoad, ALullInACrowdIsNotTrustedUntilItLasts) {
+  Device device(0.05);
+  EXPECT_EQ(device.plan(1, 0), Kind::offload);
+  EXPECT_EQ(device.plan(2, 5), Kind::local);
+  EXPECT_EQ(device.plan(3, 0), Kind::race);
+  EXPECT_EQ(device.plan(30, 0), Kind::offload);
 }
 
-TEST(LoadPolicy, ALinkThatWasOnlyTimedInACrowdIsTimedAgain) {
-  Situation situation = call_of(0.1, {});
-  situation.link.round_trip = 0.2;
-  Backoff backoff;
-  EXPECT_EQ(LoadPolicy(1).plan(situation, backoff, {1, steady(3)}).plan.kind, Kind::race);
-  LoadPolicy load_policy(1);
-  backoff = {};
-  EXPECT_EQ(load_policy.plan(situation, backoff, {1, steady(0)}).plan.kind, Kind::local);
-  EXPECT_EQ(load_policy.plan(situation, backoff, {2, steady(3)}).plan.kind, Kind::local);
+TEST(PolicyWithLoad, ALinkThatWasOnlyTimedInACrowdIsTimedAgain) {
+  EXPECT_EQ(Device(0.01, 0.2).plan(1, 3), Kind::race);
+  Device device(0.01, 0.2);
+  EXPECT_EQ(device.plan(1, 0), Kind::local);
+  EXPECT_EQ(device.plan(2, 3), Kind::local);
 }
 
-TEST(LoadPolicy, ABackOffEndsWithTheCrowdThatCausedIt) {
-  LoadPolicy load_policy(1);
-  Backoff backoff;
-  Situation situation = call_of(0.1, {});
-  EXPECT_EQ(load_policy.plan(situation, backoff, {1, steady(7)}).plan.kind, Kind::race);
-  for (int race = 0; race < 10; ++race) backoff.lost(100, 1e6);
-  situation.backing_off = backoff.skip();
-  EXPECT_EQ(load_policy.plan(situation, backoff, {2, steady(7)}).plan.kind, Kind::local);
-  EXPECT_EQ(load_policy.plan(situation, backoff, {3, steady(5)}).plan.kind, Kind::race);
-  EXPECT_FALSE(backoff.skip());
+TEST(PolicyWithLoad, ABackOffEndsWithTheCrowdThatCausedIt) {
+  Device device(0.01);
+  EXPECT_EQ(device.plan(1, 7), Kind::race);
+  for (int race = 0; race < 10; ++race) {
+    device.policy.learn(device.function, {.lost = true, .bytes_sent = 100, .memory_bytes = 1e6}, {});
+  }
+  EXPECT_EQ(device.plan(2, 7), Kind::local);
+  EXPECT_EQ(device.plan(3, 5), Kind::race);
+  EXPECT_FALSE(device.function.backoff.skip());
 }
 
 TEST(DecideWithLoad, AFunctionThatTheServerHasNeverRunRacesUntilItBacksOff) {
@@ -105,21 +117,21 @@ TEST(DecideWithLoad, AFunctionThatTheServerHasNeverRunRacesUntilItBacksOff) {
 TEST(DecideWithLoad, AComingRiseKeepsALongCallButNotAShortOne) {
   const ServerLoad rising{.step = 0.25, .now = 1, .mean = 30, .slope = 2};
   EXPECT_EQ(decide(call_of(0.05, rising)).kind, Kind::offload);
-  EXPECT_EQ(decide(call_of(10, rising)).load, Load::held_back);
+  EXPECT_EQ(decide(call_of(10, rising)).reason, Reason::held_back);
 }
 
 TEST(DecideWithLoad, WaitsBrieflyForAFallThatComesInTime) {
   const ServerLoad falling{.step = 0.25, .now = 30, .mean = 1, .slope = -1};
   Situation situation = call_of(3, falling);
   const Plan first = decide(situation);
-  EXPECT_EQ(first.load, Load::waits);
+  EXPECT_EQ(first.reason, Reason::awaits_fall);
   EXPECT_EQ(first.kind, Kind::race);
   EXPECT_GT(first.delay, 0.1);
   situation.rank = 1;
   const double last = decide(situation).delay;
   EXPECT_GT(last, first.delay);
   EXPECT_LT(last + falling.duration(0.3, last), 1.06 * falling.duration(0.3));
-  EXPECT_EQ(decide(call_of(0.2, falling)).load, Load::held_back);
+  EXPECT_EQ(decide(call_of(0.2, falling)).reason, Reason::held_back);
 }
 
 TEST(History, KeepsTheTimeOnAFreeCoreExceptOnAGpu) {

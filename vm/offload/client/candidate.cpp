@@ -2,24 +2,23 @@
 
 namespace ferry {
 
-void Candidate::account(const Reply& reply, bool raced, uint64_t memory_size) {
+void Candidate::account(const Reply& reply, bool raced) {
   report.traffic += reply.traffic;
   if (raced && reply.reached_server) ++report.races;
   if (reply.status == Reply::Status::declined || reply.status == Reply::Status::broken) {
     ++report.fallbacks;
     hindrance = reply.reason;
-    if (reply.status == Reply::Status::declined) backoff.declined();
-  } else if (reply.status == Reply::Status::withdrawn && reply.reached_server) {
-    backoff.lost(static_cast<double>(reply.traffic.bytes_sent), static_cast<double>(memory_size));
   }
 }
 
 FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& obstacle) const {
+  const Forecast& forecast = last.forecast;
   FunctionReport summary = report;
   summary.name = profile.name;
+  summary.local_seconds = local_seconds;
   summary.local_calls += tiny_calls.gate().passed;
   const std::string here = format_seconds(forecast.local);
-  const bool guessed = forecast.basis != Forecast::Basis::experience || report.local_seconds == 0;
+  const bool guessed = forecast.basis != Forecast::Basis::experience || local_seconds == 0;
   std::string& reason = summary.reason;
   if (report.offloaded_calls > 0) {
     reason =
@@ -32,12 +31,12 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
     reason = "not called, or only inside offloaded calls and parallel regions";
   } else if (!obstacle.empty()) {
     reason = obstacle;
-  } else if (hindrance.empty() && forecast.longest_local < shortest_offload) {
+  } else if (hindrance.empty() && forecast.longest_local < tunables::shortest_offload_seconds) {
     reason = "its calls are too short for a trip";
   } else if (hindrance.empty() && report.held_back > 0) {
     reason = here + " here";
   } else if (hindrance.empty()) {
-    const double there = forecast.remote(link, upload_bytes) + result_bytes / link.bandwidth;
+    const double there = forecast.remote(link, last.upload_bytes) + last.result_bytes / link.bandwidth;
     reason = there >= forecast.local
                  ? fmt::format("{} here, an estimated {} there", here, format_seconds(there))
                  : fmt::format("{} here, which was over before the server could finish", here);

@@ -12,7 +12,6 @@ using Status = Reply::Status;
 
 /// How soon a withdrawal, a compiled function or the end of the run is noticed.
 constexpr auto slice = 2ms;
-constexpr auto gate_period = 20ms;
 constexpr auto first_retry = 20ms;
 constexpr auto last_retry = 5s;
 constexpr auto idle = 1h;
@@ -85,7 +84,7 @@ std::vector<std::shared_ptr<PendingCall>> ConnectionThread::collect() {
 
 void ConnectionThread::shut_later(CallGate& gate) {
   const Lock lock(mutex_);
-  if (open_gates_.empty()) shut_gates_at_ = Clock::now() + gate_period;
+  if (open_gates_.empty()) shut_gates_at_ = Clock::now() + from_seconds(tunables::gate_seconds);
   open_gates_.push_back(&gate);
   wake_by(shut_gates_at_);
 }
@@ -189,10 +188,8 @@ void ConnectionThread::drive(Lock& lock) {
   Exchange& exchange = pending->exchange;
   lock.unlock();
   const bool finished = exchange.advance(Clock::now() + slice);
-  // Threads that race a server on the same machine only take its cores away. A tunnel has a
-  // loopback address too, but longer round trips.
-  if (!finished && parallel_ && context_.link.loopback() && exchange.computing_seconds() > 0.005 &&
-      context_.link.estimate().round_trip < 0.0008) {
+  if (!finished && parallel_ && context_.link.loopback() &&
+      should_yield_cores(context_.link.estimate(), exchange.computing_seconds())) {
     context_.journal.stop(exchange.request().ticket, pending->thread);
   }
   lock.lock();
@@ -239,14 +236,11 @@ void ConnectionThread::end(std::shared_ptr<PendingCall> pending) {
 }
 
 void ConnectionThread::plan_again() {
-  Situation situation = *std::exchange(waiting_->provisional, std::nullopt);
-  situation.link = context_.link.estimate();
-  situation.connected = true;
-  const Plan plan = decide(situation);
+  const Plan plan =
+      decide(std::exchange(waiting_->provisional, {})->with_link(context_.link.estimate()));
   if (plan.kind == Plan::Kind::local) return drop_waiting();
   waiting_->exchange.limit_traffic(plan.max_traffic);
-  due_ = waiting_->exchange.request().start;
-  if (plan.kind == Plan::Kind::race) due_ += from_seconds(plan.delay);
+  due_ = waiting_->exchange.request().start + from_seconds(plan.server_start());
 }
 
 /// There is no server for the pending call that waits, or no use in one.
@@ -261,10 +255,8 @@ void ConnectionThread::drop_waiting() {
 void ConnectionThread::settle_race(PendingCall& pending) {
   const Request& request = pending.exchange.request();
   Reply& reply = pending.exchange.reply();
-  // When the server got far before it met a host call, the device does better to start over and
-  // offload the candidate that it is now running inside this call.
   const bool start_over = reply.status == Status::declined && inner_calls > 0 &&
-                          reply.server_seconds * 4 > seconds_since(request.start);
+                          should_start_over(reply.server_seconds, seconds_since(request.start));
   if (reply.status != Status::done && !start_over) {
     context_.journal.settle_here(request.ticket);
   } else if (!context_.journal.stop(request.ticket, pending.thread) && !start_over) {

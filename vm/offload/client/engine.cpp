@@ -7,15 +7,6 @@ namespace {
 using namespace std::chrono_literals;
 using Status = Reply::Status;
 
-/// Calls below either are not worth even a decision.
-constexpr double tiny_operations = 4000;
-constexpr double tiny_seconds = 30e-6;
-/// A call of this length should not have passed a gate.
-constexpr double long_seconds = 500e-6;
-/// The time of a shorter first call is mostly that of preparing its code.
-constexpr double telling_seconds = 2e-3;
-/// So many telling calls in a row show that a formula that calls them tiny is wrong.
-constexpr uint32_t refuting_surprises = 2;
 /// How soon a thread that waits for the server notices that it should stop.
 constexpr auto stop_latency = 20ms;
 
@@ -39,23 +30,16 @@ const char* hindrance_of(Journal::Overflow overflow) {
 
 Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
                                   std::span<const Value> arguments, std::span<Value> results) {
-  Call call{thread, *candidates_[function], arguments, results};
-  Candidate& candidate = call.candidate;
+  Candidate& candidate = *candidates_[function];
   thread.use_call_gates(true);
   if (!offloads()) {
     candidate.tiny_calls.open_wide();
     ++candidate.report.local_calls;
     return thread.call_body(function, arguments, results);
   }
-  const bool always = options_.mode == OffloadMode::always;
-  if (!always) {
-    call.size = CallSize::of(candidate.profile, candidate.type, arguments, thread.memory().bytes(),
-                             candidate.surprises >= refuting_surprises);
-    if (call.size.exact && call.size.operations < tiny_operations &&
-        !candidate.profile.prefers_server) {
-      return run_tiny(call);
-    }
-  }
+  Call call{thread, candidate, arguments, results,
+            CallFacts::of(candidate, arguments, thread.memory().bytes())};
+  if (policy_.is_short(call.facts)) return run_here(call);
   if (journal_->open()) {
     ++connection_->inner_calls;
     const Trap trap = run_here(call);
@@ -65,7 +49,7 @@ Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
   collect_pendings();
   const Plan chosen = plan(call);
   if (chosen.kind != Plan::Kind::local) return transact(call, chosen);
-  if (always) ++candidate.report.fallbacks;
+  if (options_.mode == OffloadMode::always) ++candidate.report.fallbacks;
   return run_here(call);
 }
 
@@ -79,75 +63,47 @@ void Offloader::Engine::before_effect(Thread& thread) {
 
 Plan Offloader::Engine::plan(Call& call) {
   Candidate& candidate = call.candidate;
+  CallFacts& facts = call.facts;
   if (!can_offload(call)) return {};
-  const bool always = options_.mode == OffloadMode::always;
-  Situation& situation = call.situation;
-  if (!always) {
-    situation.forecast = candidate.history.forecast(call.size, costs_.device_pace);
-    if (situation.forecast.basis != Forecast::Basis::none && !candidate.profile.prefers_server &&
-        situation.forecast.longest_local < shortest_offload) {
-      return {};
-    }
-    candidate.forecast = situation.forecast;
+  facts.pages = expect_pages(call);
+  Conditions now = conditions();
+  if (policy_.wants_watch(facts, now.time)) {
+    call.watched = now.may_compress();
+    facts.pages.density = candidate.watch.begin(*journal_, call.pages, *call.watched);
   }
-  candidate.upload_bytes = situation.upload_bytes = expect_pages(call);
-  // Dirty pages are an upper bound, so a small upload may try even when little is left.
-  if (situation.upload_bytes > static_cast<double>(link_->upload_left()) + 65536) {
+  if (const double patience = policy_.connection_patience(facts, now); patience > 0) {
+    await_connection(call.thread, Clock::now() + from_seconds(patience));
+    now = conditions();
+  }
+  facts.code_ready = link_->code(candidate.profile.index) == CodeState::ready;
+
+  const Decision& decision = call.decision = policy_.plan(facts, now);
+  const Plan::Reason reason = decision.plan.reason;
+  if (reason == Plan::Reason::upload_limit) {
     candidate.hindrance = "its memory would pass --max-upload";
-    return {};
   }
-  if (always) return {Plan::Kind::offload, Plan::forever};
-
-  candidate.backoff.see_upload(situation.upload_bytes);
-  situation.backing_off = candidate.backoff.skip();
-  if (candidate.profile.prefers_server && !situation.backing_off) {
-    return {Plan::Kind::offload, Plan::forever};
+  if (reason == Plan::Reason::awaits_fall) ++candidate.report.waits;
+  if (reason == Plan::Reason::held_back) ++candidate.report.held_back;
+  if (decision.following > 0) {
+    connection_->follow_load(Clock::now() + from_seconds(decision.following));
   }
-  describe(call);
-
-  const Attempt& attempt = call.attempt = load_policy_.plan(situation, candidate.backoff, moment());
-  if (attempt.plan.max_traffic != Plan::forever) probed_at_ = Clock::now();
-  candidate.rechecked |= attempt.plan.rechecks;
-  if (attempt.plan.load == Plan::Load::waits) ++candidate.report.waits;
-  if (attempt.plan.load == Plan::Load::held_back) ++candidate.report.held_back;
-  if (attempt.following > 0)
-    connection_->follow_load(Clock::now() + from_seconds(attempt.following));
-  return attempt.plan;
+  return decision.plan;
 }
 
-/// Fills in the rest of `call.situation`.
-void Offloader::Engine::describe(Call& call) {
-  Candidate& candidate = call.candidate;
-  Situation& situation = call.situation;
-  see_link(situation);
-  if (situation.forecast.server_guessed) {
-    call.watched = candidate.transfers.observe(*journal_, call.pages, call.size.kind, situation);
+void Offloader::Engine::await_connection(const Thread& thread, Time limit) {
+  while (connection_->state() == ConnectionThread::State::connecting && !thread.interrupted() &&
+         Clock::now() < limit) {
+    connection_->await_connection(std::min(limit, Clock::now() + stop_latency));
   }
-  candidate.transfers.describe(situation, *journal_, call.pages, call.size.kind);
-  candidate.result_bytes = situation.result_bytes;
-  if (const double patience = connection_patience(situation); patience > 0) {
-    const Time limit = Clock::now() + from_seconds(patience);
-    while (connection_->state() == ConnectionThread::State::connecting &&
-           !call.thread.interrupted() && Clock::now() < limit) {
-      connection_->await_connection(std::min(limit, Clock::now() + stop_latency));
-    }
-    see_link(situation);
-  }
-  const FunctionProfile& function = candidate.profile;
-  situation.code_ready = link_->code(function.index) == CodeState::ready;
-  situation.revisits_memory = function.recursive || function.features.loop_depth > 1;
-  situation.time_spent_locally = candidate.report.local_seconds;
-  if (!candidate.rechecked) situation.unchecked_time_offloaded = candidate.report.offloaded_seconds;
-  situation.link_age = seconds_since(std::max(link_->measured_at(), probed_at_));
 }
 
-void Offloader::Engine::see_link(Situation& situation) const {
-  situation.link = link_->estimate();
-  situation.connected = connection_->state() == ConnectionThread::State::up;
-}
-
-Moment Offloader::Engine::moment() const {
-  return {time_of(Clock::now()), link_->load_cache.latest()};
+Conditions Offloader::Engine::conditions() const {
+  return {.time = time_of(Clock::now()),
+          .load = link_->load_cache.latest(),
+          .link = link_->estimate(),
+          .link_measured_at = time_of(link_->measured_at()),
+          .connected = connection_->state() == ConnectionThread::State::up,
+          .upload_left = static_cast<double>(link_->upload_left())};
 }
 
 bool Offloader::Engine::can_offload(Call& call) {
@@ -159,20 +115,19 @@ bool Offloader::Engine::can_offload(Call& call) {
     call.candidate.hindrance = "the program has changed a table or dropped a segment";
     return false;
   }
-  if (options_.mode == OffloadMode::always || call.candidate.profile.prefers_server) {
-    while (connection_->state() == ConnectionThread::State::connecting &&
-           !call.thread.interrupted()) {
-      connection_->await_connection(Clock::now() + stop_latency);
-    }
-  }
+  if (policy_.insists(call.facts)) await_connection(call.thread, Time::max());
   return connection_->state() != ConnectionThread::State::down &&
          link_->code(call.candidate.profile.index) != CodeState::failed;
 }
 
-/// Fills `call.pages`, and gives the bytes that would travel with the call, at most.
-double Offloader::Engine::expect_pages(Call& call) {
+/// Fills `call.pages`, and counts them.
+PageCounts Offloader::Engine::expect_pages(Call& call) {
   const std::span<const uint8_t> memory = call.thread.memory().bytes();
-  if (options_.sync == SyncMode::full) return static_cast<double>(memory.size());
+  if (options_.sync == SyncMode::full) {
+    PageCounts counts = call.candidate.watch.count(*journal_, {});
+    counts.lacking = memory.size() / sync_page_size;
+    return counts;
+  }
   const uint32_t stack_pointer = call.thread.stack_pointer();
   ExpectedPages& pages = call.pages;
   for (const Range& range :
@@ -188,9 +143,7 @@ double Offloader::Engine::expect_pages(Call& call) {
   const auto lock = journal_->lock();
   pages.lacking |= call.candidate.working_set.pages;
   pages.lacking &= journal_->tracker().dirty();
-  // A few dirty pages mostly hold a few changed bytes, which experience accounts for.
-  const size_t count = pages.lacking.count();
-  return count > 4 ? static_cast<double>(count) * sync_page_size : 0;
+  return call.candidate.watch.count(*journal_, pages);
 }
 
 Trap Offloader::Engine::run_body(Call& call) {
@@ -202,45 +155,19 @@ Trap Offloader::Engine::run_body(Call& call) {
   return trap;
 }
 
-Trap Offloader::Engine::run_tiny(Call& call) {
-  Candidate& candidate = call.candidate;
-  if (candidate.tiny_calls.note_tiny(call.arguments)) {
-    connection_->shut_later(candidate.tiny_calls.gate());
-  }
-  ++candidate.report.local_calls;
-  const Time start = Clock::now();
-  const Trap trap = call.thread.call_body(candidate.profile.index, call.arguments, call.results);
-  candidate.surprises = seconds_since(start) < telling_seconds ? 0 : candidate.surprises + 1;
-  return trap;
-}
-
 Trap Offloader::Engine::run_here(Call& call) {
   const Time start = Clock::now();
   const Trap trap = run_body(call);
-  if (!call.thread.interrupted(Interrupt::race_lost)) note_local(call, seconds_since(start));
+  if (!call.thread.interrupted(Interrupt::race_lost)) note_local(call, start);
   return trap;
 }
 
-void Offloader::Engine::note_local(Call& call, double seconds) {
+void Offloader::Engine::note_local(Call& call, Time start, std::optional<UndoCost> undo) {
   Candidate& candidate = call.candidate;
+  LocalRun run{.start = time_of(start), .seconds = seconds_since(start), .undo = undo};
+  if (call.watched.has_value()) run.pages_written = candidate.watch.pages_written(*journal_);
   ++candidate.report.local_calls;
-  candidate.report.local_seconds += seconds;
-  if (options_.mode == OffloadMode::always) return;
-  candidate.history.ran_locally(call.size, seconds);
-  if (call.watched) candidate.transfers.finished(*journal_, call.size.kind);
-  if (seconds >= shortest_offload) {
-    candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
-    const double pace = seconds / call.size.operations;
-    if (call.size.exact && seconds >= telling_seconds) {
-      costs_.device_pace = (costs_.device_pace * 3 + pace) / 4;
-    }
-  }
-  if (seconds >= long_seconds) {
-    candidate.tiny_calls.note_long(call.arguments);
-  } else if (seconds < tiny_seconds && !candidate.profile.prefers_server &&
-             candidate.tiny_calls.note_tiny(call.arguments)) {
-    connection_->shut_later(candidate.tiny_calls.gate());
-  }
+  if (policy_.learn(call.facts, run)) connection_->shut_later(candidate.tiny_calls.gate());
 }
 
 Trap Offloader::Engine::transact(Call& call, Plan plan) {
@@ -250,15 +177,14 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
       std::make_shared<PendingCall>(*context_, candidate.working_set, begin(call, plan), thread);
   const Request& request = pending->exchange.request();
   pending->exchange.limit_traffic(plan.max_traffic);
-  if (plan.kind == Plan::Kind::race && !call.situation.connected) {
-    pending->provisional = call.situation;
-  }
+  const Situation& situation = call.decision.situation;
+  if (plan.kind == Plan::Kind::race && !situation.connected) pending->provisional = situation;
 
   bool finished = false;
   // A small call is sent from this thread even in a race: the connection thread may have to wait
   // for a core.
   if (plan.kind == Plan::Kind::race &&
-      (plan.delay > 0 || candidate.upload_bytes > 0 || pending->provisional)) {
+      (plan.delay > 0 || call.facts.pages.lacking_bytes() > 0 || pending->provisional)) {
     connection_->race(pending, request.start + from_seconds(plan.delay));
   } else {
     finished = lead(pending, plan.delay);
@@ -270,11 +196,9 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     const Time start = Clock::now();
     const Trap trap = run_body(call);
     if (!journal_->open(request.ticket) || journal_->settle_here()) {
-      const double seconds = seconds_since(start);
       connection_->withdraw(*pending);
       if (const char* hindrance = hindrance_of(call.log.overflow)) candidate.hindrance = hindrance;
-      candidate.transfers.raced(call.log);
-      note_local(call, seconds);
+      note_local(call, start, UndoCost{call.log.pages_copied, call.log.density});
       return trap;
     }
     clear_race_lost(thread);
@@ -314,11 +238,7 @@ Request Offloader::Engine::begin(Call& call, const Plan& plan) {
     }
   }
   request.expected = std::move(call.pages.touched);
-  if (options_.mode == OffloadMode::always && link_->clustered()) {
-    call.size = CallSize::of(call.candidate.profile, call.candidate.type, call.arguments,
-                             thread.memory().bytes());
-  }
-  request.operations = call.size.operations;
+  request.operations = call.facts.size.operations;
   request.start = Clock::now();
   request.ticket = journal_->begin(request.dead, terms_for(call, plan, request.start));
   return request;
@@ -330,11 +250,11 @@ Journal::Terms Offloader::Engine::terms_for(Call& call, const Plan& plan, Time s
   Journal::Terms terms{};
   terms.log = &call.log;
   terms.allowance = [this, &call, start] {
-    Situation situation = call.situation;
-    see_link(situation);
+    const Situation situation = call.decision.situation.with_link(
+        link_->estimate(), connection_->state() == ConnectionThread::State::up);
     return static_cast<uint64_t>(std::min(undo_allowance(situation, seconds_since(start)), 1e18));
   };
-  if (call.watched) terms.sample_compressed = call.situation.may_compress();
+  terms.sample_compressed = call.watched;
   return terms;
 }
 
@@ -396,20 +316,15 @@ bool Offloader::Engine::apply(Call& call, PendingCall& pending, double raced_sec
   if (!reply.held_team.empty()) candidate.held_team = reply.held_team;
   report.offloaded_seconds += seconds_since(pending.exchange.request().start);
   report.server_seconds += reply.server_seconds;
-  if (options_.mode == OffloadMode::always) return true;
-  candidate.backoff.won();
-  if (pending.raced) candidate.transfers.raced(call.log);
-  candidate.tiny_calls.note_long(call.arguments);
-  const RemoteCost cost =
-      load_policy_.judge(call.attempt,
-                         {.server_seconds = reply.server_seconds,
-                          .trips = static_cast<double>(reply.traffic.round_trips),
-                          .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
-                          .bytes_received = static_cast<double>(reply.traffic.bytes_received),
-                          .on_opencl = reply.loops.on_opencl > 0},
-                         seconds_since(pending.exchange.request().start), moment());
-  candidate.history.ran_remotely(call.size, cost, raced_seconds, costs_.device_pace);
-  candidate.forecast = candidate.history.forecast(call.size, costs_.device_pace);
+  RemoteRun run{.start = time_of(pending.exchange.request().start),
+                .cost = {.server_seconds = reply.server_seconds,
+                         .trips = static_cast<double>(reply.traffic.round_trips),
+                         .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
+                         .bytes_received = static_cast<double>(reply.traffic.bytes_received),
+                         .on_opencl = reply.loops.on_opencl > 0},
+                .raced_seconds = raced_seconds};
+  if (pending.raced) run.undo = UndoCost{call.log.pages_copied, call.log.density};
+  policy_.learn(call.facts, call.decision, run, conditions());
   return true;
 }
 
@@ -418,8 +333,16 @@ void Offloader::Engine::collect_pendings() {
   for (const std::shared_ptr<PendingCall>& pending : connection_->collect()) {
     const Request& request = pending->exchange.request();
     const Reply& reply = pending->exchange.reply();
-    load_policy_.served(time_of(request.start), reply.server_seconds, moment());
-    candidates_[request.function]->account(reply, pending->raced, instance_->memory().size());
+    Candidate& candidate = *candidates_[request.function];
+    candidate.account(reply, pending->raced);
+    policy_.learn(candidate,
+                  {.start = time_of(request.start),
+                   .server_seconds = reply.server_seconds,
+                   .declined = reply.status == Status::declined,
+                   .lost = reply.status == Status::withdrawn && reply.reached_server,
+                   .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
+                   .memory_bytes = static_cast<double>(instance_->memory().size())},
+                  conditions());
   }
 }
 

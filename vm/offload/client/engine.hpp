@@ -11,7 +11,6 @@
 #include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/offloader.hpp"
 #include "vm/offload/policy/costs_file.hpp"
-#include "vm/offload/policy/load_policy.hpp"
 #include "vm/runtime/instance.hpp"
 
 namespace ferry {
@@ -38,12 +37,11 @@ class Offloader::Engine final : public Interceptor {
     Candidate& candidate;
     std::span<const Value> arguments;
     std::span<Value> results;
-    CallSize size = {};
+    CallFacts facts;
     ExpectedPages pages = {};
-    Situation situation = {};
-    Attempt attempt = {};
-    /// By its candidate's TransferEstimate.
-    bool watched = false;
+    Decision decision = {};
+    /// Set if the call is watched: whether its pages are sampled with compression.
+    std::optional<bool> watched = {};
     Journal::Log log = {};
   };
 
@@ -53,16 +51,14 @@ class Offloader::Engine final : public Interceptor {
   void detach();
 
   Plan plan(Call& call);
-  void describe(Call& call);
-  void see_link(Situation& situation) const;
-  Moment moment() const;
+  void await_connection(const Thread& thread, Time limit);
+  Conditions conditions() const;
   bool can_offload(Call& call);
-  double expect_pages(Call& call);
+  PageCounts expect_pages(Call& call);
 
   Trap run_body(Call& call);
-  Trap run_tiny(Call& call);
   Trap run_here(Call& call);
-  void note_local(Call& call, double seconds);
+  void note_local(Call& call, Time start, std::optional<UndoCost> undo = {});
   Trap transact(Call& call, Plan plan);
   Request begin(Call& call, const Plan& plan);
   Journal::Terms terms_for(Call& call, const Plan& plan, Time start) const;
@@ -79,8 +75,8 @@ class Offloader::Engine final : public Interceptor {
   std::string obstacle_;
   LearnedCosts costs_;
   /// No two devices' clocks agree to the nanosecond.
-  LoadPolicy load_policy_{static_cast<uint32_t>(Clock::now().time_since_epoch().count())};
-  Time probed_at_;
+  Policy policy_{static_cast<uint32_t>(Clock::now().time_since_epoch().count()),
+                 options_.mode == OffloadMode::always};
 
   /// Guards the next three until the candidates are installed.
   std::mutex setup_mutex_;

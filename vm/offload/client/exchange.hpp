@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "vm/offload/client/link.hpp"
-#include "vm/offload/policy/history.hpp"
+#include "vm/offload/policy/decision.hpp"
 #include "vm/offload/sync/upload.hpp"
 
 namespace ferry {

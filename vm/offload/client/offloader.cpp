@@ -34,6 +34,7 @@ Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions o
   const Address address =
       local || options_.server.empty() ? Address{} : Address::parse(options_.server);
   if (!options_.costs.empty()) costs_ = read_costs(options_.costs, sha256(as_text(module_->bytes)));
+  policy_.device_pace = costs_.device_pace;
   bool lost_pins = false;
   try {
     if (std::optional<Profile> profile = embedded_profile(*module_)) take_profile(*profile);
@@ -171,6 +172,7 @@ Report Offloader::Engine::finish() {
     }
   }
   if (!options_.costs.empty() && offloads()) {
+    costs_.device_pace = policy_.device_pace;
     try {
       write_costs(options_.costs, sha256(as_text(module_->bytes)), costs_);
     } catch (const Error& error) {

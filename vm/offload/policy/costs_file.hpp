@@ -11,7 +11,7 @@ namespace ferry {
 
 struct LearnedCosts {
   /// The time of one bytecode operation on this device.
-  double device_pace = 1e-9;
+  double device_pace = tunables::first_pace_seconds;
   std::map<uint32_t, History> functions;
 };
 

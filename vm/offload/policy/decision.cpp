@@ -6,56 +6,47 @@
 namespace ferry {
 namespace {
 
-/// In the times of a local call, so that timing one more costs at most about 3%.
-constexpr double recheck_after = 32;
-/// In bytes a second.
-constexpr double undo_bandwidth = 2e9;
-/// An undo log of this size, or this part of the memory in use, needs no promise of a gain.
-constexpr double spare_bytes = 2 << 20;
-constexpr double spare_share = 0.1;
-/// To hold more, as a log or as a result, a call that the server has not timed must promise to take
-/// this many times less.
-constexpr double doubt = 2;
-/// A call of unknown length that revisits its memory is taken to pass over it so many times.
-constexpr double usual_passes = 64;
-/// A probe of the link lasts for so long at most, and probes keep it busy for this part of the
-/// time.
-constexpr double probe_seconds = 0.1;
-constexpr double probe_share = 1.0 / 300;
+using namespace tunables;
+using Reason = Plan::Reason;
 
-/// A gain must be clear, since both times are predictions.
-bool gains(double local, double remote) { return local > std::max(remote * 1.1, shortest_offload); }
+bool gains(double local, double remote) { return local > std::max(remote * gain_factor, shortest_offload_seconds); }
 
 double spare_memory(const Situation& situation) {
   return std::max(spare_bytes, situation.memory_in_use * spare_share);
 }
 
 bool races_cheaply(const Situation& situation) {
-  return situation.undo_bytes / undo_bandwidth <= situation.forecast.longest_local / 50;
+  return situation.undo_bytes / undo_bandwidth <= situation.forecast.longest_local * cheap_share;
 }
 
 }  // namespace
 
 LinkEstimate LinkEstimate::from_round_trip(double round_trip) {
-  round_trip = std::max(round_trip, 20e-6);
-  return {round_trip, std::min(65536 / round_trip, 1e9)};
+  round_trip = std::max(round_trip, shortest_round_trip_seconds);
+  return {round_trip, std::min(window_bytes / round_trip, highest_first_bandwidth)};
 }
 
 void LinkEstimate::observe(double time, double trips, double bytes) {
   if (time <= 0) return;
   const double moving = bytes / bandwidth;
-  if (moving < trips * round_trip / 2 && bytes < 16384 * trips) {
-    // One slow trip is more often a busy processor than a changed link.
+  if (moving < trips * round_trip / 2 && bytes < small_trip_bytes * trips) {
     const double sample = std::max(time - moving, time / 2) / trips;
-    round_trip +=
-        (std::min(sample, 4 * round_trip) - round_trip) * (sample < round_trip ? 0.5 : 0.2);
+    round_trip = std::lerp(round_trip, std::min(sample, slow_trip_factor * round_trip),
+                           sample < round_trip ? quick_trip_share : slow_trip_share);
   } else {
-    bandwidth = std::sqrt(bandwidth * bytes / std::max(time - trips * round_trip, time / 4));
+    bandwidth = std::sqrt(bandwidth * bytes / std::max(time - trips * round_trip, time * transfer_share));
   }
 }
 
 double Forecast::remote(const LinkEstimate& link, double upload_bytes) const {
   return trips * link.round_trip + std::max(bytes, upload_bytes) / link.bandwidth + server;
+}
+
+Situation Situation::with_link(const LinkEstimate& estimate, bool up) const {
+  Situation changed = *this;
+  changed.link = estimate;
+  changed.connected = up;
+  return changed;
 }
 
 namespace {
@@ -76,15 +67,16 @@ Plan plan_gain(const Situation& situation, double steady, double now, double upl
   // The device sits out only a call that it has been seen not to finish in about that time. Calls
   // may get shorter with no argument to show it, and then only the server's time tells.
   const double shown = std::min(call.longest_unfinished.value_or(call.local), call.shortest_local);
-  const bool unproven = steady > 1.25 * shown;
-  if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : 6 * now)) {
-    return {Plan::Kind::race, upload_delay};
+  const bool unproven = steady > unproven_factor * shown;
+  if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : guess_factor * now)) {
+    return Plan::race(Reason::unproven_gain, upload_delay);
   }
   // The device's time may be that of a first call, which can be several times too long.
-  if (situation.unchecked_time_offloaded > recheck_after * call.local) {
-    return {.kind = Plan::Kind::race, .delay = call.local, .rechecks = true};
+  if (situation.unchecked_time_offloaded > recheck_factor * call.local) {
+    return Plan::race(Reason::recheck, call.local);
   }
-  return {Plan::Kind::offload, std::min(2 * now + 0.005, experienced ? call.local : 0.1)};
+  const double longest_wait = experienced ? call.local : guessed_wait_seconds;
+  return Plan::offload(Reason::gain, std::min(late_factor * now + late_seconds, longest_wait));
 }
 
 /// Takes the forecast's time on the server as it stands.
@@ -94,36 +86,37 @@ Plan decide_by_times(const Situation& situation) {
   const double download = situation.result_bytes / link.bandwidth;
   const double steady = call.remote(link, situation.recurring_bytes) + download;
   const double now = call.remote(link, situation.upload_bytes) + download;
-  // A race fills the mirror while the device works on, so it wastes bytes but no time. It starts
-  // once the function has run for a tenth of the time that those bytes take.
+  // A race fills the mirror while the device works on, so it wastes bytes but no time.
+  const double upload = situation.upload_bytes / link.bandwidth;
   const double upload_delay =
-      std::max(situation.upload_bytes / link.bandwidth / 10 - situation.time_spent_locally, 0.0);
-  const Plan wait_and_race{Plan::Kind::race, link.round_trip + 0.001 + upload_delay};
+      std::max(upload * upload_delay_share - situation.time_spent_locally, 0.0);
+  const Plan wait_and_race =
+      Plan::race(Reason::unknown_length, link.round_trip + head_start_seconds + upload_delay);
   if (call.basis == Forecast::Basis::none) return wait_and_race;
 
   const bool cheap_to_race = races_cheaply(situation);
   if (!situation.connected && !cheap_to_race) return {};
   if (!situation.backing_off) {
-    const double margin = situation.result_bytes > spare_memory(situation) ? doubt : 1;
+    const double margin = situation.result_bytes > spare_memory(situation) ? memory_factor : 1;
     if (gains(call.local, margin * steady)) {
       return plan_gain(situation, steady, margin * now, upload_delay);
     }
     if (gains(call.longest_local, margin * steady)) return wait_and_race;
-    Plan probe{Plan::Kind::race, upload_delay};
+    Plan probe = Plan::race(Reason::probe, upload_delay);
     probe.max_traffic = link.bandwidth * probe_seconds;
     if (!situation.result_observed && gains(call.local, now - download)) {
       probe.max_traffic += situation.upload_bytes;
       return probe;
     }
-    if (link_needs_probe(situation) && call.local > 0.001) return probe;
+    if (link_needs_probe(situation) && call.local > shortest_probed_seconds) return probe;
   }
 
   // The call should stay. If it may run far longer than expected, a cheap race insures it.
   const bool certain = call.basis == Forecast::Basis::experience && call.exact;
-  if (certain || call.longest_local < shortest_offload || !cheap_to_race) return {};
+  if (certain || call.longest_local < shortest_offload_seconds || !cheap_to_race) return {};
   // An upload that no later call can use is wasted unless this call outlasts it.
   const double recurring = situation.recurring_bytes / link.bandwidth;
-  return {Plan::Kind::race, std::max({2 * call.longest_local, wait_and_race.delay, recurring / 2})};
+  return Plan::race(Reason::overrun, std::max({overrun_factor * call.longest_local, wait_and_race.delay, recurring * overrun_upload_share}));
 }
 
 /// A call makes little headway on a crowded server, so it can wait for a coming fall at almost no
@@ -133,7 +126,7 @@ double affordable_wait(const Situation& situation, double trip) {
   const auto end = [&](double wait) {
     return wait + trip + load.duration(situation.forecast.server, wait);
   };
-  const double allowed = 1.05 * end(0);
+  const double allowed = waiting_factor * end(0);
   const double slice = load.step / 2;
   double wait = 0;
   while (wait < load.horizon() && end(wait + slice) <= allowed &&
@@ -150,7 +143,7 @@ bool worth_a_try(const Situation& situation, double busy) {
   if (situation.forecast.server_guessed) return true;
   // A narrow miss is within the forecast's error. But a crowd that tried would make it a wide one.
   const bool among_first = situation.rank * (situation.load.devices - 1.0) < situation.load.cores;
-  return among_first && gains(situation.forecast.local, 0.75 * busy);
+  return among_first && gains(situation.forecast.local, narrow_miss_share * busy);
 }
 
 }  // namespace
@@ -167,8 +160,8 @@ Plan decide(const Situation& situation) {
 
   const double trip = idle - call.server;
   if (server > call.server && !gains(call.local, trip + server)) {
-    if (worth_a_try(situation, trip + server)) return {Plan::Kind::race};
-    plan.load = Plan::Load::held_back;
+    if (worth_a_try(situation, trip + server)) return Plan::race(Reason::uncertain_load);
+    plan.reason = Reason::held_back;
     return plan;
   }
   if (!races_cheaply(situation)) return plan;
@@ -176,13 +169,12 @@ Plan decide(const Situation& situation) {
     // The gain rests on a fall, which may not come. So the device works while it waits.
     if (const double wait = affordable_wait(situation, trip); wait > 0) {
       const double earliest = plan.kind == Plan::Kind::race ? plan.delay : 0;
-      return {Plan::Kind::race, std::max(earliest, wait * (1 + situation.rank) / 2),
-              Plan::Load::waits};
+      return Plan::race(Reason::awaits_fall, std::max(earliest, wait * (1 + situation.rank) / 2));
     }
   }
   // Times on a crowded server scatter widely, so the device does not sit out a close call.
-  const bool close = situation.crowd_about && trip + 3 * server > call.local;
-  return close && plan.kind == Plan::Kind::offload ? Plan{Plan::Kind::race} : plan;
+  const bool close = situation.crowd_about && trip + scatter_factor * server > call.local;
+  return close && plan.kind == Plan::Kind::offload ? Plan::race(Reason::uncertain_load) : plan;
 }
 
 double undo_allowance(const Situation& situation, double elapsed) {
@@ -196,12 +188,20 @@ double undo_allowance(const Situation& situation, double elapsed) {
   }
   const double now = call.remote(situation.link, situation.upload_bytes) +
                      situation.result_bytes / situation.link.bandwidth;
-  return gains(call.local, call.server_guessed ? doubt * now : now) ? Plan::forever : spare;
+  return gains(call.local, call.server_guessed ? memory_factor * now : now) ? Plan::forever : spare;
 }
 
 double connection_patience(const Situation& situation) {
-  const bool needed = !situation.connected && situation.undo_bytes > spare_memory(situation);
-  return needed && races_cheaply(situation) ? situation.forecast.local / 50 : 0;
+  const bool needed = situation.undo_bytes > spare_memory(situation);
+  return needed && races_cheaply(situation) ? situation.forecast.local * cheap_share : 0;
+}
+
+bool should_yield_cores(const LinkEstimate& link, double computing_seconds) {
+  return computing_seconds > yield_after_seconds && link.round_trip < same_machine_seconds;
+}
+
+bool should_start_over(double server_seconds, double elapsed) {
+  return server_seconds > start_over_share * elapsed;
 }
 
 }  // namespace ferry

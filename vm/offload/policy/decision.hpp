@@ -1,24 +1,25 @@
 // Where a call should run: a plain function from numbers to a choice. Times are in seconds.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 
 #include "vm/offload/policy/server_load.hpp"
+#include "vm/offload/policy/tunables.hpp"
 
 namespace ferry {
 
 struct LinkEstimate {
-  double round_trip = 0.001;
-  double bandwidth = 50e6;  ///< Bytes a second.
+  double round_trip = tunables::first_round_trip_seconds;
+  double bandwidth = tunables::first_bandwidth;  ///< Bytes a second.
 
-  /// Before any transfer has been timed, a link is taken to carry 64 KiB in a round trip's time.
+  /// A guess, before any transfer has been timed.
   static LinkEstimate from_round_trip(double round_trip);
   /// Learns from `trips` round trips that moved `bytes` in `time`, the server's own work apart.
   void observe(double time, double trips, double bytes);
-  /// Whether the link is so slow that LZ4 saves more time than it takes.
-  bool wants_compression() const { return bandwidth < 30e6; }
+  bool wants_compression() const { return bandwidth < tunables::compression_bandwidth; }
 };
 
 /// What is expected of one call.
@@ -48,6 +49,8 @@ struct Forecast {
   std::optional<double> longest_unfinished = {};
   /// The least that the device may have needed for a recent call, by what the server needed.
   double shortest_local = std::numeric_limits<double>::infinity();
+  /// By the last such call that was watched on the device.
+  std::optional<size_t> pages_written = {};
 
   double remote(const LinkEstimate& link, double upload_bytes = 0) const;
 };
@@ -73,7 +76,7 @@ struct Situation {
   bool revisits_memory = false;
   /// In all of this function's calls so far.
   double time_spent_locally = 0;
-  /// The same on the server, or zero once a plan `rechecks`.
+  /// The same on the server, or zero once the device has been timed again.
   double unchecked_time_offloaded = 0;
   /// Recent attempts failed or lost.
   bool backing_off = false;
@@ -87,7 +90,8 @@ struct Situation {
   ServerLoad load = {};
   double rank = 0;
 
-  bool may_compress() const { return !connected || link.wants_compression(); }
+  /// The same call, once more is known of the link.
+  Situation with_link(const LinkEstimate& estimate, bool up = true) const;
 };
 
 struct Plan {
@@ -96,35 +100,58 @@ struct Plan {
     race,     ///< The device starts now, and the server after `delay`.
     offload,  ///< The server starts now, and the device after `delay`.
   };
-  /// What the server's load has done to the plan.
-  enum class Load : uint8_t {
-    nothing,
-    held_back,  ///< An idle server would have had the call.
-    waits,      ///< The server gets the call once its load should have fallen.
+  enum class Reason : uint8_t {
+    // To stay.
+    no_gain,
+    upload_limit,  ///< The call's memory would pass --max-upload.
+    held_back,     ///< An idle server would have had the call. It may still race, as an `overrun`.
+    // To race.
+    unknown_length,  ///< Such calls have never run, or only some of them would gain.
+    unproven_gain,   ///< The device's time is in doubt, or code or memory is not there yet.
+    recheck,         ///< The device has a head start, to be timed again.
+    probe,           ///< The link or the size of the result is in doubt.
+    overrun,         ///< The call should stay, unless it runs far longer than expected.
+    uncertain_load,  ///< The load may be more or less harmful than it seems.
+    awaits_fall,     ///< The server gets the call once its load should have fallen.
+    // To offload.
+    gain,
+    requested,  ///< By --offload always, or by a mark on the function.
   };
   static constexpr double forever = std::numeric_limits<double>::infinity();
 
+  static Plan local(Reason why) { return {Kind::local, why}; }
+  static Plan race(Reason why, double wait = 0) { return {Kind::race, why, wait}; }
+  static Plan offload(Reason why, double wait) { return {Kind::offload, why, wait}; }
+
+  /// From the start of the call.
+  double device_start() const { return kind == Kind::offload ? delay : 0; }
+  double server_start() const {
+    return kind == Kind::local ? forever : kind == Kind::race ? delay : 0;
+  }
+
   Kind kind = Kind::local;
+  Reason reason = Reason::no_gain;
   double delay = 0;
-  Load load = Load::nothing;
-  /// The device has a head start, to be timed again.
-  bool rechecks = false;
   /// A probe is called off once about so many bytes have travelled.
   double max_traffic = forever;
 };
 
-/// No call shorter than this is worth a trip or an undo log, on any link.
-inline constexpr double shortest_offload = 100e-6;
-/// For how long a measurement of the link is believed, and a crowd on the server remembered.
-inline constexpr double memory_seconds = 10;
-
 Plan decide(const Situation& situation);
+
+/// As Policy::connection_patience.
+double connection_patience(const Situation& situation);
+
+// During a race. These keep no state, so any thread may ask them.
 
 /// The bytes that the undo log of a call is worth, `elapsed` seconds after its start. Past them
 /// the call ends on the device.
 double undo_allowance(const Situation& situation, double elapsed);
 
-/// How long to wait for a first connection, without which the call's undo log is not worth keeping.
-double connection_patience(const Situation& situation);
+/// Whether a racing team should leave the cores to a server at a loopback address.
+bool should_yield_cores(const LinkEstimate& link, double computing_seconds);
+
+/// The server has declined a call, inside which the device is now running another candidate. True
+/// if the device does better to start over and offload that one.
+bool should_start_over(double server_seconds, double elapsed);
 
 }  // namespace ferry

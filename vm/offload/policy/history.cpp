@@ -4,20 +4,18 @@
 #include <cmath>
 #include <utility>
 
+#include "common/protocol/page_set.hpp"
+
 namespace ferry {
 namespace {
 
-/// How much faster than the interpreter the server is taken to be until both have been timed.
-constexpr double usual_speedup = 8;
-/// A call that the server ran this much faster than the device was expected to was a shorter call.
-constexpr double incredible_speedup = 2000;
-/// A call that has run this much longer than the last ones is another call, and not a slow run.
-constexpr double grown = 1.5;
-/// How much of a short call is forgotten with each longer one.
-constexpr double forgetting = 1.25;
+using namespace tunables;
 
-/// Small numbers stand for themselves, since a recursion's cost can double with each step.
-uint32_t magnitude(uint64_t number) { return number < 48 ? number : 48 + std::bit_width(number); }
+uint32_t magnitude(uint64_t number) {
+  return number < distinct_arguments ? number : distinct_arguments + std::bit_width(number);
+}
+
+double bytes_in(size_t pages) { return static_cast<double>(pages) * sync_page_size; }
 
 }  // namespace
 
@@ -41,9 +39,9 @@ CallSize CallSize::of(const FunctionProfile& function, const FunctionType& type,
 }
 
 void History::Kind::note_needed(double time, bool inferred) {
-  if (time <= shortest_local * forgetting) shortest_inferred = inferred;
+  if (time <= shortest_local * forgetting_factor) shortest_inferred = inferred;
   // A time of zero would never be forgotten.
-  shortest_local = shortest_local > 0 ? std::min(time, shortest_local * forgetting) : time;
+  shortest_local = shortest_local > 0 ? std::min(time, shortest_local * forgetting_factor) : time;
 }
 
 Forecast History::forecast(const CallSize& size, double device_pace) const {
@@ -59,6 +57,7 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.basis = Forecast::Basis::guess;
     call.local = call.longest_local = (pace > 0 ? pace : device_pace) * size.operations;
   }
+  if (kind != nullptr) call.pages_written = kind->pages_written;
   call.server = call.local / usual_speedup;
   call.server_guessed = kind == nullptr || kind->server.count == 0;
   if (!call.server_guessed) {
@@ -73,8 +72,9 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
   return call;
 }
 
-void History::ran_locally(const CallSize& size, double seconds) {
+void History::ran_locally(const CallSize& size, double seconds, std::optional<size_t> pages_written) {
   Kind& kind = kind_of(size);
+  if (pages_written) kind.pages_written = pages_written;
   if (!kind.timed_locally()) kind.local = {};
   kind.experienced = true;
   kind.longest_unfinished = 0;
@@ -94,7 +94,7 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
   // Times from a crowded server scatter, so one of them must not count for much.
   const bool scattered = !first && !cost.on_opencl && cost.crowd_about;
   const double time = server_seconds / size.operations;
-  kind.server.add(scattered ? std::lerp(kind.server.last(), time, 0.25) : time);
+  kind.server.add(scattered ? std::lerp(kind.server.last(), time, scattered_share) : time);
   if (kind.server.count == 2) kind.trips = kind.bytes = {};
   kind.trips.add(first ? 1 : cost.trips);
   kind.bytes.add(cost.bytes_received + (first ? 0 : cost.bytes_sent));
@@ -109,11 +109,11 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
   const double scaled = server_seconds * usual_speedup;
   if (raced_seconds > 0) {
     const double unfinished = raced_seconds / size.operations;
-    if (!kind.timed_locally() || raced_seconds > grown * expected.longest_local) {
+    if (!kind.timed_locally() || raced_seconds > grown_factor * expected.longest_local) {
       kind.longest_unfinished = std::max(kind.longest_unfinished, unfinished);
-      if (!std::exchange(kind.experienced, true) || expected.local < 1.2 * raced_seconds) {
+      if (!std::exchange(kind.experienced, true) || expected.local < unfinished_factor * raced_seconds) {
         kind.local = {};
-        kind.local.add(std::max({1.2 * raced_seconds, scaled, expected.local}) / size.operations);
+        kind.local.add(std::max({unfinished_factor * raced_seconds, scaled, expected.local}) / size.operations);
       }
     } else if (raced_seconds > expected.local) {
       kind.local.add(unfinished);
@@ -128,6 +128,85 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
 History::Kind& History::kind_of(const CallSize& size) {
   if (kinds.size() >= max_kinds && !kinds.contains(size.kind)) kinds.clear();
   return kinds[size.kind];
+}
+
+double PageCounts::lacking_bytes() const {
+  return lacking > negligible_pages ? bytes_in(lacking) : 0;
+}
+
+void TransferEstimate::describe(Situation& situation, const PageCounts& pages) const {
+  const Forecast& call = situation.forecast;
+  situation.upload_bytes = pages.lacking_bytes() * pages.density.value_or(upload_density_);
+  size_t copied = 0;
+  if (call.server_guessed) {
+    const size_t written = call.pages_written.value_or(pages.may_write);
+    situation.recurring_bytes = situation.upload_bytes * recurring_share(pages);
+    situation.result_observed = call.pages_written.has_value();
+    situation.result_bytes = bytes_in(written) * result_density_;
+    // A page that was never written needs no copy.
+    copied = std::min(written, pages.may_overwrite);
+  }
+  situation.undo_bytes = bytes_in(pages_copied_.value_or(copied));
+  situation.memory_in_use = bytes_in(pages.in_use);
+}
+
+void TransferEstimate::see(const PageCounts& pages) {
+  recurring_share_ = recurring_share(pages);
+  upload_density_ = pages.density.value_or(upload_density_);
+}
+
+void TransferEstimate::watched(size_t pages_written, size_t pages_in_use, double time) {
+  const double cost = sampling_seconds + static_cast<double>(pages_written) * watched_page_seconds +
+                      static_cast<double>(pages_in_use) * used_page_seconds;
+  // The first call often sets things up, so the second is watched too.
+  if (++calls_watched_ > 1) next_watch_ = time + cost / watching_share;
+}
+
+void TransferEstimate::raced(const UndoCost& undo) {
+  pages_copied_ = undo.pages;
+  result_density_ = undo.density.value_or(result_density_);
+}
+
+double TransferEstimate::recurring_share(const PageCounts& pages) const {
+  if (!pages.rewritten) return recurring_share_;
+  return bytes_in(*pages.rewritten) / bytes_in(std::max<size_t>(pages.lacking, 1));
+}
+
+void Backoff::see_upload(double bytes) {
+  if (bytes_in_vain_ < filling_bytes) first_upload_ = std::max(first_upload_, bytes);
+  const double sent = std::exchange(bytes_just_sent_, 0);
+  // Pages that the server had to fetch were not foreseen, and tell nothing.
+  if (sent == 0 || std::min(first_upload_, bytes) < sent / 2) return;
+  if (first_upload_ - bytes >= bytes_in_vain_ * filling_share) return;
+  // The device rewrites what it has sent, as with a camera's frames, so each race starts over.
+  setback(free_failures);
+}
+
+bool Backoff::skip() { return skips_left_ > 0 && skips_left_-- > 0; }
+
+bool Backoff::see_slowdown(double slowdown) {
+  if (slowdown * thinning_factor >= slowdown_when_tried_) return false;
+  setbacks_ = skips_left_ = 0;
+  return true;
+}
+
+void Backoff::won() {
+  setbacks_ = skips_left_ = 0;
+  bytes_in_vain_ = bytes_just_sent_ = first_upload_ = 0;
+}
+
+void Backoff::lost(double bytes_sent, double memory_size) {
+  bytes_in_vain_ += bytes_sent;
+  if (bytes_sent < filling_bytes || bytes_in_vain_ > filling_factor * memory_size) {
+    setback(free_losses);
+  } else {
+    // It may have helped the next race, which the next call will show.
+    bytes_just_sent_ += bytes_sent;
+  }
+}
+
+void Backoff::setback(uint32_t free) {
+  if (++setbacks_ > free) skips_left_ = 1U << std::min(setbacks_ - free, max_doublings);
 }
 
 }  // namespace ferry

@@ -1,10 +1,11 @@
-// What the calls of one function have cost, on the device and on the server.
+// What the calls of one function have cost, on the device and on the server, in time and in bytes.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "common/protocol/profile/profile.hpp"
@@ -52,8 +53,6 @@ struct RemoteCost {
 };
 
 struct History {
-  static constexpr size_t max_kinds = 256;
-
   /// Times are for one operation.
   struct Kind {
     Recent<3> local;
@@ -70,6 +69,7 @@ struct History {
     double shortest_local = Plan::forever;
     /// From the server's time and `shown_speedup`, and not timed.
     bool shortest_inferred = false;
+    std::optional<size_t> pages_written;
 
     void note_needed(double time, bool inferred);
 
@@ -79,7 +79,7 @@ struct History {
   /// `device_pace` is the time of an operation in other functions.
   Forecast forecast(const CallSize& size, double device_pace) const;
 
-  void ran_locally(const CallSize& size, double seconds);
+  void ran_locally(const CallSize& size, double seconds, std::optional<size_t> pages_written = {});
   /// `raced_seconds` is how long the device ran the call before it lost, or zero.
   void ran_remotely(const CallSize& size, const RemoteCost& cost, double raced_seconds,
                     double device_pace);
@@ -90,6 +90,91 @@ struct History {
 
  private:
   Kind& kind_of(const CallSize& size);
+};
+
+/// How many of the memory's pages concern one call.
+struct PageCounts {
+  /// Those that the mirror lacks, of all that the call is expected to touch.
+  size_t lacking = 0;
+  /// Those that the profile says it may write, and those of them that are lacking.
+  size_t may_write = 0;
+  size_t may_overwrite = 0;
+  /// Those that the program has ever written.
+  size_t in_use = 0;
+  /// After a watched call: the lacking pages that have been written since it began.
+  std::optional<size_t> rewritten = {};
+  /// Of a watched call: the bytes that travel for each byte of a lacking page.
+  std::optional<double> density = {};
+
+  double lacking_bytes() const;
+};
+
+/// What the undo log of a race held. The `density`, of a watched call, is that of its changes.
+struct UndoCost {
+  size_t pages = 0;
+  std::optional<double> density = {};
+};
+
+/// What a function's calls would put on the wire, learned from calls that stay on the device. So a
+/// server that cannot gain costs no traffic to find that out.
+class TransferEstimate {
+ public:
+  bool watch_due(double time) const { return time >= next_watch_; }
+  /// Fills in the situation's bytes and memory. Its forecast is set.
+  void describe(Situation& situation, const PageCounts& pages) const;
+
+  /// Keeps what the counts have measured.
+  void see(const PageCounts& pages);
+  /// The device has finished a watched call at `time`.
+  void watched(size_t pages_written, size_t pages_in_use, double time);
+  void raced(const UndoCost& undo);
+
+ private:
+  double recurring_share(const PageCounts& pages) const;
+
+  double next_watch_ = 0;
+  uint32_t calls_watched_ = 0;
+  /// The part of an upload that the program has rewritten by the next call.
+  double recurring_share_ = 1;
+  double upload_density_ = 1;
+  double result_density_ = 1;
+  /// By the last call with an undo log.
+  std::optional<size_t> pages_copied_;
+};
+
+/// Keeps a function's calls from a server on which they keep failing or losing. Past the first few
+/// setbacks in a row, it skips twice as many calls after each.
+class Backoff {
+ public:
+  // Before a call.
+
+  /// `bytes` is what the mirror lacks. It is a setback if lost races have not lessened that.
+  void see_upload(double bytes);
+  /// Whether to skip this call.
+  bool skip();
+  /// Forgives all if the server's crowd has thinned since it was last tried, and then gives true.
+  bool see_slowdown(double slowdown);
+  /// The call is meant for a server whose load slows it this many times.
+  void tried(double slowdown) { slowdown_when_tried_ = slowdown; }
+
+  // After one.
+
+  void won();
+  void declined() { setback(tunables::free_failures); }
+  void lost(double bytes_sent, double memory_size);
+
+ private:
+  void setback(uint32_t free);
+
+  uint32_t setbacks_ = 0;
+  uint32_t skips_left_ = 0;
+  double slowdown_when_tried_ = 1;
+  /// Sent in lost races since the server last won.
+  double bytes_in_vain_ = 0;
+  /// Those of them since the last call began.
+  double bytes_just_sent_ = 0;
+  /// What the mirror lacked before them.
+  double first_upload_ = 0;
 };
 
 }  // namespace ferry

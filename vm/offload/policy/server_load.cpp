@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "vm/offload/policy/tunables.hpp"
+
 namespace ferry {
-namespace {
 
-/// About how many steps back the server's `now` looks.
-constexpr double steps_in_now = 2;
-
-}  // namespace
+using namespace tunables;
 
 double ServerLoad::slowdown(double later) const {
   // From the present load to the mean in the middle of the horizon, along the slope to its end,
@@ -58,9 +56,8 @@ ServerLoad LoadShare::outlook(const ServerLoad& load, double time, double local)
   if (!held_back_) {
     return others.with_threads(-rank_ * std::min(crowd, std::max(others.now, 0.0) * load.cores));
   }
-  // While the server stays free, those ranked before have proved to be light, or are not coming.
-  const double free_horizons = std::max((time - crowded_at_) / load.horizon() - 0.5, 0.0);
-  return others.with_threads(rank_ * crowd * std::exp(-2 * free_horizons));
+  const double free_horizons = std::max((time - crowded_at_) / load.horizon() - arrival_horizons, 0.0);
+  return others.with_threads(rank_ * crowd * std::exp(-fading_rate * free_horizons));
 }
 
 ServerLoad LoadShare::of_others(const ServerLoad& load, double time) const {

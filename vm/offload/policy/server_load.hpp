@@ -7,9 +7,6 @@
 
 namespace ferry {
 
-/// From this slowdown a server counts as crowded.
-inline constexpr double crowded_slowdown = 1.5;
-
 /// The default is an idle server.
 struct ServerLoad {
   static constexpr double horizon_steps = 8;

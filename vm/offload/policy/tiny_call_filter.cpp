@@ -2,19 +2,12 @@
 
 #include <algorithm>
 
+#include "vm/offload/policy/tunables.hpp"
+
 namespace ferry {
 namespace {
 
-/// The tiny calls in a row that open a gate, and one whose box has just held a long call.
-constexpr uint32_t usual_streak = 64;
-constexpr uint32_t wary_streak = 1024;
-/// While all calls are tiny, only one period in so many begins with a whole streak, which finds
-/// rare long calls. In the others one call shows whether all have become long.
-constexpr uint32_t periods_per_streak = 16;
-/// A narrower range may be the depth of a recursion, where each step can double the cost.
-constexpr uint64_t wide_range = 64;
-/// An argument that varies so much among tiny calls is not their length, and not worth a test.
-constexpr uint64_t idle_range = 1 << 18;
+using namespace tunables;
 
 uint64_t width(const CallGate::Limit& limit) {
   if (limit.low > limit.high) return 0;
@@ -50,8 +43,7 @@ bool TinyCallFilter::note_tiny(std::span<const Value> arguments) {
   if (!gate_.shut.load(std::memory_order_relaxed) || ++streak_ < needed) return false;
   streak_ = 0;
   if (needed_ == usual_streak) ++calm_periods_;
-  // On a busy device a call that seemed long has often only lost the processor.
-  needed_ = std::max(needed_ - needed_ / 8, usual_streak);
+  needed_ = std::max(needed_ - needed_ / wariness_parts, usual_streak);
   gate_.shut = false;
   return true;
 }

@@ -1,0 +1,183 @@
+#include "vm/offload/policy/policy.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace ferry {
+
+using namespace tunables;
+using Reason = Plan::Reason;
+
+CallFacts CallFacts::of(FunctionRecord& function, std::span<const Value> arguments,
+                        std::span<const uint8_t> memory) {
+  const bool refuted = function.surprises >= refuting_surprises;
+  return {function, arguments,
+          CallSize::of(function.profile, function.type, arguments, memory, refuted)};
+}
+
+bool Policy::is_tiny(const CallFacts& call) const {
+  return call.size.exact && call.size.operations < tiny_operations && !insists(call);
+}
+
+bool Policy::insists(const CallFacts& call) const {
+  return always_ || call.function.profile.prefers_server;
+}
+
+bool Policy::is_short(const CallFacts& call) const {
+  if (is_tiny(call)) return true;
+  const Forecast expected = forecast(call);
+  return !insists(call) && expected.basis != Forecast::Basis::none &&
+         expected.longest_local < shortest_offload_seconds;
+}
+
+bool Policy::wants_watch(const CallFacts& call, double time) const {
+  const Forecast expected = forecast(call);
+  const bool unseen = expected.basis != Forecast::Basis::none && !expected.pages_written;
+  return !insists(call) && expected.server_guessed &&
+         (unseen || call.function.transfers.watch_due(time));
+}
+
+double Policy::connection_patience(const CallFacts& call, const Conditions& now) const {
+  return now.connected ? 0 : ferry::connection_patience(describe(call, now));
+}
+
+Decision Policy::plan(const CallFacts& call, const Conditions& now) {
+  FunctionRecord& function = call.function;
+  Decision decision{.plan = {}, .situation = describe(call, now)};
+  function.transfers.see(call.pages);
+  if (!always_) function.last = decision.situation;
+  if (call.pages.lacking_bytes() > now.upload_left + upload_slack_bytes) {
+    return {Plan::local(Reason::upload_limit)};
+  }
+  function.backoff.see_upload(call.pages.lacking_bytes());
+  decision.situation.backing_off = !always_ && function.backoff.skip();
+  if (insists(call) && !decision.situation.backing_off) {
+    return {Plan::offload(Reason::requested, Plan::forever)};
+  }
+  see_load(decision, function.backoff, now);
+  decision.plan = decide(decision.situation);
+  commit(decision, function, now);
+  return decision;
+}
+
+Forecast Policy::forecast(const CallFacts& call) const {
+  return call.function.history.forecast(call.size, device_pace);
+}
+
+Situation Policy::describe(const CallFacts& call, const Conditions& now) const {
+  const FunctionRecord& function = call.function;
+  Situation situation{forecast(call), now.link, now.connected, call.code_ready};
+  function.transfers.describe(situation, call.pages);
+  situation.revisits_memory =
+      function.profile.recursive || function.profile.features.loop_depth > 1;
+  situation.time_spent_locally = function.local_seconds;
+  situation.unchecked_time_offloaded = function.unchecked_seconds.value_or(0);
+  situation.link_age = now.time - std::max(now.link_measured_at, probed_at_);
+  return situation;
+}
+
+/// Fills in the situation's load, rank and crowd.
+void Policy::see_load(Decision& decision, Backoff& backoff, const Conditions& now) {
+  Situation& situation = decision.situation;
+  const Forecast& call = situation.forecast;
+  if (now.load) {
+    situation.load = share_.outlook(*now.load, now.time, call.local);
+    situation.rank = share_.rank();
+    decision.slowdown = share_.of_others(*now.load, now.time).slowdown();
+  }
+  if (decision.slowdown >= crowded_slowdown) crowded_until_ = now.time + memory_seconds;
+  situation.crowd_about = now.time < crowded_until_;
+  // A crowded server is slow to pick up a call, which is not the link's fault.
+  if (situation.crowd_about && calm_link_) {
+    situation.link.round_trip = std::min(situation.link.round_trip, calm_link_->round_trip);
+    situation.link.bandwidth = std::max(situation.link.bandwidth, calm_link_->bandwidth);
+  }
+  if (situation.connected) calm_link_ = situation.link;
+  const bool thinned = decision.slowdown && backoff.see_slowdown(*decision.slowdown);
+  if (thinned) situation.backing_off = false;
+  seen_calm_ |= now.load && !situation.crowd_about;
+  // If the server seems no use even when idle, that too may have been measured in a crowd.
+  if (thinned || (situation.crowd_about && !seen_calm_)) {
+    situation.link_outdated = call.remote(situation.link) > call.local / 1.2;
+  }
+}
+
+/// Notes what the plan means for later ones, and for judging its outcome.
+void Policy::commit(Decision& decision, FunctionRecord& function, const Conditions& now) {
+  const Situation& situation = decision.situation;
+  const Forecast& call = situation.forecast;
+  const Plan& plan = decision.plan;
+  if (plan.max_traffic != Plan::forever) probed_at_ = now.time;
+  if (plan.reason == Reason::recheck) function.unchecked_seconds.reset();
+  if (plan.kind != Plan::Kind::local && !situation.backing_off) {
+    function.backoff.tried(decision.slowdown.value_or(1));
+  }
+
+  const bool crowded = decision.slowdown >= crowded_slowdown;
+  const bool sent_at_once = plan.server_start() == 0;
+  const bool by_load = plan.reason == Reason::held_back || plan.reason == Reason::awaits_fall;
+  // Calls that would stay in any case say nothing of the device's share of the load.
+  if (sent_at_once || by_load) share_.set_held_back(plan.reason == Reason::held_back);
+  if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
+    decision.link_seconds = call.remote(situation.link) - call.server;
+  }
+  if (now.load && (by_load || (crowded && call.local > shortest_followed_seconds))) {
+    decision.following =
+        std::min(now.load->horizon() + call.longest_local, longest_following_seconds);
+  }
+}
+
+bool Policy::learn(const CallFacts& call, const LocalRun& run) {
+  FunctionRecord& function = call.function;
+  if (is_tiny(call)) {
+    function.surprises = run.seconds < telling_seconds ? 0 : function.surprises + 1;
+    return function.tiny_calls.note_tiny(call.arguments);
+  }
+  function.local_seconds += run.seconds;
+  if (always_) return false;
+  function.history.ran_locally(call.size, run.seconds, run.pages_written);
+  if (run.undo) function.transfers.raced(*run.undo);
+  if (run.pages_written) {
+    function.transfers.watched(*run.pages_written, call.pages.in_use, run.start + run.seconds);
+  }
+  if (run.seconds >= shortest_offload_seconds) function.last.forecast = forecast(call);
+  if (call.size.exact && run.seconds >= telling_seconds) {
+    device_pace = std::lerp(device_pace, run.seconds / call.size.operations, pace_share);
+  }
+  if (run.seconds >= long_seconds) function.tiny_calls.note_long(call.arguments);
+  return run.seconds < tiny_seconds && !insists(call) &&
+         function.tiny_calls.note_tiny(call.arguments);
+}
+
+void Policy::learn(const CallFacts& call, const Decision& decision, RemoteRun run,
+                   const Conditions& now) {
+  FunctionRecord& function = call.function;
+  if (always_) return;
+  const double seconds = now.time - run.start;
+  if (function.unchecked_seconds) *function.unchecked_seconds += seconds;
+  function.backoff.won();
+  if (run.undo) function.transfers.raced(*run.undo);
+  function.tiny_calls.note_long(call.arguments);
+
+  RemoteCost& cost = run.cost;
+  // The server's own time leaves out how long the call waited for a core.
+  if (decision.link_seconds) {
+    cost.server_seconds = std::max(cost.server_seconds, seconds - *decision.link_seconds);
+  }
+  const double at_end =
+      now.load ? share_.of_others(*now.load, now.time).slowdown() : decision.slowdown.value_or(1);
+  cost.slowdown = std::midpoint(decision.slowdown.value_or(at_end), at_end);
+  cost.crowd_about = now.time < crowded_until_ || cost.slowdown >= crowded_slowdown;
+  function.history.ran_remotely(call.size, cost, run.raced_seconds, device_pace);
+  function.last.forecast = forecast(call);
+}
+
+void Policy::learn(FunctionRecord& function, const EndedExchange& exchange, const Conditions& now) {
+  if (now.load) {
+    share_.served(*now.load, exchange.start + exchange.server_seconds, exchange.server_seconds);
+  }
+  if (exchange.declined) function.backoff.declined();
+  if (exchange.lost) function.backoff.lost(exchange.bytes_sent, exchange.memory_bytes);
+}
+
+}  // namespace ferry

@@ -1,0 +1,143 @@
+// Plans each call, and learns from what became of it. Numbers go in and a choice comes out: there
+// is no socket, clock or lock, so a simulation drives it as the engine does. Times are in seconds,
+// by any steady clock.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "vm/offload/policy/history.hpp"
+#include "vm/offload/policy/tiny_call_filter.hpp"
+
+namespace ferry {
+
+/// All that the device has learned about one function.
+struct FunctionRecord {
+  FunctionRecord(const FunctionProfile& function, const FunctionType& function_type, CallGate& gate)
+      : profile(function), type(function_type), tiny_calls(gate, function_type) {}
+
+  const FunctionProfile& profile;
+  const FunctionType& type;
+  TinyCallFilter tiny_calls;
+  History history;
+  TransferEstimate transfers;
+  Backoff backoff;
+  /// How many calls in a row were long, although the profile called them tiny.
+  uint32_t surprises = 0;
+  /// Of all its calls on the device but the tiny ones.
+  double local_seconds = 0;
+  /// The time of its offloaded calls, until the device has been timed again.
+  std::optional<double> unchecked_seconds = 0;
+  /// The last call that was worth a decision, for the report.
+  Situation last;
+};
+
+/// What is known of a call before it runs.
+struct CallFacts {
+  static CallFacts of(FunctionRecord& function, std::span<const Value> arguments,
+                      std::span<const uint8_t> memory);
+
+  FunctionRecord& function;
+  std::span<const Value> arguments;
+  CallSize size;
+  /// These are needed only for a plan.
+  PageCounts pages = {};
+  bool code_ready = true;
+};
+
+/// What is known of the link and the server at one moment.
+struct Conditions {
+  double time = 0;
+  std::optional<ServerLoad> load = {};
+  LinkEstimate link = {};
+  double link_measured_at = 0;
+  bool connected = true;
+  /// The bytes that --max-upload still allows.
+  double upload_left = Plan::forever;
+
+  bool may_compress() const { return !connected || link.wants_compression(); }
+};
+
+/// A plan, and what it rested on.
+struct Decision {
+  Plan plan;
+  Situation situation = {};
+  /// For how long the device should ask for each new forecast of the load.
+  double following = 0;
+  /// By the load of others when the call began.
+  std::optional<double> slowdown = {};
+  /// What the link should take, if all further delay is a crowded server's.
+  std::optional<double> link_seconds = {};
+};
+
+/// A call that the device has finished.
+struct LocalRun {
+  double start = 0;
+  double seconds = 0;
+  /// Set if the call was watched.
+  std::optional<size_t> pages_written = {};
+  /// Set if it was raced.
+  std::optional<UndoCost> undo = {};
+};
+
+/// A call whose result the server has given.
+struct RemoteRun {
+  double start = 0;
+  RemoteCost cost;
+  /// For how long the device ran the call before it lost, and with what log.
+  double raced_seconds = 0;
+  std::optional<UndoCost> undo = {};
+};
+
+/// The server's part in a call, whichever side finished it. It may end after the call does.
+struct EndedExchange {
+  double start = 0;
+  double server_seconds = 0;
+  /// The server could not complete the call, or the device finished it first.
+  bool declined = false;
+  bool lost = false;
+  double bytes_sent = 0;
+  double memory_bytes = 0;
+};
+
+/// One for each instance, and for one thread. The questions are in the order of a call.
+class Policy {
+ public:
+  /// With `always`, every call is offloaded and nothing is learned.
+  explicit Policy(uint32_t seed, bool always = false) : always_(always), share_(seed) {}
+
+  /// Whether the call stays on any link, so that it needs no plan.
+  bool is_short(const CallFacts& call) const;
+  /// Whether the user wants it on the server, so that it waits for a connection.
+  bool insists(const CallFacts& call) const;
+  /// Whether to watch which pages it writes, and to sample how well they compress.
+  bool wants_watch(const CallFacts& call, double time) const;
+  /// How long to wait for a first connection, without which its undo log is not worth keeping.
+  double connection_patience(const CallFacts& call, const Conditions& now) const;
+  Decision plan(const CallFacts& call, const Conditions& now);
+
+  /// True if the function's gate has been opened. It must be shut after `tunables::gate_seconds`.
+  bool learn(const CallFacts& call, const LocalRun& run);
+  void learn(const CallFacts& call, const Decision& decision, RemoteRun run, const Conditions& now);
+  void learn(FunctionRecord& function, const EndedExchange& exchange, const Conditions& now);
+
+  /// The time of one bytecode operation on this device.
+  double device_pace = tunables::first_pace_seconds;
+
+ private:
+  bool is_tiny(const CallFacts& call) const;
+  Forecast forecast(const CallFacts& call) const;
+  Situation describe(const CallFacts& call, const Conditions& now) const;
+  void see_load(Decision& decision, Backoff& backoff, const Conditions& now);
+  void commit(Decision& decision, FunctionRecord& function, const Conditions& now);
+
+  bool always_;
+  LoadShare share_;
+  double probed_at_ = 0;
+  /// The link at its best since the server last became crowded.
+  std::optional<LinkEstimate> calm_link_;
+  double crowded_until_ = 0;
+  bool seen_calm_ = false;
+};
+
+}  // namespace ferry

@@ -1,0 +1,183 @@
+// Every number by which the policy is tuned. Times are in seconds and sizes in bytes. A `factor`
+// multiplies, and a `share` is a part of one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ferry::tunables {
+
+// Whether a call gains.
+
+/// No shorter call is worth a trip or an undo log, on any link.
+constexpr double shortest_offload_seconds = 100e-6;
+/// A gain must be this clear, since both times are predictions.
+constexpr double gain_factor = 1.1;
+/// The device sits out a call that it has never run only for a gain this much clearer.
+constexpr double guess_factor = 6;
+/// It sits out no call that takes the server this much longer than the device is known to need.
+constexpr double unproven_factor = 1.25;
+/// The device is timed again after offloads of so many local calls' time, which costs about 3%.
+constexpr double recheck_factor = 32;
+
+// When the second side starts.
+
+/// The device joins an offload after this many times its expected time, and this much for jitter.
+constexpr double late_factor = 2;
+constexpr double late_seconds = 5e-3;
+/// The longest that it waits if its own time is a guess.
+constexpr double guessed_wait_seconds = 0.1;
+/// A call of unknown length must outlast a round trip by this much before the server hears of it.
+constexpr double head_start_seconds = 1e-3;
+/// An upload begins once the function has run for this share of the time that it will take.
+constexpr double upload_delay_share = 0.1;
+/// A call that should stay is raced once it has run this much longer than any recent one.
+constexpr double overrun_factor = 2;
+/// It must also have outlasted this share of an upload that no later call can use.
+constexpr double overrun_upload_share = 0.5;
+
+// Memory.
+
+/// Bytes a second at which an undo log is written.
+constexpr double undo_bandwidth = 2e9;
+/// A race is cheap if its log, or a wait for the connection, takes this share of the call's time.
+constexpr double cheap_share = 0.02;
+/// An undo log of this size, or this share of the memory in use, needs no promise of a gain.
+constexpr double spare_bytes = 2 << 20;
+constexpr double spare_share = 0.1;
+/// To hold more, as a log or as a result, an untimed call must promise a gain this much clearer.
+constexpr double memory_factor = 2;
+/// A call of unknown length that revisits its memory is taken to pass over it so many times.
+constexpr double usual_passes = 64;
+/// So few dirty pages mostly hold a few changed bytes, which experience accounts for.
+constexpr size_t negligible_pages = 4;
+/// Dirty pages are an upper bound, so an upload may try although it passes --max-upload by this.
+constexpr double upload_slack_bytes = 64 << 10;
+/// Watching a call costs a first write to each page, a look at each page in use, and two samples.
+constexpr double watched_page_seconds = 0.3e-6;
+constexpr double used_page_seconds = 2e-9;
+constexpr double sampling_seconds = 50e-6;
+/// It may take this share of the program's time.
+constexpr double watching_share = 0.005;
+
+// The link.
+
+/// Before the server answers, it is taken to be on a LAN. The bandwidth is in bytes a second.
+constexpr double first_round_trip_seconds = 1e-3;
+constexpr double first_bandwidth = 50e6;
+/// Before a transfer is timed, a round trip is taken to carry one TCP window, up to this bandwidth.
+constexpr double window_bytes = 64 << 10;
+constexpr double highest_first_bandwidth = 1e9;
+/// Not even loopback is quicker.
+constexpr double shortest_round_trip_seconds = 20e-6;
+/// A trip that carries less measures the latency, and one that carries more the bandwidth.
+constexpr double small_trip_bytes = 16 << 10;
+/// The weights of a quicker and a slower trip. A slow one is more often a busy processor.
+constexpr double quick_trip_share = 0.5;
+constexpr double slow_trip_share = 0.2;
+/// For the same reason a trip counts as at most this many times the estimate.
+constexpr double slow_trip_factor = 4;
+/// However long the latency is thought to be, the bytes took at least this share of a transfer.
+constexpr double transfer_share = 0.25;
+/// Below this bandwidth LZ4 saves more time than it takes.
+constexpr double compression_bandwidth = 30e6;
+/// For how long a measurement of the link is believed, and a crowd on the server remembered.
+constexpr double memory_seconds = 10;
+/// A probe lasts for so long at most, and probes keep the link busy for this share of the time.
+constexpr double probe_seconds = 0.1;
+constexpr double probe_share = 1.0 / 300;
+/// A shorter call would be over before its probe had left.
+constexpr double shortest_probed_seconds = 1e-3;
+
+// Learning the lengths of calls.
+
+/// The time of a bytecode operation until one is measured, and the weight of each measurement.
+constexpr double first_pace_seconds = 1e-9;
+constexpr double pace_share = 0.25;
+/// The time of a shorter first call is mostly that of preparing its code.
+constexpr double telling_seconds = 2e-3;
+/// How much faster than the device the server is taken to be until both have been timed.
+constexpr double usual_speedup = 8;
+/// A call that the server ran this much faster than the device was expected to was a shorter call.
+constexpr double incredible_speedup = 2000;
+/// A call that has run this much longer than the last ones is another call, and not a slow run.
+constexpr double grown_factor = 1.5;
+/// A call that lost a race is taken to need this much longer than it ran.
+constexpr double unfinished_factor = 1.2;
+/// How much of a short call is forgotten with each longer one.
+constexpr double forgetting_factor = 1.25;
+/// Each smaller argument makes a kind of its own, since a recursion's cost can double with it.
+constexpr uint64_t distinct_arguments = 48;
+/// A function's kinds of call are forgotten when there are so many, which bounds their memory.
+constexpr size_t max_kinds = 256;
+
+// Backing off.
+
+/// So many races in a row may be lost by chance, and so many failures be accidents.
+constexpr uint32_t free_losses = 3;
+constexpr uint32_t free_failures = 1;
+/// Each further setback doubles the calls that are skipped, at most so many times.
+constexpr uint32_t max_doublings = 8;
+/// A race that sent less did nothing to fill the mirror.
+constexpr double filling_bytes = 8 << 10;
+/// Races fill it while this share of what they send stays sent, up to this many times the memory.
+constexpr double filling_share = 0.25;
+constexpr double filling_factor = 2;
+
+// The server's load.
+
+/// From this slowdown a server counts as crowded. A crowd has thinned when that falls by a factor.
+constexpr double crowded_slowdown = 1.5;
+constexpr double thinning_factor = 1.25;
+/// Times on a crowded server scatter by this factor, and so one of them has only this weight.
+constexpr double scatter_factor = 3;
+constexpr double scattered_share = 0.25;
+/// A forecast may overstate a call's time, which may then be only this share of it.
+constexpr double narrow_miss_share = 0.75;
+/// A call waits for a fall in the load while that makes it at most this much longer.
+constexpr double waiting_factor = 1.05;
+/// Only so long a call makes the device ask for forecasts, and for so long at most.
+constexpr double shortest_followed_seconds = 500e-6;
+constexpr double longest_following_seconds = 600;
+/// About how many steps back the server's present load looks.
+constexpr double steps_in_now = 2;
+/// Once a server has been free for so many horizons, the devices ranked before this one fade at
+/// this rate for each horizon. They have proved to be light, or are not coming.
+constexpr double arrival_horizons = 0.5;
+constexpr double fading_rate = 2;
+
+// During a race.
+
+/// A server on the device's machine answers this quickly. A tunnel to another one does not.
+constexpr double same_machine_seconds = 0.8e-3;
+/// Once such a server has computed for so long, a racing team only takes its cores away.
+constexpr double yield_after_seconds = 5e-3;
+/// A server that worked for this share of a race before it met a host call had got far.
+constexpr double start_over_share = 0.25;
+
+// Tiny calls.
+
+/// Calls below either are not worth even a decision.
+constexpr double tiny_operations = 4000;
+constexpr double tiny_seconds = 30e-6;
+/// A call of this length should not have passed a gate.
+constexpr double long_seconds = 500e-6;
+/// So many telling calls in a row show that a formula that calls them tiny is wrong.
+constexpr uint32_t refuting_surprises = 2;
+/// An open gate is shut after so long, so that its function's calls are sampled anew.
+constexpr double gate_seconds = 20e-3;
+/// The tiny calls in a row that open a gate, and one whose box has just held a long call.
+constexpr uint32_t usual_streak = 64;
+constexpr uint32_t wary_streak = 1024;
+/// The second shrinks by one part in so many with each opening, since on a busy device a call that
+/// seemed long has often only lost the processor.
+constexpr uint32_t wariness_parts = 8;
+/// While all calls are tiny, only one period in so many begins with a whole streak, which finds
+/// rare long calls. In the others one call shows whether all have become long.
+constexpr uint32_t periods_per_streak = 16;
+/// A narrower range of arguments may be a recursion's depth, where each step can double the cost.
+constexpr uint64_t wide_range = 64;
+/// An argument that varies so much among tiny calls is not their length, and not worth a test.
+constexpr uint64_t idle_range = 1 << 18;
+
+}  // namespace ferry::tunables
