@@ -1,5 +1,5 @@
 // The order in which a device tries a cluster's nodes.
-#include "vm/offload/policy/failover_list.hpp"
+#include "vm/offload/client/failover_list.hpp"
 
 #include <gmock/gmock.h>
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "common/protocol/wire.pb.h"
-#include "vm/offload/policy/load_cache.hpp"
+#include "vm/offload/client/load_cache.hpp"
 #include "vm/offload/policy/policy.hpp"
 
 namespace ferry {
@@ -99,7 +99,8 @@ TEST(PolicyWithLoad, ABackOffEndsWithTheCrowdThatCausedIt) {
   Device device(0.01);
   EXPECT_EQ(device.plan(1, 7), Kind::race);
   for (int race = 0; race < 10; ++race) {
-    device.policy.learn(device.function, {.lost = true, .bytes_sent = 100, .memory_bytes = 1e6}, {});
+    device.policy.learn(device.function, {.lost = true, .bytes_sent = 100, .memory_bytes = 1e6},
+                        {});
   }
   EXPECT_EQ(device.plan(2, 7), Kind::local);
   EXPECT_EQ(device.plan(3, 5), Kind::race);

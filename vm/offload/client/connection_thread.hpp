@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "vm/offload/client/exchange.hpp"
-#include "vm/offload/policy/failover_list.hpp"
+#include "vm/offload/client/failover_list.hpp"
 #include "vm/runtime/call_gate.hpp"
 
 namespace ferry {

@@ -14,10 +14,10 @@
 #include "common/protocol/tls.hpp"
 #include "common/protocol/wire.hpp"
 #include "vm/include/ferry/options.hpp"
+#include "vm/offload/client/load_cache.hpp"
 #include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/report.hpp"
 #include "vm/offload/policy/decision.hpp"
-#include "vm/offload/policy/load_cache.hpp"
 
 namespace ferry {
 

@@ -1,4 +1,4 @@
-#include "vm/offload/policy/failover_list.hpp"
+#include "vm/offload/client/failover_list.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "vm/offload/policy/load_cache.hpp"
+#include "vm/offload/client/load_cache.hpp"
 
 #include <algorithm>
 
