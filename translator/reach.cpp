@@ -6,6 +6,7 @@
 
 #include "common/wasm/initial_state.hpp"
 #include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/opcode_sets.hpp"
 #include "translator/stream_code.hpp"
 
 namespace ferry {
@@ -18,11 +19,9 @@ constexpr size_t scan_limit = 200'000'000;
 constexpr size_t name_cost = 100;
 
 bool changes_tables(const Module& module) {
-  constexpr Opcode changing[] = {Opcode::table_set, Opcode::table_grow, Opcode::table_fill,
-                                 Opcode::table_copy, Opcode::table_init};
   for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
     for (InstructionReader reader(module, index); !reader.at_end();) {
-      if (std::ranges::count(changing, reader.next().opcode) != 0) return true;
+      if (info(reader.next().opcode).has(OpcodeFlags::changes_tables)) return true;
     }
   }
   return false;
@@ -103,9 +102,18 @@ class Search {
   }
 
   void visit(const ir::Function& function, const ir::Node& node) {
-    if (node.is(Opcode::table_get) || node.is(Opcode::table_size)) read_tables();
-    if (node.is(Opcode::call_indirect)) add_indirect(node.table, node.index);
-    if (!node.is(Opcode::call) || node.index == dead_end) return;
+    switch (as_call(node.opcode)) {
+      case CallOpcode::call:
+        return add_direct(function, node);
+      case CallOpcode::call_indirect:
+        return add_indirect(node.table, node.index);
+      case CallOpcode::other:
+        if (node.is(Opcode::table_get) || node.is(Opcode::table_size)) read_tables();
+    }
+  }
+
+  void add_direct(const ir::Function& function, const ir::Node& node) {
+    if (node.index == dead_end) return;
     const auto import = omp::import_of(module_, node.index);
     if (!import) return add_named(node.index);
     Arguments arguments;

@@ -23,13 +23,7 @@ constexpr uint32_t original = UINT32_MAX;
 /// The atom for the number of the original's iteration.
 constexpr NodeId iteration = UINT32_MAX;
 
-bool commutes(Opcode opcode) {
-  const std::string_view text = info(opcode).text;
-  return std::ranges::any_of(std::array{".add", ".mul", ".and", ".or", ".xor", ".eq", ".ne"},
-                             [&](const char* name) { return text.ends_with(name); });
-}
-
-bool is_store(const Node& node) { return node.is_access() && info(node.opcode).is_store(); }
+bool is_store(const Node& node) { return node.has(OpcodeFlags::stores); }
 
 class Roller {
  public:
@@ -277,7 +271,7 @@ class Roller {
       if (!found) return std::nullopt;
       operands.push_back(std::move(*found));
     }
-    if (commutes(node.opcode)) std::ranges::sort(operands);
+    if (node.has(OpcodeFlags::commutes)) std::ranges::sort(operands);
     uint64_t offset = node.offset;
     if (in_stream_.contains(id)) {
       operands[0].add({.constant = std::exchange(offset, UINT64_MAX)}, 1).narrow();

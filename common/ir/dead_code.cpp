@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <string_view>
 
 #include "common/ir/ir.hpp"
 
@@ -81,23 +80,13 @@ std::vector<bool> find_needed(const Function& function) {
 
 }  // namespace
 
-bool is_effect(const Node& node) {
-  if (node.kind != Kind::operation) return false;
-  const std::string_view text = info(node.opcode).text;
-  for (const char* family : {"call", "global.", "memory.", "data.", "table.", "elem."}) {
-    if (text.starts_with(family)) return true;
-  }
-  return false;
-}
+bool is_effect(const Node& node) { return node.has(OpcodeFlags::effect); }
 
 bool is_pure(const Function& function, const Node& node) {
-  if (node.kind != Kind::operation || node.is_access() || is_effect(node)) return false;
-  const std::string_view text = info(node.opcode).text;
-  if (text.ends_with(".div_u") && function.constant(node.operands[1]).value_or(0) != 0) return true;
-  for (const char* trapping : {".div_", ".rem_", ".trunc_f"}) {
-    if (text.find(trapping) != std::string_view::npos) return false;
+  if (node.is(Opcode::i32_div_u) || node.is(Opcode::i64_div_u)) {
+    return function.constant(node.operands[1]).value_or(0) != 0;
   }
-  return true;
+  return node.kind == Kind::operation && !node.has(OpcodeFlags::effect | OpcodeFlags::may_trap);
 }
 
 std::vector<bool> find_dead_ends(const Function& function) {

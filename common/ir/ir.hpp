@@ -43,9 +43,11 @@ struct Node {
   std::vector<NodeId> operands = {};
 
   bool is(Opcode other) const { return kind == Kind::operation && opcode == other; }
-  bool is_call() const { return is(Opcode::call) || is(Opcode::call_indirect); }
+  /// Whether it is an operation with any of these flags.
+  bool has(OpcodeFlags flags) const { return kind == Kind::operation && info(opcode).has(flags); }
+  bool is_call() const { return has(OpcodeFlags::calls); }
   /// A load or a store. The first operand is the address.
-  bool is_access() const { return kind == Kind::operation && info(opcode).access_size != 0; }
+  bool is_access() const { return has(OpcodeFlags::loads | OpcodeFlags::stores); }
 };
 
 struct Edge {

@@ -23,7 +23,7 @@ class LoopAssignments {
         variables_.push_back(*variable);
       } else if (next.opcode == Opcode::loop) {
         open.push_back(&(loops_[next.position] = {variables_.size(), 0}));
-      } else if (next.opcode == Opcode::block || next.opcode == Opcode::if_) {
+      } else if (info(next.opcode).has(OpcodeFlags::opens_block)) {
         open.push_back(nullptr);
       } else if (next.opcode == Opcode::end) {
         if (open.back() != nullptr) open.back()->end = variables_.size();

@@ -274,13 +274,10 @@ class Decoder {
   std::pair<ConstantExpression, ValueType> constant_of(const Instruction& instruction) const {
     using Kind = ConstantExpression::Kind;
     const uint32_t index = instruction.index;
+    if (const OpcodeInfo& about = info(instruction.opcode); about.has(OpcodeFlags::constant)) {
+      return {{Kind::value, 0, instruction.constant}, about.result};
+    }
     switch (instruction.opcode) {
-      case Opcode::i32_const:
-      case Opcode::i64_const:
-      case Opcode::f32_const:
-      case Opcode::f64_const:
-      case Opcode::v128_const:
-        return {{Kind::value, 0, instruction.constant}, info(instruction.opcode).result};
       case Opcode::ref_null:
         return {{}, instruction.type};
       case Opcode::ref_func:

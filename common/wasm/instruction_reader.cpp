@@ -25,6 +25,20 @@ constexpr auto opcode_by_encoding = [] {
   return table;
 }();
 
+/// Catches a row that lacks the flag which its other columns call for.
+constexpr bool flags_agree(const OpcodeInfo& row) {
+  using enum OpcodeFlags;
+  const Immediate immediate = row.immediate;
+  const bool names_label = immediate == Immediate::label || immediate == Immediate::label_table;
+  const bool names_callee = immediate == Immediate::type_and_table ||
+                            (immediate == Immediate::function && row.result != ValueType::funcref);
+  return row.has(opens_block) == (immediate == Immediate::block_type) &&
+         row.has(loads | stores) == (row.access_size != 0) && (row.has(branches) || !names_label) &&
+         (row.has(calls) || !names_callee) &&
+         (row.has(no_fixed_type | uses_instance | stores) || row.result != ValueType::none);
+}
+static_assert(std::ranges::all_of(opcode_table, flags_agree));
+
 /// Lets a block with one result have a span that outlives the reader.
 constexpr ValueType single_results[] = {ValueType::i32,      ValueType::i64,  ValueType::f32,
                                         ValueType::f64,      ValueType::v128, ValueType::funcref,
@@ -163,6 +177,16 @@ Instruction InstructionReader::next() {
       break;
   }
   return instruction;
+}
+
+Instruction InstructionReader::skip_to_end_of_block() {
+  for (uint32_t open = 0;;) {
+    const Instruction instruction = next();
+    const OpcodeInfo& about = info(instruction.opcode);
+    if (open == 0 && about.has(OpcodeFlags::ends_block)) return instruction;
+    if (about.has(OpcodeFlags::opens_block)) ++open;
+    if (instruction.opcode == Opcode::end) --open;
+  }
 }
 
 }  // namespace ferry

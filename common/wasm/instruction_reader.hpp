@@ -47,6 +47,8 @@ class InstructionReader {
   /// Of the next instruction, in the module.
   uint32_t position() const { return input_.position(); }
   Instruction next();
+  /// Passes over code that cannot be reached, and returns the `else` or `end` that follows it.
+  Instruction skip_to_end_of_block();
 
  private:
   Opcode read_opcode();

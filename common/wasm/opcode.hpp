@@ -51,6 +51,35 @@ enum class Immediate : uint8_t {
   v128,
 };
 
+/// What an opcode does. Code that treats several opcodes alike asks for a flag, and keeps no list.
+enum class OpcodeFlags : uint32_t {
+  none = 0,
+  opens_block = 1 << 0,     ///< A later `end` matches it.
+  ends_block = 1 << 1,      ///< It ends a block, or one arm of it.
+  branches = 1 << 2,        ///< It may jump within the function.
+  ends_flow = 1 << 3,       ///< The rest of its block cannot be reached.
+  calls = 1 << 4,           ///< It runs another function, which may do anything.
+  contextual = 1 << 5,      ///< Its type is not in the table. Control flow and calls imply this.
+  uses_instance = 1 << 6,   ///< It uses a global, a table, a segment, or memory as a whole.
+  changes_tables = 1 << 7,  ///< An indirect call may find another callee after it.
+  writes_range = 1 << 8,    ///< It writes memory from its first operand on, for its third in bytes.
+  loads = 1 << 9,           ///< It reads `access_size` bytes at its first operand and its offset.
+  stores = 1 << 10,         ///< It writes such bytes.
+  may_trap = 1 << 11,
+  constant = 1 << 12,  ///< It pushes its immediate.
+  compares = 1 << 13,  ///< It tests one scalar or two, and gives zero or one.
+  commutes = 1 << 14,  ///< Its two operands may be swapped.
+  divides = 1 << 15,   ///< It is a division, a remainder or a square root, all of which are slow.
+
+  control = opens_block | ends_block | branches | ends_flow | calls,
+  no_fixed_type = control | contextual,
+  effect = calls | uses_instance,
+};
+
+constexpr OpcodeFlags operator|(OpcodeFlags left, OpcodeFlags right) {
+  return static_cast<OpcodeFlags>(static_cast<uint32_t>(left) | static_cast<uint32_t>(right));
+}
+
 struct OpcodeInfo {
   const char* text;
   uint8_t prefix;
@@ -59,28 +88,39 @@ struct OpcodeInfo {
   ValueType result;
   std::array<ValueType, 3> operands;  ///< In the order pushed, then `none`.
   uint8_t access_size;
+  OpcodeFlags flags;
 
   constexpr size_t operand_count() const {
     size_t count = 0;
     while (count < operands.size() && operands[count] != ValueType::none) ++count;
     return count;
   }
-  constexpr bool is_load() const { return access_size != 0 && result != ValueType::none; }
-  constexpr bool is_store() const { return access_size != 0 && result == ValueType::none; }
+  /// Whether it has any of `wanted`.
+  constexpr bool has(OpcodeFlags wanted) const {
+    return (static_cast<uint32_t>(flags) & static_cast<uint32_t>(wanted)) != 0;
+  }
+  constexpr bool is_load() const { return has(OpcodeFlags::loads); }
+  constexpr bool is_store() const { return has(OpcodeFlags::stores); }
   constexpr bool is_simd() const { return prefix == 0xfd; }
 };
 
+/// A scope in which the rows can name their flags briefly.
+namespace opcode_rows {
+using enum OpcodeFlags;
 inline constexpr OpcodeInfo opcode_table[] = {
-#define FERRY_OPCODE(identifier, prefix, code, text, immediate, result, a, b, c, access) \
-  {text,                                                                                 \
-   prefix,                                                                               \
-   code,                                                                                 \
-   Immediate::immediate,                                                                 \
-   ValueType::result,                                                                    \
-   {ValueType::a, ValueType::b, ValueType::c},                                           \
-   access},
+#define FERRY_OPCODE(identifier, prefix, code, text, immediate, result, a, b, c, access, flags) \
+  {text,                                                                                        \
+   prefix,                                                                                      \
+   code,                                                                                        \
+   Immediate::immediate,                                                                        \
+   ValueType::result,                                                                           \
+   {ValueType::a, ValueType::b, ValueType::c},                                                  \
+   access,                                                                                      \
+   flags},
 #include "common/wasm/opcodes.def"
 };
+}  // namespace opcode_rows
+using opcode_rows::opcode_table;
 
 inline constexpr size_t opcode_count = std::size(opcode_table);
 
@@ -89,6 +129,8 @@ constexpr const OpcodeInfo& info(Opcode opcode) {
 }
 
 /// Whether `operands` and `result` give the opcode's whole type, whatever its context.
-constexpr bool has_fixed_type(Opcode opcode) { return opcode >= Opcode::ref_func; }
+constexpr bool has_fixed_type(Opcode opcode) {
+  return !info(opcode).has(OpcodeFlags::no_fixed_type);
+}
 
 }  // namespace ferry

@@ -5,6 +5,7 @@
 
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/limits.hpp"
+#include "common/wasm/opcode_sets.hpp"
 #include "common/wasm/refusal.hpp"
 
 namespace ferry {
@@ -220,8 +221,18 @@ class Validator {
           check_lane(lane, 32);
         }
         return;
-      default:
-        return;
+      case Immediate::none:
+      case Immediate::block_type:
+      case Immediate::label:
+      case Immediate::label_table:
+      case Immediate::value_types:
+      case Immediate::reference_type:
+      case Immediate::i32:
+      case Immediate::i64:
+      case Immediate::f32:
+      case Immediate::f64:
+      case Immediate::v128:
+        return;  // The reader checks these, and check_types the labels.
     }
   }
 
@@ -273,76 +284,78 @@ class Validator {
 
   void check_types(const Instruction& instruction) {
     const uint32_t index = instruction.index;
-    switch (opcode_) {
-      case Opcode::unreachable:
+    switch (as_contextual(opcode_)) {
+      case ContextualOpcode::nop:
+        return;
+      case ContextualOpcode::unreachable:
         return end_of_flow();
-      case Opcode::if_:
+      case ContextualOpcode::if_:
         pop(ValueType::i32);
         [[fallthrough]];
-      case Opcode::block:
-      case Opcode::loop:
+      case ContextualOpcode::block:
+      case ContextualOpcode::loop:
         pop(instruction.block.parameters);
         return open(opcode_, instruction.block);
-      case Opcode::else_:
+      case ContextualOpcode::else_:
         if (blocks_.back().opcode != Opcode::if_) reject("no if is open");
         return open(Opcode::else_, close().type);
-      case Opcode::end:
+      case ContextualOpcode::end:
         return check_end();
-      case Opcode::br:
+      case ContextualOpcode::br:
         pop(label_types(index));
         return end_of_flow();
-      case Opcode::br_if:
+      case ContextualOpcode::br_if:
         pop(ValueType::i32);
         pop(label_types(index));
         return push(label_types(index));
-      case Opcode::br_table:
+      case ContextualOpcode::br_table:
         return check_branch_table(instruction);
-      case Opcode::return_:
+      case ContextualOpcode::return_:
         pop(blocks_.front().type.results);
         return end_of_flow();
-      case Opcode::call:
+      case ContextualOpcode::call:
         return check_call(module_.type_of(index));
-      case Opcode::call_indirect:
+      case ContextualOpcode::call_indirect:
         pop(ValueType::i32);
         return check_call(module_.types[index]);
-      case Opcode::drop:
+      case ContextualOpcode::drop:
         pop();
         return;
-      case Opcode::select:
-      case Opcode::select_typed:
+      case ContextualOpcode::select:
+      case ContextualOpcode::select_typed:
         return check_select(instruction.type);
-      case Opcode::local_get:
+      case ContextualOpcode::local_get:
         return push(locals_[index]);
-      case Opcode::local_set:
+      case ContextualOpcode::local_set:
         pop(locals_[index]);
         return;
-      case Opcode::local_tee:
+      case ContextualOpcode::local_tee:
         pop(locals_[index]);
         return push(locals_[index]);
-      case Opcode::global_get:
+      case ContextualOpcode::global_get:
         return push(module_.globals[index].type);
-      case Opcode::global_set:
+      case ContextualOpcode::global_set:
         if (!module_.globals[index].is_mutable) reject("global is immutable");
         pop(module_.globals[index].type);
         return;
-      case Opcode::table_get:
+      case ContextualOpcode::table_get:
         pop(ValueType::i32);
         return push(table_type(instruction.table));
-      case Opcode::table_set:
+      case ContextualOpcode::table_set:
         return pop(std::array{ValueType::i32, table_type(instruction.table)});
-      case Opcode::table_grow:
+      case ContextualOpcode::table_grow:
         pop(std::array{table_type(instruction.table), ValueType::i32});
         return push(ValueType::i32);
-      case Opcode::table_fill:
+      case ContextualOpcode::table_fill:
         return pop(std::array{ValueType::i32, table_type(instruction.table), ValueType::i32});
-      case Opcode::ref_null:
+      case ContextualOpcode::ref_null:
         return push(instruction.type);
-      case Opcode::ref_is_null:
+      case ContextualOpcode::ref_is_null:
         if (const ValueType type = pop(); type != any && !is_reference(type)) {
           reject("type mismatch: expected a reference, found {}", to_string(type));
         }
         return push(ValueType::i32);
-      default:
+      case ContextualOpcode::other:
         return check_fixed_type();
     }
   }

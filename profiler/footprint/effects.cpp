@@ -8,6 +8,7 @@
 
 #include "common/wasm/initial_state.hpp"
 #include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/opcode_sets.hpp"
 
 namespace ferry::profiler {
 namespace {
@@ -84,51 +85,49 @@ class Effects::PathFollower {
   }
 
   void visit(const Instruction& instruction) {
-    switch (instruction.opcode) {
-      case Opcode::i32_const:
-        return mention(instruction.constant.as<uint32_t>());
-      case Opcode::i32_load:
-        return mention(instruction.offset);
-      case Opcode::call:
+    switch (as_control(instruction.opcode)) {
+      case ControlOpcode::other:
+        if (instruction.opcode == Opcode::i32_const) mention(instruction.constant.as<uint32_t>());
+        if (instruction.opcode == Opcode::i32_load) mention(instruction.offset);
+        return;
+      case ControlOpcode::call:
         if (const auto import = effects_.program_.openmp_import(instruction.index)) {
           summary_.works_alone |= reach_ == Reach::alone && !omp::callbacks_of(*import).empty();
           return;
         }
         return call(instruction.index);
-      case Opcode::call_indirect:
+      case ControlOpcode::call_indirect:
         return call(effects_.calls_.type_vertex(instruction.index));
-      case Opcode::block:
-      case Opcode::loop:
+      case ControlOpcode::block:
+      case ControlOpcode::loop:
         labels_.push_back({.is_loop = instruction.opcode == Opcode::loop});
         return;
-      case Opcode::if_:
+      case ControlOpcode::if_:
         labels_.push_back({.untaken = reach_});
         break;
-      case Opcode::else_:
+      case ControlOpcode::else_:
         branch(0);
         reach_ = std::exchange(labels_.back().untaken, Reach::never);
         break;
-      case Opcode::end:
+      case ControlOpcode::end:
         reach_ = std::max({reach_, labels_.back().at_end, labels_.back().untaken});
         labels_.pop_back();
         break;
-      case Opcode::br_if:
+      case ControlOpcode::br_if:
         branch(instruction.index);
         break;
-      case Opcode::br:
-      case Opcode::br_table:
+      case ControlOpcode::br:
+      case ControlOpcode::br_table:
         for (const uint32_t depth : instruction.targets) branch(depth);
         branch(instruction.index);
         reach_ = Reach::never;
         break;
-      case Opcode::return_:
+      case ControlOpcode::return_:
         branch(static_cast<uint32_t>(labels_.size() - 1));
         [[fallthrough]];
-      case Opcode::unreachable:
+      case ControlOpcode::unreachable:
         reach_ = Reach::never;
         break;
-      default:
-        return;
     }
     stream_ = LibraryRole::none;
   }

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/opcode_sets.hpp"
 
 namespace ferry::profiler {
 
@@ -63,8 +64,8 @@ void CallGraph::scan(Program& program, uint32_t function) {
   bool starts_bodies = false;
   for (InstructionReader reader(module_, function); !reader.at_end();) {
     const Instruction instruction = reader.next();
-    switch (instruction.opcode) {
-      case Opcode::call:
+    switch (as_call(instruction.opcode)) {
+      case CallOpcode::call:
         if (const auto import = program.openmp_import(instruction.index)) {
           starts_bodies |= !omp::callbacks_of(*import).empty();
           traits.loops |= import == omp::Import::parallel_for;
@@ -72,23 +73,16 @@ void CallGraph::scan(Program& program, uint32_t function) {
           callees_[function].push_back(instruction.index);
         }
         break;
-      case Opcode::call_indirect:
+      case CallOpcode::call_indirect:
         callees_[function].push_back(type_vertex(instruction.index));
         break;
-      case Opcode::ref_func:
-        take_address(instruction.index);
-        break;
-      case Opcode::loop:
-        traits.loops = true;
-        break;
-      case Opcode::global_get:
-      case Opcode::global_set: {
-        const Global& global = module_.globals[instruction.index];
-        traits.reference_global |= global.is_mutable && is_reference(global.type);
-        break;
-      }
-      default:
-        break;
+      case CallOpcode::other:
+        if (instruction.opcode == Opcode::ref_func) take_address(instruction.index);
+        traits.loops |= instruction.opcode == Opcode::loop;
+        if (info(instruction.opcode).immediate == Immediate::global) {
+          const Global& global = module_.globals[instruction.index];
+          traits.reference_global |= global.is_mutable && is_reference(global.type);
+        }
     }
   }
   if (starts_bodies) add_openmp_bodies(program, function);

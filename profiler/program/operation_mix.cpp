@@ -11,12 +11,10 @@ constexpr std::optional<Feature> kind_of(Opcode opcode) {
   const OpcodeInfo& about = info(opcode);
   const std::string_view text = about.text;
   if (about.access_size != 0) return about.is_load() ? Feature::loads : Feature::stores;
-  if (text.starts_with("call")) return Feature::calls;
-  if (text.starts_with("br_") || text == "if") return Feature::branches;
+  if (about.has(OpcodeFlags::calls)) return Feature::calls;
+  if (about.has(OpcodeFlags::branches) && opcode != Opcode::br) return Feature::branches;
   if (about.operand_count() == 0 || about.result == ValueType::none) return std::nullopt;
-  for (const std::string_view slow : {".div", ".rem", ".sqrt"}) {
-    if (text.find(slow) != text.npos) return Feature::divisions;
-  }
+  if (about.has(OpcodeFlags::divides)) return Feature::divisions;
   if (text.starts_with("f32")) return Feature::f32;
   return text.starts_with("f64") ? Feature::f64 : Feature::integer;
 }

@@ -24,7 +24,7 @@ constexpr Delay delay_of(const OpcodeInfo& about) {
   const auto has = [&](std::string_view part) { return text.find(part) != text.npos; };
   const bool is_float = has("f32") || has("f64");
   if (about.access_size != 0) return {5};
-  if (has(".div") || has(".rem") || has(".sqrt")) return {14, false, !is_float};
+  if (about.has(OpcodeFlags::divides)) return {14, false, !is_float};
   return {is_float || has(".mul") ? multiplication_cycles : 1, has(".add") || has(".sub")};
 }
 
@@ -34,15 +34,11 @@ constexpr auto delays = [] {
   return all;
 }();
 
-bool is_constant(Opcode opcode) {
-  return opcode == Opcode::i32_const || opcode == Opcode::i64_const;
-}
-
 /// A compiler turns a division by a constant into a multiplication.
 Delay delay_at(std::span<const Step> body, size_t place) {
   const Delay delay = delays[static_cast<size_t>(body[place].opcode)];
-  const bool by_constant =
-      delay.divides_integers && place > 0 && is_constant(body[place - 1].opcode);
+  const bool by_constant = delay.divides_integers && place > 0 &&
+                           info(body[place - 1].opcode).has(OpcodeFlags::constant);
   return by_constant ? Delay{multiplication_cycles} : delay;
 }
 
@@ -85,7 +81,7 @@ class DependenceChains {
         stack_.push_back(latest_of(3) + 1);
       } else if (opcode == Opcode::call) {
         stack_.push_back(latest_of(operand) + call_cycles);
-      } else if (opcode == Opcode::global_get || opcode == Opcode::call_indirect) {
+      } else if (opcode == Opcode::global_get || info(opcode).has(OpcodeFlags::calls)) {
         stack_.push_back(0);
       } else if (has_fixed_type(opcode)) {
         const Delay delay = delay_at(body, place);
@@ -110,12 +106,12 @@ bool is_straight(std::span<const Step> body) {
   bool stores = false;
   for (size_t place = 0; place < body.size(); ++place) {
     const auto [opcode, operand] = body[place];
-    if (opcode == Opcode::block || opcode == Opcode::if_) ++open_blocks;
+    if (info(opcode).has(OpcodeFlags::opens_block)) ++open_blocks;
     if (opcode == Opcode::end && open_blocks > 0) --open_blocks;
     forks |= open_blocks > 0;
-    stores |= info(opcode).access_size != 0 && !info(opcode).is_load();
+    stores |= info(opcode).is_store();
     exits += opcode == Opcode::br_if && operand >= open_blocks;
-    if (opcode == Opcode::call || opcode == Opcode::call_indirect || opcode == Opcode::br_table ||
+    if (info(opcode).has(OpcodeFlags::calls) || opcode == Opcode::br_table ||
         delay_at(body, place).divides_integers) {
       return false;
     }

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "common/wasm/c_stack.hpp"
+#include "common/wasm/opcode_sets.hpp"
 #include "embedded/c_prelude.hpp"
 #include "embedded/native_abi.hpp"
 #include "translator/c/team_use.hpp"
@@ -147,49 +148,50 @@ class CDialect final : public Dialect {
     };
     const std::string owned = "SERVE(NEED_TABLES, 0); ";
     const std::string current = library_.reach.tables_change ? owned : "";
-    switch (node.opcode) {
-      case Opcode::call:
+    switch (as_effect(node.opcode)) {
+      case EffectOpcode::call:
         if (node.index == dead_end) return "give_up(c, FERRY_DEAD_END, 0, 0);";
         return call(fmt::format("fn{}", node.index), module().functions[node.index].type_index,
                     operands, results);
-      case Opcode::call_indirect:
+      case EffectOpcode::call_indirect:
         return call(fmt::format("i{}_{}", node.table, module().canonical_types[node.index]),
                     node.index, operands, results);
-      case Opcode::global_get:
+      case EffectOpcode::global_get:
         return global_get(node.index, results[0]);
-      case Opcode::global_set:
+      case EffectOpcode::global_set:
         return global_set(node.index, operands[0]);
-      case Opcode::memory_size:
+      case EffectOpcode::memory_size:
         return fmt::format("{} = MEMORY_SIZE >> 16;", results[0]);
-      case Opcode::memory_copy:
+      case EffectOpcode::memory_copy:
         return fmt::format("MEMORY_COPY({});", fmt::join(operands, ", "));
-      case Opcode::memory_fill:
+      case EffectOpcode::memory_fill:
         return fmt::format("MEMORY_FILL({});", fmt::join(operands, ", "));
-      case Opcode::memory_grow:
+      case EffectOpcode::memory_grow:
         return serve("MEMORY_GROW", {});
-      case Opcode::memory_init:
+      case EffectOpcode::memory_init:
         return owned + serve("MEMORY_INIT", {node.index});
-      case Opcode::data_drop:
+      case EffectOpcode::data_drop:
         return owned + serve("DATA_DROP", {node.index});
-      case Opcode::table_get:
+      case EffectOpcode::table_get:
         return owned + serve("TABLE_GET", {node.table});
-      case Opcode::table_size:
+      case EffectOpcode::table_size:
         return current + serve("TABLE_SIZE", {node.table});
-      case Opcode::table_set:
+      case EffectOpcode::table_set:
         return owned + serve("TABLE_SET", {node.table});
-      case Opcode::table_grow:
+      case EffectOpcode::table_grow:
         return owned + serve("TABLE_GROW", {node.table});
-      case Opcode::table_fill:
+      case EffectOpcode::table_fill:
         return owned + serve("TABLE_FILL", {node.table});
-      case Opcode::table_copy:
+      case EffectOpcode::table_copy:
         return owned + serve("TABLE_COPY", {node.table, node.index});
-      case Opcode::table_init:
+      case EffectOpcode::table_init:
         return owned + serve("TABLE_INIT", {node.table, node.index});
-      case Opcode::elem_drop:
+      case EffectOpcode::elem_drop:
         return owned + serve("ELEM_DROP", {node.index});
-      default:
-        fail("the C dialect has no {}", info(node.opcode).text);
+      case EffectOpcode::other:
+        break;
     }
+    fail("the C dialect has no {}", info(node.opcode).text);
   }
 
  private:

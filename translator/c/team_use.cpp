@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/wasm/opcode_sets.hpp"
+
 namespace ferry {
 namespace {
 
@@ -69,11 +71,20 @@ class Callers {
   }
 
   void visit(const ir::Function& caller, const ir::Node& node) {
-    if (node.is(Opcode::call_indirect)) {
-      const std::pair site(node.table, module_.canonical_types[node.index]);
-      return add_call(caller, vertex_of(reach_.indirect.at(site)));
+    switch (as_call(node.opcode)) {
+      case CallOpcode::call:
+        return visit_direct(caller, node);
+      case CallOpcode::call_indirect: {
+        const std::pair site(node.table, module_.canonical_types[node.index]);
+        return add_call(caller, vertex_of(reach_.indirect.at(site)));
+      }
+      case CallOpcode::other:
+        return;
     }
-    if (!node.is(Opcode::call) || node.index == dead_end) return;
+  }
+
+  void visit_direct(const ir::Function& caller, const ir::Node& node) {
+    if (node.index == dead_end) return;
     const auto import = omp::import_of(module_, node.index);
     if (!import) return add_call(caller, node.index);
     if (!omp::callbacks_of(*import).empty()) return visit_callbacks(caller, node, *import);

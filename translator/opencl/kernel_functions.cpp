@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/wasm/c_stack.hpp"
+#include "common/wasm/opcode_sets.hpp"
 #include "common/wasm/openmp_types.hpp"
 #include "translator/opencl/kernel_source.hpp"
 
@@ -145,26 +146,23 @@ std::optional<omp::Import> KernelFunctions::openmp_import(const ir::Node& call) 
 }
 
 std::string KernelFunctions::obstacle(const ir::Function& function, const ir::Node& node) {
-  if (!ir::is_effect(node)) return {};
-  switch (node.opcode) {
-    case Opcode::call:
+  switch (as_call(node.opcode)) {
+    case CallOpcode::call:
       return call_obstacle(function, node);
-    case Opcode::call_indirect:
+    case CallOpcode::call_indirect:
       return "it calls through a function pointer";
-    case Opcode::global_get:
-    case Opcode::global_set: {
-      const Global& global = module_.globals[node.index];
-      const bool is_constant = !global.is_mutable && global.initial &&
-                               global.initial->kind == ConstantExpression::Kind::value;
-      return is_constant || is_stack_pointer(node.index) ? "" : "it uses a WebAssembly global";
-    }
-    case Opcode::memory_size:
-    case Opcode::memory_copy:
-    case Opcode::memory_fill:
-      return {};
-    default:
-      return fmt::format("it uses {}", info(node.opcode).text);
+    case CallOpcode::other:
+      break;
   }
+  if (info(node.opcode).immediate == Immediate::global) {
+    const Global& global = module_.globals[node.index];
+    const bool is_constant = !global.is_mutable && global.initial &&
+                             global.initial->kind == ConstantExpression::Kind::value;
+    return is_constant || is_stack_pointer(node.index) ? "" : "it uses a WebAssembly global";
+  }
+  const bool is_supported = !ir::is_effect(node) || node.is(Opcode::memory_size) ||
+                            node.is(Opcode::memory_copy) || node.is(Opcode::memory_fill);
+  return is_supported ? "" : fmt::format("it uses {}", info(node.opcode).text);
 }
 
 std::string KernelFunctions::call_obstacle(const ir::Function& function, const ir::Node& call) {

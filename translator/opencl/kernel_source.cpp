@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/wasm/null_guard.hpp"
+#include "common/wasm/opcode_sets.hpp"
 #include "common/wasm/openmp_types.hpp"
 #include "translator/dialect.hpp"
 #include "translator/opencl/range_checks.hpp"
@@ -77,22 +78,37 @@ class ProgramWriter::FunctionDialect : public Dialect {
     if (std::string reason = program_.functions_.obstacle(code_, node); !reason.empty()) {
       return stop(std::move(reason));
     }
-    switch (node.opcode) {
-      case Opcode::call:
+    switch (as_effect(node.opcode)) {
+      case EffectOpcode::call:
         return call(node, operands, results);
-      case Opcode::global_get:
+      case EffectOpcode::global_get:
         return fmt::format("{} = {};", results[0], global(node));
-      case Opcode::global_set:
+      case EffectOpcode::global_set:
         return fmt::format("SET_STACK_POINTER({});", operands[0]);
-      case Opcode::memory_size:
+      case EffectOpcode::memory_size:
         return fmt::format("{} = MEMORY_SIZE;", results[0]);
-      case Opcode::memory_copy:
+      case EffectOpcode::memory_copy:
         return fmt::format("CALL(copy_bytes(item, {}, {}, {}));", space(node, 0), space(node, 1),
                            fmt::join(operands, ", "));
-      default:
+      case EffectOpcode::memory_fill:
         return fmt::format("CALL(fill_bytes(item, {}, {}));", space(node, 0),
                            fmt::join(operands, ", "));
+      case EffectOpcode::call_indirect:
+      case EffectOpcode::memory_grow:
+      case EffectOpcode::memory_init:
+      case EffectOpcode::data_drop:
+      case EffectOpcode::table_get:
+      case EffectOpcode::table_set:
+      case EffectOpcode::table_size:
+      case EffectOpcode::table_grow:
+      case EffectOpcode::table_fill:
+      case EffectOpcode::table_copy:
+      case EffectOpcode::table_init:
+      case EffectOpcode::elem_drop:
+      case EffectOpcode::other:
+        break;  // These are obstacles.
     }
+    fail("the OpenCL dialect has no {}", info(node.opcode).text);
   }
 
   std::string leave(Operands results) override {

@@ -65,7 +65,7 @@ PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, ui
     for (const NodeId id : function.blocks[at].nodes) {
       const ir::Node node = function[id];
       known[id] = bounds_of(node, known);
-      if (node.is_access() && info(node.opcode).is_load()) {
+      if (node.has(OpcodeFlags::loads)) {
         const Bounds address =
             combine(Opcode::i32_add, known[node.operands[0]], exactly(node.offset));
         const uint64_t end = address.most + info(node.opcode).access_size;

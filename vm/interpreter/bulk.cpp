@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/base/assert.hpp"
 #include "vm/interpreter/dispatch.hpp"
 #include "vm/interpreter/execution.hpp"
 #include "vm/runtime/thread.hpp"
@@ -71,6 +72,7 @@ Trap change_tables(Instance& instance, Opcode opcode, uint32_t index, uint32_t t
       instance.drop_elements(index);
       return Trap::none;
     default:
+      FERRY_ASSERT(opcode == Opcode::data_drop);
       instance.drop_data(index);
       return Trap::none;
   }

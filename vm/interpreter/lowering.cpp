@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/opcode_sets.hpp"
 #include "vm/interpreter/routine.hpp"
 #include "vm/runtime/instance.hpp"
 
@@ -63,8 +64,7 @@ class Lowering {
     read_unwritten_.resize(locals_.size());
     open(Opcode::block, {{}, type_.results});
     for (InstructionReader reader(module_, function); !reader.at_end();) {
-      const Instruction instruction = reader.next();
-      if (reachable_ || ends_dead_code(instruction.opcode)) lower(instruction);
+      lower(reachable_ ? reader.next() : reader.skip_to_end_of_block());
     }
     zero_locals();
   }
@@ -184,13 +184,6 @@ class Lowering {
   }
   void jump(uint32_t label) {
     emit({.opcode = Opcode::br, .result = {.place = Place::branch_if, .bits = label}});
-  }
-
-  bool ends_dead_code(Opcode opcode) {
-    if (info(opcode).immediate == Immediate::block_type) ++dead_blocks_;
-    if (dead_blocks_ == 0) return opcode == Opcode::end || opcode == Opcode::else_;
-    if (opcode == Opcode::end) --dead_blocks_;
-    return false;
   }
 
   Block& open(Opcode opcode, BlockType type) {
@@ -434,75 +427,62 @@ class Lowering {
     produce(step, step.type);
   }
 
-  void lower_bulk(const Instruction& instruction) {
-    size_t arguments = info(instruction.opcode).operand_count();
-    ValueType result = info(instruction.opcode).result;
-    switch (instruction.opcode) {
-      case Opcode::table_get:
-        arguments = 1;
-        result = ValueType::funcref;
-        break;
-      case Opcode::global_set:
-        arguments = 1;
-        break;
-      case Opcode::table_set:
-        arguments = 2;
-        break;
-      case Opcode::table_grow:
-        arguments = 2;
-        result = ValueType::i32;
-        break;
-      case Opcode::table_fill:
-        arguments = 3;
-        break;
-      default:
-        break;
-    }
+  void lower_bulk(const Instruction& instruction, size_t arguments,
+                  ValueType result = ValueType::none) {
     emit_in_place({.opcode = instruction.opcode,
                    .operands = {number(instruction.index), number(instruction.table)}},
                   arguments, {&result, result == ValueType::none ? 0U : 1U});
   }
 
+  void lower_fixed_type(const Instruction& instruction) {
+    const OpcodeInfo& about = info(instruction.opcode);
+    if (about.has(OpcodeFlags::constant)) return push(constant(about.result, instruction.constant));
+    if (is_bulk(instruction.opcode))
+      return lower_bulk(instruction, about.operand_count(), about.result);
+    if (instruction.opcode != Opcode::ref_func) return lower_operator(instruction);
+    push(constant(ValueType::i64, {pointer(&instance_.function(instruction.index)).bits}));
+  }
+
   void lower(const Instruction& instruction) {
     const uint32_t index = instruction.index;
-    switch (instruction.opcode) {
-      case Opcode::nop:
+    switch (as_contextual(instruction.opcode)) {
+      case ContextualOpcode::nop:
         return;
-      case Opcode::unreachable:
+      case ContextualOpcode::unreachable:
         reachable_ = false;
         return emit({.opcode = Opcode::unreachable});
-      case Opcode::block:
+      case ContextualOpcode::block:
         open(Opcode::block, instruction.block);
         return;
-      case Opcode::loop:
+      case ContextualOpcode::loop:
         return bind(open(Opcode::loop, instruction.block).label);
-      case Opcode::if_: {
+      case ContextualOpcode::if_: {
         const Step test = pop_condition();
         Block& block = open(Opcode::if_, instruction.block);
         block.else_label = new_label();
         return branch(test, false, *block.else_label);
       }
-      case Opcode::else_:
+      case ContextualOpcode::else_:
         return lower_else();
-      case Opcode::end:
+      case ContextualOpcode::end:
         return lower_end();
-      case Opcode::br:
+      case ContextualOpcode::br:
         reachable_ = false;
         return leave(target(index), true);
-      case Opcode::br_if:
+      case ContextualOpcode::br_if:
         return lower_br_if(index);
-      case Opcode::br_table:
+      case ContextualOpcode::br_table:
         return lower_br_table(instruction);
-      case Opcode::return_:
+      case ContextualOpcode::return_:
         reachable_ = false;
         return leave(blocks_.front(), true);
-      case Opcode::call: {
+      case ContextualOpcode::call: {
         const FunctionType& type = module_.type_of(index);
         return emit_in_place(
             {.opcode = Opcode::call, .operands = {pointer(&instance_.function(index))}},
             type.parameters.size(), type.results);
       }
-      case Opcode::call_indirect: {
+      case ContextualOpcode::call_indirect: {
         const FunctionType& type = module_.types[module_.canonical_types[index]];
         return emit_in_place(
             {.opcode = Opcode::call_indirect,
@@ -510,45 +490,45 @@ class Lowering {
                           pointer(&type)}},
             type.parameters.size(), type.results);
       }
-      case Opcode::drop:
+      case ContextualOpcode::drop:
         pop();
         return seal();
-      case Opcode::select:
-      case Opcode::select_typed:
+      case ContextualOpcode::select:
+      case ContextualOpcode::select_typed:
         return lower_select();
-      case Opcode::local_get:
+      case ContextualOpcode::local_get:
         return get_local(index);
-      case Opcode::local_set:
+      case ContextualOpcode::local_set:
         return set_local(index);
-      case Opcode::local_tee:
+      case ContextualOpcode::local_tee:
         set_local(index);
         return push(locals_[index]);
-      case Opcode::global_get: {
+      case ContextualOpcode::global_get: {
         const Operand from = global(index);
         if (!instance_.global(index).is_mutable) {
           return push(constant(from.type, instance_.global(index).value));
         }
         return produce({.opcode = copy, .type = from.type, .operands = {from}}, from.type);
       }
-      case Opcode::global_set:
+      case ContextualOpcode::global_set:
         if (instance_.clears_frames() && global(index).place == Place::stack_pointer) {
-          return lower_bulk(instruction);
+          return lower_bulk(instruction, 1);
         }
         return emit_copy(pop_value(), global(index));
-      case Opcode::ref_null:
+      case ContextualOpcode::ref_null:
         return push(constant(ValueType::i64, {}));
-      case Opcode::ref_func:
-        return push(constant(ValueType::i64, {pointer(&instance_.function(index)).bits}));
-      case Opcode::ref_is_null:
+      case ContextualOpcode::ref_is_null:
         return produce({.opcode = Opcode::i64_eqz, .operands = {pop_value()}}, ValueType::i32);
-      case Opcode::i32_const:
-      case Opcode::i64_const:
-      case Opcode::f32_const:
-      case Opcode::f64_const:
-      case Opcode::v128_const:
-        return push(constant(info(instruction.opcode).result, instruction.constant));
-      default:
-        return is_bulk(instruction.opcode) ? lower_bulk(instruction) : lower_operator(instruction);
+      case ContextualOpcode::table_get:
+        return lower_bulk(instruction, 1, ValueType::funcref);
+      case ContextualOpcode::table_set:
+        return lower_bulk(instruction, 2);
+      case ContextualOpcode::table_grow:
+        return lower_bulk(instruction, 2, ValueType::i32);
+      case ContextualOpcode::table_fill:
+        return lower_bulk(instruction, 3);
+      case ContextualOpcode::other:
+        return lower_fixed_type(instruction);
     }
   }
 
@@ -563,7 +543,6 @@ class Lowering {
   std::vector<uint32_t> stubs_;  ///< The label of the latest br_table stub for each depth.
   size_t sealed_ = 0;            ///< The steps before this one stay as they are.
   bool reachable_ = true;
-  uint32_t dead_blocks_ = 0;  ///< Those that began in unreachable code and are still open.
   Written written_;
   std::vector<bool> read_unwritten_;
 };

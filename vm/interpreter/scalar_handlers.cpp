@@ -14,11 +14,6 @@ constexpr bool among(Opcode opcode, std::initializer_list<Opcode> opcodes) {
   return std::ranges::find(opcodes, opcode) != opcodes.end();
 }
 
-constexpr bool commutes(Opcode opcode) {
-  return among(opcode, {i32_add, i32_mul, i32_and, i32_or, i32_xor, i64_add, i64_mul, i64_and,
-                        i64_or, i64_xor, f32_add, f32_mul, f64_add, f64_mul});
-}
-
 constexpr bool is_float_arithmetic(Opcode opcode) {
   return (opcode >= f32_add && opcode <= f32_div) || (opcode >= f64_add && opcode <= f64_div);
 }
@@ -93,7 +88,7 @@ constexpr void add_operator(Shapes& shapes, Opcode opcode) {
   if (unary) return add_value(shapes, opcode, {{slot}, {held}});
 
   add_value(shapes, opcode, {{slot, slot}, {slot, constant}, {held, slot}, {held, constant}});
-  if (!commutes(opcode)) add_value(shapes, opcode, {{slot, held}});
+  if (!about.has(OpcodeFlags::commutes)) add_value(shapes, opcode, {{slot, held}});
   if (among(opcode, {i32_sub, i32_shl, f32_sub, f32_div, f64_sub, f64_div})) {
     add_value(shapes, opcode, {{constant, slot}, {constant, held}});
   }

@@ -10,18 +10,12 @@ namespace {
 
 using enum Opcode;
 
-/// Each gives the other's result when its operands are swapped.
+/// Each gives the other's result when its operands are swapped. One that commutes is its own
+/// mirror.
 constexpr std::pair<Opcode, Opcode> mirrors[] = {
-    {i32_add, i32_add},     {i32_mul, i32_mul},     {i32_and, i32_and},     {i32_or, i32_or},
-    {i32_xor, i32_xor},     {i32_eq, i32_eq},       {i32_ne, i32_ne},       {i32_lt_s, i32_gt_s},
-    {i32_lt_u, i32_gt_u},   {i32_le_s, i32_ge_s},   {i32_le_u, i32_ge_u},   {i64_add, i64_add},
-    {i64_mul, i64_mul},     {i64_and, i64_and},     {i64_or, i64_or},       {i64_xor, i64_xor},
-    {i64_eq, i64_eq},       {i64_ne, i64_ne},       {i64_lt_s, i64_gt_s},   {i64_lt_u, i64_gt_u},
-    {i64_le_s, i64_ge_s},   {i64_le_u, i64_ge_u},   {f32_add, f32_add},     {f32_mul, f32_mul},
-    {f32_eq, f32_eq},       {f32_ne, f32_ne},       {f32_lt, f32_gt},       {f32_le, f32_ge},
-    {f64_add, f64_add},     {f64_mul, f64_mul},     {f64_eq, f64_eq},       {f64_ne, f64_ne},
-    {f64_lt, f64_gt},       {f64_le, f64_ge},       {i32x4_add, i32x4_add}, {f32x4_add, f32x4_add},
-    {f32x4_mul, f32x4_mul}, {f64x2_add, f64x2_add}, {f64x2_mul, f64x2_mul}};
+    {i32_lt_s, i32_gt_s}, {i32_lt_u, i32_gt_u}, {i32_le_s, i32_ge_s}, {i32_le_u, i32_ge_u},
+    {i64_lt_s, i64_gt_s}, {i64_lt_u, i64_gt_u}, {i64_le_s, i64_ge_s}, {i64_le_u, i64_ge_u},
+    {f32_lt, f32_gt},     {f32_le, f32_ge},     {f64_lt, f64_gt},     {f64_le, f64_ge}};
 
 /// Each holds when the other does not.
 constexpr std::pair<Opcode, Opcode> opposites[] = {
@@ -41,7 +35,9 @@ std::optional<Opcode> opposite_of(Opcode opcode) {
 constexpr int8_t no_mirror = INT8_MIN;
 constexpr auto distance_to_mirror = [] {
   std::array<int8_t, opcode_count> table{};
-  table.fill(no_mirror);
+  for (size_t i = 0; i < opcode_count; ++i) {
+    if (!opcode_table[i].has(OpcodeFlags::commutes)) table[i] = no_mirror;
+  }
   for (const auto& [first, second] : mirrors) {
     const int distance = static_cast<int>(second) - static_cast<int>(first);
     table[static_cast<size_t>(first)] = static_cast<int8_t>(distance);
@@ -212,8 +208,7 @@ class Selection {
 
   void append(const Step& step) {
     const Operand& result = step.result;
-    const bool clobbers =
-        step.opcode == call || step.opcode == call_indirect || is_bulk(step.opcode);
+    const bool clobbers = info(step.opcode).has(OpcodeFlags::effect);
     const bool writes = result.place == Place::slot || result.place == Place::both;
     for (Accumulator& held : accumulators_) {
       if (clobbers || (writes && held.slot == result.slot)) held = {};

@@ -86,20 +86,15 @@ struct Shape {
 /// side by side in the frame. Only a `global.set` that clears a frame of the C stack keeps that
 /// opcode.
 constexpr bool is_bulk(Opcode opcode) {
-  return opcode == Opcode::global_set || opcode == Opcode::table_get ||
-         opcode == Opcode::table_set || opcode == Opcode::table_grow ||
-         opcode == Opcode::table_fill ||
-         (opcode >= Opcode::table_init && opcode <= Opcode::table_size) ||
-         (opcode >= Opcode::memory_size && opcode <= Opcode::memory_fill);
+  return info(opcode).has(OpcodeFlags::uses_instance) && opcode != Opcode::global_get;
 }
 
-constexpr bool is_comparison(Opcode opcode) {
-  return opcode >= Opcode::i32_eqz && opcode <= Opcode::f64_ge;
-}
+constexpr bool is_comparison(Opcode opcode) { return info(opcode).has(OpcodeFlags::compares); }
 
 /// Whether it loads a whole value, which an operator could as well read from memory itself.
 constexpr bool is_plain_load(Opcode opcode) {
-  return (opcode >= Opcode::i32_load && opcode <= Opcode::f64_load) || opcode == Opcode::v128_load;
+  const OpcodeInfo& about = info(opcode);
+  return about.is_load() && about.access_size == size_of(about.result);
 }
 
 }  // namespace ferry::interpreter
