@@ -23,20 +23,22 @@ void read_name_map(ByteReader& input, std::vector<Item>& items) {
   }
 }
 
-/// Rust writes the punctuation of a path's component in letters.
-void append_unescaped(std::string& path, std::string_view component) {
+/// Rust writes punctuation in letters, and an underscore before a component that starts with some.
+std::string without_rust_escapes(std::string_view name) {
   static constexpr char escapes[][2][6] = {
       {"..", "::"},   {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},
       {"$RF$", "&"},  {"$BP$", "*"},  {"$C$", ","},   {"$u20$", " "}, {"$u2b$", "+"},
       {"$u3b$", ";"}, {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}};
-  if (component.starts_with("_$")) component.remove_prefix(1);
-  while (!component.empty()) {
+  std::string plain;
+  while (!name.empty()) {
+    if (name.starts_with("_$") && (plain.empty() || plain.ends_with("::"))) name.remove_prefix(1);
     const auto* escape = std::ranges::find_if(
-        escapes, [&](const auto& entry) { return component.starts_with(entry[0]); });
+        escapes, [&](const auto& entry) { return name.starts_with(entry[0]); });
     const bool found = escape != std::end(escapes);
-    path += found ? (*escape)[1] : component.substr(0, 1);
-    component.remove_prefix(found ? std::strlen((*escape)[0]) : 1);
+    plain += found ? (*escape)[1] : name.substr(0, 1);
+    name.remove_prefix(found ? std::strlen((*escape)[0]) : 1);
   }
+  return plain;
 }
 
 }  // namespace
@@ -55,22 +57,26 @@ void read_names(Module& module) try {
   return;
 }
 
-std::string demangle_rust(std::string_view name) {
-  constexpr size_t hash_size = std::string_view("17h0123456789abcdefE").size();
-  if (!name.starts_with("_ZN") || name.size() < 3 + hash_size || !name.ends_with('E') ||
-      name.substr(name.size() - hash_size, 3) != "17h") {
-    return std::string(name);
-  }
+std::string demangle_path(std::string_view name) {
+  if (!name.starts_with("_ZN")) return std::string(name);
   std::string path;
-  for (std::string_view rest = name.substr(3, name.size() - 3 - hash_size); !rest.empty();) {
+  for (std::string_view rest = name.substr(3); !rest.starts_with('E');) {
     size_t size = 0;
     rest.remove_prefix(std::from_chars(rest.begin(), rest.end(), size).ptr - rest.begin());
     if (size == 0 || size > rest.size()) return std::string(name);
-    if (!path.empty()) path += "::";
-    append_unescaped(path, rest.substr(0, size));
+    path.append(path.empty() ? "" : "::").append(rest.substr(0, size));
     rest.remove_prefix(size);
   }
   return path;
+}
+
+std::string demangle_rust(std::string_view name) {
+  constexpr size_t hash_size = std::string_view("::h0123456789abcdef").size();
+  const std::string path = demangle_path(name);
+  const size_t hash = path.rfind("::h");
+  const bool is_rust = hash != path.npos && hash + hash_size <= path.size() &&
+                       path.find_first_not_of("0123456789abcdef", hash + 3) >= hash + hash_size;
+  return is_rust ? without_rust_escapes({path.data(), hash}) : std::string(name);
 }
 
 }  // namespace ferry

@@ -57,7 +57,10 @@ std::string Program::name(uint32_t function) const {
   const FunctionFacts* known = facts.function(function);
   if (known) return known->name;
   if (module.functions[function].imported()) return printable(module.import_of(function).name);
-  return source_name(without_wrapper(module.function_name(function)));
+  // The name goes in mangled, so that Rust's is not taken for a C++ signature.
+  const std::string_view linked = module.functions[function].name;
+  return source_name(
+      without_wrapper(linked.empty() ? module.function_name(function) : printable(linked)));
 }
 
 std::optional<omp::Import> Program::openmp_import(uint32_t function) const {

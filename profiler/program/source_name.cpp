@@ -1,50 +1,15 @@
-// Tidies linked names. A general demangler is avoided, since hostile names can make one run wild.
+// Tidies linked names.
 #include "profiler/program/source_name.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
-#include <utility>
+
+#include "common/wasm/names.hpp"
 
 namespace ferry::profiler {
 namespace {
 
 constexpr size_t max_linked_length = 4096;
 constexpr size_t max_length = 400;
-/// "::h" and sixteen hexadecimal digits.
-constexpr size_t hash_length = 19;
-
-/// `_ZN`, then each part after its length, then `E`.
-std::optional<std::string> nested_name(std::string_view mangled) {
-  if (!mangled.starts_with("_ZN")) return std::nullopt;
-  mangled.remove_prefix(3);
-  std::string name;
-  while (!mangled.starts_with('E')) {
-    size_t length = 0;
-    const auto [rest, error] = std::from_chars(mangled.begin(), mangled.end(), length);
-    mangled = {rest, mangled.end()};
-    if (error != std::errc() || length > mangled.size()) return std::nullopt;
-    name.append(name.empty() ? "" : "::").append(mangled.substr(0, length));
-    mangled.remove_prefix(length);
-  }
-  return name;
-}
-
-std::string without_rust_escapes(std::string_view name) {
-  constexpr std::pair<std::string_view, std::string_view> escapes[] = {
-      {"_$LT$", "<"}, {"$LT$", "<"},   {"$GT$", ">"},  {"$RF$", "&"},  {"$BP$", "*"},
-      {"$C$", ","},   {"$LP$", "("},   {"$RP$", ")"},  {"$u20$", " "}, {"$u5b$", "["},
-      {"$u5d$", "]"}, {"_$u7b$", "{"}, {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"}};
-  std::string plain;
-  while (!name.empty()) {
-    const auto* escape =
-        std::ranges::find_if(escapes, [&](auto entry) { return name.starts_with(entry.first); });
-    const bool found = escape != std::end(escapes);
-    plain += found ? escape->second : name.substr(0, 1);
-    name.remove_prefix(found ? escape->first.size() : 1);
-  }
-  return plain;
-}
 
 /// "int ns::sum<int>(int const*) const" becomes "ns::sum<int>".
 std::string_view without_signature(std::string_view name) {
@@ -99,13 +64,11 @@ std::string_view without_wrapper(std::string_view name) {
 }
 
 std::string source_name(std::string_view linked) {
-  linked = linked.substr(0, max_linked_length);
-  std::string name = nested_name(linked).value_or(std::string(linked));
-  const size_t hash = name.rfind("::h");
-  const bool is_rust = hash != name.npos && hash + hash_length <= name.size() &&
-                       name.find_first_not_of("0123456789abcdef", hash + 3) >= hash + hash_length;
-  name = is_rust ? without_rust_escapes(name.substr(0, hash))
-                 : without_library_noise(without_signature(name));
+  std::string name = demangle_rust(linked);
+  if (name == linked) {
+    name = without_library_noise(
+        without_signature(demangle_path(linked.substr(0, max_linked_length))));
+  }
   if (name.size() <= max_length) return name;
   size_t cut = max_length;
   while ((name[cut] & 0xc0) == 0x80) --cut;  // Not inside a character.

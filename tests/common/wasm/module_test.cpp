@@ -97,6 +97,11 @@ TEST(Module, SurvivesADamagedNameSection) {
 TEST(Module, RustNamesAreDemangled) {
   EXPECT_EQ(demangle_rust("_ZN26_$LT$a..B$u20$as$u20$C$GT$3fmt17h0123456789abcdefE"),
             "<a::B as C>::fmt");
+  for (const char* name :
+       {"_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.17",
+        "app::main::_$u7b$$u7b$closure$u7d$$u7d$::h0123456789abcdef (.llvm.17)"}) {
+    EXPECT_EQ(demangle_rust(name), "app::main::{{closure}}");
+  }
   for (const char* name : {"main", "_ZN3foo3barEv", "_ZN9ab17h0123456789abcdefE"}) {
     EXPECT_EQ(demangle_rust(name), name);
   }
