@@ -19,13 +19,6 @@ using ir::Kind;
 using ir::Node;
 using ir::NodeId;
 
-/// The name of an operator's macro: I32_ADD for i32.add.
-std::string macro_name(Opcode opcode) {
-  std::string name = info(opcode).text;
-  for (char& letter : name) letter = letter == '.' ? '_' : static_cast<char>(std::toupper(letter));
-  return name;
-}
-
 std::string_view access_type(const OpcodeInfo& about) {
   const ValueType value = about.is_load() ? about.result : about.operands[1];
   if (value == ValueType::f32 || value == ValueType::f64) return c_type(value);
@@ -256,6 +249,12 @@ std::string_view c_type(ValueType type) {
     default:
       return "u64";
   }
+}
+
+std::string macro_name(Opcode opcode) {
+  std::string name = info(opcode).text;
+  for (char& letter : name) letter = letter == '.' ? '_' : static_cast<char>(std::toupper(letter));
+  return name;
 }
 
 std::string write_body(const ir::Function& function, Dialect& dialect) {

@@ -17,6 +17,9 @@ namespace ferry {
 /// u32, u64, f32, f64 or vec128. A reference is a u64: zero, or one more than a function's index.
 std::string_view c_type(ValueType type);
 
+/// The name of an operator's macro, or of the runner's service: I32_ADD for i32.add.
+std::string macro_name(Opcode opcode);
+
 /// What a load or store moves. Extending, narrowing and lanes are the operator's business.
 struct Access {
   const ir::Node& node;   ///< Has the offset and the alignment hint.
@@ -42,9 +45,8 @@ class Dialect {
   virtual std::string read(const Access& access, std::string_view target) = 0;
   /// Statements that store the variable `source`, which is of the access's type.
   virtual std::string write(const Access& access, std::string_view source) = 0;
-  /// Statements that set the variables `results` for a node that needs the world outside the
-  /// function: call, call_indirect, global_*, memory_*, data_drop, table_*, elem_drop. Throws Error
-  /// with the reason if the dialect cannot do it.
+  /// Statements that set the variables `results` for a node whose opcode is an EffectOpcode. Throws
+  /// Error with the reason if the dialect cannot do it.
   virtual std::string effect(const ir::Node& node, Operands operands, Operands results) = 0;
   /// Statements that return.
   virtual std::string leave(Operands results) = 0;

@@ -13,11 +13,8 @@ constexpr uint32_t frame_alignment = 16;
 
 std::optional<uint32_t> initial_address(const Module& module, uint32_t index) {
   const Global& global = module.globals[index];
-  if (global.type != ValueType::i32 || !global.initial ||
-      global.initial->kind != ConstantExpression::Kind::value) {
-    return std::nullopt;
-  }
-  return global.initial->value.as<uint32_t>();
+  if (global.type != ValueType::i32 || !global.initial_value()) return std::nullopt;
+  return global.initial_value()->as<uint32_t>();
 }
 
 std::optional<uint32_t> exported_address(const Module& module, std::string_view name) {

@@ -49,7 +49,7 @@ void read_header(ByteReader& input) {
   }
   input.bytes(4);
   const uint64_t version = input.fixed(4);
-  if (version >> 16 == component_layer) refuse_proposal(4, Proposal::component_model);
+  if (version >> 16 == component_layer) refuse_proposal(4, proposals::component_model);
   if (version != 1) refuse(4, "unknown binary version {}", version);
 }
 
@@ -63,9 +63,9 @@ Limits read_limits(ByteReader& input) {
   const uint32_t start = input.position();
   const uint8_t flags = input.byte();
   if (flags >= 16) refuse(start, "malformed limits flags {:#04x}", flags);
-  if (flags & 8) refuse_proposal(start, Proposal::custom_page_sizes);
-  if (flags & 4) refuse_proposal(start, Proposal::memory64);
-  if (flags & 2) refuse_proposal(start, Proposal::threads);
+  if (flags & 8) refuse_proposal(start, proposals::custom_page_sizes);
+  if (flags & 4) refuse_proposal(start, proposals::memory64);
+  if (flags & 2) refuse_proposal(start, proposals::threads);
   Limits limits{input.u32(), std::nullopt};
   if (flags & 1) limits.max = input.u32();
   if (limits.min > limits.max.value_or(UINT32_MAX)) {
@@ -84,7 +84,7 @@ Global read_global_type(ByteReader& input) {
 
 ExternalKind read_external_kind(ByteReader& input) {
   constexpr uint8_t tag_kind = 4;
-  if (input.peek() == tag_kind) refuse_proposal(input.position(), Proposal::exceptions);
+  if (input.peek() == tag_kind) refuse_proposal(input.position(), proposals::exceptions);
   if (input.peek() > tag_kind) refuse(input.position(), "malformed import or export kind");
   return static_cast<ExternalKind>(input.byte());
 }
@@ -138,7 +138,7 @@ class Decoder {
     };
     const uint32_t start = file.position();
     const uint8_t id = file.byte();
-    if (id == tag_section_id) refuse_proposal(start, Proposal::exceptions);
+    if (id == tag_section_id) refuse_proposal(start, proposals::exceptions);
     if (id > tag_section_id) refuse(start, "malformed section id {}", id);
     input_ = file.part(file.u32());
     if (id == custom_section_id) return read_custom_section(start, file.position());
@@ -218,7 +218,7 @@ class Decoder {
   void read_table() {
     constexpr uint8_t has_initial_value = 0x40;
     const uint32_t start = input_.position();
-    if (input_.peek() == has_initial_value) refuse_proposal(start, Proposal::function_references);
+    if (input_.peek() == has_initial_value) refuse_proposal(start, proposals::function_references);
     if (module_.tables.size() == module_limits::tables) {
       refuse_over_limit(start, "tables", module_limits::tables);
     }
@@ -232,7 +232,7 @@ class Decoder {
 
   void read_memory() {
     const uint32_t start = input_.position();
-    if (module_.memory) refuse_proposal(start, Proposal::multiple_memories);
+    if (module_.memory) refuse_proposal(start, proposals::multiple_memories);
     const Limits limits = read_limits(input_);
     if (limits.max.value_or(limits.min) > max_memory_pages) {
       refuse(start, "memory size must be at most 65536 pages (4GiB)");
@@ -289,7 +289,7 @@ class Decoder {
         return {{Kind::global, index, {}}, module_.globals[index].type};
       default:
         if (is_extended_constant(instruction.opcode)) {
-          refuse_proposal(instruction.position, Proposal::extended_constants);
+          refuse_proposal(instruction.position, proposals::extended_constants);
         }
     }
     refuse(instruction.position, "constant expression required");

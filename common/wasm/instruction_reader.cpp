@@ -82,7 +82,7 @@ void InstructionReader::read_address(Instruction& instruction) {
   constexpr uint32_t names_a_memory = 64;
   const uint32_t start = position();
   const uint32_t alignment = input_.u32();
-  if (alignment / names_a_memory == 1) refuse_proposal(start, Proposal::multiple_memories);
+  if (alignment / names_a_memory == 1) refuse_proposal(start, proposals::multiple_memories);
   if (alignment >= std::bit_width(info(instruction.opcode).access_size) + 0U) {
     refuse(start, "alignment must not be larger than natural");
   }
@@ -91,7 +91,7 @@ void InstructionReader::read_address(Instruction& instruction) {
 }
 
 void InstructionReader::read_memory_index() {
-  if (input_.peek() != 0) refuse_proposal(position(), Proposal::multiple_memories);
+  if (input_.peek() != 0) refuse_proposal(position(), proposals::multiple_memories);
   input_.byte();
 }
 

@@ -1,6 +1,8 @@
 // Look-ups in a loaded module.
 #include "common/wasm/module.hpp"
 
+#include <algorithm>
+
 #include "common/wasm/names.hpp"
 
 namespace ferry {
@@ -18,6 +20,16 @@ std::string Module::function_name(uint32_t function) const {
   if (!entry.name.empty()) return printable(demangle_rust(entry.name));
   if (!entry.linked_name.empty()) return printable(entry.linked_name);
   return fmt::format("func[{}]", function);
+}
+
+std::vector<bool> Module::referenced_functions() const {
+  std::vector<bool> referenced(functions.size());
+  const auto note = [&](const ConstantExpression& value) {
+    if (value.kind == ConstantExpression::Kind::function) referenced[value.index] = true;
+  };
+  for (const ElementSegment& segment : elements) std::ranges::for_each(segment.entries, note);
+  for (const Global& global : globals) note(global.initial.value_or(ConstantExpression()));
+  return referenced;
 }
 
 std::optional<uint32_t> Module::find_export(std::string_view name, ExternalKind kind) const {

@@ -61,6 +61,12 @@ struct Global {
   bool is_mutable = false;
   std::optional<ConstantExpression> initial;  ///< An import has none.
   std::string_view name;
+
+  /// Its first value, if that is a number or a null reference that the module gives itself.
+  std::optional<Value> initial_value() const {
+    if (!initial || initial->kind != ConstantExpression::Kind::value) return std::nullopt;
+    return initial->value;
+  }
 };
 
 enum class SegmentMode : uint8_t { active, passive, declarative };
@@ -123,6 +129,9 @@ struct Module {
   std::vector<ValueType> local_types(uint32_t function) const;
   /// The name section's name, else that of an import or export, else "func[INDEX]". Printable.
   std::string function_name(uint32_t function) const;
+
+  /// For each function, whether an element segment or a global holds a reference to it.
+  std::vector<bool> referenced_functions() const;
 
   std::optional<uint32_t> find_export(std::string_view name, ExternalKind kind) const;
   /// The first of that name, or null.

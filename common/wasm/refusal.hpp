@@ -21,25 +21,32 @@ template <typename... Args>
 
 [[noreturn]] void refuse_over_limit(size_t offset, std::string_view what, uint64_t limit);
 
-/// What has been added to WebAssembly since 2.0.
-enum class Proposal : uint8_t {
-  component_model,
-  custom_page_sizes,
-  exceptions,
-  extended_constants,
-  function_references,
-  garbage_collection,
-  half_precision,
-  memory64,
-  multiple_memories,
-  relaxed_simd,
-  tail_calls,
-  threads,
-  wide_arithmetic,
+/// Something that has been added to WebAssembly since 2.0.
+struct Proposal {
+  const char* name;
+  const char* flag;  ///< The compiler's flag that turns it off.
 };
 
-/// Names the proposal and the compiler flag that turns it off.
-[[noreturn]] void refuse_proposal(size_t offset, Proposal proposal);
+namespace proposals {
+inline constexpr Proposal component_model{"component model", "--target=wasm32-wasip1"};
+inline constexpr Proposal custom_page_sizes{"custom page sizes", "-Wl,--page-size=65536"};
+inline constexpr Proposal exceptions{"exception handling",
+                                     "-mno-exception-handling -fno-exceptions"};
+inline constexpr Proposal extended_constants{"extended constant expressions",
+                                             "-mno-extended-const"};
+inline constexpr Proposal function_references{"typed function references", "-mno-gc"};
+inline constexpr Proposal garbage_collection{"garbage collection", "-mno-gc"};
+inline constexpr Proposal half_precision{"half precision",
+                                         "-mno-half-precision (from clang 20, -mno-fp16)"};
+inline constexpr Proposal memory64{"memory64", "--target=wasm32-wasi"};
+inline constexpr Proposal multiple_memories{"multiple memories", "-mno-multimemory"};
+inline constexpr Proposal relaxed_simd{"relaxed SIMD", "-mno-relaxed-simd"};
+inline constexpr Proposal tail_calls{"tail call", "-mno-tail-call"};
+inline constexpr Proposal threads{"threads", "-mno-atomics and without -pthread"};
+inline constexpr Proposal wide_arithmetic{"wide arithmetic", "-mno-wide-arithmetic"};
+}  // namespace proposals
+
+[[noreturn]] void refuse_proposal(size_t offset, const Proposal& proposal);
 
 /// These name the proposal that defines the code, if there is one.
 [[noreturn]] void refuse_opcode(size_t offset, uint8_t prefix, uint32_t code);

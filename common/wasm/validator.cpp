@@ -1,7 +1,8 @@
 // Type-checks function bodies, by the algorithm in the specification's appendix.
 #include "common/wasm/validator.hpp"
 
-#include <algorithm>
+#include <array>
+#include <bit>
 
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/limits.hpp"
@@ -18,16 +19,7 @@ constexpr ValueType any = ValueType::none;
 
 /// The functions that `ref.func` may name: those mentioned outside the code.
 std::vector<bool> declared_functions(const Module& module) {
-  std::vector<bool> declared(module.functions.size());
-  const auto declare = [&](const ConstantExpression& expression) {
-    if (expression.kind == ConstantExpression::Kind::function) declared[expression.index] = true;
-  };
-  for (const Global& global : module.globals) {
-    if (global.initial) declare(*global.initial);
-  }
-  for (const ElementSegment& segment : module.elements) {
-    std::ranges::for_each(segment.entries, declare);
-  }
+  std::vector<bool> declared = module.referenced_functions();
   for (const Export& entry : module.exports) {
     if (entry.kind == ExternalKind::function) declared[entry.index] = true;
   }

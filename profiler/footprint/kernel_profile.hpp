@@ -3,8 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <span>
 #include <utility>
 
 #include "common/protocol/profile/profile.hpp"
@@ -12,9 +10,6 @@
 #include "common/wasm/openmp_abi.hpp"
 
 namespace ferry {
-
-/// Fills `bytes` from guest memory at `address`, or returns false if they cannot be had.
-using GuestReader = std::function<bool(uint32_t address, std::span<uint8_t> bytes)>;
 
 /// Of all the iterations of one launch.
 struct LaunchEstimate {

@@ -141,13 +141,13 @@ class CDialect final : public Dialect {
   }
 
   std::string effect(const Node& node, Operands operands, Operands results) override {
-    const auto serve = [&](std::string_view service, std::initializer_list<uint32_t> immediates) {
+    const auto serve = [&](std::initializer_list<uint32_t> immediates) {
       std::vector<std::string> arguments(operands.begin(), operands.end());
       for (const uint32_t immediate : immediates) arguments.push_back(std::to_string(immediate));
-      return library_.assign(results, fmt::format("SERVE({}{})", service, more(arguments)), 0);
+      return library_.assign(
+          results, fmt::format("SERVE({}{})", macro_name(node.opcode), more(arguments)), 0);
     };
     const std::string owned = "SERVE(NEED_TABLES, 0); ";
-    const std::string current = library_.reach.tables_change ? owned : "";
     switch (as_effect(node.opcode)) {
       case EffectOpcode::call:
         if (node.index == dead_end) return "give_up(c, FERRY_DEAD_END, 0, 0);";
@@ -167,27 +167,21 @@ class CDialect final : public Dialect {
       case EffectOpcode::memory_fill:
         return fmt::format("MEMORY_FILL({});", fmt::join(operands, ", "));
       case EffectOpcode::memory_grow:
-        return serve("MEMORY_GROW", {});
+        return serve({});
       case EffectOpcode::memory_init:
-        return owned + serve("MEMORY_INIT", {node.index});
       case EffectOpcode::data_drop:
-        return owned + serve("DATA_DROP", {node.index});
-      case EffectOpcode::table_get:
-        return owned + serve("TABLE_GET", {node.table});
-      case EffectOpcode::table_size:
-        return current + serve("TABLE_SIZE", {node.table});
-      case EffectOpcode::table_set:
-        return owned + serve("TABLE_SET", {node.table});
-      case EffectOpcode::table_grow:
-        return owned + serve("TABLE_GROW", {node.table});
-      case EffectOpcode::table_fill:
-        return owned + serve("TABLE_FILL", {node.table});
-      case EffectOpcode::table_copy:
-        return owned + serve("TABLE_COPY", {node.table, node.index});
-      case EffectOpcode::table_init:
-        return owned + serve("TABLE_INIT", {node.table, node.index});
       case EffectOpcode::elem_drop:
-        return owned + serve("ELEM_DROP", {node.index});
+        return owned + serve({node.index});
+      case EffectOpcode::table_size:
+        return (library_.reach.tables_change ? owned : "") + serve({node.table});
+      case EffectOpcode::table_get:
+      case EffectOpcode::table_set:
+      case EffectOpcode::table_grow:
+      case EffectOpcode::table_fill:
+        return owned + serve({node.table});
+      case EffectOpcode::table_copy:
+      case EffectOpcode::table_init:
+        return owned + serve({node.table, node.index});
       case EffectOpcode::other:
         break;
     }

@@ -156,8 +156,7 @@ std::string KernelFunctions::obstacle(const ir::Function& function, const ir::No
   }
   if (info(node.opcode).immediate == Immediate::global) {
     const Global& global = module_.globals[node.index];
-    const bool is_constant = !global.is_mutable && global.initial &&
-                             global.initial->kind == ConstantExpression::Kind::value;
+    const bool is_constant = !global.is_mutable && global.initial_value();
     return is_constant || is_stack_pointer(node.index) ? "" : "it uses a WebAssembly global";
   }
   const bool is_supported = !ir::is_effect(node) || node.is(Opcode::memory_size) ||

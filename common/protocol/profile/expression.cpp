@@ -31,9 +31,14 @@ double wrap(double number) {
 template <typename Stored>
 double load(const CallState& call, double address) {
   address = wrap<uint32_t>(address);
+  std::array<uint8_t, sizeof(Stored)> bytes;
+  if (call.reader != nullptr) {
+    if (std::isnan(address) || !(*call.reader)(static_cast<uint32_t>(address), bytes))
+      return no_value;
+    return std::bit_cast<Stored>(bytes);
+  }
   if (!(address + sizeof(Stored) <= static_cast<double>(call.memory.size()))) return no_value;
   auto at = static_cast<size_t>(address);
-  std::array<uint8_t, sizeof(Stored)> bytes;
   for (uint8_t& byte : bytes) byte = call.old_byte ? call.old_byte(at++) : call.memory[at++];
   return std::bit_cast<Stored>(bytes);
 }

@@ -14,6 +14,8 @@
 namespace ferry {
 
 using ReadByte = std::function<uint8_t(size_t address)>;
+/// Fills `bytes` from guest memory at `address`, or returns false if they cannot be had.
+using GuestReader = std::function<bool(uint32_t address, std::span<uint8_t> bytes)>;
 
 /// What a formula can see of a call that is about to start.
 struct CallState {
@@ -22,6 +24,8 @@ struct CallState {
   uint32_t stack_pointer = 0;
   /// If set, it is read in place of `memory`, which a racing call may be changing.
   ReadByte old_byte = {};
+  /// If set, it replaces both, for a memory that can only be asked for.
+  const GuestReader* reader = nullptr;
 };
 
 /// Operations are on real numbers, and nothing wraps unless it says so. One that has no value, such
