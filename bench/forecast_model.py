@@ -17,9 +17,12 @@ from forecast_live import PATTERNS, last_column
 from harness import FERRY, Command, run, table
 from offloading import TOOLS
 
-# As in predictor/model/messages.hpp.
-QUESTION = struct.Struct("Q40f")
-ANSWER = struct.Struct("QdddQ")
+# The messages of predictor/model/messages.proto, each after its length. A question is the tag and
+# the size of its one field, and the samples. An answer's fields are each a tag and eight bytes.
+LENGTH = struct.Struct("<I")
+QUESTION = struct.Struct("<3s40f")
+SAMPLES_FIELD = b"\x0a\xa0\x01"
+SECONDS_TAG, LESSONS_TAG = 0x19, 0x21
 
 
 def evaluate(arguments: Command) -> Any:
@@ -59,21 +62,30 @@ def cpu_seconds(process: int) -> float:
                for task in Path(f"/proc/{process}/task").iterdir()) / 1e9
 
 
+def read_answer(channel: socket.socket) -> tuple[float, int]:
+    """The seconds that the forecast took, and the batches learned so far."""
+    size, = LENGTH.unpack(channel.recv(LENGTH.size, socket.MSG_WAITALL))
+    fields = dict(struct.iter_unpack("<B8s", channel.recv(size, socket.MSG_WAITALL)))
+    seconds, lessons = (fields.get(tag, bytes(8)) for tag in (SECONDS_TAG, LESSONS_TAG))
+    return struct.unpack("<d", seconds)[0], int.from_bytes(lessons, "little")
+
+
 def cost(interval: float, count: int) -> list[object]:
     """Plays the gateway to a predictor that has enough examples to learn from."""
     samples = last_column(run([FERRY, "predict", "simulate", "changing", "--runs", 20]).out)
-    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_STREAM)
     with tempfile.TemporaryDirectory() as state, subprocess.Popen(
             ["sh", "-c", 'exec "$0" "$1" 3<&0', f"{TOOLS}/ferry-predictor", f"{state}/model"],
             stdin=theirs.fileno(),
             env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     ) as predictor, ours:
         theirs.close()
-        ours.recv(ANSWER.size)
+        read_answer(ours)
 
-        def ask(serial: int) -> tuple[Any, ...]:
-            ours.send(QUESTION.pack(serial, *samples[serial:serial + 40]))
-            return ANSWER.unpack(ours.recv(ANSWER.size))
+        def ask(serial: int) -> tuple[float, int]:
+            ours.sendall(LENGTH.pack(QUESTION.size) +
+                         QUESTION.pack(SAMPLES_FIELD, *samples[serial:serial + 40]))
+            return read_answer(ours)
 
         loading = cpu_seconds(predictor.pid)
         for serial in range(1, 64):
@@ -84,9 +96,9 @@ def cost(interval: float, count: int) -> list[object]:
             answers.append(ask(serial))
             time.sleep(interval)
         share = (cpu_seconds(predictor.pid) - used) / (time.monotonic() - start)
-    times = [answer[3] * 1000 for answer in answers]
+    times = [answer[0] * 1000 for answer in answers]
     return [f"{interval * 1000:g} ms", statistics.median(times),
-            statistics.quantiles(times, n=20)[-1], 100 * share, f"{answers[-1][4]} of {count}",
+            statistics.quantiles(times, n=20)[-1], 100 * share, f"{answers[-1][1]} of {count}",
             loading]
 
 

@@ -6,8 +6,11 @@ find_library(FERRY_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)
 find_program(FERRY_PROTOC protoc REQUIRED)
 add_library(ferry_protobuf INTERFACE)
 # Debian's archive is not position-independent, so libferry.so takes the shared library.
+# A program whose other libraries load the whole of Protocol Buffers must not have a second copy, and
+# sets the property FERRY_WHOLE_PROTOBUF.
+set(lite $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,protobuf-lite,${FERRY_PROTOBUF_LITE}>)
 target_link_libraries(ferry_protobuf INTERFACE Threads::Threads
-  $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,protobuf-lite,${FERRY_PROTOBUF_LITE}>)
+  $<IF:$<BOOL:$<TARGET_PROPERTY:FERRY_WHOLE_PROTOBUF>>,protobuf,${lite}>)
 
 function(ferry_proto target file)
   cmake_path(ABSOLUTE_PATH file)

@@ -8,6 +8,8 @@ ferry_claim_sources(ferry_static_fmt base/static_fmt.cpp)
 target_link_libraries(ferry_static_fmt PRIVATE fmt::fmt)
 target_compile_options(ferry_static_fmt PRIVATE ${FERRY_SMALL})
 
+# These are apart so that only the programs that pass messages link Protocol Buffers.
+ferry_library(ferry_channel base/channel.cpp base/supervisor.cpp USES ferry_base ferry_protobuf)
 ferry_library(ferry_base base/*.cpp
   USES fmt::fmt Threads::Threads PRIVATE OpenSSL::Crypto OPTIONS ${FERRY_SMALL})
 target_compile_definitions(ferry_base
@@ -21,7 +23,7 @@ endforeach()
 ferry_library(ferry_ir ir/*.cpp USES ferry_wasm)
 
 ferry_library(ferry_protocol protocol/*.cpp protocol/*.proto
-  USES ferry_wasm PRIVATE ${FERRY_LZ4} ${CMAKE_DL_LIBS})
+  USES ferry_channel ferry_wasm PRIVATE ${FERRY_LZ4} ${CMAKE_DL_LIBS})
 ferry_source_option(${FERRY_SMALL} protocol/tls.cpp protocol/dialer.cpp)
 
 ferry_library(ferry_profile protocol/profile/*.cpp

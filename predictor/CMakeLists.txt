@@ -1,5 +1,6 @@
 find_library(FERRY_CSV csv REQUIRED)
-# The gateway needs only this.
+# The gateway needs only these two.
+ferry_library(ferry_predictor_messages model/messages.proto USES ferry_channel)
 ferry_library(ferry_model_selector model/model_selector.cpp)
 # All else that does without LibTorch.
 ferry_library(ferry_traces traces/*.cpp model/baselines.cpp model/evaluation.cpp model/features.cpp
@@ -27,7 +28,8 @@ ferry_library(ferry_predict_commands cli/commands.cpp
   USES ferry_trenet PRIVATE nlohmann_json::nlohmann_json OPTIONS -O0)
 ferry_program(ferry-predict cli/main.cpp
   USES ferry_predict_commands CLI11::CLI11 OPTIONS -O0)
-ferry_program(ferry-predictor cli/daemon.cpp INTERNAL USES ferry_trenet)
+ferry_program(ferry-predictor cli/daemon.cpp INTERNAL USES ferry_predictor_messages ferry_trenet)
+set_target_properties(ferry-predictor PROPERTIES FERRY_WHOLE_PROTOBUF ON)
 
 # `ferry predict train --simulated` made it.
 configure_file(model/starter.model ${FERRY_PRIVATE_DIR} COPYONLY)

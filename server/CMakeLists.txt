@@ -64,11 +64,13 @@ ferry_library(ferry_calibration calibrate/*.cpp
 
 ferry_library(ferry_shared_forecast forecast/shared_forecast.cpp USES ferry_protocol)
 ferry_library(ferry_forecast forecast/*.cpp
-  USES ferry_shared_forecast PRIVATE ferry_model_selector spdlog::spdlog OPTIONS -Os)
+  USES ferry_predictor_messages ferry_shared_forecast
+  PRIVATE ferry_model_selector spdlog::spdlog OPTIONS -Os)
 
 ferry_library(ferry_balancer cluster/balancer.cpp cluster/estimator.cpp cluster/placement.cpp)
-ferry_library(ferry_admission_client cluster/admission_client.cpp USES ferry_protocol)
-ferry_library(ferry_cluster cluster/*.cpp USES ferry_balancer ferry_protocol
+ferry_library(ferry_admission_client cluster/admission_client.cpp cluster/*.proto
+  USES ferry_protocol)
+ferry_library(ferry_cluster cluster/*.cpp USES ferry_admission_client ferry_balancer
   PRIVATE ferry_forecast PkgConfig::nats spdlog::spdlog ssl crypto OPTIONS -Os)
 
 ferry_program(ferry-worker worker/main.cpp INTERNAL STATIC USES ferry_worker)

@@ -1,7 +1,6 @@
 #include "common/base/process.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -11,6 +10,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/base/shared_memory.hpp"
 
 namespace ferry {
 namespace {
@@ -127,13 +127,9 @@ std::optional<int> Process::wait_for(std::chrono::milliseconds time) {
 }
 
 Finished run_process(Command command, std::chrono::milliseconds timeout, const std::string& input) {
-  Descriptor streams[3];
-  for (int i = 0; i < 3; ++i) {
-    streams[i] = Descriptor(::memfd_create("stream", MFD_CLOEXEC));
-    if (!streams[i]) fail_errno("memfd_create");
-    command.descriptors.emplace_back(streams[i].get(), i);
-  }
-  write_file(path_of(streams[0]), input);
+  const Descriptor streams[] = {memory_file("stdin", input), memory_file("stdout"),
+                                memory_file("stderr")};
+  for (int i = 0; i < 3; ++i) command.descriptors.emplace_back(streams[i].get(), i);
   Process process(command);
   const bool timed_out = !process.wait_for(timeout);
   if (timed_out) process.signal(SIGKILL);

@@ -1,14 +1,10 @@
 // ferry-predictor: answers the gateway with TreNet's forecasts, and learns from its samples.
 // Only the gateway starts it, with the file in which to keep the model.
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <ctime>
 #include <utility>
 
-#include "common/base/clock.hpp"
-#include "common/base/error.hpp"
-#include "predictor/model/messages.hpp"
+#include "common/base/supervisor.hpp"
+#include "predictor/model/messages.pb.h"
 #include "predictor/model/model_file.hpp"
 #include "predictor/model/training.hpp"
 
@@ -31,29 +27,32 @@ TreNet resume(const std::filesystem::path& path) {
 void serve(const std::filesystem::path& path) {
   TreNet network = resume(path);
   OnlineTrainer trainer(network);
-  Question question;
   // The first forecast pays for LibTorch's lazy set-up.
-  network.predict(question.samples);
+  network.predict(std::array<float, window>{});
+  // It stays open until the process ends, as the gateway kills a child that has closed it.
+  Channel& gateway = *new Channel(Descriptor(Supervisor::child_socket));
   Answer answer;
-  const auto send = [&] { ::send(predictor_socket, &answer, sizeof answer, MSG_NOSIGNAL); };
-  send();
+  gateway.send_blocking(answer);
 
   Time rested_at;
   bool saving_failed = false;
-  while (TEMP_FAILURE_RETRY(::recv(predictor_socket, &question, sizeof question, 0)) ==
-         sizeof question) {
+  for (Question question; gateway.receive_blocking(question);) {
+    const Samples samples(question.samples().data(), question.samples_size());
+    if (samples.size() != example_length) fail("a question has {} samples", samples.size());
     const Time start = Clock::now();
-    answer.serial = question.serial;
-    answer.trend = network.predict(Samples(question.samples).last(window));
-    answer.seconds = seconds_since(start);
-    send();
+    const Trend trend = network.predict(samples.last(window));
+    answer.set_mean(trend.mean);
+    answer.set_slope(trend.slope);
+    answer.set_seconds(seconds_since(start));
+    gateway.send_blocking(answer);
 
-    trainer.remember(question.samples);
+    trainer.remember(samples);
     const std::clock_t before = std::clock();
     if (start < rested_at || !trainer.study()) continue;
     const double spent = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
     rested_at = start + from_seconds(spent / learning_budget);
-    if (++answer.lessons % lessons_between_saves != 1) continue;
+    answer.set_lessons(answer.lessons() + 1);
+    if (answer.lessons() % lessons_between_saves != 1) continue;
     try {
       save_model(path, network);
       saving_failed = false;

@@ -3,23 +3,25 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
-#include "common/base/clock.hpp"
-#include "common/base/descriptor.hpp"
+#include "common/base/channel.hpp"
 #include "common/protocol/wire.pb.h"
-#include "server/cluster/turn.hpp"
+#include "server/cluster/turn.pb.h"
 
 namespace ferry::cluster {
 
 class AdmissionClient {
  public:
   /// `socket` is from ClusterService::connect. Without one, every call goes straight through.
-  explicit AdmissionClient(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit AdmissionClient(Descriptor socket) {
+    if (socket) gateway_.emplace(std::move(socket));
+  }
 
   /// Returns when the call may start or `cancelled` is true, or else gives the node that it must go
-  /// to. Adds the wait to `result`'s setup time, and news of the nodes.
+  /// to. Adds the wait to `result`'s setup time, and the list of nodes if it has changed.
   std::string enter(const wire::Call& call, wire::Result& result,
                     const std::function<bool()>& cancelled);
   /// Ends the turn, if there is one.
@@ -29,7 +31,7 @@ class AdmissionClient {
   bool send(TurnRequest::Kind kind);
   std::string await_answer(wire::Result& result, const std::function<bool()>& cancelled);
 
-  Descriptor socket_;
+  std::optional<Channel> gateway_;
   TurnRequest request_;
   bool queued_ = false;
   Time asked_at_;

@@ -1,5 +1,6 @@
 #include "server/cluster/service.hpp"
 
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -7,15 +8,14 @@
 #include <cmath>
 #include <random>
 
-#include "common/base/clock.hpp"
-#include "common/base/error.hpp"
+#include "common/base/channel.hpp"
 #include "common/base/file.hpp"
 #include "common/base/free_memory.hpp"
 #include "common/base/local_socket.hpp"
 #include "server/cluster/estimator.hpp"
 #include "server/cluster/messages.hpp"
 #include "server/cluster/nats_bus.hpp"
-#include "server/cluster/turn.hpp"
+#include "server/cluster/turn.pb.h"
 
 namespace ferry::cluster {
 namespace {
@@ -26,6 +26,8 @@ constexpr double forecast_seconds = 0.25;
 constexpr double redirection_seconds = 0.005;
 constexpr double twin_warning_seconds = 60;
 constexpr size_t max_peers = 4096;
+constexpr size_t max_listed_nodes = 32;
+constexpr size_t max_request_bytes = 256;
 /// A forecast remembers our own calls for about this long after they have ended.
 constexpr double own_load_memory = 4;
 
@@ -97,11 +99,13 @@ class ClusterService::Node {
   }
 
   Descriptor connect(const std::string& module_digest) {
-    auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
     const Lock lock(mutex_);
     epoll_event event{EPOLLIN, {.u64 = ++last_worker_}};
     if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, ours.get(), &event) != 0) fail_errno("epoll_ctl");
-    workers_.emplace(last_worker_, Worker{std::move(ours), module_digest});
+    Channel channel(std::move(ours));
+    channel.limit_messages(max_request_bytes);
+    workers_.emplace(last_worker_, Worker{std::move(channel), module_digest});
     return std::move(theirs);
   }
 
@@ -132,7 +136,7 @@ class ClusterService::Node {
 
   /// One worker, which has at most one call. The call's id is the worker's.
   struct Worker {
-    Descriptor socket;
+    Channel channel;
     std::string module_digest;
     TurnRequest call = {};
     bool has_called = false;
@@ -171,23 +175,29 @@ class ClusterService::Node {
 
   void serve(CallId id) {
     Worker& worker = workers_.at(id);
-    TurnRequest request;
-    const ssize_t size = ::recv(worker.socket.get(), &request, sizeof request, MSG_DONTWAIT);
-    if (size < 0 && errno == EAGAIN) return;
-    balancer_.leave(id, now());
-    if (size != sizeof request) {
+    try {
+      worker.channel.move_bytes(POLLIN);
+      for (TurnRequest request; worker.channel.take(request);) serve(id, worker, request);
+    } catch (const Error&) {
+      balancer_.leave(id, now());
       // A child that is being started may hold the socket too, so closing it is not enough.
-      ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, worker.socket.get(), nullptr);
+      ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, worker.channel.socket(), nullptr);
       workers_.erase(id);
-    } else if (request.kind == TurnRequest::Kind::enter) {
+      act();
+    }
+  }
+
+  void serve(CallId id, Worker& worker, const TurnRequest& request) {
+    balancer_.leave(id, now());
+    if (request.kind() == TurnRequest::ENTER) {
       enter(id, worker, request);
-    } else if (request.kind == TurnRequest::Kind::pass) {
-      worker.call.serial = request.serial;
+    } else if (request.kind() == TurnRequest::PASS) {
+      worker.call.set_serial(request.serial());
       answer(worker, {});
-    } else if (request.kind == TurnRequest::Kind::finish) {
-      estimator_.learn(code_id(worker.module_digest, worker.call.function), worker.call.operations,
-                       request.cpu_seconds * self_.speed,
-                       request.cpu_seconds > 1.3 * request.seconds + 0.001);
+    } else if (request.kind() == TurnRequest::FINISH) {
+      estimator_.learn(code_id(worker.module_digest, worker.call.function()),
+                       worker.call.operations(), request.cpu_seconds() * self_.speed,
+                       request.cpu_seconds() > 1.3 * request.seconds() + 0.001);
       self_.code = estimator_.recent(max_reported_code);
     }
     act();
@@ -196,20 +206,25 @@ class ClusterService::Node {
   void enter(CallId id, Worker& worker, const TurnRequest& request) {
     worker.call = request;
     if (!std::exchange(worker.has_called, true)) balancer_.fulfil();
-    Job job =
-        estimator_.estimate(code_id(worker.module_digest, request.function), request.operations);
-    job.rebuild_seconds = bounded(request.rebuild_seconds, 0, Estimator::max_work);
-    job.moves = request.moves;
+    Job job = estimator_.estimate(code_id(worker.module_digest, request.function()),
+                                  request.operations());
+    job.rebuild_seconds = bounded(request.rebuild_seconds(), 0, Estimator::max_work);
+    job.moves = request.moves();
     balancer_.arrive(id, job, now());
   }
 
-  /// A worker that does not read loses its answer, and so stalls only its own call.
-  void answer(Worker& worker, const std::string& go_to) {
-    std::string text = fmt::format("{}\n{}\n", worker.call.serial, go_to);
+  /// A worker that leaves its socket's worth of answers unread is cut off, so none piles up here.
+  void answer(Worker& worker, const std::string& go_to) try {
+    TurnAnswer message;
+    message.set_serial(worker.call.serial());
+    message.set_go_to(go_to);
     if (std::exchange(worker.edition, edition_) != edition_) {
-      for (const std::string& node : listed_nodes()) text += node + "\n";
+      for (const std::string& node : listed_nodes()) message.add_nodes(node);
     }
-    ::send(worker.socket.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    worker.channel.send(message);
+    if (!worker.channel.flushed()) ::shutdown(worker.channel.socket(), SHUT_RDWR);
+  } catch (const Disconnected&) {
+    // `serve` removes the worker when it reads the end of its channel.
   }
 
   /// After anything that may have changed this node's figures.

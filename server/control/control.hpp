@@ -16,11 +16,10 @@ inline constexpr int overdue_status = 3;
 
 /// The descriptors that a worker begins with.
 inline constexpr int control_socket = 3;
-inline constexpr int file_socket = 4;
-inline constexpr int opencl_socket = 5;
-inline constexpr int memory_file = 6;
-inline constexpr int forecast_page = 7;
-inline constexpr int forecast_receipts = 8;
+inline constexpr int opencl_socket = 4;
+inline constexpr int memory_file = 5;
+inline constexpr int forecast_page = 6;
+inline constexpr int forecast_receipts = 7;
 
 /// The order of the files that come with Start, once the device has been welcomed. Only a node of
 /// a cluster has the last.

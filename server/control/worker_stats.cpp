@@ -1,8 +1,5 @@
 #include "server/control/worker_stats.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
 #include "common/base/error.hpp"
 #include "common/protocol/wire.pb.h"
 
@@ -28,19 +25,6 @@ void WorkerStats::add_to(status::Calls& calls) const {
   for (size_t i = 0; i < by_time.size(); ++i) calls.by_time[i] += by_time[i];
   calls.bytes_received += bytes_received;
   calls.bytes_sent += bytes_sent;
-}
-
-Descriptor make_meter_file(size_t size) {
-  Descriptor file(::memfd_create("ferry-meter", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
-      ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    fail_errno("cannot make shared memory");
-  }
-  return file;
-}
-
-Mapping map_meter_file(const Descriptor& file, size_t size) {
-  return {size, PROT_READ | PROT_WRITE, file.get()};
 }
 
 void QuotaLease::reserve_memory(uint32_t pages) {

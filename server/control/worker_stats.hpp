@@ -7,8 +7,7 @@
 #include <functional>
 #include <optional>
 
-#include "common/base/descriptor.hpp"
-#include "common/base/mapping.hpp"
+#include "common/base/shared_memory.hpp"
 #include "server/control/control.pb.h"
 #include "server/status/figures.hpp"
 
@@ -37,24 +36,6 @@ struct WorkerStats {
   std::atomic<uint64_t> nanoseconds;
   std::array<std::atomic<uint64_t>, 5> by_outcome;
   std::array<std::atomic<uint64_t>, status::call_time_bounds.size() + 1> by_time;
-};
-
-/// Zeroes, whose number nobody can change. Throws Error.
-Descriptor make_meter_file(size_t size);
-Mapping map_meter_file(const Descriptor& file, size_t size);
-
-template <typename Meter>
-class Shared {
- public:
-  static Descriptor make_file() { return make_meter_file(sizeof(Meter)); }
-
-  /// The file may be closed afterwards.
-  explicit Shared(const Descriptor& file) : mapping_(map_meter_file(file, sizeof(Meter))) {}
-  Meter& operator*() const { return *reinterpret_cast<Meter*>(mapping_.data()); }
-  Meter* operator->() const { return &**this; }
-
- private:
-  Mapping mapping_;
 };
 
 /// A worker's side of its quotas: it asks the gateway for what it does not hold yet.

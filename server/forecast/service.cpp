@@ -88,10 +88,10 @@ class ForecastService::Sampler {
   }
 
   void forecast(const CpuSample& sample, Time sampled_at) {
-    std::shift_left(question_.samples.begin(), question_.samples.end(), 1);
-    question_.samples.back() = static_cast<float>(sample.load);
-    ++question_.serial;
-    selector_.add(question_.samples.back());
+    std::shift_left(samples_.begin(), samples_.end(), 1);
+    samples_.back() = static_cast<float>(sample.load);
+    ++sample_count_;
+    selector_.add(samples_.back());
 
     // Devices wait for TreNet only while it leads, and never for long.
     const bool awaited = selector_.trenet_leads();
@@ -108,7 +108,7 @@ class ForecastService::Sampler {
       load.slope = selector_.forecast().slope;
       method = selector_.uses_trenet() ? "trenet" : "ewma";
     }
-    // A device signs for most forecasts, but not for each.
+    // A device is given most forecasts, but not each.
     devices_ = std::max<double>(publisher_.count_readers(), devices_ * (1 - 1.0 / horizon));
     load.devices = static_cast<uint32_t>(std::lround(devices_));
     publisher_.post(load);
@@ -117,23 +117,23 @@ class ForecastService::Sampler {
   }
 
   void consult(Time sampled_at) {
-    if (mode_ != ForecastMode::automatic || question_.serial < samples_before_predictor) return;
+    if (mode_ != ForecastMode::automatic || sample_count_ < samples_before_predictor) return;
     // An answer that comes now is too late, but the predictor is then free for the next question.
     predictor_.receive(sampled_at);
     predictor_.tend(sampled_at);
-    if (question_.serial < example_length || !predictor_.ask(question_, sampled_at)) return;
+    if (sample_count_ < example_length || !predictor_.ask(samples_, sampled_at)) return;
     if (const auto answer = predictor_.receive(sampled_at + interval_ / 2)) {
-      selector_.offer(answer->trend);
+      selector_.offer({answer->mean(), answer->slope()});
       const std::scoped_lock lock(mutex_);
       answers_ = std::min(answers_ + 1, double{history_length});
-      status_.forecast_seconds += (answer->seconds - status_.forecast_seconds) / answers_;
-      status_.lessons = answer->lessons;
+      status_.forecast_seconds += (answer->seconds() - status_.forecast_seconds) / answers_;
+      status_.lessons = answer->lessons();
     }
   }
 
   void record(const CpuSample& sample, const ServerLoad& load, std::string method) {
     const auto recent =
-        predictor::Samples(question_.samples).last(std::min<uint64_t>(question_.serial, horizon));
+        predictor::Samples(samples_).last(std::min<uint64_t>(sample_count_, horizon));
     ForecastStatus::Point point;
     point.time = in_seconds(std::chrono::system_clock::now().time_since_epoch());
     point.load = sample.load;
@@ -165,7 +165,8 @@ class ForecastService::Sampler {
   ForecastPublisher publisher_;
   PredictorProcess predictor_;
   predictor::ModelSelector selector_;
-  predictor::Question question_;
+  std::array<float, example_length> samples_{};
+  uint64_t sample_count_ = 0;
   /// The forecasts whose horizons have not ended.
   std::deque<double> means_;
   double devices_ = 0;

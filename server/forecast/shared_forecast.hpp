@@ -1,12 +1,16 @@
 // How forecasts reach the workers: a page of shared memory that only the gateway can write, and
-// a pipe on which workers sign for each forecast that they pass on.
+// a pipe on which a worker writes one byte, a receipt, for each forecast that it passes on.
 #pragma once
 
+#include <fcntl.h>
+
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 
-#include "common/base/descriptor.hpp"
-#include "common/base/mapping.hpp"
+#include "common/base/process.hpp"
+#include "common/base/shared_memory.hpp"
 #include "vm/offload/policy/server_load.hpp"
 
 namespace ferry {
@@ -15,38 +19,45 @@ namespace wire {
 class ToDevice;
 }
 
-/// The gateway's side.
+/// An entry is not written again until several more have been, so readers need no lock.
+struct ForecastPage {
+  /// In the units of wire::Load.
+  struct Entry {
+    std::atomic<int32_t> step, cores, now, mean, slope, devices;
+    std::atomic<uint32_t> sampled_at;
+  };
+  std::atomic<uint32_t> posted;
+  std::array<Entry, 64> entries;
+};
+
+/// The gateway's side. Its construction throws Error.
 class ForecastPublisher {
  public:
-  /// Throws Error.
-  ForecastPublisher();
-
-  int page() const { return file_.get(); }
-  int receipts() const { return tally_.get(); }
+  int page() const { return page_.file(); }
+  int receipts() const { return receipts_.write_end.get(); }
 
   void post(const ServerLoad& load);
   /// How many devices have been given a forecast since the last time.
   uint32_t count_readers();
 
  private:
-  Descriptor file_;
-  Mapping page_;
-  Descriptor tally_;
-  Descriptor signatures_;
+  Shared<ForecastPage> page_{Others::may_read};
+  Pipe receipts_{O_NONBLOCK};
 };
 
 /// A worker's side. Thread-safe. After its construction it only reads the clock and calls write(2).
 class ForecastReader {
  public:
   /// Takes a ForecastPublisher's two descriptors. Throws Error.
-  ForecastReader(Descriptor page, Descriptor tally);
+  ForecastReader(Descriptor page, Descriptor receipts)
+      : page_(page), receipts_(std::move(receipts)) {}
 
   /// Adds the forecast to the message if the device has not had it yet, or if it has `asked`.
   void attach(wire::ToDevice& message, bool asked = false);
 
  private:
-  Mapping page_;
-  Descriptor tally_;
+  Shared<const ForecastPage> page_;
+  Descriptor receipts_;
   std::mutex mutex_;
   uint32_t passed_on_ = 0;
 };

@@ -106,9 +106,9 @@ class Acceptor {
       if (draining_) return;
       try {
         for (pollfd ready{handover_.get(), POLLIN, 0}; ::poll(&ready, 1, 0) > 0;) {
-          std::vector<Descriptor> sockets = receive_files(handover_);
-          if (sockets.empty()) return drain();
-          start_session(std::move(sockets.front()), {"local"});
+          std::optional<LocalConnection> connection = accept_local(handover_);
+          if (!connection) return drain();
+          start_session(std::move(connection->socket), {"local"});
         }
       } catch (const std::exception& error) {
         spdlog::error("cannot accept a device: {}", error.what());

@@ -1,8 +1,6 @@
 #include "server/gateway/code_supplier.hpp"
 
-#include <sys/mman.h>
-
-#include "common/base/file.hpp"
+#include "common/base/shared_memory.hpp"
 
 namespace ferry {
 namespace {
@@ -14,17 +12,12 @@ constexpr size_t max_preloaded = 4;
 /// Without a file, the worker is told that there is none.
 void give(WorkerProcess& worker, const Descriptor& file) {
   const int number = file.get();
-  worker.give(std::span(&number, file ? 1 : 0));
+  control::Order order;
+  order.set_library(true);
+  worker.control().send(order, std::span(&number, file ? 1 : 0));
 }
 
 }  // namespace
-
-Descriptor copy_to_file(std::span<const uint8_t> bytes) {
-  Descriptor file(::memfd_create("ferry-copy", MFD_CLOEXEC));
-  if (!file) fail_errno("memfd_create");
-  write_file(fmt::format("/proc/self/fd/{}", file.get()), as_text(bytes));
-  return file;
-}
 
 CodeSupplier::CodeSupplier(std::shared_ptr<ServedProgram> program, Toolchain& toolchain,
                            uint64_t quota)
@@ -94,7 +87,7 @@ void CodeSupplier::deliver(WorkerProcess& worker) {
 /// The worker runs the very bytes that were checked, whatever happens to the disk afterwards.
 Descriptor CodeSupplier::checked_copy(const std::string& library) const {
   const std::optional<std::string> code = toolchain_.cache.read(library);
-  return code ? copy_to_file(as_bytes(*code)) : Descriptor();
+  return code ? memory_file("ferry-code", *code) : Descriptor();
 }
 
 }  // namespace ferry

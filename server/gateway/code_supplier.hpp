@@ -52,7 +52,4 @@ class CodeSupplier {
   std::optional<ServedProgram::Code> reopening_;
 };
 
-/// A file in memory with these bytes.
-Descriptor copy_to_file(std::span<const uint8_t> bytes);
-
 }  // namespace ferry

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "common/base/local_socket.hpp"
+#include "common/base/text.hpp"
 #include "server/gateway/code_supplier.hpp"
 #include "server/gateway/greeting.hpp"
 #include "server/gateway/log.hpp"
@@ -64,8 +65,7 @@ class Session {
       return false;
     }
     ticket_.admit(token, quotas_.programs, hello.module_sha256());
-    stats_file_ = Shared<WorkerStats>::make_file();
-    stats_ = std::make_shared<Shared<WorkerStats>>(stats_file_);
+    stats_ = std::make_shared<Shared<WorkerStats>>(Others::may_write);
     lease_.emplace(server_.ledger, token.sha256, stats_);
     program_ = greeting.obtain_program(hello, token, server_.programs, *lease_);
     lease_->reserve(fixed_bytes(*program_), program_->summary().memory_pages);
@@ -135,8 +135,8 @@ class Session {
   void start_worker() {
     auto [our_device, their_device] =
         device_->encrypted() ? socket_pair(SOCK_STREAM) : std::pair<Descriptor, Descriptor>();
-    const Descriptor module = copy_to_file(program_->bytes());
-    const Descriptor stats = std::move(stats_file_);
+    const Descriptor module = memory_file("ferry-module", as_text(program_->bytes()));
+    const Descriptor stats = stats_->take_file();
     const Descriptor admission = std::move(admission_);
     std::vector<int> files{their_device ? their_device.get() : device_->socket(), module.get(),
                            stats.get()};
@@ -144,8 +144,7 @@ class Session {
 
     const control::Start start = make_start();
     ticket_.house(stats_, worker_->control().socket());
-    worker_->give(files);
-    worker_->control().send(start);
+    worker_->control().send(start, files);
     code_->preload(*worker_);
     server_.workers.replenish();
     // From here on the device's socket closes with the worker.
@@ -157,7 +156,7 @@ class Session {
   void serve_worker() {
     for (int drain = server_.registry.drain_signal();;) {
       const Time deadline = Clock::now() + (code_->waiting() ? 2ms : Clock::duration(1h));
-      if (control::Request request; worker_->control().receive(request, deadline, drain)) {
+      if (control::Request request; worker_->control().receive(request, deadline, {drain})) {
         answer(request);
       } else if (Clock::now() < deadline) {
         control::Order order;
@@ -233,7 +232,6 @@ class Session {
   Quotas quotas_;
   std::shared_ptr<ServedProgram> program_;
   std::optional<CodeSupplier> code_;
-  Descriptor stats_file_;
   Descriptor admission_;
   std::shared_ptr<Shared<WorkerStats>> stats_;
   std::optional<QuotaLedger::Lease> lease_;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -10,6 +9,7 @@
 
 #include "common/base/local_socket.hpp"
 #include "common/base/paths.hpp"
+#include "common/base/shared_memory.hpp"
 #include "server/control/control.hpp"
 #include "server/gateway/log.hpp"
 
@@ -18,16 +18,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Command worker_command(const WorkerConfig& config, int control, int files, int memory,
+Command worker_command(const WorkerConfig& config, int control, int output, int memory,
                        int nothing) {
   // A worker must not be able to forge the log, so only whoever debugs hears it directly.
-  const int errors = spdlog::should_log(spdlog::level::debug) ? STDERR_FILENO : files;
+  const int errors = spdlog::should_log(spdlog::level::debug) ? STDERR_FILENO : output;
   Command command{.arguments = {private_path("ferry-worker")},
                   .descriptors = {{nothing, STDIN_FILENO},
                                   {nothing, STDOUT_FILENO},
                                   {errors, STDERR_FILENO},
                                   {control, control::control_socket},
-                                  {files, control::file_socket},
                                   {config.opencl_socket, control::opencl_socket},
                                   {memory, control::memory_file},
                                   {config.forecast_page, control::forecast_page},
@@ -53,11 +52,11 @@ std::string describe_status(int status) {
   return fmt::format("it got signal {} ({})", status - 128, name != nullptr ? name : "unnamed");
 }
 
-std::string last_output(const Descriptor& socket) {
+std::string last_output(const Descriptor& pipe) {
   constexpr size_t kept_bytes = 1000;
   std::string text;
   char piece[4096];
-  for (ssize_t size = 0; (size = ::recv(socket.get(), piece, sizeof piece, MSG_DONTWAIT)) > 0;) {
+  for (ssize_t size = 0; (size = ::read(pipe.get(), piece, sizeof piece)) > 0;) {
     text.append(piece, size);
     text.erase(0, text.size() - std::min(text.size(), kept_bytes));
   }
@@ -67,17 +66,16 @@ std::string last_output(const Descriptor& socket) {
 }  // namespace
 
 WorkerProcess::WorkerProcess(const WorkerConfig& config)
-    : memory_file_(::memfd_create("ferry-memory", MFD_CLOEXEC)) {
-  if (!memory_file_) fail_errno("memfd_create");
+    : memory_file_(ferry::memory_file("ferry-memory")) {
   {
     auto [our_control, their_control] = socket_pair(SOCK_STREAM);
-    Descriptor their_files;
-    std::tie(file_socket_, their_files) = socket_pair(SOCK_STREAM);
+    Pipe output(O_NONBLOCK);
+    output_ = std::move(output.read_end);
     const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
     if (!nothing) fail_errno("/dev/null");
     control_.emplace(std::move(our_control));
-    process_.emplace(worker_command(config, their_control.get(), their_files.get(), memory_file(),
-                                    nothing.get()));
+    process_.emplace(worker_command(config, their_control.get(), output.write_end.get(),
+                                    memory_file(), nothing.get()));
   }
   control_->limit_messages(64 << 10);
   control::Request first;
@@ -91,10 +89,6 @@ WorkerProcess::WorkerProcess(const WorkerConfig& config)
   if (!first.has_confined()) fail("a worker could not start: {}", first.failure());
 }
 
-void WorkerProcess::give(std::span<const int> files) const {
-  if (!send_files(file_socket_, files)) fail_errno("cannot give a worker its files");
-}
-
 WorkerProcess::Ending WorkerProcess::end(std::string said) {
   // A worker that is ending by itself keeps its own status.
   process_->signal(SIGKILL);
@@ -106,7 +100,7 @@ WorkerProcess::Ending WorkerProcess::end(std::string said) {
   } catch (const Error&) {
     // That was all that it had sent.
   }
-  return {status, said.empty() ? describe_status(status) : said, last_output(file_socket_)};
+  return {status, said.empty() ? describe_status(status) : said, last_output(output_)};
 }
 
 /// The first spare is started here, so that a server that cannot have workers does not start.

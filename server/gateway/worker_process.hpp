@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <thread>
 
 #include "common/base/channel.hpp"
@@ -31,8 +30,6 @@ class WorkerProcess {
   Channel& control() { return *control_; }
   /// The file that holds its program's memory.
   int memory_file() const { return memory_file_.get(); }
-  /// Throws Error.
-  void give(std::span<const int> files) const;
 
   struct Ending {
     int status;
@@ -46,8 +43,8 @@ class WorkerProcess {
 
  private:
   std::optional<Channel> control_;
-  /// The other way, it is the worker's standard error.
-  Descriptor file_socket_;
+  /// A pipe from its standard error.
+  Descriptor output_;
   Descriptor memory_file_;
   std::optional<Process> process_;
 };

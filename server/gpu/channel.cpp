@@ -1,73 +1,14 @@
 #include "server/gpu/channel.hpp"
 
-#include <poll.h>
-#include <sys/socket.h>
-
-#include <array>
 #include <thread>
 
-#include "common/base/stopwatch.hpp"
-#include "common/wasm/limits.hpp"
-
 namespace ferry::opencl {
-namespace {
 
-/// The largest message is a module.
-constexpr uint32_t max_message = module_limits::bytes + 1024;
-
-bool read_fully(const Descriptor& socket, void* buffer, size_t size) {
-  for (auto* next = static_cast<char*>(buffer); size > 0;) {
-    const ssize_t got = TEMP_FAILURE_RETRY(::read(socket.get(), next, size));
-    if (got <= 0) return false;
-    next += got;
-    size -= got;
-  }
-  return true;
-}
-
-}  // namespace
-
-bool Channel::send(const google::protobuf::MessageLite& message) {
-  const auto size = static_cast<uint32_t>(message.ByteSizeLong());
-  std::string frame(reinterpret_cast<const char*>(&size), sizeof size);
-  message.AppendToString(&frame);
-  for (size_t done = 0; done < frame.size();) {
-    iovec rest{frame.data() + done, frame.size() - done};
-    const msghdr header{nullptr, 0, &rest, 1, nullptr, 0, 0};
-    const ssize_t sent = TEMP_FAILURE_RETRY(::sendmsg(socket_.get(), &header, MSG_NOSIGNAL));
-    if (sent <= 0) return false;
-    done += sent;
-  }
-  return true;
-}
-
-bool Channel::receive(google::protobuf::MessageLite& message) {
-  uint32_t size = 0;
-  if (!read_fully(socket_, &size, sizeof size) || size > max_message) return false;
-  std::string bytes(size, '\0');
-  return read_fully(socket_, bytes.data(), size) && message.ParseFromString(bytes);
-}
-
-bool Channel::wait(std::chrono::microseconds time) const {
-  pollfd request{socket_.get(), POLLIN, 0};
-  const timespec limit{time.count() / 1'000'000, time.count() % 1'000'000 * 1000};
-  return TEMP_FAILURE_RETRY(::ppoll(&request, 1, &limit, nullptr)) > 0;
-}
-
-void Channel::poll() const {
-  for (const Stopwatch waited; !wait({}) && waited.seconds() < poll_seconds;) {
+void spin_wait(Channel& channel) {
+  for (const Time start = Clock::now();
+       !channel.wait(start) && seconds_since(start) < poll_seconds;) {
     std::this_thread::yield();
   }
-}
-
-bool connect(const Descriptor& listener, const Descriptor& socket, int memory) {
-  return send_files(listener, std::array{socket.get(), memory});
-}
-
-std::optional<Connection> admit(const Descriptor& listener) {
-  std::vector<Descriptor> files = receive_files(listener);
-  if (files.size() != 2) return std::nullopt;
-  return Connection{std::move(files[0]), std::move(files[1])};
 }
 
 void encode(const PageRuns& pages, Pages& message) {

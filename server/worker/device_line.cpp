@@ -46,7 +46,7 @@ bool DeviceLine::receive(wire::ToServer& message, int other, bool awaited) {
     const bool beating = awaited || begun;
     if (beating) beat();
     const Time deadline = beating ? last_sent_ + wire::heartbeat_interval : now + 1h;
-    if (!channel_.transfer(deadline, other) && Clock::now() < deadline) return false;
+    if (!channel_.transfer(deadline, {other}) && Clock::now() < deadline) return false;
   }
   return true;
 }

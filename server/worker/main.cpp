@@ -1,5 +1,4 @@
 // ferry-worker: the process in which one program's calls run. Only the gateway starts it.
-#include "common/base/local_socket.hpp"
 #include "server/gpu/thread_timeslice.hpp"
 #include "server/sandbox/sandbox.hpp"
 #include "server/worker/ending.hpp"
@@ -19,9 +18,9 @@ namespace {
   gateway.send(request);
 
   control::Start start;
-  while (!gateway.receive(start, Clock::now() + std::chrono::hours(24))) {
-  }
-  (new Worker(resources, start, receive_files(resources.file_socket), gateway))->serve();
+  gateway.accept_files();
+  gateway.receive(start, Channel::forever);
+  (new Worker(resources, start, gateway.take_files(), gateway))->serve();
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "common/base/shared_memory.hpp"
 #include "common/protocol/patch.hpp"
 #include "common/wasm/initial_state.hpp"
 #include "common/wasm/null_guard.hpp"
@@ -38,9 +39,8 @@ uint64_t small_pages_end(const Module& module) {
 }  // namespace
 
 Descriptor Mirror::make_file() {
-  Descriptor file(::memfd_create("ferry-memory", MFD_CLOEXEC));
-  if (!file || ::ftruncate(file.get(), max_bytes) != 0)
-    fail_errno("cannot make a program's memory");
+  Descriptor file = memory_file("ferry-memory");
+  if (::ftruncate(file.get(), max_bytes) != 0) fail_errno("cannot make a program's memory");
   return file;
 }
 

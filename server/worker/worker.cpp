@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "common/base/local_socket.hpp"
 #include "common/wasm/initial_state.hpp"
 #include "server/sandbox/sandbox.hpp"
 
@@ -65,7 +64,6 @@ Descriptor Worker::size_memory_file() {
 Worker::Worker(Resources& resources, const control::Start& start, std::vector<Descriptor> files,
                Channel& gateway)
     : gateway_(gateway),
-      file_socket_(resources.file_socket),
       stats_(files.at(control::stats_file)),
       lease_(start.limits(), *stats_,
              [this](const control::Claim& claim) { return await_grant(claim); }),
@@ -146,10 +144,14 @@ control::Grant Worker::await_grant(const control::Claim& claim) {
   control::Request request;
   *request.mutable_claim() = claim;
   ask(request);
+  return await_order(control::Order::kGrant).grant();
+}
+
+control::Order Worker::await_order(control::Order::KindCase kind) {
   for (;;) {
     control::Order order;
-    if (!gateway_.receive(order, Clock::now() + std::chrono::hours(1))) continue;
-    if (order.has_grant()) return order.grant();
+    gateway_.receive(order, Channel::forever);
+    if (order.kind_case() == kind) return order;
     orders_.push_back(std::move(order));
   }
 }
@@ -169,7 +171,8 @@ void Worker::prepare(uint32_t function) {
 
 /// From the next file that the gateway sends. That is none if the code has left its cache.
 void Worker::load(const control::Compiled& code) {
-  for (Descriptor& file : receive_files(file_socket_)) {
+  await_order(control::Order::kLibrary);
+  for (Descriptor& file : gateway_.take_files()) {
     const sandbox::FileOffer offer(code.library(), std::move(file));
     runner_.load(code.function(), code.library());
   }

@@ -17,7 +17,6 @@ class Worker {
  public:
   /// What is made before the sandbox closes and the program is known.
   struct Resources {
-    Descriptor file_socket{control::file_socket};
     Descriptor memory_file = size_memory_file();
     Descriptor alarm = DeviceLine::make_alarm();
     ForecastReader forecast_reader{Descriptor(control::forecast_page),
@@ -39,6 +38,7 @@ class Worker {
   void obey(const control::Order& order);
   void ask(const control::Request& request);
   control::Grant await_grant(const control::Claim& claim);
+  control::Order await_order(control::Order::KindCase kind);
   void prepare(uint32_t function);
   void load(const control::Compiled& code);
   void serve_call(wire::Call& call);
@@ -49,7 +49,6 @@ class Worker {
   void report_memory(const wire::Call& call, wire::Result& result);
 
   Channel& gateway_;
-  const Descriptor& file_socket_;
   Shared<WorkerStats> stats_;
   QuotaLease lease_;
   std::shared_ptr<const Module> module_;
@@ -62,7 +61,7 @@ class Worker {
   Runner runner_;
   cluster::AdmissionClient admission_;
 
-  /// Those that came while a grant was awaited.
+  /// Those that came while another was awaited.
   std::deque<control::Order> orders_;
   std::map<uint32_t, control::Compiled> compiled_;
   std::set<uint32_t> compiling_;

@@ -1,3 +1,3 @@
-ferry_test(base_test SOURCES base/*.cpp)
+ferry_test(base_test SOURCES base/*.cpp LIBRARIES ferry_protocol)
 ferry_test(wasm_test SOURCES wasm/*.cpp ir/*.cpp LIBRARIES ferry_ir)
 ferry_test(protocol_test SOURCES protocol/*.cpp LIBRARIES ferry_protocol)

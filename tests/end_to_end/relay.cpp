@@ -58,7 +58,7 @@ void Relay::carry(const Descriptor& device, const std::stop_token& stop) {
   std::string buffer(1 << 16, '\0');
   while (!stop.stop_requested()) {
     if (wire::ToDevice message;
-        server.receive(message, Clock::now() + std::chrono::milliseconds(5), device.get())) {
+        server.receive(message, Clock::now() + std::chrono::milliseconds(5), {device.get()})) {
       if (mischief_.tamper) mischief_.tamper(message);
       pass(device.get(), framed(message));
       continue;

@@ -1,9 +1,5 @@
 #include "server/gpu/client/link.hpp"
 
-#include <sys/socket.h>
-
-#include "common/base/error.hpp"
-
 namespace ferry::opencl {
 
 using namespace std::chrono_literals;
@@ -12,14 +8,14 @@ std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
   if (is_open() || !refusal_.empty()) return refusal_;
   const bool connects = !channel_;
   if (connects) {
-    auto [ours, theirs] = socket_pair(SOCK_STREAM);
-    if (!connect(listener_, theirs, memory_file_))
-      return "the server's OpenCL process is not running";
-    channel_.emplace(std::move(ours));
+    Descriptor socket = connect_local(listener_, memory_file_);
+    if (!socket) return "the server's OpenCL process is not running";
+    channel_.emplace(std::move(socket), max_message_bytes);
     greeted_ = false;
   }
   // A process that has started answers well within this time.
-  if (!wait && !channel_->wait(connects ? 5ms : 0ms)) return "the server's devices are starting";
+  if (!wait && !channel_->wait(Clock::now() + (connects ? 5ms : 0ms)))
+    return "the server's devices are starting";
   const std::optional<Reply> greeting = receive(cancelled);
   if (!greeting) return "the server's OpenCL process is not running";
   refusal_ = greeting->problem();
@@ -36,7 +32,7 @@ std::string Link::open(bool wait, const std::atomic<bool>* cancelled) {
 }
 
 bool Link::has_ended() {
-  if (!is_open() || !channel_->wait(0ms)) return false;
+  if (!is_open() || !channel_->wait(Clock::now())) return false;
   receive(nullptr);
   channel_.reset();
   return true;
@@ -44,7 +40,7 @@ bool Link::has_ended() {
 
 void Link::tell(const Request& request) {
   // The next request notices a failure.
-  if (is_open()) channel_->send(request);
+  if (is_open()) channel_->send_blocking(request);
 }
 
 std::optional<Reply> Link::ask(const Request& request, const std::atomic<bool>* cancelled) {
@@ -55,15 +51,15 @@ std::optional<Reply> Link::ask(const Request& request, const std::atomic<bool>* 
 
 std::optional<Reply> Link::receive(const std::atomic<bool>* cancelled) {
   if (!channel_) return std::nullopt;
-  if (may_poll_) channel_->poll();
-  while (cancelled != nullptr && !channel_->wait(10ms)) {
+  if (may_poll_) spin_wait(*channel_);
+  while (cancelled != nullptr && !channel_->wait(Clock::now() + 10ms)) {
     if (*cancelled) {
       channel_.reset();
       fail("the call was cancelled");
     }
   }
   Reply reply;
-  if (channel_->receive(reply) && reply.failure().empty()) {
+  if (channel_->receive_blocking(reply) && reply.failure().empty()) {
     if (reply.has_placed()) may_poll_ = reply.placed().may_poll();
     return reply;
   }

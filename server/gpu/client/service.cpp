@@ -4,13 +4,12 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
-#include <csignal>
 #include <mutex>
 #include <thread>
 
-#include "common/base/error.hpp"
+#include "common/base/local_socket.hpp"
 #include "common/base/paths.hpp"
-#include "common/base/process.hpp"
+#include "common/base/supervisor.hpp"
 #include "server/gpu/channel.hpp"
 
 namespace ferry {
@@ -65,9 +64,9 @@ status::Scheduling figures_of(const opencl::Heartbeat& beat,
 
 }  // namespace
 
-class OpenClService::Supervisor {
+class OpenClService::Monitor {
  public:
-  explicit Supervisor(const OpenClOptions& options) : options_(options) {
+  explicit Monitor(const OpenClOptions& options) : options_(options) {
     Descriptor inside;
     std::tie(listener_, inside) = socket_pair(SOCK_SEQPACKET);
     if (options.placement == Placement::cpu) {
@@ -105,14 +104,27 @@ class OpenClService::Supervisor {
   static constexpr int max_failed_starts = 3;
 
   void supervise(const Descriptor& listener, const std::stop_token& stop) try {
-    for (int failed_starts = 0;;) {
-      const int ending = run_once(listener, stop);
-      if (stop.stop_requested()) return;
+    Pipe stopped;
+    const std::stop_callback wake(stop, [&] { stopped.write_end = {}; });
+    Supervisor child(
+        {.command = {.arguments = {private_path("ferry-opencl")},
+                     // Drivers need the rest of the environment, but these may hold secrets.
+                     .environment = {"FERRY_CLUSTER=", "FERRY_TOKEN="},
+                     .descriptors = {{listener.get(), opencl::listener_descriptor}}},
+         .start_patience = options_.patience});
+    for (int failed_starts = 0; !stop.stop_requested();) {
+      const std::optional<Supervisor::Ending> ending = child.tend(Clock::now());
+      if (!ending) {
+        follow(child, stopped.read_end);
+        continue;
+      }
+      if (!ending->start_error.empty()) throw Error(ending->start_error);
       failed_starts = status().starting ? failed_starts + 1 : 0;
       if (failed_starts == max_failed_starts) {
-        fail("ferry-opencl keeps ending with status {} as it starts", ending);
+        fail("ferry-opencl keeps ending with status {} as it starts", ending->status);
       }
-      spdlog::warn("OpenCL: the drivers' process died or hung (status {}); restarting it", ending);
+      spdlog::warn("OpenCL: the drivers' process died or hung (status {}); restarting it",
+                   ending->status);
       const std::scoped_lock lock(mutex_);
       status_ = {.summary = "restarting", .devices = {}, .restarts = status_.restarts + 1};
     }
@@ -121,35 +133,21 @@ class OpenClService::Supervisor {
     give_up(error.what());
   }
 
-  /// Returns the process's exit status.
-  int run_once(const Descriptor& listener, const std::stop_token& stop) {
-    auto [ours, theirs] = socket_pair(SOCK_STREAM);
-    Process process({.arguments = {private_path("ferry-opencl")},
-                     // Drivers need the rest of the environment, but these may hold secrets.
-                     .environment = {"FERRY_CLUSTER=", "FERRY_TOKEN="},
-                     // Drivers print, and the standard output may be a program's.
-                     .descriptors = {{listener.get(), opencl::listener_descriptor},
-                                     {theirs.get(), opencl::heartbeat_descriptor},
-                                     {STDERR_FILENO, STDOUT_FILENO}},
-                     .own_group = true});
-    theirs = {};
+  /// Reads a new child's heartbeats until it dies or hangs, or `stopped` becomes readable.
+  void follow(Supervisor& child, const Descriptor& stopped) {
     {
       const std::scoped_lock lock(mutex_);
-      status_.process_id = process.id();
+      status_.process_id = child.id();
     }
-    const int socket = ours.get();
-    opencl::Channel channel(std::move(ours));
-    const std::stop_callback wake(stop, [socket] { ::shutdown(socket, SHUT_RDWR); });
-    channel.send(settings_of(options_));
+    child.send(settings_of(options_));
     const std::vector<status::Processor> earlier = figures().processors;
-    for (opencl::Heartbeat beat; channel.wait(options_.patience) && channel.receive(beat);) {
+    for (opencl::Heartbeat beat; child.receive(beat, Channel::forever, {stopped.get()});) {
+      child.expect_message(Clock::now() + options_.patience);
       if (!beat.started()) continue;
       if (status().starting) announce(beat);
       const std::scoped_lock lock(mutex_);
       figures_ = figures_of(beat, earlier);
     }
-    process.signal(SIGKILL);
-    return process.wait();
   }
 
   void announce(const opencl::Heartbeat& beat) {
@@ -196,11 +194,11 @@ class OpenClService::Supervisor {
 };
 
 OpenClService::OpenClService(const OpenClOptions& options)
-    : supervisor_(std::make_unique<Supervisor>(options)) {}
+    : monitor_(std::make_unique<Monitor>(options)) {}
 OpenClService::~OpenClService() = default;
 
-Descriptor OpenClService::connect() const { return supervisor_->connect(); }
-OpenClStatus OpenClService::status() const { return supervisor_->status(); }
-status::Scheduling OpenClService::figures() const { return supervisor_->figures(); }
+Descriptor OpenClService::connect() const { return monitor_->connect(); }
+OpenClStatus OpenClService::status() const { return monitor_->status(); }
+status::Scheduling OpenClService::figures() const { return monitor_->figures(); }
 
 }  // namespace ferry

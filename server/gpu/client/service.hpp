@@ -65,8 +65,8 @@ class OpenClService {
   status::Scheduling figures() const;
 
  private:
-  class Supervisor;
-  std::unique_ptr<Supervisor> supervisor_;
+  class Monitor;
+  std::unique_ptr<Monitor> monitor_;
 };
 
 }  // namespace ferry

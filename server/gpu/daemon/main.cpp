@@ -14,6 +14,7 @@
 #include "common/base/file.hpp"
 #include "common/base/paths.hpp"
 #include "common/base/stopwatch.hpp"
+#include "common/base/supervisor.hpp"
 #include "server/gpu/daemon/arithmetic_check.hpp"
 #include "server/gpu/daemon/confinement.hpp"
 #include "server/gpu/daemon/quit.hpp"
@@ -92,9 +93,10 @@ class Server {
   [[noreturn]] void run() {
     std::thread([this] { beat(); }).detach();
     for (const Descriptor listener(listener_descriptor);;) {
-      std::optional<Connection> connection = admit(listener);
+      std::optional<LocalConnection> connection = accept_local(listener);
+      if (!connection || !connection->file) continue;
       try {
-        if (connection) std::thread(&Server::serve, this, std::move(*connection)).detach();
+        std::thread(&Server::serve, this, std::move(*connection)).detach();
       } catch (const std::system_error& error) {
         fmt::print(stderr, "ferry-opencl: cannot serve another program: {}\n", error.what());
       }
@@ -224,24 +226,24 @@ class Server {
     while (!watchdog_.overdue()) {
       if (driver_cache_.is_deleted()) quit("the drivers' cache folder has been deleted");
       const bool started = started_.wait_for(beat_interval) == std::future_status::ready;
-      if (!gateway_.send(started ? report() : Heartbeat())) std::_Exit(0);
+      if (!gateway_.send_blocking(started ? report() : Heartbeat())) std::_Exit(0);
       if (started) std::this_thread::sleep_for(beat_interval);
     }
     quit("a call into the driver has not returned in time");
   }
 
-  void serve(Connection connection) try {
+  void serve(LocalConnection connection) try {
     started_.wait();
-    Channel channel(std::move(connection.socket));
+    Channel channel(std::move(connection.socket), max_message_bytes);
     if (contexts_.empty()) {
       Reply refusal;
       refusal.set_problem(placement_ == Placement::opencl || settings_.all_devices()
                               ? "the server has no usable OpenCL device"
                               : "the server has no usable GPU");
-      channel.send(refusal);
+      channel.send_blocking(refusal);
       return;
     }
-    serve_session(channel, connection.memory,
+    serve_session(channel, connection.file,
                   {placement_, watchdog_, driver_cache_, contexts_, *scheduler_, loops_});
   } catch (const std::exception& error) {
     fmt::print(stderr, "ferry-opencl: {}\n", error.what());
@@ -267,9 +269,10 @@ class Server {
 
 int main() try {
   using namespace ferry::opencl;
-  Channel gateway{ferry::Descriptor(heartbeat_descriptor)};
+  // It stays open until the process ends, as the gateway kills a child that has closed it.
+  auto& gateway = *new ferry::Channel(ferry::Descriptor(ferry::Supervisor::child_socket));
   Settings settings;
-  if (!gateway.receive(settings)) quit("this program is started by `ferry serve`");
+  if (!gateway.receive_blocking(settings)) quit("this program is started by `ferry serve`");
   (new Server(gateway, settings))->run();
 } catch (const std::exception& error) {
   ferry::opencl::quit(error.what());

@@ -239,12 +239,11 @@ void Placer::done(const Done& report) {
   goes_on_unasked_ = report.goes_on_unasked();
 }
 
-void Placer::hold_on(const Channel& channel) {
+void Placer::hold_on(Channel& channel) {
   if (!last_grant_) return;
   const double rest = last_grant_->rest_of_turn();
-  const std::chrono::duration<double> time(goes_on_unasked_ ? rest
-                                                            : std::min(rest, holding_seconds));
-  if (rest <= 0 || !channel.wait(std::chrono::ceil<std::chrono::microseconds>(time))) let_go();
+  const double seconds = goes_on_unasked_ ? rest : std::min(rest, holding_seconds);
+  if (rest <= 0 || !channel.wait(Clock::now() + from_seconds(seconds))) let_go();
 }
 
 void Placer::downloaded(double bytes, double seconds) {

@@ -28,7 +28,7 @@ class Placer {
   void done(const Done& report);
   /// Call between requests. While other programs wait, this one keeps its device for the rest of
   /// its turn, as long as its requests follow one another closely.
-  void hold_on(const Channel& channel);
+  void hold_on(Channel& channel);
   void downloaded(double bytes, double seconds);
   void keep_lessons(const LoopCode& code, const std::string& lessons);
   void end_call();

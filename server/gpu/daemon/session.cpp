@@ -44,8 +44,8 @@ class Session {
   /// False once the worker has gone.
   bool receive(Request& request) {
     if (placer_) placer_->hold_on(channel_);
-    if (may_poll_) channel_.poll();
-    return channel_.receive(request);
+    if (may_poll_) spin_wait(channel_);
+    return channel_.receive_blocking(request);
   }
 
   void serve(Request& request, Reply& reply) {
@@ -59,7 +59,7 @@ class Session {
         shares_.clear();
         placer_->place(
             code, request.place(), memory_of(request.place().page_count()),
-            [this] { return channel_.wait({}); }, *reply.mutable_placed());
+            [this] { return channel_.wait(Clock::now()); }, *reply.mutable_placed());
         may_poll_ = reply.placed().may_poll();
         return;
       case Request::kLessons:
@@ -203,7 +203,7 @@ void serve_requests(Channel& channel, Session& session) {
     }
     const bool has_reply = request.has_place() || request.has_launch() || request.has_download() ||
                            request.has_merge();
-    if (has_reply && !channel.send(reply)) return;
+    if (has_reply && !channel.send_blocking(reply)) return;
   }
 }
 
@@ -211,7 +211,7 @@ void serve_requests(Channel& channel, Session& session) {
 
 void serve_session(Channel& channel, const Descriptor& memory_file,
                    const AcceleratorSet& accelerators) {
-  if (!channel.send(greeting_of(accelerators))) return;
+  if (!channel.send_blocking(greeting_of(accelerators))) return;
   wake_promptly();
   std::optional<Session> session;
   Reply last;
@@ -230,7 +230,7 @@ void serve_session(Channel& channel, const Descriptor& memory_file,
   // The worker goes on once it is told, so no download may still be writing to its memory then.
   if (session) session->mark_failed();
   session.reset();
-  channel.send(last);
+  channel.send_blocking(last);
 }
 
 }  // namespace ferry::opencl

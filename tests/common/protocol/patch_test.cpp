@@ -6,8 +6,6 @@
 
 #include <random>
 
-#include "common/base/channel.hpp"
-#include "common/base/local_socket.hpp"
 #include "common/protocol/address.hpp"
 #include "common/protocol/wire.hpp"
 
@@ -119,29 +117,6 @@ TEST(Address, ReadsHostsAndPorts) {
   for (const char* text : {"", "host", ":1", "host:", "host:65536", "::1:7", "tcp://a:1", "a:1x"}) {
     EXPECT_THROW(Address::parse(text), Error) << text;
   }
-}
-
-TEST(Channel, SlowsASenderThatIsTooFastAndLosesNothing) {
-  constexpr size_t limit = 64 << 10;
-  constexpr size_t messages = 200;
-  auto [near, far] = socket_pair(SOCK_STREAM);
-  Channel sender(std::move(near));
-  Channel receiver(std::move(far));
-  receiver.limit_messages(limit);
-  wire::ToDevice message;
-  message.set_refusal(std::string(limit - 100, 'x'));
-  for (size_t i = 0; i < messages; ++i) sender.send(message);
-  while (receiver.transfer(Clock::now()) || sender.transfer(Clock::now())) {
-  }
-  EXPECT_FALSE(sender.flushed());
-  EXPECT_LT(receiver.buffered(), 4 * limit);
-
-  for (size_t taken = 0; taken < messages; ++taken) {
-    while (!receiver.take(message)) {
-      ASSERT_TRUE(receiver.transfer(Clock::now()) || sender.transfer(Clock::now()));
-    }
-  }
-  EXPECT_TRUE(sender.flushed());
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ class Ledger : public testing::Test {
 
     const Time& now;
     const std::shared_ptr<Shared<WorkerStats>> stats =
-        std::make_shared<Shared<WorkerStats>>(Shared<WorkerStats>::make_file());
+        std::make_shared<Shared<WorkerStats>>(Others::may_write);
     std::optional<QuotaLedger::Lease> lease;
     int claims = 0;
     QuotaLease quota{{}, **stats, [this](const control::Claim& claim) {

@@ -70,7 +70,7 @@ TEST(SessionRegistry, TotalsOutliveTheirDevices) {
   for (int session = 1; session <= 2; ++session) {
     SessionRegistry::Ticket ticket(registry, {"peer"}, line.ours.get());
     ticket.admit({"pi"}, 1, "module");
-    const auto stats = std::make_shared<Shared<WorkerStats>>(Shared<WorkerStats>::make_file());
+    const auto stats = std::make_shared<Shared<WorkerStats>>(Others::may_write);
     ticket.house(stats, line.ours.get());
     (*stats)->count_call(wire::Result::DONE, 0.5);
     (*stats)->count_call(wire::Result::BUSY, 0);

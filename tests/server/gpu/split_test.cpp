@@ -49,14 +49,14 @@ class Split : public testing::Test {
 
  private:
   void serve(const Descriptor& listener) {
-    std::optional<opencl::Connection> connection = opencl::admit(listener);
+    std::optional<LocalConnection> connection = accept_local(listener);
     if (!connection) return;
-    opencl::Channel channel(std::move(connection->socket));
+    Channel channel(std::move(connection->socket));
     Reply greeting;
     for (const char* name : {"threads", "device"}) greeting.mutable_greeting()->add_devices(name);
-    channel.send(greeting);
+    channel.send_blocking(greeting);
 
-    for (Request request; channel.receive(request);) {
+    for (Request request; channel.receive_blocking(request);) {
       requests_.push_back(request.kind_case());
       Reply reply;
       if (request.has_place()) {
@@ -70,11 +70,11 @@ class Split : public testing::Test {
       } else if (request.has_merge()) {
         rig_->cancelled = true;
         std::this_thread::sleep_for(100ms);  // Ten of the client's looks at the flag.
-        EXPECT_GT(::pwrite(connection->memory.get(), &merged_word, sizeof merged_word, out), 0);
+        EXPECT_GT(::pwrite(connection->file.get(), &merged_word, sizeof merged_word, out), 0);
       } else {
         continue;
       }
-      channel.send(reply);
+      channel.send_blocking(reply);
     }
   }
 

@@ -48,10 +48,9 @@ void LocalServer::start() {
 Connection LocalServer::connect(const std::atomic<bool>& stop) {
   if (!process_) throw Error(start_problem_);
   await_ready(stop);
-  auto [ours, theirs] = socket_pair(SOCK_STREAM);
-  const int file = theirs.get();
-  if (!send_files(connections_, {&file, 1})) fail_errno("the server takes no connection");
-  return {std::move(ours), true};
+  Descriptor socket = connect_local(connections_);
+  if (!socket) fail_errno("the server takes no connection");
+  return {std::move(socket), true};
 }
 
 /// The server's start must count neither as silence nor as part of a round trip.
