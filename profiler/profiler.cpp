@@ -43,8 +43,7 @@ void pin_if_private(FunctionProfile& function, const Facts& facts) {
 
 Profile profile_module(const Module& module, Detail detail) {
   Program program(module);
-  const CallGraph calls(program);
-  const Effects effects(program, calls);
+  const Effects effects(program);
   Profile profile;
   for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
     if (!is_listed(program, index)) continue;
@@ -54,7 +53,7 @@ Profile profile_module(const Module& module, Detail detail) {
     std::erase_if(profile.functions, [](const auto& function) { return !function.candidate; });
   }
   // Candidates come first, in case the budget runs out.
-  FunctionProfiler profiler(program, calls, effects);
+  FunctionProfiler profiler(program, effects);
   for (FunctionProfile& function : profile.functions) {
     if (function.candidate) profiler.describe(function, candidate_effort);
   }

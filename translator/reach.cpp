@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/wasm/initial_state.hpp"
-#include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/opcode_sets.hpp"
 #include "translator/stream_code.hpp"
 
@@ -17,15 +16,6 @@ constexpr size_t size_limit = 1'500'000;
 constexpr size_t scan_limit = 200'000'000;
 /// Of searching a name, in table elements.
 constexpr size_t name_cost = 100;
-
-bool changes_tables(const Module& module) {
-  for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
-    for (InstructionReader reader(module, index); !reader.at_end();) {
-      if (info(reader.next().opcode).has(OpcodeFlags::changes_tables)) return true;
-    }
-  }
-  return false;
-}
 
 bool has_host(const Module& module) {
   for (uint32_t index = 0; index < module.imported_functions(); ++index) {
@@ -46,7 +36,7 @@ void cut_dead_ends(ir::Function& function) {
 
 class Search {
  public:
-  explicit Search(const Module& module) : module_(module), seen_(module.functions.size()) {}
+  explicit Search(const Module& module) : module_(module), reach_{ir::CallGraph(module)}, seen_(module.functions.size()) {}
 
   Reach run(std::span<const uint32_t> roots) && {
     for (const uint32_t root : roots) {
@@ -88,7 +78,7 @@ class Search {
   void add(uint32_t function) {
     if (function < module_.imported_functions()) {
       // Its arguments are unknown when it is called through a table.
-      if (const auto import = omp::import_of(module_, function)) add_callbacks(*import, {});
+      if (const auto import = reach_.calls.openmp_import(function)) add_callbacks(*import, {});
     } else if (!seen_[function]) {
       seen_[function] = true;
       pending_.push_back(function);
@@ -96,10 +86,8 @@ class Search {
   }
 
   void read_tables() {
-    if (tables_) return;
-    tables_ = initial_tables(module_);
-    reach_.tables_change = changes_tables(module_);
-  }
+    if (!tables_) tables_ = initial_tables(module_);
+      }
 
   void visit(const ir::Function& function, const ir::Node& node) {
     switch (as_call(node.opcode)) {
@@ -108,13 +96,13 @@ class Search {
       case CallOpcode::call_indirect:
         return add_indirect(node.table, node.index);
       case CallOpcode::other:
-        if (node.is(Opcode::table_get) || node.is(Opcode::table_size)) read_tables();
+        return;
     }
   }
 
   void add_direct(const ir::Function& function, const ir::Node& node) {
     if (node.index == dead_end) return;
-    const auto import = omp::import_of(module_, node.index);
+    const auto import = reach_.calls.openmp_import(node.index);
     if (!import) return add_named(node.index);
     Arguments arguments;
     for (size_t i = 0; i < node.operands.size(); ++i) {
@@ -158,10 +146,10 @@ class Search {
     const auto [entry, fresh] = reach_.indirect.try_emplace({table, module_.canonical_types[type]});
     if (!fresh) return;
     const std::vector<uint32_t>& elements = (*tables_)[table];
-    const size_t count = reach_.tables_change ? module_.functions.size() : elements.size();
+    const size_t count = reach_.calls.changes_tables() ? module_.functions.size() : elements.size();
     for (uint32_t i = 0; i < count; ++i) {
       const auto [key, function] =
-          reach_.tables_change ? std::pair(i + 1, i) : std::pair(i, elements[i]);
+          reach_.calls.changes_tables() ? std::pair(i + 1, i) : std::pair(i, elements[i]);
       if (!add_target(entry->second, key, function, module_.types[type])) continue;
       if (is_stream_code(module_.functions[function].name)) {
         reach_.left_out.insert(function);
@@ -182,7 +170,7 @@ class Search {
 
   void add_callback(omp::Signature signature, std::optional<uint64_t> element) {
     read_tables();
-    if (tables_->empty() || reach_.tables_change) return;
+    if (tables_->empty() || reach_.calls.changes_tables()) return;
     const std::vector<uint32_t>& elements = tables_->front();
     const uint64_t end = std::min<uint64_t>(element ? *element + 1 : UINT64_MAX, elements.size());
     for (uint64_t i = element.value_or(0); i < end; ++i) {

@@ -270,15 +270,12 @@ std::vector<CountedLoop> find_counted_loops(Function& function) {
     for (const Edge& edge : function.blocks[id].edges) back_edges[edge.target] += edge.target <= id;
   }
   std::vector<CountedLoop> loops;
-  std::optional<BlockId> header;  // The latest one, which is that of an innermost loop.
-  for (BlockId id = 0; id < function.blocks.size(); ++id) {
-    if (back_edges[id] != 0) header = id;
-    const std::vector<Edge>& edges = function.blocks[id].edges;
-    if (!header || back_edges[*header] != 1 ||
-        std::ranges::find(edges, *header, &Edge::target) == edges.end()) {
-      continue;
-    }
-    if (auto loop = LoopAnalysis(function, *header, id).run()) loops.push_back(std::move(*loop));
+  const std::vector<Loop> all = find_loops(function);
+  for (const Loop& loop : all) {
+    const bool is_innermost = &loop == &all.back() || !loop.contains((&loop)[1].header);
+    if (!is_innermost || back_edges[loop.header] != 1) continue;
+    auto counted = LoopAnalysis(function, loop.header, loop.last).run();
+    if (counted) loops.push_back(std::move(*counted));
   }
   return loops;
 }

@@ -1,4 +1,5 @@
-// A function as a control-flow graph in static single assignment form, shared by both dialects.
+// A function as a control-flow graph in static single assignment form, which the profiler analyses
+// and the translator writes out.
 //
 // 1. Blocks are in the bytecode's order and all can be reached. An edge to the same or an earlier
 //    block closes a loop. The block before that header jumps to it, and is the only way in.
@@ -10,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/base/budget.hpp"
 #include "common/wasm/module.hpp"
 #include "common/wasm/opcode.hpp"
 
@@ -45,6 +47,8 @@ struct Node {
   bool is(Opcode other) const { return kind == Kind::operation && opcode == other; }
   /// Whether it is an operation with any of these flags.
   bool has(OpcodeFlags flags) const { return kind == Kind::operation && info(opcode).has(flags); }
+  bool is_wide() const { return type == ValueType::i64; }
+  bool is_integer() const { return type == ValueType::i32 || is_wide(); }
   bool is_call() const { return has(OpcodeFlags::calls); }
   /// A load or a store. The first operand is the address.
   bool is_access() const { return has(OpcodeFlags::loads | OpcodeFlags::stores); }
@@ -70,6 +74,7 @@ struct Block {
   std::vector<NodeId> operands;
   std::vector<Edge> edges;
   std::vector<uint32_t> cases;
+  uint32_t instructions = 0;  ///< Of the bytecode that it was built from.
   bool seldom = false;  ///< It heads a loop that is not worth optimising. Set by tune_loops.
 };
 
@@ -93,6 +98,26 @@ struct Function {
 
 /// `function` must not be imported. Throws Error if it is too large to translate.
 Function build(const Module& module, uint32_t function);
+
+inline constexpr uint32_t no_global = UINT32_MAX;
+/// What `build` spends on a node. A step that keeps no memory costs one.
+inline constexpr uint64_t node_cost = 30;
+
+/// As above, but the global `stack_pointer` becomes a value: it is one more parameter, and one more
+/// operand of each call and of the exit. Calls are taken to restore it. Throws OverBudget.
+Function build(const Module& module, uint32_t function, uint32_t stack_pointer, Budget& budget);
+
+/// The blocks from a header to the last one that goes back to it, or to a loop inside it.
+struct Loop {
+  BlockId header = 0;
+  BlockId last = 0;
+  uint32_t depth = 1;
+
+  bool contains(BlockId id) const { return id >= header && id <= last; }
+};
+
+/// In the order of their headers. Two loops are either apart or nested.
+std::vector<Loop> find_loops(const Function& function);
 
 /// Whether the node needs the world outside its function, other than by a load or a store.
 bool is_effect(const Node& node);

@@ -6,15 +6,14 @@
 #include <unordered_map>
 
 #include "common/ir/ir.hpp"
-#include "common/ir/loop_assignments.hpp"
 #include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/opcode_sets.hpp"
 
 namespace ferry::ir {
 namespace {
 
 /// Every branch costs a step for each local. Real functions stay a hundred times below this.
 constexpr uint64_t step_limit = 30'000'000;
-constexpr size_t node_limit = 1'000'000;
 
 struct EdgeRef {
   BlockId block = 0;
@@ -40,54 +39,64 @@ struct Label {
   size_t arity() const { return (opcode == Opcode::loop ? type.parameters : type.results).size(); }
 };
 
-std::optional<uint32_t> assigned_local(const Instruction& source) {
-  const bool sets = source.opcode == Opcode::local_set || source.opcode == Opcode::local_tee;
-  return sets ? std::optional(source.index) : std::nullopt;
-}
-
 class Builder {
  public:
-  Builder(const Module& module, uint32_t function)
-      : module_(module), assignments_(module, function, assigned_local) {
+  Builder(const Module& module, uint32_t function, std::optional<uint32_t> stack_pointer,
+          Budget& budget)
+      : module_(module), stack_pointer_(stack_pointer), budget_(budget) {
     out_.index = function;
   }
 
   Function run() && {
+    budget_.spend(module_.functions[out_.index].body.size() +
+                  module_.functions[out_.index].local_count);
     const FunctionType& type = module_.type_of(out_.index);
-    for (const ValueType local : module_.local_types(out_.index)) {
-      const auto index = static_cast<uint32_t>(locals_.size());
-      locals_.push_back(index < type.parameters.size()
-                            ? add({.kind = Kind::parameter, .type = local, .index = index})
-                            : constant(local, {}));
+    const auto add_parameter = [&](ValueType of) {
+      return add({.kind = Kind::parameter, .type = of, .index = NodeId(out_.nodes.size())});
+    };
+    for (const ValueType parameter : type.parameters) locals_.push_back(add_parameter(parameter));
+    const NodeId stack_pointer = stack_pointer_ ? add_parameter(ValueType::i32) : 0;
+    for (const LocalGroup& group : module_.functions[out_.index].locals) {
+      locals_.insert(locals_.end(), group.count, constant(group.type, {}));
     }
+    if (stack_pointer_) locals_.push_back(stack_pointer);
+    find_assignments();
     start_block();
     labels_.push_back({.type = {{}, type.results}});
     for (InstructionReader reader(module_, out_.index); !reader.at_end();) {
-      const Instruction instruction = reader.next();
-      if (reachable_ || ends_dead_code(instruction.opcode)) step(instruction);
+      out_.blocks.back().instructions += reachable_;
+      step(reachable_ ? reader.next() : reader.skip_to_end_of_block());
     }
+    if (stack_pointer_) stack_.push_back(locals_.back());
     if (reachable_) finish(Exit::leave, stack_);
     remove_dead_code(out_);
     return std::move(out_);
   }
 
  private:
-  bool ends_dead_code(Opcode opcode) {
-    if (info(opcode).immediate == Immediate::block_type) ++dead_labels_;
-    if (dead_labels_ == 0) return opcode == Opcode::end || opcode == Opcode::else_;
-    if (opcode == Opcode::end) --dead_labels_;
-    return false;
-  }
-
-  void spend(uint64_t steps) {
-    steps_ += steps;
-    if (steps_ > step_limit || out_.nodes.size() > node_limit) {
-      fail("{} is too large to translate", module_.function_name(out_.index));
+  /// Lists the locals that each loop assigns, since its header needs their phis at once.
+  void find_assignments() {
+    std::vector<size_t*> ends{nullptr};
+    for (InstructionReader reader(module_, out_.index); !reader.at_end();) {
+      const Instruction next = reader.next();
+      if (next.opcode == Opcode::local_set || next.opcode == Opcode::local_tee) {
+        assigned_.push_back(next.index);
+      } else if (next.opcode == Opcode::global_set && next.index == stack_pointer_) {
+        assigned_.push_back(static_cast<uint32_t>(locals_.size() - 1));
+      } else if (next.opcode == Opcode::loop) {
+        budget_.spend(node_cost);
+        ends.push_back(&(assigned_in_[next.position] = {assigned_.size(), 0}).second);
+      } else if (info(next.opcode).has(OpcodeFlags::opens_block)) {
+        ends.push_back(nullptr);
+      } else if (next.opcode == Opcode::end) {
+        if (ends.back() != nullptr) *ends.back() = assigned_.size();
+        ends.pop_back();
+      }
     }
   }
 
   NodeId add(Node node) {
-    spend(1 + node.operands.size());
+    budget_.spend(node_cost + node.operands.size());
     return out_.add(std::move(node));
   }
 
@@ -106,6 +115,7 @@ class Builder {
   BlockId current() const { return static_cast<BlockId>(out_.blocks.size() - 1); }
 
   void start_block() {
+    budget_.spend(node_cost);
     out_.blocks.emplace_back();
     reachable_ = true;
   }
@@ -137,12 +147,14 @@ class Builder {
   }
 
   void call(const Instruction& source, const FunctionType& type, size_t extra_operands) {
+    if (stack_pointer_) stack_.push_back(locals_.back());
+    extra_operands += stack_pointer_.has_value();
     operation(source, type.parameters.size() + extra_operands, ValueType::none);
     for (const ValueType result : type.results) append({.kind = Kind::result, .type = result});
   }
 
   std::vector<NodeId> slots(size_t arity) {
-    spend(locals_.size() + arity);
+    budget_.spend(locals_.size() + arity);
     std::vector<NodeId> all = locals_;
     all.insert(all.end(), stack_.end() - static_cast<ptrdiff_t>(arity), stack_.end());
     return all;
@@ -159,7 +171,7 @@ class Builder {
 
   void add_phi(Label& label, uint32_t slot) {
     if (label.has_phi[slot]) return;
-    spend(label.incoming.size());
+    budget_.spend(sizeof(NodeId) * label.incoming.size());
     for (const EdgeRef ref : label.incoming) edge(ref).arguments.push_back(label.merged[slot]);
     label.merged[slot] = add({.kind = Kind::phi, .type = out_[label.merged[slot]].type});
     label.has_phi[slot] = true;
@@ -176,6 +188,7 @@ class Builder {
     for (uint32_t slot = 0; slot < now.size() && label.opcode != Opcode::loop; ++slot) {
       if (now[slot] != label.merged[slot]) add_phi(label, slot);
     }
+    budget_.spend(sizeof(NodeId) * label.phi_slots.size());
     std::vector<Edge>& edges = out_.blocks.back().edges;
     label.incoming.push_back({current(), static_cast<uint32_t>(edges.size())});
     edges.push_back({label.header});
@@ -207,9 +220,9 @@ class Builder {
   void open_loop(const Instruction& source) {
     Label& label = open(source);
     jump(label);
-    const std::span<const uint32_t> assigned = assignments_.in(source);
-    spend(assigned.size());
-    for (const uint32_t local : assigned) add_phi(label, local);
+    const auto [first, end] = assigned_in_.at(source.position);
+    budget_.spend(end - first);
+    for (size_t i = first; i < end; ++i) add_phi(label, assigned_[i]);
     for (size_t slot = locals_.size(); slot < label.merged.size(); ++slot) {
       add_phi(label, static_cast<uint32_t>(slot));
     }
@@ -263,93 +276,110 @@ class Builder {
     finish(Exit::table, std::move(selector));
   }
 
+  void get_global(const Instruction& source) {
+    const Global& global = module_.globals[source.index];
+    if (source.index == stack_pointer_) return stack_.push_back(locals_.back());
+    if (global.is_mutable || !global.initial_value()) return operation(source, 0, global.type);
+    stack_.push_back(constant(global.type, *global.initial_value()));
+  }
+
   void step(const Instruction& source) {
     const OpcodeInfo& about = info(source.opcode);
-    switch (source.opcode) {
-      case Opcode::unreachable:
+    switch (as_contextual(source.opcode)) {
+      case ContextualOpcode::unreachable:
         return finish(Exit::unreachable);
-      case Opcode::nop:
+      case ContextualOpcode::nop:
         return;
-      case Opcode::block:
+      case ContextualOpcode::block:
         open(source);
         return;
-      case Opcode::loop:
+      case ContextualOpcode::loop:
         return open_loop(source);
-      case Opcode::if_:
+      case ContextualOpcode::if_:
         return open_if(source);
-      case Opcode::else_:
+      case ContextualOpcode::else_:
         return start_else(labels_.back());
-      case Opcode::end:
+      case ContextualOpcode::end:
         return close();
-      case Opcode::br:
+      case ContextualOpcode::br:
         return jump(label_at(source.index));
-      case Opcode::br_if: {
+      case ContextualOpcode::br_if: {
         std::vector<NodeId> condition = pop(1);
         link(label_at(source.index));
         return branch_to_next(std::move(condition));
       }
-      case Opcode::br_table:
+      case ContextualOpcode::br_table:
         return branch_table(source);
-      case Opcode::return_:
+      case ContextualOpcode::return_:
         return jump(labels_.front());
-      case Opcode::call:
+      case ContextualOpcode::call:
         return call(source, module_.type_of(source.index), 0);
-      case Opcode::call_indirect:
+      case ContextualOpcode::call_indirect:
         return call(source, module_.types[source.index], 1);
-      case Opcode::drop:
+      case ContextualOpcode::drop:
         return stack_.pop_back();
-      case Opcode::select:
-      case Opcode::select_typed:
+      case ContextualOpcode::select:
+      case ContextualOpcode::select_typed:
         return operation(source, 3, out_[stack_[stack_.size() - 2]].type);
-      case Opcode::local_get:
+      case ContextualOpcode::local_get:
         return stack_.push_back(locals_[source.index]);
-      case Opcode::local_set:
+      case ContextualOpcode::local_set:
         locals_[source.index] = stack_.back();
         return stack_.pop_back();
-      case Opcode::local_tee:
+      case ContextualOpcode::local_tee:
         locals_[source.index] = stack_.back();
         return;
-      case Opcode::global_get:
-        return operation(source, 0, module_.globals[source.index].type);
-      case Opcode::global_set:
-        return operation(source, 1, ValueType::none);
-      case Opcode::table_get:
+      case ContextualOpcode::global_get:
+        return get_global(source);
+      case ContextualOpcode::global_set:
+        if (source.index != stack_pointer_) return operation(source, 1, ValueType::none);
+        locals_.back() = stack_.back();
+        return stack_.pop_back();
+      case ContextualOpcode::table_get:
         return operation(source, 1, module_.tables[source.table].element);
-      case Opcode::table_set:
+      case ContextualOpcode::table_set:
         return operation(source, 2, ValueType::none);
-      case Opcode::table_grow:
+      case ContextualOpcode::table_grow:
         return operation(source, 2, ValueType::i32);
-      case Opcode::table_fill:
+      case ContextualOpcode::table_fill:
         return operation(source, 3, ValueType::none);
-      case Opcode::ref_null:
+      case ContextualOpcode::ref_null:
         return stack_.push_back(constant(source.type, {}));
-      case Opcode::ref_is_null:
+      case ContextualOpcode::ref_is_null:
         return operation(source, 1, ValueType::i32);
-      case Opcode::i32_const:
-      case Opcode::i64_const:
-      case Opcode::f32_const:
-      case Opcode::f64_const:
-      case Opcode::v128_const:
+      case ContextualOpcode::other:
+        if (!about.has(OpcodeFlags::constant)) {
+          return operation(source, about.operand_count(), about.result);
+        }
         return stack_.push_back(constant(about.result, source.constant));
-      default:
-        return operation(source, about.operand_count(), about.result);
     }
   }
 
   const Module& module_;
-  LoopAssignments assignments_;
+  std::optional<uint32_t> stack_pointer_;
+  Budget& budget_;
   Function out_;
-  std::vector<NodeId> locals_;
+  /// The locals that the function assigns, in its order, and which of those each loop covers.
+  std::vector<uint32_t> assigned_;
+  std::unordered_map<uint32_t, std::pair<size_t, size_t>> assigned_in_;
+  std::vector<NodeId> locals_;  ///< The stack pointer is the last, if it is a value.
   std::vector<NodeId> stack_;
   std::vector<Label> labels_;
   bool reachable_ = true;
-  uint32_t dead_labels_ = 0;
-  uint64_t steps_ = 0;
   std::map<std::tuple<ValueType, uint64_t, uint64_t>, NodeId> constants_;
 };
 
 }  // namespace
 
-Function build(const Module& module, uint32_t function) { return Builder(module, function).run(); }
+Function build(const Module& module, uint32_t function) try {
+  Budget budget(step_limit);
+  return Builder(module, function, std::nullopt, budget).run();
+} catch (const OverBudget&) {
+  fail("{} is too large to translate", module.function_name(function));
+}
+
+Function build(const Module& module, uint32_t function, uint32_t stack_pointer, Budget& budget) {
+  return Builder(module, function, stack_pointer, budget).run();
+}
 
 }  // namespace ferry::ir

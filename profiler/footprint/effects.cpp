@@ -91,7 +91,7 @@ class Effects::PathFollower {
         if (instruction.opcode == Opcode::i32_load) mention(instruction.offset);
         return;
       case ControlOpcode::call:
-        if (const auto import = effects_.program_.openmp_import(instruction.index)) {
+        if (const auto import = effects_.program_.calls.openmp_import(instruction.index)) {
           summary_.works_alone |= reach_ == Reach::alone && !omp::callbacks_of(*import).empty();
           return;
         }
@@ -140,36 +140,36 @@ class Effects::PathFollower {
   LibraryRole stream_ = LibraryRole::none;
 };
 
-Effects::Effects(const Program& program, const CallGraph& calls)
+Effects::Effects(const Program& program)
     : program_(program),
-      calls_(calls),
+      calls_(program.calls),
       streams_(find_streams(program)),
       stream_methods_(find_stream_methods(program, streams_)),
-      summaries_(calls.size()) {
+      summaries_(calls_.size()) {
   const Module& module = program.module;
-  for (uint32_t function = module.imported_functions(); calls.is_function(function); ++function) {
+  for (uint32_t function = module.imported_functions(); calls_.is_function(function); ++function) {
     summaries_[function].role = library_role(program, function);
   }
-  to_host_ = calls.paths_to(
+  to_host_ = calls_.paths_to(
       [&](uint32_t vertex) {
-        return vertex < module.imported_functions() && !program.openmp_import(vertex);
+        return vertex < module.imported_functions() && !program.calls.openmp_import(vertex);
       },
       [&](uint32_t vertex) { return role(vertex) == LibraryRole::formats; });
-  to_pin_ = calls.paths_to([&](uint32_t vertex) {
+  to_pin_ = calls_.paths_to([&](uint32_t vertex) {
     const FunctionFacts* facts = program.facts.function(vertex);
     return facts && facts->pinned;
   });
   to_reference_global_ =
-      calls.paths_to([&](uint32_t vertex) { return calls.uses_reference_global(vertex); });
-  for (const std::vector<uint32_t>& component : calls.components()) summarise(component);
+      calls_.paths_to([&](uint32_t vertex) { return calls_.uses_reference_global(vertex); });
+  for (const std::vector<uint32_t>& component : calls_.components()) summarise(component);
   // The loops inside printf or malloc, or behind a failed assertion, are no reason to offload.
   const auto is_no_work = [&](uint32_t vertex) {
     return always_reaches_host(vertex) || !returns(vertex) || is_stream_method(vertex) ||
            !loops_count(role(vertex));
   };
-  recursive_ = calls.on_cycles([&](uint32_t vertex) { return !returns(vertex); });
-  to_loop_ = calls.paths_to(
-      [&](uint32_t vertex) { return calls.has_loop(vertex) || recursive_[vertex]; }, is_no_work);
+  recursive_ = calls_.on_cycles([&](uint32_t vertex) { return !returns(vertex); });
+  to_loop_ = calls_.paths_to(
+      [&](uint32_t vertex) { return calls_.has_loop(vertex) || recursive_[vertex]; }, is_no_work);
   find_entries();
   find_code_outside_streams();
 }

@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "common/protocol/profile/profile.hpp"
-#include "profiler/program/call_graph.hpp"
+#include "profiler/program/program.hpp"
 #include "profiler/program/library.hpp"
 
 namespace ferry::profiler {
 
 class Effects {
  public:
-  Effects(const Program& program, const CallGraph& calls);
+  Effects(const Program& program);
 
   /// Fills in `offloadable`, `reason`, `candidate`, `recursive` and `host_chain`.
   void describe(FunctionProfile& function) const;

@@ -35,7 +35,7 @@ Polynomial rounded(const Polynomial& estimate) {
 /// `ferry cc` runs a collapsed nest row by row, and cuts a row at this constant.
 bool runs_by_rows(const FlowGraph& body) {
   return std::ranges::any_of(body.nodes, [](const Node& node) {
-    return node.kind == Node::Kind::constant && node.wide && node.number == INT32_MAX;
+    return node.kind == ir::Kind::constant && node.is_wide() && node.constant.low == INT32_MAX;
   });
 }
 
@@ -43,10 +43,7 @@ bool runs_by_rows(const FlowGraph& body) {
 double unrolling_of(const FlowGraph& graph, const Loop& loop) {
   double least = infinity;
   for (const auto& [id, evolution] : graph.evolutions) {
-    if (graph.loops[graph.nodes[id].number].begin != loop.begin ||
-        evolution.kind != Evolution::Kind::steps) {
-      continue;
-    }
+    if (graph[id].block != loop.header || evolution.kind != Evolution::Kind::steps) continue;
     const double step = std::fabs(static_cast<int32_t>(evolution.constant));
     if (step != 0) least = std::min(least, step);
   }
@@ -104,9 +101,8 @@ void FootprintWalker::count(const OperationMix& operations) {
 /// With one member in the team, such a loop gets all the iterations at once.
 bool FootprintWalker::claims_iterations(const FlowGraph& graph, const Loop& loop) const {
   const auto is_claim = [&](NodeId id) {
-    const Node& node = graph.nodes[id];
-    return node.kind == Node::Kind::call &&
-           program_.openmp_import(static_cast<uint32_t>(node.number)) == omp::Import::loop_claim;
+    return graph[id].kind == ir::Kind::result && graph[id - 1].is(Opcode::call) &&
+           program_.calls.openmp_import(graph[id - 1].index) == omp::Import::loop_claim;
   };
   return std::ranges::any_of(loop.continuation, [&](Condition condition) {
     return std::ranges::any_of(comparisons_in(graph, condition),
@@ -234,7 +230,7 @@ std::optional<Polynomial> FootprintWalker::call_indirectly(Call call) {
   const std::span<const uint32_t> all = calls_.callees(calls_.type_vertex(call.type));
   const std::optional<double> element = call.element.as_constant();
   const auto named =
-      element ? program_.table_function(static_cast<int64_t>(*element)) : std::nullopt;
+      element ? program_.calls.table_function(static_cast<int64_t>(*element)) : std::nullopt;
   if (named && std::ranges::binary_search(all, *named)) {
     call.function = named;
     return on_call(call);
@@ -263,7 +259,7 @@ std::optional<uint32_t> FootprintWalker::call_body(const Call& launch,
                                                    std::vector<Polynomial> arguments) {
   Call call = launch;
   const double element = launch.arguments[0].as_constant().value_or(-1);
-  call.function = program_.table_function(static_cast<int64_t>(element));
+  call.function = program_.calls.table_function(static_cast<int64_t>(element));
   call.arguments = std::move(arguments);
   if (call.function && module_.type_of(*call.function).parameters.size() == call.arguments.size()) {
     on_call(call);
@@ -328,7 +324,7 @@ std::optional<Polynomial> FootprintWalker::call_openmp(omp::Import import, const
 std::optional<Polynomial> FootprintWalker::on_call(const Call& call) {
   if (!call.function) return call_indirectly(call);
   const uint32_t function = *call.function;
-  if (const auto import = program_.openmp_import(function)) return call_openmp(*import, call);
+  if (const auto import = program_.calls.openmp_import(function)) return call_openmp(*import, call);
   // Such a call ends an offload, or the program, so its cost does not count.
   if (effects_.always_reaches_host(function) ||
       (!effects_.returns(function) && !calls_.callees(function).empty())) {

@@ -11,13 +11,12 @@ constexpr uint64_t steps_in_callers = 6'000'000;
 
 }  // namespace
 
-FunctionProfiler::FunctionProfiler(Program& program, const CallGraph& calls, const Effects& effects)
+FunctionProfiler::FunctionProfiler(Program& program, const Effects& effects)
     : program_(program),
-      calls_(calls),
       effects_(effects),
       budget_(steps_in_walkers),
       callers_budget_(steps_in_callers),
-      points_to_(program, calls, effects, callers_budget_) {}
+      points_to_(program, effects, callers_budget_) {}
 
 void FunctionProfiler::describe(FunctionProfile& function, Effort effort) {
   if (!try_to_describe(function, effort)) try_to_describe(function, {effort.steps / 2, 0});
@@ -29,7 +28,7 @@ bool FunctionProfiler::try_to_describe(FunctionProfile& function, Effort effort)
   Budget budget(budget_, effort.steps);
   Atoms atoms(budget);
   Solver solver(atoms, Rigour::advice);
-  FootprintWalker walker(program_, calls_, effects_, solver, effort.callee_nodes);
+  FootprintWalker walker(program_, effects_, solver, effort.callee_nodes);
   walker.run(function.index, *graph);
   walker.describe_work(function);
   describe_context(function, walker, solver, program_, points_to_);

@@ -15,7 +15,7 @@ inline constexpr Effort other_effort{150'000, 1'500};
 
 class FunctionProfiler {
  public:
-  FunctionProfiler(Program& program, const CallGraph& calls, const Effects& effects);
+  FunctionProfiler(Program& program, const Effects& effects);
 
   /// Fills in the context, the loops, the cost and the features. Leaves the function as it is if
   /// that takes too long even without its callees.
@@ -25,7 +25,6 @@ class FunctionProfiler {
   bool try_to_describe(FunctionProfile& function, Effort effort);
 
   Program& program_;
-  const CallGraph& calls_;
   const Effects& effects_;
   Budget budget_;
   Budget callers_budget_;

@@ -13,10 +13,9 @@ KernelProfile::KernelProfile(const Module& module, uint32_t body) {
     fail("function {} is not the body of a parallel loop", body);
   }
   profiler::Program program(module);
-  const profiler::CallGraph calls(program);
-  const profiler::Effects effects(program, calls);
+  const profiler::Effects effects(program);
   body_.index = body;
-  profiler::FunctionProfiler(program, calls, effects).describe(body_, profiler::candidate_effort);
+  profiler::FunctionProfiler(program, effects).describe(body_, profiler::candidate_effort);
 }
 
 LaunchEstimate KernelProfile::estimate(const omp::Loop& loop, const GuestReader& read) const {

@@ -46,8 +46,8 @@ class PointsTo::GiftFinder : public Walker {
     }
     // A constructor returns `this`, which its caller then uses in place of its own copy.
     const FlowGraph* graph = points_to_.program_.graphs.of(*call.function);
-    if (!graph || graph->nodes[graph->result].kind != Node::Kind::parameter) return std::nullopt;
-    return call.arguments[graph->nodes[graph->result].number];
+    if (!graph || !graph->result || *graph->result >= call.arguments.size()) return std::nullopt;
+    return call.arguments[*graph->result];
   }
 
   void on_store(const Polynomial& address, const Polynomial& value) override {
@@ -162,10 +162,10 @@ void PointsTo::index_stores() {
     if (!graph) continue;
     for (const Node& node : graph->nodes) {
       if (node.opcode != Opcode::i32_store) continue;
-      const Node& base = graph->nodes[node.inputs[0]];
-      if (base.kind != Node::Kind::constant) continue;
+      const std::optional<uint64_t> base = graph->constant(node.operands[0]);
+      if (!base) continue;
       std::vector<uint32_t>& storers =
-          (*storers_)[static_cast<uint32_t>(base.number + node.number)];
+          (*storers_)[static_cast<uint32_t>(*base + node.offset)];
       if (storers.empty() || storers.back() != function) storers.push_back(function);
     }
   }

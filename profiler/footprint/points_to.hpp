@@ -22,8 +22,8 @@ struct Origin {
 
 class PointsTo {
  public:
-  PointsTo(Program& program, const CallGraph& calls, const Effects& effects, Budget& budget)
-      : program_(program), calls_(calls), effects_(effects), budget_(budget) {}
+  PointsTo(Program& program, const Effects& effects, Budget& budget)
+      : program_(program), calls_(program.calls), effects_(effects), budget_(budget) {}
 
   Origin of_parameter(uint32_t function, uint32_t parameter);
   /// Of the word at `address`.

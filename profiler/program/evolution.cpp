@@ -38,12 +38,11 @@ class Tracer {
   Tracer(const FlowGraph& graph, NodeId carried, Budget& budget)
       : graph_(graph),
         carried_(carried),
-        loop_begin_(graph.loops[graph.nodes[carried].number].begin),
+        loop_(*graph.facts[graph.nodes[carried].block].loop),
         budget_(budget) {}
 
-  /// What all of `values` have in common. With none, the variable stays as it is.
+  /// What all of `values` have in common.
   Evolution trace_all(std::span<const NodeId> values) {
-    if (values.empty()) return evolving(Kind::steps);
     Evolution common = trace(values[0]);
     for (const NodeId value : values.subspan(1)) {
       const Evolution other = trace(value);
@@ -57,48 +56,39 @@ class Tracer {
  private:
   Evolution trace(NodeId id) {
     if (id == carried_) return evolving(Kind::steps);
-    if (id < loop_begin_ || ++visits_ > max_visits) return {};
     budget_.spend();
-    const Node& node = graph_.nodes[id];
-    switch (node.kind) {
-      case Node::Kind::merge:
-        return trace_all(node.inputs);
-      case Node::Kind::select:
-        return trace_all(std::span(node.inputs).first(2));
-      case Node::Kind::operation:
-        return trace_operation(node);
-      case Node::Kind::carried: {
-        if (node.number == graph_.nodes[carried_].number) return {};
-        const bool adds = graph_.evolutions.at(id).kind <= Kind::drifts &&
-                          trace(node.inputs[0]).kind <= Kind::drifts;
-        return evolving(adds ? Kind::drifts : Kind::replaced);
-      }
-      default:
-        return {};
-    }
+    const Node& node = graph_[id];
+    if (loop_.follows(node) || ++visits_ > max_visits) return {};
+    if (graph_.is_arithmetic(node)) return trace_operation(node);
+    if (node.is(Opcode::select)) return trace_all(std::span(node.operands).first(2));
+    if (node.kind != ir::Kind::phi || node.block == loop_.header) return {};
+    if (!graph_.is_variable(id)) return trace_all(node.operands);
+    const bool adds = graph_.evolutions.at(id).kind <= Kind::drifts &&
+                      trace(node.operands[0]).kind <= Kind::drifts;
+    return evolving(adds ? Kind::drifts : Kind::replaced);
   }
 
   Evolution trace_operation(const Node& node) {
     const bool adds = node.opcode == Opcode::i32_add || node.opcode == Opcode::i64_add;
     const bool subtracts = node.opcode == Opcode::i32_sub || node.opcode == Opcode::i64_sub;
     if (!adds && !subtracts) {
-      const bool scales = is_scaling(node.opcode) && node.inputs[0] == carried_ &&
-                          graph_.nodes[node.inputs[1]].kind == Node::Kind::constant;
+      const bool scales = is_scaling(node.opcode) && node.operands[0] == carried_ &&
+                          graph_.nodes[node.operands[1]].kind == ir::Kind::constant;
       return evolving(scales ? Kind::scales : Kind::replaced);
     }
-    const Evolution left = trace(node.inputs[0]);
-    if (left.kind <= Kind::drifts) return moved(left, node.inputs[1], subtracts);
-    return adds ? moved(trace(node.inputs[1]), node.inputs[0], false) : Evolution();
+    const Evolution left = trace(node.operands[0]);
+    if (left.kind <= Kind::drifts) return moved(left, node.operands[1], subtracts);
+    return adds ? moved(trace(node.operands[1]), node.operands[0], false) : Evolution();
   }
 
   Evolution moved(Evolution evolution, NodeId by, bool subtracts) const {
     if (evolution.kind == Kind::scales) return {};
     if (evolution.kind != Kind::steps) return evolution;
-    if (graph_.nodes[by].kind == Node::Kind::constant) {
-      const auto amount = static_cast<uint64_t>(graph_.nodes[by].number);
+    if (graph_.nodes[by].kind == ir::Kind::constant) {
+      const auto amount = static_cast<uint64_t>(FlowGraph::number(graph_[by]));
       evolution.constant = static_cast<int64_t>(static_cast<uint64_t>(evolution.constant) +
                                                 (subtracts ? 0 - amount : amount));
-    } else if (by < loop_begin_) {
+    } else if (loop_.follows(graph_[by])) {
       (subtracts ? evolution.subtracted : evolution.added).push_back(by);
     } else {
       return evolving(Kind::drifts);
@@ -108,7 +98,7 @@ class Tracer {
 
   const FlowGraph& graph_;
   NodeId carried_;
-  NodeId loop_begin_;
+  const Loop& loop_;
   Budget& budget_;
   int visits_ = 0;
 };
@@ -117,7 +107,7 @@ class Tracer {
 
 Evolution evolution_of(const FlowGraph& graph, NodeId carried, Budget& budget) {
   return Tracer(graph, carried, budget)
-      .trace_all(std::span(graph.nodes[carried].inputs).subspan(1));
+      .trace_all(std::span(graph.nodes[carried].operands).subspan(1));
 }
 
 }  // namespace ferry::profiler

@@ -1,54 +1,21 @@
-// A function's integer data flow in SSA form, with its accesses, calls and loops in program order.
-// Locals, the operand stack and the C stack pointer are gone: each use names the node that made it.
+// A function's SSA form, with what the symbolic walk needs to know of it: the conditions that hold
+// in each block, how each loop's variables change, and which values are worth computing.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
+#include <memory>
 #include <unordered_map>
-#include <vector>
 
-#include "common/wasm/opcode.hpp"
 #include "profiler/program/operation_mix.hpp"
 #include "profiler/program/recurrence.hpp"
 
 namespace ferry::profiler {
 
-using NodeId = uint32_t;
-/// Stands for every value that is not an integer.
-inline constexpr NodeId untracked = 0;
-
-struct Node {
-  enum class Kind : uint8_t {
-    unknown,
-    constant,       ///< `number`, sign-extended.
-    parameter,      ///< `number`.
-    stack_pointer,  ///< On entry.
-    operation,      ///< `opcode` on `inputs`, all of them integers.
-    select,         ///< As the instruction's operands.
-    merge,          ///< One of `inputs`, by the path taken.
-    carried,        ///< A loop's variable: the first input on entry, then one of the others.
-    load,           ///< `opcode` at the first input plus `number`.
-    store,          ///< The same, of the second input.
-    bulk,           ///< memory.copy, memory.fill or memory.init.
-    grow,
-    call,           ///< Of function `number`. Inputs: the arguments, then the stack pointer.
-    call_indirect,  ///< Of type `number`; the table index comes last. Either is its first result.
-    loop_begin,     ///< Of loop `number`. Its `carried` nodes follow.
-    loop_end,
-  };
-  Kind kind = Kind::unknown;
-  Opcode opcode = Opcode::nop;
-  bool wide = false;        ///< Whether the value is an i64.
-  bool needed = false;      ///< Whether an access, a call, a branch or the result depends on it.
-  bool addressing = false;  ///< Whether an address, an argument or the result does.
-  uint32_t guard = 0;
-  int64_t number = 0;
-  std::vector<NodeId> inputs;
-};
+using ir::BlockId;
+using ir::Node;
+using ir::NodeId;
 
 struct Condition {
-  NodeId value = untracked;
+  NodeId value = 0;
   bool nonzero = true;
 };
 
@@ -59,18 +26,21 @@ struct Guard {
   uint32_t depth = 0;
 };
 
-struct Loop {
-  NodeId begin = untracked;
-  uint32_t depth = 1;
-  OperationMix operations;  ///< Instructions in it, but not in its inner loops.
-  Recurrence recurrence;    ///< Of an innermost loop.
-  bool repeats = false;     ///< Whether anything branches back.
-  bool addressing = false;  ///< Whether one of its variables is.
+struct Loop : ir::Loop {
+  OperationMix operations = {};  ///< Instructions in it, but not in its inner loops.
+  Recurrence recurrence = {};    ///< Of an innermost loop.
+  bool addressing = false;       ///< Whether one of its variables is.
   /// Some of what holds in every iteration that goes on to another, the latest first.
-  std::vector<Condition> continuation;
+  std::vector<Condition> continuation = {};
+
+  /// Whether the value is known before the loop begins.
+  bool follows(const Node& node) const {
+    return node.kind == ir::Kind::constant || node.kind == ir::Kind::parameter ||
+           node.block < header;
+  }
 };
 
-/// How a `carried` node changes from one iteration to the next.
+/// How a loop's variable changes from one iteration to the next.
 struct Evolution {
   enum class Kind : uint8_t {
     steps,     ///< By `constant`, plus `added`, minus `subtracted`; all known before the loop.
@@ -85,17 +55,56 @@ struct Evolution {
   bool operator==(const Evolution&) const = default;
 };
 
-struct FlowGraph {
-  std::vector<Node> nodes;
-  std::vector<Loop> loops;  ///< In the order in which they start.
-  std::unordered_map<NodeId, Evolution> evolutions;
+/// The stack pointer is a value, as ir::build describes. A phi lists the values that it can have as
+/// its operands. For a loop's variable, the first is its value on entry and the others are later.
+struct FlowGraph : ir::Function {
+  FlowGraph(ir::Function function, Budget& budget);
+
+  /// Whether it is an operator from integers to an integer, which needs nothing else.
+  bool is_arithmetic(const Node& node) const;
+  bool is_variable(NodeId id) const { return evolutions.contains(id); }
+  /// An integer constant, with its sign.
+  static int64_t number(const Node& node) {
+    return node.is_wide() ? node.constant.as<int64_t>() : node.constant.as<int32_t>();
+  }
+
+  struct BlockFacts {
+    uint32_t guard = 0;
+    std::vector<uint32_t> entries;  ///< The guards of the edges that come from earlier blocks.
+    const Loop* loop = nullptr;     ///< The innermost one around it.
+  };
+  std::vector<BlockFacts> facts;
   std::vector<Guard> guards{Guard()};
-  /// For a `merge` of just two paths, the guard of each.
-  std::unordered_map<NodeId, std::array<uint32_t, 2>> path_guards;
-  OperationMix operations;  ///< Instructions outside all loops.
-  NodeId result = untracked;
+  std::vector<Loop> loops;
+  std::unordered_map<NodeId, Evolution> evolutions;  ///< Of each loop's integer variables.
+  std::vector<bool> needed;  ///< Whether an access, a call, a branch or the result depends on it.
+  OperationMix operations;   ///< Instructions outside all loops.
+  NodeId zero;
+  std::optional<NodeId> result;  ///< The first, if it is an integer.
   /// The stack pointer on return. Nothing if the function never returns.
   std::optional<NodeId> final_stack_pointer;
+
+ private:
+  void list_phi_operands();
+  void find_guards(Budget& budget);
+  void describe_loops(Budget& budget);
+  void mark_relevant_nodes();
+  void mark(std::vector<NodeId> pending, std::vector<bool>& marks) const;
+};
+
+/// Builds each function's graph when it is first asked for, within one budget for the module.
+class FlowGraphs {
+ public:
+  FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global);
+
+  /// Null for an import, and for a function that is over the limits.
+  const FlowGraph* of(uint32_t function);
+
+ private:
+  const Module& module_;
+  uint32_t stack_pointer_global_;
+  Budget budget_;
+  std::unordered_map<uint32_t, std::unique_ptr<FlowGraph>> graphs_;
 };
 
 }  // namespace ferry::profiler

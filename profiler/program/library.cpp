@@ -57,7 +57,7 @@ bool has_type(const Program& program, std::optional<uint32_t> function, const Fu
 LibraryRole stream_at(const Program& program, uint32_t address) {
   using enum ValueType;
   const auto function_at = [&](uint32_t offset) {
-    return program.table_function(program.initial_word(address + offset));
+    return program.calls.table_function(program.initial_word(address + offset));
   };
   const uint32_t descriptor = program.initial_word(address + descriptor_field);
   if (descriptor > 2 || !function_at(close_field)) return LibraryRole::none;
@@ -179,7 +179,7 @@ std::unordered_map<uint32_t, LibraryRole> find_stream_methods(
   for (const auto& [address, role] : streams) {
     if (stream_at(program, address) == LibraryRole::none) continue;
     for (const uint32_t field : {close_field, read_field, write_field, seek_field}) {
-      if (const auto method = program.table_function(program.initial_word(address + field))) {
+      if (const auto method = program.calls.table_function(program.initial_word(address + field))) {
         methods[*method] = field == read_field ? LibraryRole::input : LibraryRole::output;
       }
     }

@@ -12,7 +12,6 @@ constexpr std::optional<Feature> kind_of(Opcode opcode) {
   const std::string_view text = about.text;
   if (about.access_size != 0) return about.is_load() ? Feature::loads : Feature::stores;
   if (about.has(OpcodeFlags::calls)) return Feature::calls;
-  if (about.has(OpcodeFlags::branches) && opcode != Opcode::br) return Feature::branches;
   if (about.operand_count() == 0 || about.result == ValueType::none) return std::nullopt;
   if (about.has(OpcodeFlags::divides)) return Feature::divisions;
   if (text.starts_with("f32")) return Feature::f32;
@@ -27,10 +26,13 @@ constexpr auto kinds_by_opcode = [] {
 
 }  // namespace
 
-void OperationMix::count(Opcode opcode) {
-  ++total;
-  if (const auto kind = kinds_by_opcode[static_cast<size_t>(opcode)]) {
-    ++kinds[static_cast<size_t>(*kind)];
+void OperationMix::count(const ir::Function& function, const ir::Block& block) {
+  total += block.instructions;
+  kinds[static_cast<size_t>(Feature::branches)] +=
+      block.exit == ir::Exit::branch || block.exit == ir::Exit::table;
+  for (const ir::NodeId id : block.nodes) {
+    const auto kind = kinds_by_opcode[static_cast<size_t>(function[id].opcode)];
+    if (kind) ++kinds[static_cast<size_t>(*kind)];
   }
 }
 

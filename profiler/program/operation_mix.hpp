@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "common/ir/ir.hpp"
 #include "common/protocol/profile/profile.hpp"
-#include "common/wasm/opcode.hpp"
 
 namespace ferry::profiler {
 
@@ -14,7 +14,7 @@ struct OperationMix {
   /// By Feature, as far as an opcode shows it.
   std::array<uint32_t, static_cast<size_t>(Feature::calls) + 1> kinds{};
 
-  void count(Opcode opcode);
+  void count(const ir::Function& function, const ir::Block& block);
 };
 
 }  // namespace ferry::profiler

@@ -12,15 +12,7 @@ namespace {
 /// Where wasm-ld starts the data unless the stack comes first.
 constexpr int64_t default_data_start = 1024;
 
-constexpr auto start_of = [](const auto* segment) -> int64_t {
-  return segment->offset.value.template as<uint32_t>();
-};
-
-template <typename Segment>
-const Segment* segment_before(const std::vector<const Segment*>& segments, int64_t position) {
-  const auto after = std::ranges::upper_bound(segments, position, {}, start_of);
-  return after == segments.begin() ? nullptr : *std::prev(after);
-}
+int64_t start_of(const DataSegment* segment) { return segment->offset.value.as<uint32_t>(); }
 
 }  // namespace
 
@@ -28,18 +20,11 @@ Program::Program(const Module& analysed)
     : module(analysed),
       facts(read_facts(module)),
       c_stack(find_c_stack(module)),
+      calls(module),
       graphs(module, c_stack ? std::optional(c_stack->pointer_global) : std::nullopt) {
-  for (uint32_t function = 0; function < module.imported_functions(); ++function) {
-    openmp_imports_.push_back(omp::import_of(module, function));
-  }
-  for (const ElementSegment& segment : module.elements) {
-    if (segment.mode == SegmentMode::active && segment.table == 0)
-      table_segments_.push_back(&segment);
-  }
   for (const DataSegment& segment : module.data) {
     if (segment.mode == SegmentMode::active) data_segments_.push_back(&segment);
   }
-  std::ranges::sort(table_segments_, {}, start_of);
   std::ranges::sort(data_segments_, {}, start_of);
 
   // Variables that start as zero are in no segment, so the end is only known to come before the
@@ -63,21 +48,10 @@ std::string Program::name(uint32_t function) const {
       without_wrapper(linked.empty() ? module.function_name(function) : printable(linked)));
 }
 
-std::optional<omp::Import> Program::openmp_import(uint32_t function) const {
-  return function < openmp_imports_.size() ? openmp_imports_[function] : std::nullopt;
-}
-
-std::optional<uint32_t> Program::table_function(int64_t element) const {
-  const ElementSegment* segment = segment_before(table_segments_, element);
-  if (!segment || element - start_of(segment) >= std::ssize(segment->entries)) return std::nullopt;
-  const ConstantExpression& entry = segment->entries[element - start_of(segment)];
-  if (entry.kind != ConstantExpression::Kind::function) return std::nullopt;
-  return entry.index;
-}
-
 uint32_t Program::initial_word(uint32_t address) const {
-  const DataSegment* segment = segment_before(data_segments_, address);
-  if (!segment) return 0;
+  const auto after = std::ranges::upper_bound(data_segments_, address, {}, start_of);
+  if (after == data_segments_.begin()) return 0;
+  const DataSegment* segment = after[-1];
   uint32_t word = 0;
   for (int64_t byte = 0, at = address - start_of(segment);
        byte < 4 && at + byte < std::ssize(segment->bytes); ++byte) {

@@ -1,4 +1,4 @@
-// A module as the analyses see it: its facts, its first memory and table, and its flow graphs.
+// A module as the analyses see it: its facts, its first memory, its calls and its flow graphs.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "common/ir/call_graph.hpp"
 #include "common/wasm/c_stack.hpp"
-#include "common/wasm/module.hpp"
-#include "common/wasm/openmp_types.hpp"
 #include "profiler/program/facts.hpp"
-#include "profiler/program/flow_graphs.hpp"
+#include "profiler/program/flow_graph.hpp"
 
 namespace ferry::profiler {
+
+using ir::CallGraph;
 
 class Program {
  public:
@@ -23,9 +24,6 @@ class Program {
   std::string name(uint32_t function) const;
   /// Whether the compiler says that it is from the user's source.
   bool is_users(uint32_t function) const { return facts.function(function) != nullptr; }
-  std::optional<omp::Import> openmp_import(uint32_t function) const;
-  /// What the first table starts with at `element`.
-  std::optional<uint32_t> table_function(int64_t element) const;
   /// What the memory starts with at `address`.
   uint32_t initial_word(uint32_t address) const;
   /// Whether variables or literals may lie at `address`.
@@ -34,12 +32,11 @@ class Program {
   const Module& module;
   const Facts facts;
   const std::optional<CStack> c_stack;
+  const CallGraph calls;
   FlowGraphs graphs;
 
  private:
-  std::vector<std::optional<omp::Import>> openmp_imports_;
-  std::vector<const ElementSegment*> table_segments_;  ///< By ascending offset, as is the next.
-  std::vector<const DataSegment*> data_segments_;
+  std::vector<const DataSegment*> data_segments_;  ///< By ascending offset.
   int64_t static_begin_ = 0;
   int64_t static_end_ = 0;
 };

@@ -5,7 +5,6 @@
 #include <array>
 #include <string_view>
 #include <unordered_map>
-#include <vector>
 
 namespace ferry::profiler {
 namespace {
@@ -34,86 +33,65 @@ constexpr auto delays = [] {
   return all;
 }();
 
-/// A compiler turns a division by a constant into a multiplication.
-Delay delay_at(std::span<const Step> body, size_t place) {
-  const Delay delay = delays[static_cast<size_t>(body[place].opcode)];
-  const bool by_constant = delay.divides_integers && place > 0 &&
-                           info(body[place - 1].opcode).has(OpcodeFlags::constant);
+Delay delay_of(const ir::Function& function, const ir::Node& node) {
+  if (node.is_call()) return {call_cycles};
+  const Delay delay = delays[static_cast<size_t>(node.opcode)];
+  // A compiler turns a division by a constant into a multiplication.
+  const bool by_constant = delay.divides_integers && function.constant(node.operands.back());
   return by_constant ? Delay{multiplication_cycles} : delay;
 }
 
-/// The cycle at which each value is ready.
-class DependenceChains {
- public:
-  explicit DependenceChains(bool sums_are_free) : sums_are_free_(sums_are_free) {}
-
-  /// By how much each iteration delays the local that it delays most.
-  uint32_t pace(std::span<const Step> body) && {
-    // Enough to get past what is not carried, and to go round a chain through two variables.
-    for (int round = 0; round < 4; ++round) run(body);
-    const auto before = locals_;
-    run(body);
-    run(body);
-    uint64_t most = 0;
-    for (const auto& [local, ready] : locals_) most = std::max(most, ready - before.at(local));
-    return static_cast<uint32_t>(most / 2);
-  }
-
- private:
-  uint64_t latest_of(size_t operands) {
-    uint64_t latest = 0;
-    for (; operands > 0 && !stack_.empty(); --operands, stack_.pop_back()) {
-      latest = std::max(latest, stack_.back());
-    }
-    return latest;
-  }
-
-  void run(std::span<const Step> body) {
-    stack_.clear();
-    for (size_t place = 0; place < body.size(); ++place) {
-      const auto [opcode, operand] = body[place];
-      if (opcode == Opcode::local_get) {
-        stack_.push_back(locals_[operand]);
-      } else if (opcode == Opcode::local_set || opcode == Opcode::local_tee) {
-        locals_[operand] = latest_of(1);
-        if (opcode == Opcode::local_tee) stack_.push_back(locals_[operand]);
-      } else if (opcode == Opcode::select || opcode == Opcode::select_typed) {
-        stack_.push_back(latest_of(3) + 1);
-      } else if (opcode == Opcode::call) {
-        stack_.push_back(latest_of(operand) + call_cycles);
-      } else if (opcode == Opcode::global_get || info(opcode).has(OpcodeFlags::calls)) {
-        stack_.push_back(0);
-      } else if (has_fixed_type(opcode)) {
-        const Delay delay = delay_at(body, place);
-        const uint64_t ready = latest_of(info(opcode).operand_count()) +
-                               (sums_are_free_ && delay.is_sum ? 0 : delay.cycles);
-        if (info(opcode).result != ValueType::none) stack_.push_back(ready);
+/// By how many cycles each iteration delays the variable that it delays most.
+uint32_t pace_of(const ir::Function& function, const ir::Loop& loop, bool sums_are_free) {
+  std::unordered_map<ir::NodeId, uint64_t> ready;
+  const auto run = [&] {
+    std::unordered_map<ir::NodeId, uint64_t> next;
+    for (ir::BlockId at = loop.header; at <= loop.last; ++at) {
+      for (const ir::NodeId id : function.blocks[at].nodes) {
+        const ir::Node& node = function[id];
+        const Delay delay = delay_of(function, node);
+        uint64_t start = node.kind == ir::Kind::result ? ready[id - 1] : 0;
+        for (const ir::NodeId operand : node.operands) start = std::max(start, ready[operand]);
+        const bool free = node.kind == ir::Kind::result || (sums_are_free && delay.is_sum);
+        ready[id] = start + (free ? 0 : delay.cycles);
+      }
+      for (const ir::Edge& edge : function.blocks[at].edges) {
+        for (size_t i = 0; loop.contains(edge.target) && i < edge.arguments.size(); ++i) {
+          uint64_t& phi = (edge.target > at ? ready : next)[function.blocks[edge.target].phis[i]];
+          phi = std::max(phi, ready[edge.arguments[i]]);
+        }
       }
     }
-  }
-
-  bool sums_are_free_;
-  std::unordered_map<uint32_t, uint64_t> locals_;
-  std::vector<uint64_t> stack_;
-};
+    for (const auto& [phi, time] : next) ready[phi] = time;
+    return next;
+  };
+  // Enough to get past what is not carried, and to go round a chain through two variables.
+  for (int round = 0; round < 3; ++round) run();
+  const auto before = run();
+  run();
+  uint64_t most = 0;
+  for (const auto& [phi, time] : run()) most = std::max(most, time - before.at(phi));
+  return static_cast<uint32_t>(most / 2);
+}
 
 /// Branches within the body can become selections unless it stores, and only one may leave it or
 /// go round.
-bool is_straight(std::span<const Step> body) {
+bool is_straight(const ir::Function& function, const ir::Loop& loop) {
   int exits = 0;
-  uint32_t open_blocks = 0;
   bool forks = false;
   bool stores = false;
-  for (size_t place = 0; place < body.size(); ++place) {
-    const auto [opcode, operand] = body[place];
-    if (info(opcode).has(OpcodeFlags::opens_block)) ++open_blocks;
-    if (opcode == Opcode::end && open_blocks > 0) --open_blocks;
-    forks |= open_blocks > 0;
-    stores |= info(opcode).is_store();
-    exits += opcode == Opcode::br_if && operand >= open_blocks;
-    if (info(opcode).has(OpcodeFlags::calls) || opcode == Opcode::br_table ||
-        delay_at(body, place).divides_integers) {
-      return false;
+  const auto goes_on = [&](const ir::Edge& edge) {
+    return loop.contains(edge.target) && edge.target != loop.header;
+  };
+  for (ir::BlockId at = loop.header; at <= loop.last; ++at) {
+    const ir::Block& block = function.blocks[at];
+    if (block.exit == ir::Exit::table) return false;
+    const bool stays = std::ranges::all_of(block.edges, goes_on);
+    forks |= block.exit == ir::Exit::branch && stays;
+    exits += block.exit == ir::Exit::branch && !stays;
+    for (const ir::NodeId id : block.nodes) {
+      if (function[id].is_call() || delay_of(function, function[id]).divides_integers) return false;
+      stores |= function[id].has(OpcodeFlags::stores);
     }
   }
   return exits <= 1 && !(forks && stores);
@@ -121,9 +99,9 @@ bool is_straight(std::span<const Step> body) {
 
 }  // namespace
 
-Recurrence recurrence_of(std::span<const Step> body) {
-  return {DependenceChains(false).pace(body),
-          is_straight(body) && DependenceChains(true).pace(body) == 0};
+Recurrence recurrence_of(const ir::Function& function, const ir::Loop& loop) {
+  return {pace_of(function, loop, false),
+          is_straight(function, loop) && pace_of(function, loop, true) == 0};
 }
 
 }  // namespace ferry::profiler

@@ -2,19 +2,9 @@
 // quickly a processor can run it.
 #pragma once
 
-#include <cstdint>
-#include <span>
-
-#include "common/wasm/opcode.hpp"
+#include "common/ir/ir.hpp"
 
 namespace ferry::profiler {
-
-/// One instruction of a loop's body.
-struct Step {
-  Opcode opcode = Opcode::nop;
-  /// The local or the label that it names, or the number of arguments of a direct call.
-  uint32_t operand = 0;
-};
 
 struct Recurrence {
   /// The longest chain of results from one iteration to the next, in cycles of a typical core.
@@ -23,7 +13,7 @@ struct Recurrence {
   bool vectorisable = false;
 };
 
-/// An estimate: it follows locals but not memory, and takes every branch to fall through.
-Recurrence recurrence_of(std::span<const Step> body);
+/// An estimate: it follows values but not memory, and takes the slowest way through the body.
+Recurrence recurrence_of(const ir::Function& function, const ir::Loop& loop);
 
 }  // namespace ferry::profiler

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "profiler/profiler.hpp"
-#include "profiler/program/flow_graphs.hpp"
+#include "profiler/program/flow_graph.hpp"
 #include "profiler/symbolic/walker.hpp"
 
 namespace ferry {

@@ -14,8 +14,8 @@
 #include <tuple>
 #include <vector>
 
+#include "common/base/budget.hpp"
 #include "common/protocol/profile/expression.hpp"
-#include "profiler/program/budget.hpp"
 #include "profiler/symbolic/polynomial.hpp"
 
 namespace ferry::profiler {

@@ -15,7 +15,7 @@ std::optional<Comparison<NodeId>> as_comparison(const FlowGraph& graph, const No
   const Opcode opcode = narrowed(node.opcode);
   if (opcode < i32_eq || opcode > i32_ge_u) return std::nullopt;
   Comparison<NodeId> comparison{
-      .wide = graph.nodes[node.inputs[0]].wide, .left = node.inputs[0], .right = node.inputs[1]};
+      .wide = graph.nodes[node.operands[0]].is_wide(), .left = node.operands[0], .right = node.operands[1]};
   if (opcode == i32_eq || opcode == i32_ne) {
     comparison.relation = (opcode == i32_eq) == holds ? Relation::equal : Relation::unequal;
     return comparison;
@@ -48,15 +48,15 @@ std::vector<Comparison<NodeId>> comparisons_in(const FlowGraph& graph, Condition
     const auto [id, nonzero] = pending.back();
     pending.pop_back();
     const Node& node = graph.nodes[id];
-    const Opcode opcode = node.kind == Node::Kind::operation ? narrowed(node.opcode) : Opcode::nop;
+    const Opcode opcode = narrowed(node.opcode);
     if (opcode == Opcode::i32_eqz) {
-      pending.push_back({node.inputs[0], !nonzero});
+      pending.push_back({node.operands[0], !nonzero});
     } else if (const auto comparison = as_comparison(graph, node, nonzero)) {
       found.push_back(*comparison);
     } else {
-      found.push_back({nonzero ? Relation::unequal : Relation::equal, node.wide, false, id});
+      found.push_back({nonzero ? Relation::unequal : Relation::equal, node.is_wide(), false, id, graph.zero});
       if (opcode != (nonzero ? Opcode::i32_and : Opcode::i32_or)) continue;
-      for (const NodeId input : node.inputs) pending.push_back({input, nonzero});
+      for (const NodeId input : node.operands) pending.push_back({input, nonzero});
     }
   }
   return found;

@@ -18,7 +18,7 @@ struct Comparison {
   Operand right{};
 };
 
-/// Each of them holds if `condition` does. A right operand that is `untracked` stands for zero.
+/// Each of them holds if `condition` does.
 std::vector<Comparison<NodeId>> comparisons_in(const FlowGraph& graph, Condition condition);
 
 /// For an i64 comparison or operator, its i32 twin; else `opcode`.

@@ -4,15 +4,17 @@
 #include <algorithm>
 #include <map>
 
+#include "common/wasm/opcode_sets.hpp"
 #include "profiler/symbolic/trip_count.hpp"
 
 namespace ferry::profiler {
 namespace {
 
-using Kind = Node::Kind;
+using ir::Kind;
 
 constexpr int max_lookahead = 12;
 constexpr int max_reload_depth = 4;
+/// A value that has more sources than this is unknown.
 constexpr size_t max_sources = 8;
 /// Of a loop that halves or doubles what it tests.
 constexpr double scaling_iterations = 16;
@@ -35,25 +37,45 @@ class Walker::Activation {
 
   Return run() {
     atoms_.spend(graph_.nodes.size() + graph_.guards.size());
-    for (NodeId id = untracked + 1; id < graph_.nodes.size(); ++id) {
-      const Node& node = graph_.nodes[id];
-      if (node.kind >= Kind::load) {
-        perform(id);
-      } else if (node.needed) {
-        values_[id] = evaluate(id);
-      }
+    for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
+      const Node& node = graph_[id];
+      if (!graph_.needed[id]) continue;
+      if (node.kind == Kind::constant) values_[id] = constant(node);
+      if (node.kind != Kind::parameter) continue;
+      values_[id] = id < call_.arguments.size() ? call_.arguments[id] : call_.stack_pointer;
     }
+    for (BlockId id = 0; id < graph_.blocks.size(); ++id) run_block(id);
     Return result;
-    if (graph_.result != untracked) result.result = values_[graph_.result];
+    if (graph_.result) result.result = values_[*graph_.result];
     if (graph_.final_stack_pointer) result.stack_pointer = values_[*graph_.final_stack_pointer];
     return result;
   }
 
  private:
-  const Polynomial& input(const Node& node, size_t place) const {
-    return values_[node.inputs[place]];
+  void run_block(BlockId at) {
+    if (const Loop* loop = graph_.facts[at].loop; loop && loop->header == at) {
+      const OpenLoop open = count(*loop);
+      walker_.on_loop_begin(graph_, *loop, open);
+      walker_.loops_.push_back(open);
+      ends_.push_back(loop->last);
+    }
+    for (const NodeId phi : graph_.blocks[at].phis) {
+      if (!graph_.needed[phi]) continue;
+      values_[phi] = graph_.is_variable(phi) ? carried(phi, Polynomial::of(walker_.innermost_loop()))
+                                             : merged(graph_[phi]);
+    }
+    for (const NodeId id : graph_.blocks[at].nodes) perform(id);
+    for (; !ends_.empty() && ends_.back() == at; ends_.pop_back()) {
+      walker_.loops_.pop_back();
+      walker_.on_loop_end();
+    }
   }
-  Arithmetic arithmetic(const Node& node) { return {solver_, node.wide, premises(node.guard)}; }
+
+  const Polynomial& input(const Node& node, size_t place) const {
+    return values_[node.operands[place]];
+  }
+  uint32_t guard_of(const Node& node) const { return graph_.facts[node.block].guard; }
+  Arithmetic arithmetic(const Node& node) { return {solver_, node.is_wide(), premises(guard_of(node))}; }
 
   template <typename ValueOf>
   static Comparison<Polynomial> with_values(const Comparison<NodeId>& test, ValueOf value_of) {
@@ -81,50 +103,33 @@ class Walker::Activation {
   }
 
   Polynomial constant(const Node& node) {
-    return Arithmetic(solver_, node.wide, Premises::none).normal(static_cast<double>(node.number));
+    return Arithmetic(solver_, node.is_wide(), Premises::none).normal(static_cast<double>(FlowGraph::number(node)));
   }
 
-  Polynomial evaluate(NodeId id) {
-    const Node& node = graph_.nodes[id];
-    switch (node.kind) {
-      case Kind::constant:
-        return constant(node);
-      case Kind::parameter:
-        return call_.arguments[node.number];
-      case Kind::stack_pointer:
-        return call_.stack_pointer;
-      case Kind::operation:
-        return arithmetic(node).apply(node.opcode, input(node, 0), values_[node.inputs.back()]);
-      case Kind::select:
-        return selected(node);
-      case Kind::merge:
-        return merged(id);
-      case Kind::carried:
-        return carried(id, Polynomial::of(walker_.innermost_loop()));
-      default:
-        return atoms_.unknown(node.wide);
-    }
+  Polynomial evaluate(const Node& node) {
+    if (node.is(Opcode::select)) return selected(node);
+    if (!graph_.is_arithmetic(node)) return atoms_.unknown(node.is_wide());
+    return arithmetic(node).apply(node.opcode, input(node, 0), values_[node.operands.back()]);
   }
 
   Polynomial selected(const Node& node) {
-    const Premises known = premises(node.guard);
-    const Condition first{node.inputs[2], true};
+    const Premises known = premises(guard_of(node));
+    const Condition first{node.operands[2], true};
     const std::vector<Comparison<NodeId>> tests = comparisons_in(graph_, first);
     std::optional<Comparison<Polynomial>> test;
-    if (tests.size() == 1 && tests[0].wide == node.wide) test = with_values(tests[0]);
+    if (tests.size() == 1 && tests[0].wide == node.is_wide()) test = with_values(tests[0]);
     return arithmetic(node).choose({{input(node, 0), assuming(known, first)},
                                     {input(node, 1), assuming(known, {first.value, false})}},
                                    test);
   }
 
-  Polynomial merged(NodeId id) {
-    const Node& node = graph_.nodes[id];
-    const auto guards = graph_.path_guards.find(id);
+  Polynomial merged(const Node& node) {
+    if (node.operands.size() > max_sources) return atoms_.unknown(node.is_wide());
+    const std::vector<uint32_t>& paths = graph_.facts[node.block].entries;
+    const bool guarded = paths.size() == 2 && node.operands.size() == 2;
     std::vector<Alternative> alternatives;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool guarded = guards != graph_.path_guards.end();
-      alternatives.push_back(
-          {input(node, i), guarded ? premises(guards->second[i]) : Premises::none});
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      alternatives.push_back({input(node, i), guarded ? premises(paths[i]) : Premises::none});
     }
     return arithmetic(node).choose(std::move(alternatives));
   }
@@ -132,65 +137,64 @@ class Walker::Activation {
   Polynomial carried(NodeId id, const Polynomial& counter) {
     const Node& node = graph_.nodes[id];
     const Evolution& evolution = graph_.evolutions.at(id);
-    Arithmetic here(solver_, node.wide, Premises::none);
+    Arithmetic here(solver_, node.is_wide(), Premises::none);
     switch (evolution.kind) {
       case Evolution::Kind::steps: {
         const int64_t fixed =
-            node.wide ? evolution.constant : static_cast<int32_t>(evolution.constant);
+            node.is_wide() ? evolution.constant : static_cast<int32_t>(evolution.constant);
         Polynomial step = static_cast<double>(fixed);
         for (const NodeId added : evolution.added) step = step + values_[added];
         for (const NodeId subtracted : evolution.subtracted) step = step - values_[subtracted];
         return here.normal(input(node, 0) + step * counter);
       }
       case Evolution::Kind::drifts:
-        return here.normal(input(node, 0) + atoms_.unknown(node.wide));
+        return here.normal(input(node, 0) + atoms_.unknown(node.is_wide()));
       case Evolution::Kind::scales:
-        return atoms_.unknown(node.wide);
+        return atoms_.unknown(node.is_wide());
       case Evolution::Kind::replaced:
         break;
     }
     if (auto sources = sources_of(id)) return here.choose(*std::move(sources));
-    const Polynomial later = atoms_.unknown(node.wide, Atom::Kind::loaded, {input(node, 0)});
+    const Polynomial later = atoms_.unknown(node.is_wide(), Atom::Kind::loaded, {input(node, 0)});
     return solver_.rigorous() ? later : here.choose({{input(node, 0)}, {later}});
   }
 
-  /// The value of a node that is the same in every iteration of the loop that starts at `begin`.
+  /// The value of a node that is the same in every iteration of the loop.
   /// Compilers load a field again after every store that might have changed it.
-  std::optional<Polynomial> invariant(NodeId id, NodeId begin, int depth) {
+  std::optional<Polynomial> invariant(NodeId id, const Loop& loop, int depth) {
     const Node& node = graph_.nodes[id];
-    if (id < begin) return values_[id];
-    if (node.kind == Kind::constant) return constant(node);
-    if ((node.kind != Kind::load && node.opcode != Opcode::i32_add) || depth >= max_reload_depth)
-      return std::nullopt;
-    const std::optional<Polynomial> first = invariant(node.inputs[0], begin, depth + 1);
+    if (loop.follows(node)) return values_[id];
+    const bool loads = node.has(OpcodeFlags::loads);
+    if ((!loads && !node.is(Opcode::i32_add)) || depth >= max_reload_depth) return std::nullopt;
+    const std::optional<Polynomial> first = invariant(node.operands[0], loop, depth + 1);
     if (!first) return std::nullopt;
-    if (node.kind == Kind::load) {
+    if (loads) {
       const Polynomial loaded = walker_.memory_.load(address(node, *first), node.opcode);
       return Atoms::is_closed(loaded) ? std::optional(loaded) : std::nullopt;
     }
-    const std::optional<Polynomial> second = invariant(node.inputs[1], begin, depth + 1);
+    const std::optional<Polynomial> second = invariant(node.operands[1], loop, depth + 1);
     if (!second) return std::nullopt;
     return Arithmetic(solver_, false, Premises::none).normal(*first + *second);
   }
 
   /// What a loop's variable can be, if it is only ever swapped, reset, loaded again or masked.
   std::optional<std::vector<Alternative>> sources_of(NodeId variable) {
-    const NodeId begin = graph_.loops[graph_.nodes[variable].number].begin;
+    const Loop& loop = *graph_.facts[graph_[variable].block].loop;
     std::vector<Alternative> sources;
     std::vector<NodeId> seen{variable};
     for (size_t next = 0; next < seen.size(); ++next) {
       if (seen.size() > 4 * max_sources || sources.size() > max_sources) return std::nullopt;
       const Node& node = graph_.nodes[seen[next]];
-      const Node& mask = graph_.nodes[node.inputs.empty() ? untracked : node.inputs.back()];
-      if (const std::optional<Polynomial> same = invariant(seen[next], begin, 0)) {
+      const Node& mask = graph_.nodes[node.operands.empty() ? graph_.zero : node.operands.back()];
+      if (const std::optional<Polynomial> same = invariant(seen[next], loop, 0)) {
         sources.push_back({*same});
       } else if (node.opcode == Opcode::i32_and && mask.kind == Kind::constant &&
-                 mask.number >= 0) {
-        sources.push_back({atoms_.between(0, static_cast<double>(mask.number))});
-      } else if (node.kind == Kind::carried || node.kind == Kind::merge ||
-                 node.kind == Kind::select) {
-        const size_t count = node.kind == Kind::select ? 2 : node.inputs.size();
-        for (const NodeId source : std::span(node.inputs).first(count)) {
+                 FlowGraph::number(mask) >= 0) {
+        sources.push_back({atoms_.between(0, static_cast<double>(FlowGraph::number(mask)))});
+      } else if (node.is(Opcode::select) ||
+                 (node.kind == Kind::phi && node.operands.size() <= max_sources + 1)) {
+        const size_t count = node.kind == Kind::phi ? node.operands.size() : 2;
+        for (const NodeId source : std::span(node.operands).first(count)) {
           if (std::ranges::count(seen, source) == 0) seen.push_back(source);
         }
       } else {
@@ -205,8 +209,8 @@ class Walker::Activation {
    public:
     Lookahead(Activation& activation, const Loop& loop)
         : outer_(activation),
-          begin_(loop.begin),
-          entry_(activation.premises(activation.graph_.nodes[loop.begin].guard)),
+          loop_(loop),
+          entry_(activation.premises(activation.graph_.facts[loop.header].guard)),
           probe_(activation.atoms_.counter(std::nullopt)) {}
 
     std::optional<Polynomial> counter_limited_by(const Comparison<NodeId>& test) {
@@ -217,7 +221,7 @@ class Walker::Activation {
 
    private:
     Polynomial value(NodeId id, int depth) {
-      if (id < begin_) return outer_.values_[id];
+      if (loop_.follows(outer_.graph_[id])) return outer_.values_[id];
       if (const auto found = values_.find(id); found != values_.end()) return found->second;
       Polynomial found = compute(id, depth + 1);
       return values_[id] = std::move(found);
@@ -226,27 +230,27 @@ class Walker::Activation {
     Polynomial compute(NodeId id, int depth) {
       const FlowGraph& graph = outer_.graph_;
       const Node& node = graph.nodes[id];
-      if (node.kind == Kind::constant) return outer_.constant(node);
-      if (node.kind == Kind::carried && graph.loops[node.number].begin == begin_) {
+      if (graph.is_variable(id) && node.block == loop_.header) {
         saw_scaling_ |= graph.evolutions.at(id).kind == Evolution::Kind::scales;
         return outer_.carried(id, probe_);
-      } else if (node.kind == Kind::operation && depth < max_lookahead) {
-        const Polynomial left = value(node.inputs[0], depth);
-        return Arithmetic(outer_.solver_, node.wide, entry_)
-            .apply(node.opcode, left, value(node.inputs.back(), depth));
-      } else if (node.kind == Kind::merge && depth < max_lookahead) {
-        const Polynomial first = value(node.inputs[0], depth);
+      } else if (graph.is_arithmetic(node) && depth < max_lookahead) {
+        const Polynomial left = value(node.operands[0], depth);
+        return Arithmetic(outer_.solver_, node.is_wide(), entry_)
+            .apply(node.opcode, left, value(node.operands.back(), depth));
+      } else if (node.kind == Kind::phi && !graph.is_variable(id) &&
+ node.operands.size() <= max_sources && depth < max_lookahead) {
+        const Polynomial first = value(node.operands[0], depth);
         const auto is_same = [&](NodeId other) { return value(other, depth) == first; };
-        if (std::ranges::all_of(node.inputs, is_same)) return first;
-      } else if (node.kind == Kind::load && depth < max_lookahead) {
-        const Polynomial address = outer_.address(node, value(node.inputs[0], depth));
+        if (std::ranges::all_of(node.operands, is_same)) return first;
+      } else if (node.has(OpcodeFlags::loads) && depth < max_lookahead) {
+        const Polynomial address = outer_.address(node, value(node.operands[0], depth));
         return outer_.walker_.memory_.load(address, node.opcode);
       }
-      return outer_.atoms_.unknown(node.wide);
+      return outer_.atoms_.unknown(node.is_wide());
     }
 
     Activation& outer_;
-    NodeId begin_;
+    const Loop& loop_;
     Premises entry_;
     Polynomial probe_;
     std::map<NodeId, Polynomial> values_;
@@ -254,7 +258,6 @@ class Walker::Activation {
   };
 
   OpenLoop count(const Loop& loop) {
-    if (!loop.repeats) return {atoms_.counter(Limit()).leading(), std::nullopt};
     OpenLoop open;
     // Each limit may bring conditions, and a proof should have none that it does not need.
     if (!solver_.rigorous() || loop.addressing) {
@@ -275,20 +278,20 @@ class Walker::Activation {
 
   Polynomial address(const Node& node, const Polynomial& base) {
     return Arithmetic(solver_, false, Premises::none)
-        .normal(base + static_cast<double>(node.number));
+        .normal(base + static_cast<double>(node.offset));
   }
 
   void load_or_store(NodeId id) {
     const Node& node = graph_.nodes[id];
     const Polynomial at = address(node, input(node, 0));
     const uint32_t size = info(node.opcode).access_size;
-    walker_.access({at, size, node.kind == Kind::store, premises(node.guard)});
+    walker_.access({at, size, node.has(OpcodeFlags::stores), premises(guard_of(node))});
     MemoryModel& memory = walker_.memory_;
-    if (node.kind == Kind::load) {
-      if (node.needed) values_[id] = memory.load(at, node.opcode);
+    if (node.has(OpcodeFlags::loads)) {
+      if (graph_.needed[id]) values_[id] = memory.load(at, node.opcode);
       return;
     }
-    const Node& stored = graph_.nodes[node.inputs[1]];
+    const Node& stored = graph_.nodes[node.operands[1]];
     if (node.opcode == Opcode::i32_store) walker_.on_store(at, input(node, 1));
     if (node.opcode == Opcode::i64_store && stored.opcode == Opcode::i64_load) {
       // Structures are copied eight bytes at a time, pointers and all.
@@ -296,65 +299,73 @@ class Walker::Activation {
     } else if (node.opcode == Opcode::i64_store && stored.kind == Kind::constant) {
       // So are two constants stored, such as a parallel loop's bounds.
       for (const int half : {0, 4}) {
-        memory.store(at + half, 4, static_cast<int32_t>(stored.number >> 8 * half),
-                     walker_.innermost_loop(), node.guard != 0);
+        memory.store(at + half, 4, static_cast<int32_t>(FlowGraph::number(stored) >> 8 * half),
+                     walker_.innermost_loop(), guard_of(node) != 0);
       }
-    } else if (node.inputs[1] == untracked) {
+    } else if (!stored.is_integer()) {
       memory.forget(at);
     } else {
-      memory.store(at, size, input(node, 1), walker_.innermost_loop(), node.guard != 0);
+      memory.store(at, size, input(node, 1), walker_.innermost_loop(), guard_of(node) != 0);
     }
   }
 
   void call(NodeId id) {
-    const Node& node = graph_.nodes[id];
+    const Node& node = graph_[id];
     Call call;
-    for (const NodeId argument : node.inputs) call.arguments.push_back(values_[argument]);
+    for (const NodeId argument : node.operands) call.arguments.push_back(values_[argument]);
     const auto take_last = [&] {
       Polynomial last = std::move(call.arguments.back());
       call.arguments.pop_back();
       return last;
     };
-    if (node.kind == Kind::call) {
-      call.function = static_cast<uint32_t>(node.number);
+    call.stack_pointer = take_last();
+    if (node.is(Opcode::call)) {
+      call.function = node.index;
     } else {
-      call.type = static_cast<uint32_t>(node.number);
+      call.type = node.index;
       call.element = take_last();
     }
-    call.stack_pointer = take_last();
-    call.premises = premises(node.guard);
+    call.premises = premises(guard_of(node));
     std::optional<Polynomial> result = walker_.on_call(call);
-    if (!node.needed) return;
-    values_[id] = result ? *std::move(result) : atoms_.unknown(node.wide, Atom::Kind::loaded, {0});
+    const Node& first = graph_[id + 1];
+    if (first.kind != Kind::result || !graph_.needed[id + 1]) return;
+    values_[id + 1] =
+        result ? *std::move(result) : atoms_.unknown(first.is_wide(), Atom::Kind::loaded, {0});
   }
 
   void perform(NodeId id) {
-    const Node& node = graph_.nodes[id];
-    switch (node.kind) {
-      case Kind::load:
-      case Kind::store:
-        return load_or_store(id);
-      case Kind::bulk: {
-        const bool copies = node.opcode == Opcode::memory_copy;
-        return walker_.move_bytes(input(node, 0),
-                                  copies ? std::optional(input(node, 1)) : std::nullopt,
-                                  input(node, 2), premises(node.guard));
-      }
-      case Kind::grow:
-        values_[id] = atoms_.unknown(false);
-        return walker_.on_grow();
-      case Kind::loop_begin: {
-        const Loop& loop = graph_.loops[node.number];
-        const OpenLoop open = count(loop);
-        walker_.on_loop_begin(graph_, loop, open);
-        return walker_.loops_.push_back(open);
-      }
-      case Kind::loop_end:
-        walker_.loops_.pop_back();
-        return walker_.on_loop_end();
-      default:
+    const Node& node = graph_[id];
+    switch (as_effect(node.opcode)) {
+      case EffectOpcode::call:
+      case EffectOpcode::call_indirect:
         return call(id);
+      case EffectOpcode::memory_copy:
+        return walker_.move_bytes(input(node, 0), input(node, 1), input(node, 2), premises(guard_of(node)));
+      case EffectOpcode::memory_fill:
+      case EffectOpcode::memory_init:
+        return walker_.move_bytes(input(node, 0), {}, input(node, 2), premises(guard_of(node)));
+      case EffectOpcode::memory_grow:
+        walker_.on_grow();
+        break;
+      // None of these touches the memory's bytes.
+      case EffectOpcode::memory_size:
+      case EffectOpcode::data_drop:
+      case EffectOpcode::global_get:
+      case EffectOpcode::global_set:
+      case EffectOpcode::table_get:
+      case EffectOpcode::table_set:
+      case EffectOpcode::table_size:
+      case EffectOpcode::table_grow:
+      case EffectOpcode::table_fill:
+      case EffectOpcode::table_copy:
+      case EffectOpcode::table_init:
+      case EffectOpcode::elem_drop:
+        break;
+      case EffectOpcode::other:
+        if (node.is_access()) return load_or_store(id);
+        if (node.kind == Kind::result && graph_[id - 1].is_call()) return;
     }
+    if (graph_.needed[id]) values_[id] = evaluate(node);
   }
 
   Walker& walker_;
@@ -362,8 +373,9 @@ class Walker::Activation {
   Atoms& atoms_;
   const FlowGraph& graph_;
   const Call& call_;
-  std::vector<Polynomial> values_;                 ///< By node. That of `untracked` is zero.
+  std::vector<Polynomial> values_;                 ///< By node. Zero unless it is needed.
   std::vector<std::optional<Premises>> premises_;  ///< By guard.
+  std::vector<BlockId> ends_;  ///< The last block of each open loop.
 };
 
 Return Walker::walk(const FlowGraph& graph, const Call& call) {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/ir/call_graph.hpp"
 #include "profiler/footprint/kernel_profile.hpp"
-#include "profiler/program/call_graph.hpp"
 #include "tests/profiler/profiled.hpp"
 
 namespace ferry::test {
@@ -19,8 +19,7 @@ class ParallelLoops : public testing::Test {
   }
 
   KernelProfile kernel_in(std::string_view function) const {
-    profiler::Program analysed(*program_.module);
-    return {*program_.module, profiler::CallGraph(analysed).callees(region_in(function).index)[0]};
+    return {*program_.module, ir::CallGraph(*program_.module).callees(region_in(function).index)[0]};
   }
 
   LaunchEstimate estimate(std::string_view function, uint32_t count = n) const {

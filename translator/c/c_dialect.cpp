@@ -173,7 +173,7 @@ class CDialect final : public Dialect {
       case EffectOpcode::elem_drop:
         return owned + serve({node.index});
       case EffectOpcode::table_size:
-        return (library_.reach.tables_change ? owned : "") + serve({node.table});
+        return (library_.reach.calls.changes_tables() ? owned : "") + serve({node.table});
       case EffectOpcode::table_get:
       case EffectOpcode::table_set:
       case EffectOpcode::table_grow:
@@ -301,7 +301,7 @@ class LibraryWriter {
   /// A switch, unlike a table of pointers, lets the compiler inline the callees.
   void write_indirect(uint32_t table, uint32_t type, const Reach::Targets& targets) {
     std::string body = "switch (element) {\n";
-    if (library_.reach.tables_change) {
+    if (library_.reach.calls.changes_tables()) {
       body = fmt::format("SERVE(NEED_TABLES, 0);\nswitch (SERVE(CALLEE, element, {})) {{\n", table);
     }
     const std::string arguments = more(parameter_names(module().types[type]));

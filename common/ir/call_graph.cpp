@@ -1,5 +1,5 @@
 // Builds the call graph and its components, without recursion: a chain of calls can be very long.
-#include "profiler/program/call_graph.hpp"
+#include "common/ir/call_graph.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -7,24 +7,34 @@
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/opcode_sets.hpp"
 
-namespace ferry::profiler {
+namespace ferry::ir {
+namespace {
 
-CallGraph::CallGraph(Program& program)
-    : module_(program.module),
-      callees_(module_.functions.size() + module_.types.size()),
+/// For the functions that start OpenMP bodies, which are found in their SSA form.
+constexpr uint64_t steps_in_starters = 100'000'000;
+
+}  // namespace
+
+CallGraph::CallGraph(const Module& module)
+    : module_(module),
+      callees_(module.functions.size() + module.types.size()),
       callers_(callees_.size()),
       traits_(callees_.size()) {
-  for (uint32_t function = module_.imported_functions(); is_function(function); ++function) {
-    scan(program, function);
+  for (const ElementSegment& segment : module.elements) {
+    if (segment.mode != SegmentMode::active || segment.table != 0) continue;
+    for (int64_t at = segment.offset.value.as<uint32_t>(); const auto& entry : segment.entries) {
+      table_[at++] = entry.kind == ConstantExpression::Kind::function ? entry.index : none;
+    }
   }
-  const auto take_if_function = [&](const ConstantExpression& value) {
-    if (value.kind == ConstantExpression::Kind::function) take_address(value.index);
-  };
-  for (const ElementSegment& segment : module_.elements) {
-    std::ranges::for_each(segment.entries, take_if_function);
-  }
-  for (const Global& global : module_.globals) {
-    if (global.initial) take_if_function(*global.initial);
+  Budget budget(steps_in_starters);
+  const std::vector<bool> referenced = module.referenced_functions();
+  for (uint32_t function = 0; is_function(function); ++function) {
+    if (referenced[function]) take_address(function);
+    if (module.functions[function].imported()) {
+      openmp_imports_.push_back(omp::import_of(module, function));
+    } else if (scan(function)) {
+      add_openmp_bodies(function, budget);
+    }
   }
   for (uint32_t vertex = 0; vertex < size(); ++vertex) {
     std::vector<uint32_t>& list = callees_[vertex];
@@ -59,14 +69,21 @@ void CallGraph::take_address(uint32_t function) {
   callees_[type_vertex(module_.functions[function].type_index)].push_back(function);
 }
 
-void CallGraph::scan(Program& program, uint32_t function) {
+std::optional<uint32_t> CallGraph::table_function(int64_t element) const {
+  const auto found = table_.find(element);
+  if (found == table_.end() || found->second == none) return std::nullopt;
+  return found->second;
+}
+
+/// True if the function starts an OpenMP body.
+bool CallGraph::scan(uint32_t function) {
   Traits& traits = traits_[function];
   bool starts_bodies = false;
   for (InstructionReader reader(module_, function); !reader.at_end();) {
     const Instruction instruction = reader.next();
     switch (as_call(instruction.opcode)) {
       case CallOpcode::call:
-        if (const auto import = program.openmp_import(instruction.index)) {
+        if (const auto import = openmp_import(instruction.index)) {
           starts_bodies |= !omp::callbacks_of(*import).empty();
           traits.loops |= import == omp::Import::parallel_for;
         } else {
@@ -79,30 +96,39 @@ void CallGraph::scan(Program& program, uint32_t function) {
       case CallOpcode::other:
         if (instruction.opcode == Opcode::ref_func) take_address(instruction.index);
         traits.loops |= instruction.opcode == Opcode::loop;
+        changes_tables_ |= info(instruction.opcode).has(OpcodeFlags::changes_tables);
         if (info(instruction.opcode).immediate == Immediate::global) {
           const Global& global = module_.globals[instruction.index];
           traits.reference_global |= global.is_mutable && is_reference(global.type);
         }
     }
   }
-  if (starts_bodies) add_openmp_bodies(program, function);
+  return starts_bodies;
 }
 
-void CallGraph::add_openmp_bodies(Program& program, uint32_t function) {
-  const FlowGraph* graph = program.graphs.of(function);
-  if (!graph) return;
-  for (const Node& node : graph->nodes) {
-    if (node.kind != Node::Kind::call) continue;
-    const auto import = program.openmp_import(static_cast<uint32_t>(node.number));
+void CallGraph::add_openmp_bodies(uint32_t function, Budget& budget) try {
+  const Function starter = build(module_, function, no_global, budget);
+  for (const Node& node : starter.nodes) {
+    const auto import = node.is(Opcode::call) ? openmp_import(node.index) : std::nullopt;
     if (!import) continue;
-    for (const omp::Callback& callback : omp::callbacks_of(*import)) {
-      const Node& element = graph->nodes[node.inputs[callback.argument]];
-      if (element.kind != Node::Kind::constant) continue;
-      if (const auto body = program.table_function(element.number)) {
-        callees_[function].push_back(*body);
-      }
+    for (const auto& [argument, signature] : omp::callbacks_of(*import)) {
+      const std::optional<uint64_t> element = starter.constant(node.operands[argument]);
+      const auto body = table_function(element ? static_cast<int64_t>(*element) : -1);
+      if (body) callees_[function].push_back(*body);
+      if (!element) add_any_body(function, signature);
     }
   }
+} catch (const OverBudget&) {
+  using enum omp::Signature;
+  for (const auto signature : {one_address, two_addresses, range}) add_any_body(function, signature);
+}
+
+void CallGraph::add_any_body(uint32_t function, omp::Signature signature) {
+  const auto [entry, is_new] = body_types_.try_emplace(signature, none);
+  for (uint32_t type = 0; is_new && type < module_.types.size(); ++type) {
+    if (module_.types[type] == omp::type_of(signature)) entry->second = type_vertex(type);
+  }
+  if (entry->second != none) callees_[function].push_back(entry->second);
 }
 
 // Tarjan's algorithm.
@@ -172,4 +198,4 @@ std::vector<uint32_t> CallGraph::paths_to(const Filter& goal, const Filter& bloc
   return next;
 }
 
-}  // namespace ferry::profiler
+}  // namespace ferry::ir

@@ -1,10 +1,10 @@
-// Counts work, so that no module can make the profiler slow or large.
+// Counts work, so that no module can make an analysis slow or large.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
-namespace ferry::profiler {
+namespace ferry {
 
 /// Thrown by Budget::spend, and caught by whoever set the budget.
 struct OverBudget {};
@@ -36,4 +36,4 @@ class Budget {
   uint64_t left_;
 };
 
-}  // namespace ferry::profiler
+}  // namespace ferry

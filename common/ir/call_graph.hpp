@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
-#include "profiler/program/program.hpp"
+#include "common/ir/ir.hpp"
+#include "common/wasm/openmp_types.hpp"
 
-namespace ferry::profiler {
+namespace ferry::ir {
 
 /// Its vertices are the functions, then one for each type. An indirect call is an edge to its
 /// type, and from there edges lead to every function of that type whose address is taken. Starting
@@ -17,7 +19,15 @@ class CallGraph {
  public:
   static constexpr uint32_t none = UINT32_MAX;
 
-  explicit CallGraph(Program& program);
+  explicit CallGraph(const Module& module);
+
+  /// What the first table starts with at `element`.
+  std::optional<uint32_t> table_function(int64_t element) const;
+  std::optional<omp::Import> openmp_import(uint32_t function) const {
+    return function < openmp_imports_.size() ? openmp_imports_[function] : std::nullopt;
+  }
+  /// Whether the module has an instruction that changes a table.
+  bool changes_tables() const { return changes_tables_; }
 
   uint32_t size() const { return static_cast<uint32_t>(callees_.size()); }
   bool is_function(uint32_t vertex) const { return vertex < module_.functions.size(); }
@@ -46,17 +56,23 @@ class CallGraph {
     bool recursive = false;
   };
 
-  void scan(Program& program, uint32_t function);
-  void add_openmp_bodies(Program& program, uint32_t function);
+  bool scan(uint32_t function);
+  void add_openmp_bodies(uint32_t function, Budget& budget);
+  void add_any_body(uint32_t function, omp::Signature signature);
   void take_address(uint32_t function);
   std::vector<std::vector<uint32_t>> find_components(const Filter& blocked) const;
   bool is_cycle(const std::vector<uint32_t>& component) const;
 
   const Module& module_;
+  std::vector<std::optional<omp::Import>> openmp_imports_;
+  std::unordered_map<int64_t, uint32_t> table_;
+  bool changes_tables_ = false;
+  /// By signature, the vertex of its type.
+  std::unordered_map<omp::Signature, uint32_t> body_types_;
   std::vector<std::vector<uint32_t>> callees_;
   std::vector<std::vector<uint32_t>> callers_;
   std::vector<Traits> traits_;
   std::vector<std::vector<uint32_t>> components_;
 };
 
-}  // namespace ferry::profiler
+}  // namespace ferry::ir
