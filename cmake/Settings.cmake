@@ -9,6 +9,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# Most of the time that a source takes goes on its headers and their templates, so a target's
+# sources are compiled together. A name in an unnamed namespace must be unique within its target.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 18)
+
 # The build tree has the shape of an installation: commands in bin/, what only they start or read
 # in lib/ferry/, and what users read in share/ferry/.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -31,7 +36,8 @@ endif()
 # ccache reuses an object only if the precompiled header behind it has the same bytes as before.
 find_program(FERRY_CCACHE ccache)
 if(FERRY_CCACHE AND PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${FERRY_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros
+      ${FERRY_CCACHE})
   string(APPEND CMAKE_CXX_FLAGS " -Xclang -fno-pch-timestamp")
 endif()
 include_directories(${PROJECT_SOURCE_DIR})

@@ -31,7 +31,8 @@ endforeach()
 
 ferry_library(ferry_gpu gpu/*.cpp gpu/*.proto USES ferry_protocol)
 # The kernel's header for scheduling clashes with the C library's.
-set_source_files_properties(gpu/thread_timeslice.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(gpu/thread_timeslice.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 ferry_library(ferry_gpu_client gpu/client/*.cpp USES ferry_gpu PRIVATE spdlog::spdlog)
 ferry_program(ferry-kernelgen gpu/kernelgen/main.cpp INTERNAL STATIC
   USES ferry_kernelgen ferry_sandbox)

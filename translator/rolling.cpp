@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint32_t largest_factor = 8;
 /// Compilers unroll only small loops. With the next, this bounds the work on hostile code.
-constexpr size_t largest_loop = 300;
+constexpr size_t largest_rolled_loop = 300;
 constexpr size_t steps_per_node = 200;
 
 /// In place of a round of the shorter loop.
@@ -55,7 +55,7 @@ class Roller {
         if (is_store(function_[node])) stores_.push_back(node);
       }
     }
-    if (nodes_.size() > largest_loop) return false;
+    if (nodes_.size() > largest_rolled_loop) return false;
     steps_left_ = steps_per_node * nodes_.size();
     for (const Stream& stream : loop_.streams) {
       for (const Stream::Member& member : stream.members) in_stream_.insert(member.access);

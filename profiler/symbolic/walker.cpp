@@ -10,8 +10,6 @@
 namespace ferry::profiler {
 namespace {
 
-using ir::Kind;
-
 constexpr int max_lookahead = 12;
 constexpr int max_reload_depth = 4;
 /// A value that has more sources than this is unknown.
@@ -40,8 +38,8 @@ class Walker::Activation {
     for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
       const Node& node = graph_[id];
       if (!graph_.needed[id]) continue;
-      if (node.kind == Kind::constant) values_[id] = constant(node);
-      if (node.kind != Kind::parameter) continue;
+      if (node.kind == ir::Kind::constant) values_[id] = constant(node);
+      if (node.kind != ir::Kind::parameter) continue;
       values_[id] = id < call_.arguments.size() ? call_.arguments[id] : call_.stack_pointer;
     }
     for (BlockId id = 0; id < graph_.blocks.size(); ++id) run_block(id);
@@ -188,12 +186,12 @@ class Walker::Activation {
       const Node& mask = graph_.nodes[node.operands.empty() ? graph_.zero : node.operands.back()];
       if (const std::optional<Polynomial> same = invariant(seen[next], loop, 0)) {
         sources.push_back({*same});
-      } else if (node.opcode == Opcode::i32_and && mask.kind == Kind::constant &&
+      } else if (node.opcode == Opcode::i32_and && mask.kind == ir::Kind::constant &&
                  FlowGraph::number(mask) >= 0) {
         sources.push_back({atoms_.between(0, static_cast<double>(FlowGraph::number(mask)))});
       } else if (node.is(Opcode::select) ||
-                 (node.kind == Kind::phi && node.operands.size() <= max_sources + 1)) {
-        const size_t count = node.kind == Kind::phi ? node.operands.size() : 2;
+                 (node.kind == ir::Kind::phi && node.operands.size() <= max_sources + 1)) {
+        const size_t count = node.kind == ir::Kind::phi ? node.operands.size() : 2;
         for (const NodeId source : std::span(node.operands).first(count)) {
           if (std::ranges::count(seen, source) == 0) seen.push_back(source);
         }
@@ -237,7 +235,7 @@ class Walker::Activation {
         const Polynomial left = value(node.operands[0], depth);
         return Arithmetic(outer_.solver_, node.is_wide(), entry_)
             .apply(node.opcode, left, value(node.operands.back(), depth));
-      } else if (node.kind == Kind::phi && !graph.is_variable(id) &&
+      } else if (node.kind == ir::Kind::phi && !graph.is_variable(id) &&
  node.operands.size() <= max_sources && depth < max_lookahead) {
         const Polynomial first = value(node.operands[0], depth);
         const auto is_same = [&](NodeId other) { return value(other, depth) == first; };
@@ -296,7 +294,7 @@ class Walker::Activation {
     if (node.opcode == Opcode::i64_store && stored.opcode == Opcode::i64_load) {
       // Structures are copied eight bytes at a time, pointers and all.
       memory.copy(at, address(stored, input(stored, 0)), size, walker_.innermost_loop());
-    } else if (node.opcode == Opcode::i64_store && stored.kind == Kind::constant) {
+    } else if (node.opcode == Opcode::i64_store && stored.kind == ir::Kind::constant) {
       // So are two constants stored, such as a parallel loop's bounds.
       for (const int half : {0, 4}) {
         memory.store(at + half, 4, static_cast<int32_t>(FlowGraph::number(stored) >> 8 * half),
@@ -328,7 +326,7 @@ class Walker::Activation {
     call.premises = premises(guard_of(node));
     std::optional<Polynomial> result = walker_.on_call(call);
     const Node& first = graph_[id + 1];
-    if (first.kind != Kind::result || !graph_.needed[id + 1]) return;
+    if (first.kind != ir::Kind::result || !graph_.needed[id + 1]) return;
     values_[id + 1] =
         result ? *std::move(result) : atoms_.unknown(first.is_wide(), Atom::Kind::loaded, {0});
   }
@@ -363,7 +361,7 @@ class Walker::Activation {
         break;
       case EffectOpcode::other:
         if (node.is_access()) return load_or_store(id);
-        if (node.kind == Kind::result && graph_[id - 1].is_call()) return;
+        if (node.kind == ir::Kind::result && graph_[id - 1].is_call()) return;
     }
     if (graph_.needed[id]) values_[id] = evaluate(node);
   }

@@ -17,7 +17,7 @@ constexpr uint32_t slack = 32;
 constexpr uint32_t n = 23;
 constexpr uint32_t m = 18;
 constexpr uint32_t whole_tiles = (n * m / 32 + 2) * 32;
-const std::vector arguments{Value::of(x_address), Value::of(y_address), Value::of(n), Value::of(m)};
+const std::vector kernel_arguments{Value::of(x_address), Value::of(y_address), Value::of(n), Value::of(m)};
 
 /// How many bytes a kernel's source touches through each pointer, and how often it does its work.
 struct Kernel {
@@ -74,7 +74,7 @@ class Kernels : public testing::TestWithParam<const char*> {
   std::vector<uint8_t> after_call(uint32_t function, std::vector<uint8_t> memory) const {
     Instance instance(module_, [](const Import&) { return std::nullopt; });
     std::ranges::copy(memory, instance.memory().writable(0, memory.size()));
-    EXPECT_EQ(Thread(instance).call(function, arguments, {}), Trap::none);
+    EXPECT_EQ(Thread(instance).call(function, kernel_arguments, {}), Trap::none);
     std::ranges::copy(instance.memory().bytes(), memory.begin());
     return memory;
   }
@@ -110,11 +110,11 @@ TEST_P(Kernels, AdviceGivesTheBytesAndTheCost) {
     const FunctionProfile& function = *profile_.find(kernel.name);
     EXPECT_TRUE(function.candidate);
     EXPECT_TRUE(function.complete);
-    const std::vector<Range> ranges = resolve_ranges(function, arguments, memory, 0);
+    const std::vector<Range> ranges = resolve_ranges(function, kernel_arguments, memory, 0);
     expect_enough(function.index, ranges);
     expect_tight(kernel, ranges);
     const double per_iteration =
-        estimate_cost(function, arguments, memory).value_or(0) / kernel.iterations;
+        estimate_cost(function, kernel_arguments, memory).value_or(0) / kernel.iterations;
     EXPECT_GT(per_iteration, 8);
     EXPECT_LT(per_iteration, 64);
   }
@@ -126,7 +126,7 @@ TEST_P(Kernels, ProofsHoldAndAreTight) {
     const uint32_t function = profile_.find(kernel.name)->index;
     const std::optional<ProvenFootprint> footprint = proven_footprint(*module_, function, 0);
     const auto ranges =
-        footprint ? proven_ranges(*footprint, arguments, random_memory(1), 60000) : std::nullopt;
+        footprint ? proven_ranges(*footprint, kernel_arguments, random_memory(1), 60000) : std::nullopt;
     EXPECT_TRUE(ranges || !kernel.provable) << (footprint ? to_json(*footprint) : "no proof");
     if (!ranges) continue;
     expect_enough(function, *ranges);

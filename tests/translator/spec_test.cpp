@@ -12,7 +12,6 @@ namespace ferry::test {
 namespace {
 
 using spec::ScriptCommand;
-using Kind = ScriptCommand::Kind;
 
 struct Counts {
   size_t passed = 0;
@@ -40,11 +39,11 @@ class ScriptRunner {
 
   /// Empty unless the command fails.
   std::string run(const ScriptCommand& command) {
-    if (command.kind == Kind::module) {
+    if (command.kind == ScriptCommand::Kind::module) {
       subjects_[""] = subjects_[command.name] = std::make_shared<Subject>(Subject{&command.bytes});
-    } else if (command.kind == Kind::register_module) {
+    } else if (command.kind == ScriptCommand::Kind::register_module) {
       subjects_.at(command.name)->bytes = nullptr;
-    } else if (command.kind >= Kind::action && command.kind <= Kind::assert_exhaustion &&
+    } else if (command.kind >= ScriptCommand::Kind::action && command.kind <= ScriptCommand::Kind::assert_exhaustion &&
                !command.action.gets_global) {
       if (NativeInstance* instance = instantiate(*subjects_.at(command.action.module))) {
         return judge(command, instance->call(command.action.field, command.action.arguments));
@@ -76,13 +75,13 @@ class ScriptRunner {
   }
 
   std::string judge(const ScriptCommand& command, const Outcome& outcome) {
-    if (command.kind == Kind::assert_trap || command.kind == Kind::assert_exhaustion) {
+    if (command.kind == ScriptCommand::Kind::assert_trap || command.kind == ScriptCommand::Kind::assert_exhaustion) {
       if (outcome.kind != Outcome::Kind::trap || !command.text.starts_with(outcome.reason)) {
         return fmt::format("'{}', not {}", outcome.reason, command.text);
       }
     } else if (outcome.kind != Outcome::Kind::done) {
       return outcome.reason;
-    } else if (command.kind == Kind::assert_return) {
+    } else if (command.kind == ScriptCommand::Kind::assert_return) {
       const std::string failure = spec::mismatch(command.expected, outcome.results);
       if (!failure.empty()) return is_other_nan(command, outcome) ? "" : failure;
     }

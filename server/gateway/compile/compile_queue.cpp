@@ -7,8 +7,6 @@
 
 namespace ferry {
 
-using Phase = CompileState::Phase;
-
 struct CompileQueue::Job : CompileState {
   uint32_t function = 0;
   Work work;
@@ -39,7 +37,7 @@ CompileQueue::Claim CompileQueue::submit(const Key& key, uint64_t quota, Work wo
   const std::lock_guard lock(mutex_);
   if (std::shared_ptr<Job> job = find(key)) return claim(std::move(job));
   const size_t waiting = std::ranges::count_if(line_, [&](const auto& job) {
-    return job->token == key.token && job->phase == Phase::waiting;
+    return job->token == key.token && job->phase == Job::Phase::waiting;
   });
   if (waiting >= max_waiting) fail("it is busy with {} compiles for this token", waiting);
   const std::shared_ptr<Job> job = line_.emplace_back(std::make_shared<Job>());
@@ -71,7 +69,7 @@ CompileQueue::Claim CompileQueue::claim(std::shared_ptr<Job> job) {
 void CompileQueue::release(const std::shared_ptr<Job>& job) {
   const std::lock_guard lock(mutex_);
   if (--job->waiters > 0 || job->done) return;
-  if (job->phase == Phase::waiting) {
+  if (job->phase == Job::Phase::waiting) {
     std::erase(line_, job);
   } else {
     dispatch();
@@ -94,10 +92,10 @@ void CompileQueue::dispatch() {
     if (!step) return;
     const std::shared_ptr<Job> job = *std::next(line_.begin(), step->index);
     if (step->action == CompileStep::Action::stop) {
-      job->phase = Phase::stopping;
+      job->phase = Job::Phase::stopping;
       job->stop.request_stop();
     } else {
-      job->phase = Phase::running;
+      job->phase = Job::Phase::running;
       job->start_number = ++starts_;
       job->stop = {};
       starting_.push_back(job);
@@ -117,7 +115,7 @@ void CompileQueue::work_until(const std::stop_token& stop) {
     const bool done = job->work(source.get_token());
     lock.lock();
     job->done = done;
-    job->phase = Phase::waiting;
+    job->phase = Job::Phase::waiting;
     if (done || job->waiters == 0) std::erase(line_, job);
     send_to_back(*job);
     dispatch();

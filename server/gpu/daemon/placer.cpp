@@ -11,7 +11,7 @@ namespace {
 using schedule::Basis;
 using schedule::threads_device;
 
-constexpr size_t max_loops = 1024;
+constexpr size_t max_placed_loops = 1024;
 /// A loop waits for its kernel if it is expected to gain more than a build takes.
 constexpr double build_seconds = 1.5;
 constexpr double seconds_between_saves = 5;
@@ -162,8 +162,8 @@ std::string Placer::admit_devices(Loop& loop, const LoopCode& code, const Place&
 /// A failure is remembered, since it may have taken the analysis all its time.
 std::shared_ptr<KnownLoop> Placer::look_up(const LoopCode& code) {
   if (const auto failure = failures_.find(code); failure != failures_.end()) throw failure->second;
-  if (loops_.size() + failures_.size() == max_loops) {
-    fail("the program has more than {} loops", max_loops);
+  if (loops_.size() + failures_.size() == max_placed_loops) {
+    fail("the program has more than {} loops", max_placed_loops);
   }
   try {
     return accelerators_.loops.find(hash_, *module_, code);

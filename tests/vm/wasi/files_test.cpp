@@ -15,7 +15,6 @@ namespace rights = wasi::rights;
 constexpr uint32_t root = 3;
 constexpr uint32_t follow = 1;
 constexpr uint32_t create = 1, directory = 2, exclusive = 4, truncate = 8;
-constexpr uint32_t out = WasiGuest::out;
 
 /// The guest has `shared`, which holds "note" and "sub/". Beside it lies "private".
 class Files : public testing::Test {

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::literals;
 
-constexpr uint32_t out = WasiGuest::out;
 constexpr uint32_t monotonic = 1;
 constexpr uint64_t hour = 3'600'000'000'000;
 

@@ -85,4 +85,6 @@ class WasiGuest {
   uint32_t free_ = 65536;
 };
 
+inline constexpr uint32_t out = WasiGuest::out;
+
 }  // namespace ferry::test

@@ -11,10 +11,10 @@ using namespace std::chrono_literals;
 using Status = Reply::Status;
 
 /// How soon a withdrawal, a compiled function or the end of the run is noticed.
-constexpr auto slice = 2ms;
+constexpr auto poll_interval = 2ms;
 constexpr auto first_retry = 20ms;
 constexpr auto last_retry = 5s;
-constexpr auto idle = 1h;
+constexpr auto idle_wait = 1h;
 
 }  // namespace
 
@@ -140,10 +140,10 @@ void ConnectionThread::run() {
 /// Does one piece of work, and says when there will be more.
 Time ConnectionThread::work(Lock& lock) {
   const Time now = Clock::now();
-  if (borrowed_) return now + idle;
+  if (borrowed_) return now + idle_wait;
   if (state_ == State::down && waiting_) drop_waiting();
   if (state_ != State::up) {
-    if (context_.link.capped()) return now + idle;
+    if (context_.link.capped()) return now + idle_wait;
     if (now >= retry_at_) connect(lock);
     return state_ == State::up || waiting_ ? now : retry_at_;
   }
@@ -154,10 +154,10 @@ Time ConnectionThread::work(Lock& lock) {
     return now;
   }
   if (!context_.link.preparing()) {
-    return std::min(waiting_ ? due_ : now + idle, context_.link.load_cache.next_question());
+    return std::min(waiting_ ? due_ : now + idle_wait, context_.link.load_cache.next_question());
   }
   listen();
-  return waiting_ ? std::min(due_, now + slice) : now + slice;
+  return waiting_ ? std::min(due_, now + poll_interval) : now + poll_interval;
 }
 
 void ConnectionThread::connect(Lock& lock) {
@@ -187,7 +187,7 @@ void ConnectionThread::drive(Lock& lock) {
   const std::shared_ptr<PendingCall> pending = active_;
   Exchange& exchange = pending->exchange;
   lock.unlock();
-  const bool finished = exchange.advance(Clock::now() + slice);
+  const bool finished = exchange.advance(Clock::now() + poll_interval);
   if (!finished && parallel_ && context_.link.loopback() &&
       should_yield_cores(context_.link.estimate(), exchange.computing_seconds())) {
     context_.journal.stop(exchange.request().ticket, pending->thread);

@@ -6,7 +6,6 @@
 namespace ferry {
 
 using namespace tunables;
-using Reason = Plan::Reason;
 
 CallFacts CallFacts::of(FunctionRecord& function, std::span<const Value> arguments,
                         std::span<const uint8_t> memory) {
@@ -47,12 +46,12 @@ Decision Policy::plan(const CallFacts& call, const Conditions& now) {
   function.transfers.see(call.pages);
   if (!always_) function.last = decision.situation;
   if (call.pages.lacking_bytes() > now.upload_left + upload_slack_bytes) {
-    return {Plan::local(Reason::upload_limit)};
+    return {Plan::local(Plan::Reason::upload_limit)};
   }
   function.backoff.see_upload(call.pages.lacking_bytes());
   decision.situation.backing_off = !always_ && function.backoff.skip();
   if (insists(call) && !decision.situation.backing_off) {
-    return {Plan::offload(Reason::requested, Plan::forever)};
+    return {Plan::offload(Plan::Reason::requested, Plan::forever)};
   }
   see_load(decision, function.backoff, now);
   decision.plan = decide(decision.situation);
@@ -108,16 +107,16 @@ void Policy::commit(Decision& decision, FunctionRecord& function, const Conditio
   const Forecast& call = situation.forecast;
   const Plan& plan = decision.plan;
   if (plan.max_traffic != Plan::forever) probed_at_ = now.time;
-  if (plan.reason == Reason::recheck) function.unchecked_seconds.reset();
+  if (plan.reason == Plan::Reason::recheck) function.unchecked_seconds.reset();
   if (plan.kind != Plan::Kind::local && !situation.backing_off) {
     function.backoff.tried(decision.slowdown.value_or(1));
   }
 
   const bool crowded = decision.slowdown >= crowded_slowdown;
   const bool sent_at_once = plan.server_start() == 0;
-  const bool by_load = plan.reason == Reason::held_back || plan.reason == Reason::awaits_fall;
+  const bool by_load = plan.reason == Plan::Reason::held_back || plan.reason == Plan::Reason::awaits_fall;
   // Calls that would stay in any case say nothing of the device's share of the load.
-  if (sent_at_once || by_load) share_.set_held_back(plan.reason == Reason::held_back);
+  if (sent_at_once || by_load) share_.set_held_back(plan.reason == Plan::Reason::held_back);
   if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
     decision.link_seconds = call.remote(situation.link) - call.server;
   }
