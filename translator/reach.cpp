@@ -36,7 +36,8 @@ void cut_dead_ends(ir::Function& function) {
 
 class Search {
  public:
-  explicit Search(const Module& module) : module_(module), reach_{ir::CallGraph(module)}, seen_(module.functions.size()) {}
+  explicit Search(const Module& module)
+      : module_(module), reach_{ir::CallGraph(module)}, seen_(module.functions.size()) {}
 
   Reach run(std::span<const uint32_t> roots) && {
     for (const uint32_t root : roots) {
@@ -87,7 +88,7 @@ class Search {
 
   void read_tables() {
     if (!tables_) tables_ = initial_tables(module_);
-      }
+  }
 
   void visit(const ir::Function& function, const ir::Node& node) {
     switch (as_call(node.opcode)) {

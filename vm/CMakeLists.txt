@@ -30,6 +30,8 @@ ferry_source_option(-Os offload/*/costs_file.cpp offload/*/report.cpp)
 
 ferry_library(ferry_api api/*.cpp
   USES ferry_wasi ferry_openmp ferry_offload ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
+# A host that attaches no server leaves this object out, and with it the client.
+set_source_files_properties(api/offloading.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ferry_api PUBLIC include ${PROJECT_SOURCE_DIR})
 # Templates leave many functions with the same code, which lld can merge.
 if(CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld=lld")
@@ -45,7 +47,7 @@ set_target_properties(ferry_headers PROPERTIES EXPORT_NAME headers)
 add_library(Ferry::headers ALIAS ferry_headers)
 
 # libferry.so is the same code for hosts that are built elsewhere.
-add_library(ferry_shared SHARED api/server_link.cpp)
+add_library(ferry_shared SHARED api/offloading.cpp)
 target_link_libraries(ferry_shared PRIVATE ferry_api INTERFACE ferry_headers)
 target_link_options(ferry_shared PRIVATE LINKER:--undefined=ferry_api_version
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)

@@ -1,12 +1,13 @@
 #include "common/base/process.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
-#include <thread>
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
@@ -119,9 +120,14 @@ int Process::wait() {
 }
 
 std::optional<int> Process::wait_for(std::chrono::milliseconds time) {
-  const auto deadline = std::chrono::steady_clock::now() + time;
-  for (reap(WNOHANG); !status_ && std::chrono::steady_clock::now() < deadline; reap(WNOHANG)) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  using Steady = std::chrono::steady_clock;
+  const auto deadline = Steady::now() + time;
+  for (reap(WNOHANG); !status_ && Steady::now() < deadline; reap(WNOHANG)) {
+    // Kernels before 5.3 and some sandboxes give no such descriptor, and are asked again soon.
+    const Descriptor child(static_cast<int>(::syscall(SYS_pidfd_open, id_, 0)));
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Steady::now());
+    pollfd end{child.get(), POLLIN, 0};
+    ::poll(&end, 1, static_cast<int>(std::clamp<int64_t>(left.count(), 0, child ? INT32_MAX : 2)));
   }
   return status_;
 }

@@ -120,7 +120,8 @@ void CallGraph::add_openmp_bodies(uint32_t function, Budget& budget) try {
   }
 } catch (const OverBudget&) {
   using enum omp::Signature;
-  for (const auto signature : {one_address, two_addresses, range}) add_any_body(function, signature);
+  for (const auto signature : {one_address, two_addresses, range})
+    add_any_body(function, signature);
 }
 
 void CallGraph::add_any_body(uint32_t function, omp::Signature signature) {

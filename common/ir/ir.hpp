@@ -75,7 +75,7 @@ struct Block {
   std::vector<Edge> edges;
   std::vector<uint32_t> cases;
   uint32_t instructions = 0;  ///< Of the bytecode that it was built from.
-  bool seldom = false;  ///< It heads a loop that is not worth optimising. Set by tune_loops.
+  bool seldom = false;        ///< It heads a loop that is not worth optimising. Set by tune_loops.
 };
 
 struct Function {

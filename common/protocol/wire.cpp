@@ -8,6 +8,12 @@
 
 namespace ferry::wire {
 
+void require_same_version(uint32_t device, uint32_t server) {
+  if (device == server) return;
+  fail("the device speaks protocol version {}, and the server version {}; upgrade the {}", device,
+       server, device < server ? "device's `ferry`" : "server's `ferry-server`");
+}
+
 void pack(std::string bytes, bool compress, Blob& blob) {
   if (compress && bytes.size() > 256) {
     // The compressor gives up if its output does not fit.

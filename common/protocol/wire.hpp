@@ -13,7 +13,7 @@
 
 namespace ferry::wire {
 
-inline constexpr uint32_t version = 1;
+inline constexpr uint32_t version = 2;
 inline constexpr size_t max_message_bytes = 32 << 20;
 inline constexpr size_t max_module_bytes = module_limits::bytes;
 /// Bulk data travels in messages of about this size at most.
@@ -23,6 +23,9 @@ inline constexpr std::chrono::milliseconds heartbeat_interval{400};
 
 using Numbers = google::protobuf::RepeatedField<uint64_t>;
 using Runs = google::protobuf::RepeatedField<uint32_t>;
+
+/// Throws Error, which says whom to upgrade, unless the two versions are the same.
+void require_same_version(uint32_t device, uint32_t server);
 
 /// With `compress`, the bytes are compressed if that makes them noticeably smaller.
 void pack(std::string bytes, bool compress, Blob& blob);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/protocol/profile/profile.hpp"
-#include "profiler/program/program.hpp"
 #include "profiler/program/library.hpp"
+#include "profiler/program/program.hpp"
 
 namespace ferry::profiler {
 

@@ -15,8 +15,7 @@ Polynomial allocation_by(const Program& program, Atoms& atoms, const Call& call)
 class FootprintWalker : public Walker {
  public:
   /// It enters callees until it has seen `allowance` nodes.
-  FootprintWalker(Program& program, const Effects& effects, Solver& solver,
-                  size_t allowance)
+  FootprintWalker(Program& program, const Effects& effects, Solver& solver, size_t allowance)
       : Walker(program.module, solver),
         program_(program),
         calls_(program.calls),

@@ -164,8 +164,7 @@ void PointsTo::index_stores() {
       if (node.opcode != Opcode::i32_store) continue;
       const std::optional<uint64_t> base = graph->constant(node.operands[0]);
       if (!base) continue;
-      std::vector<uint32_t>& storers =
-          (*storers_)[static_cast<uint32_t>(*base + node.offset)];
+      std::vector<uint32_t>& storers = (*storers_)[static_cast<uint32_t>(*base + node.offset)];
       if (storers.empty() || storers.back() != function) storers.push_back(function);
     }
   }

@@ -42,7 +42,8 @@ void FlowGraph::list_phi_operands() {
       for (size_t i = 0; i < edge.arguments.size(); ++i) {
         std::vector<NodeId>& known = nodes[blocks[edge.target].phis[i]].operands;
         const auto others = known.begin() + (edge.target <= id);
-        if (known.size() > distinct_operands || !std::count(others, known.end(), edge.arguments[i])) {
+        if (known.size() > distinct_operands ||
+            !std::count(others, known.end(), edge.arguments[i])) {
           known.push_back(edge.arguments[i]);
         }
       }
@@ -89,7 +90,8 @@ void FlowGraph::find_guards(Budget& budget) {
       uint32_t guard = here;
       if (block.exit == ir::Exit::branch) {
         guard = static_cast<uint32_t>(guards.size());
-        guards.push_back({{block.operands[0], &edge == &block.edges[0]}, here, guards[here].depth + 1});
+        guards.push_back(
+            {{block.operands[0], &edge == &block.edges[0]}, here, guards[here].depth + 1});
       }
       (edge.target > id ? facts[edge.target].entries : ways_back[edge.target]).push_back(guard);
     }

@@ -14,8 +14,9 @@ std::optional<Comparison<NodeId>> as_comparison(const FlowGraph& graph, const No
   using enum Opcode;
   const Opcode opcode = narrowed(node.opcode);
   if (opcode < i32_eq || opcode > i32_ge_u) return std::nullopt;
-  Comparison<NodeId> comparison{
-      .wide = graph.nodes[node.operands[0]].is_wide(), .left = node.operands[0], .right = node.operands[1]};
+  Comparison<NodeId> comparison{.wide = graph.nodes[node.operands[0]].is_wide(),
+                                .left = node.operands[0],
+                                .right = node.operands[1]};
   if (opcode == i32_eq || opcode == i32_ne) {
     comparison.relation = (opcode == i32_eq) == holds ? Relation::equal : Relation::unequal;
     return comparison;
@@ -54,7 +55,8 @@ std::vector<Comparison<NodeId>> comparisons_in(const FlowGraph& graph, Condition
     } else if (const auto comparison = as_comparison(graph, node, nonzero)) {
       found.push_back(*comparison);
     } else {
-      found.push_back({nonzero ? Relation::unequal : Relation::equal, node.is_wide(), false, id, graph.zero});
+      found.push_back(
+          {nonzero ? Relation::unequal : Relation::equal, node.is_wide(), false, id, graph.zero});
       if (opcode != (nonzero ? Opcode::i32_and : Opcode::i32_or)) continue;
       for (const NodeId input : node.operands) pending.push_back({input, nonzero});
     }

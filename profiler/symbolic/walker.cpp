@@ -59,8 +59,9 @@ class Walker::Activation {
     }
     for (const NodeId phi : graph_.blocks[at].phis) {
       if (!graph_.needed[phi]) continue;
-      values_[phi] = graph_.is_variable(phi) ? carried(phi, Polynomial::of(walker_.innermost_loop()))
-                                             : merged(graph_[phi]);
+      values_[phi] = graph_.is_variable(phi)
+                         ? carried(phi, Polynomial::of(walker_.innermost_loop()))
+                         : merged(graph_[phi]);
     }
     for (const NodeId id : graph_.blocks[at].nodes) perform(id);
     for (; !ends_.empty() && ends_.back() == at; ends_.pop_back()) {
@@ -73,7 +74,9 @@ class Walker::Activation {
     return values_[node.operands[place]];
   }
   uint32_t guard_of(const Node& node) const { return graph_.facts[node.block].guard; }
-  Arithmetic arithmetic(const Node& node) { return {solver_, node.is_wide(), premises(guard_of(node))}; }
+  Arithmetic arithmetic(const Node& node) {
+    return {solver_, node.is_wide(), premises(guard_of(node))};
+  }
 
   template <typename ValueOf>
   static Comparison<Polynomial> with_values(const Comparison<NodeId>& test, ValueOf value_of) {
@@ -101,7 +104,8 @@ class Walker::Activation {
   }
 
   Polynomial constant(const Node& node) {
-    return Arithmetic(solver_, node.is_wide(), Premises::none).normal(static_cast<double>(FlowGraph::number(node)));
+    return Arithmetic(solver_, node.is_wide(), Premises::none)
+        .normal(static_cast<double>(FlowGraph::number(node)));
   }
 
   Polynomial evaluate(const Node& node) {
@@ -236,7 +240,7 @@ class Walker::Activation {
         return Arithmetic(outer_.solver_, node.is_wide(), entry_)
             .apply(node.opcode, left, value(node.operands.back(), depth));
       } else if (node.kind == ir::Kind::phi && !graph.is_variable(id) &&
- node.operands.size() <= max_sources && depth < max_lookahead) {
+                 node.operands.size() <= max_sources && depth < max_lookahead) {
         const Polynomial first = value(node.operands[0], depth);
         const auto is_same = [&](NodeId other) { return value(other, depth) == first; };
         if (std::ranges::all_of(node.operands, is_same)) return first;
@@ -338,7 +342,8 @@ class Walker::Activation {
       case EffectOpcode::call_indirect:
         return call(id);
       case EffectOpcode::memory_copy:
-        return walker_.move_bytes(input(node, 0), input(node, 1), input(node, 2), premises(guard_of(node)));
+        return walker_.move_bytes(input(node, 0), input(node, 1), input(node, 2),
+                                  premises(guard_of(node)));
       case EffectOpcode::memory_fill:
       case EffectOpcode::memory_init:
         return walker_.move_bytes(input(node, 0), {}, input(node, 2), premises(guard_of(node)));
@@ -373,7 +378,7 @@ class Walker::Activation {
   const Call& call_;
   std::vector<Polynomial> values_;                 ///< By node. Zero unless it is needed.
   std::vector<std::optional<Premises>> premises_;  ///< By guard.
-  std::vector<BlockId> ends_;  ///< The last block of each open loop.
+  std::vector<BlockId> ends_;                      ///< The last block of each open loop.
 };
 
 Return Walker::walk(const FlowGraph& graph, const Call& call) {

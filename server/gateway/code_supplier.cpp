@@ -52,23 +52,34 @@ void CodeSupplier::compile(uint32_t function) {
 void CodeSupplier::advance_requests() {
   if (looking_up_.valid()) {
     if (looking_up_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-    pending_.push_back(looking_up_.get());
+    pending_.emplace_back(looking_up_.get()).signal(event());
   }
   if (requested_.empty()) return;
-  looking_up_ = std::async(std::launch::async, [this, function = requested_.front()] {
+  std::packaged_task<ServedProgram::Code()> look([this, function = requested_.front()] {
     return program_->compile(function, toolchain_, quota_);
   });
+  looking_up_ = look.get_future();
+  looker_ = std::jthread([look = std::move(look), done = event()]() mutable {
+    look();
+    done->set();
+  });
   requested_.pop_front();
+}
+
+const std::shared_ptr<const Event>& CodeSupplier::event() {
+  if (!news_) news_ = std::make_shared<Event>();
+  return news_;
 }
 
 void CodeSupplier::open(const std::string& library, WorkerProcess& worker) {
   const auto known = libraries_.find(library);
   if (known == libraries_.end()) fail("its worker asked for another program's code");
   if (const Descriptor file = checked_copy(library)) return give(worker, file);
-  reopening_.emplace(program_->compile(known->second, toolchain_, quota_));
+  reopening_.emplace(program_->compile(known->second, toolchain_, quota_)).signal(event());
 }
 
 void CodeSupplier::deliver(WorkerProcess& worker) {
+  if (news_) news_->clear();
   if (reopening_ && reopening_->ready()) {
     give(worker, checked_copy(reopening_->get().library()));
     reopening_.reset();

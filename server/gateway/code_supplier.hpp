@@ -28,13 +28,14 @@ class CodeSupplier {
   void compile(uint32_t function);
   void open(const std::string& library, WorkerProcess& worker);
 
-  /// Whether `deliver` must be called again soon.
-  bool waiting() const { return looking_up_.valid() || !pending_.empty() || reopening_; }
+  /// Readable when there is something to deliver. It is negative until code has been asked for.
+  int news() const { return news_ ? news_->file() : -1; }
   /// Passes on what has been compiled meanwhile.
   void deliver(WorkerProcess& worker);
 
  private:
   void advance_requests();
+  const std::shared_ptr<const Event>& event();
   Descriptor checked_copy(const std::string& library) const;
 
   std::shared_ptr<ServedProgram> program_;
@@ -50,6 +51,8 @@ class CodeSupplier {
   std::list<ServedProgram::Code> pending_;
   /// The code that is being compiled again, while the worker waits for its file.
   std::optional<ServedProgram::Code> reopening_;
+  std::shared_ptr<const Event> news_;
+  std::jthread looker_;
 };
 
 }  // namespace ferry

@@ -34,11 +34,7 @@ wire::Hello Greeting::receive_hello(const Certificate* certificate) {
   }
   if (!message.has_hello()) fail("the first message is not a hello");
   const wire::Hello& hello = message.hello();
-  // A later device states the newest version that it speaks, and the welcome says which is used.
-  if (hello.version() < wire::version) {
-    fail("the device speaks protocol version {}, and this server version {}", hello.version(),
-         wire::version);
-  }
+  wire::require_same_version(hello.version(), wire::version);
   const std::string& digest = hello.module_sha256();
   if (digest.size() != 64 || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
     fail("the module's digest is not a SHA-256");

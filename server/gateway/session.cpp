@@ -1,5 +1,6 @@
 #include "server/gateway/session.hpp"
 
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
@@ -155,10 +156,10 @@ class Session {
   /// Throws Disconnected when the worker ends, or the registry cuts it off.
   void serve_worker() {
     for (int drain = server_.registry.drain_signal();;) {
-      const Time deadline = Clock::now() + (code_->waiting() ? 2ms : Clock::duration(1h));
-      if (control::Request request; worker_->control().receive(request, deadline, {drain})) {
+      control::Request request;
+      if (worker_->control().receive(request, Channel::forever, {drain, code_->news()})) {
         answer(request);
-      } else if (Clock::now() < deadline) {
+      } else if (pollfd draining{drain, POLLIN, 0}; ::poll(&draining, 1, 0) > 0) {
         control::Order order;
         order.set_dismissal("it is shutting down");
         worker_->control().send(order);

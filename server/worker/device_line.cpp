@@ -2,6 +2,7 @@
 
 #include <sys/timerfd.h>
 
+#include "common/base/assert.hpp"
 #include "server/worker/ending.hpp"
 
 namespace ferry {
@@ -51,7 +52,7 @@ bool DeviceLine::receive(wire::ToServer& message, int other, bool awaited) {
   return true;
 }
 
-void DeviceLine::send(const wire::ToDevice& message) {
+void DeviceLine::send(wire::ToDevice& message) {
   const std::lock_guard lock(mutex_);
   write(message);
 }
@@ -63,8 +64,10 @@ void DeviceLine::tell_load() {
   send(message);
 }
 
-void DeviceLine::begin_call() {
+void DeviceLine::begin_call(uint32_t id) {
   const std::lock_guard lock(mutex_);
+  FERRY_ASSERT(!in_call_);
+  call_id_ = id;
   cancelled_ = expired_ = false;
   early_pages_.reset();
   last_sent_ = Clock::now();
@@ -145,6 +148,7 @@ void DeviceLine::wake_watcher() {
 /// Takes what has arrived during a call, up to the next pages.
 void DeviceLine::listen() {
   for (wire::ToServer message; !early_pages_ && !cancelled_ && channel_.take(message);) {
+    if (message.call_id() != call_id_) fail("the device sent a message out of order");
     if (message.has_pages()) {
       early_pages_ = std::move(*message.mutable_pages());
     } else if (message.has_cancel()) {
@@ -156,7 +160,8 @@ void DeviceLine::listen() {
   }
 }
 
-void DeviceLine::write(const wire::ToDevice& message) {
+void DeviceLine::write(wire::ToDevice& message) {
+  if (!message.has_heartbeat()) message.set_call_id(call_id_);
   channel_.send(message);
   if (!channel_.flushed() && !channel_.flush(Clock::now() + time_limit_)) {
     throw Disconnected("the device stopped reading");

@@ -29,11 +29,11 @@ class DeviceLine {
   /// device may be waiting for something, and so needs heartbeats.
   bool receive(wire::ToServer& message, int other, bool awaited);
   /// Waits until the socket has taken all of the message.
-  void send(const wire::ToDevice& message);
+  void send(wire::ToDevice& message);
   /// Answers the device's question for the load forecast.
   void tell_load();
 
-  void begin_call();
+  void begin_call(uint32_t id);
   /// Gives the call its whole time limit from now. False if it is cancelled already.
   bool restart_clock();
   /// Nothing if the call is cancelled. Throws Error if its time runs out first.
@@ -50,7 +50,7 @@ class DeviceLine {
   void expire();
   void wake_watcher();
   void listen();
-  void write(const wire::ToDevice& message);
+  void write(wire::ToDevice& message);
   void beat();
 
   std::mutex mutex_;
@@ -60,6 +60,7 @@ class DeviceLine {
   ForecastReader& forecast_reader_;
   std::function<void()> on_cancel_;
   Time last_sent_ = Clock::now();
+  uint32_t call_id_ = 0;
   Time deadline_;
   Time expired_at_;
   std::atomic<bool> in_call_ = false;

@@ -10,7 +10,10 @@ namespace {
 [[noreturn]] void work(Channel& gateway, bool seccomp) {
   // Without seccomp nothing stands in for open, so the worker must be able to read its own code.
   sandbox::drop_privileges(seccomp);
-  Worker::Resources& resources = *new Worker::Resources;
+  Worker::Resources& resources = *new Worker::Resources{
+      Mirror::make_room(Descriptor(control::memory_file)),
+      Descriptor(control::opencl_socket),
+      {Descriptor(control::forecast_page), Descriptor(control::forecast_receipts)}};
   opencl::wake_promptly();
   if (seccomp) sandbox::confine_worker();
   control::Request request;

@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "common/base/shared_memory.hpp"
 #include "common/protocol/patch.hpp"
 #include "common/wasm/initial_state.hpp"
 #include "common/wasm/null_guard.hpp"
@@ -38,8 +37,7 @@ uint64_t small_pages_end(const Module& module) {
 
 }  // namespace
 
-Descriptor Mirror::make_file() {
-  Descriptor file = memory_file("ferry-memory");
+Descriptor Mirror::make_room(Descriptor file) {
   if (::ftruncate(file.get(), max_bytes) != 0) fail_errno("cannot make a program's memory");
   return file;
 }

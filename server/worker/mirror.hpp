@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "common/base/descriptor.hpp"
-#include "common/base/mapping.hpp"
+#include "common/base/shared_memory.hpp"
 #include "common/protocol/page_set.hpp"
 #include "common/wasm/module.hpp"
 #include "server/gpu/client/loop_memory.hpp"
@@ -21,11 +21,11 @@ namespace ferry {
 /// Not thread-safe. Failures throw Error, and bad requests change nothing outside the mirror.
 class Mirror {
  public:
-  /// Room for any memory. A confined process could not make it.
-  static Descriptor make_file();
+  /// Gives a file room for any memory, which a confined process could not do.
+  static Descriptor make_room(Descriptor file);
 
   /// Holds the module's initial memory, all fresh.
-  explicit Mirror(const Module& module, Descriptor file = make_file());
+  explicit Mirror(const Module& module, Descriptor file = make_room(memory_file("ferry-memory")));
 
   uint8_t* base() const { return guest_.data(); }
   int file() const { return file_.get(); }

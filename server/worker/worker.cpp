@@ -53,14 +53,6 @@ void add_tally(const LoopTally& tally, wire::Result& result) {
 
 }  // namespace
 
-/// The gateway makes the file, so that it can see how much of it is filled.
-Descriptor Worker::size_memory_file() {
-  if (::ftruncate(control::memory_file, off_t{max_memory_pages} * page_size) != 0) {
-    fail_errno("cannot make a program's memory");
-  }
-  return Descriptor(control::memory_file);
-}
-
 Worker::Worker(Resources& resources, const control::Start& start, std::vector<Descriptor> files,
                Channel& gateway)
     : gateway_(gateway),
@@ -74,7 +66,7 @@ Worker::Worker(Resources& resources, const control::Start& start, std::vector<De
       device_(std::move(files.at(control::device_socket)), std::move(resources.alarm),
               start.limits(), *stats_, resources.forecast_reader, [this] { runner_.cancel(); }),
       memory_(mirror_, device_, lease_),
-      opencl_(Descriptor(control::opencl_socket), static_cast<Placement>(start.placement()),
+      opencl_(std::move(resources.opencl_socket), static_cast<Placement>(start.placement()),
               *module_, memory_),
       runner_(module_, memory_,
               {.openmp = {start.workers(), static_cast<omp::TaskPolicy>(start.task_policy())},
@@ -111,7 +103,7 @@ void Worker::serve_message() {
   if (!device_.receive(message, gateway_.socket(), !compiling_.empty())) {
     gateway_.transfer(Clock::now());
   } else if (message.has_call()) {
-    serve_call(*message.mutable_call());
+    serve_call(*message.mutable_call(), message.call_id());
   } else if (message.has_prepare()) {
     prepare(message.prepare());
   } else if (message.has_ask_load()) {
@@ -178,13 +170,15 @@ void Worker::load(const control::Compiled& code) {
   }
 }
 
-void Worker::serve_call(wire::Call& call) {
+void Worker::serve_call(wire::Call& call, uint32_t id) {
   const auto code = compiled_.find(call.function());
   if (code == compiled_.end() || !code->second.error().empty()) {
     fail("function {} was called before it was ready", call.function());
   }
   runner_.clear_cancel();
-  device_.begin_call();
+  const uint32_t last_id = std::exchange(last_call_id_, id);
+  const bool applied = last_id != 0 && last_id == call.applied_call_id();
+  device_.begin_call(id);
   memory_.begin_call(call.max_memory_pages());
 
   wire::ToDevice message;
@@ -201,7 +195,7 @@ void Worker::serve_call(wire::Call& call) {
     result.set_setup_nanoseconds(in_nanoseconds(Clock::now() - start));
   }
   result.set_status(wire::Result::ABANDONED);
-  if (synchronise(call)) {
+  if (synchronise(call, applied)) {
     if (const std::optional<std::string> busy = lease_.begin_call()) {
       result.set_status(wire::Result::BUSY);
       result.set_reason(*busy);
@@ -219,10 +213,11 @@ void Worker::serve_call(wire::Call& call) {
   device_.end_call(message);
 }
 
-/// False if the call is cancelled before its pages have come.
-bool Worker::synchronise(wire::Call& call) {
+/// `applied` says that the device has the last call's result. False if the call is cancelled
+/// before its pages have come.
+bool Worker::synchronise(wire::Call& call, bool applied) {
   const bool same_function = std::exchange(last_function_, call.function()) == call.function();
-  if (call.keep_previous()) {
+  if (applied) {
     mirror_.commit(same_function);
   } else {
     mirror_.revert();

@@ -17,10 +17,10 @@ class Worker {
  public:
   /// What is made before the sandbox closes and the program is known.
   struct Resources {
-    Descriptor memory_file = size_memory_file();
+    Descriptor memory_file;
+    Descriptor opencl_socket;
+    ForecastReader forecast_reader;
     Descriptor alarm = DeviceLine::make_alarm();
-    ForecastReader forecast_reader{Descriptor(control::forecast_page),
-                                   Descriptor(control::forecast_receipts)};
   };
 
   /// `files` are in the order of control::ProgramFile. The resources must outlive the worker.
@@ -32,8 +32,6 @@ class Worker {
   [[noreturn]] void serve();
 
  private:
-  static Descriptor size_memory_file();
-
   void serve_message();
   void obey(const control::Order& order);
   void ask(const control::Request& request);
@@ -41,8 +39,8 @@ class Worker {
   control::Order await_order(control::Order::KindCase kind);
   void prepare(uint32_t function);
   void load(const control::Compiled& code);
-  void serve_call(wire::Call& call);
-  bool synchronise(wire::Call& call);
+  void serve_call(wire::Call& call, uint32_t id);
+  bool synchronise(wire::Call& call, bool applied);
   bool await_turn(const wire::Call& call, wire::Result& result);
   void run(const wire::Call& call, wire::Result& result);
   Outcome attempt(const wire::Call& call, std::vector<Value>& globals);
@@ -66,6 +64,7 @@ class Worker {
   std::map<uint32_t, control::Compiled> compiled_;
   std::set<uint32_t> compiling_;
   uint32_t last_function_ = 0;
+  uint32_t last_call_id_ = 0;
 };
 
 }  // namespace ferry

@@ -61,7 +61,7 @@ fs::path script(const std::string& commands) {
   return file;
 }
 
-constexpr int constant = 0x12345678;
+constexpr int marked_constant = 0x12345678;
 
 /// Each leaves the file damaged in another way.
 const std::map<std::string, void (*)(const fs::path&)> damages{
@@ -85,10 +85,10 @@ const std::map<std::string, void (*)(const fs::path&)> damages{
 
 TEST(DamagedCache, EveryFileIsMadeAgainAfterARestart) {
   const TemporaryFolder state;
-  const std::string module = returning({constant});
+  const std::string module = returning({marked_constant});
   const auto serve = [&] {
     const TestServer server(flags_on(state.path()));
-    EXPECT_EQ(call(*connect(server.address(), module), 0), constant);
+    EXPECT_EQ(call(*connect(server.address(), module), 0), marked_constant);
   };
   serve();
   std::map<fs::path, std::string> intact;
@@ -107,16 +107,16 @@ TEST(DamagedCache, EveryFileIsMadeAgainAfterARestart) {
 TEST(DamagedCache, CodeIsMadeAgainThoughTheServerHasCalledItReady) {
   const TemporaryFolder state;
   const TestServer server(flags_on(state.path()));
-  const std::string module = returning({constant});
+  const std::string module = returning({marked_constant});
   const auto running = connect(server.address(), module);
-  EXPECT_EQ(call(*running, 0), constant);
+  EXPECT_EQ(call(*running, 0), marked_constant);
   const fs::path library = *files_in(state / "code").begin();
   const std::string intact = read_text(library);
   for (const auto& [name, damage] : damages) {
     SCOPED_TRACE(name);
     damage(library);
-    EXPECT_EQ(call(*running, 0), constant);
-    EXPECT_EQ(call(*connect(server.address(), module), 0), constant);
+    EXPECT_EQ(call(*running, 0), marked_constant);
+    EXPECT_EQ(call(*connect(server.address(), module), 0), marked_constant);
     EXPECT_TRUE(read_text(library) == intact);
   }
 }
@@ -229,21 +229,21 @@ wire::ToDevice hello(Host& host, const Credentials& credentials, const std::stri
 TEST(Tokens, LearnNothingOfWhatAnotherHasSentOrHadCompiled) {
   Host host;
   const Credentials other = host.add_token("other");
-  const std::string module = returning({constant});
-  EXPECT_EQ(call(*connect(host.address(), module, host.first()), 0), constant);
+  const std::string module = returning({marked_constant});
+  EXPECT_EQ(call(*connect(host.address(), module, host.first()), 0), marked_constant);
   EXPECT_EQ(hello(host, host.first(), module).welcome().ready_size(), 1);
 
   EXPECT_TRUE(hello(host, other, module).has_send_module());
   const auto device = connect(host.address(), module, other);
   EXPECT_THAT(hello(host, other, module).welcome().ready(), IsEmpty());
-  EXPECT_EQ(call(*device, 0), constant);
+  EXPECT_EQ(call(*device, 0), marked_constant);
   EXPECT_THAT(files_in(host.state() / "code"), SizeIs(2));
 }
 
 TEST(Tokens, CannotPushAnothersModuleOrCodeOutOfTheCaches) {
   Host host({"--module-cache", "100K", "--code-cache", "1M"});
-  const std::string module = returning({constant}, 20'000);
-  EXPECT_EQ(call(*connect(host.address(), module, host.first()), 0), constant);
+  const std::string module = returning({marked_constant}, 20'000);
+  EXPECT_EQ(call(*connect(host.address(), module, host.first()), 0), marked_constant);
   const fs::path library = *files_in(host.state() / "code").begin();
 
   const Credentials greedy = host.add_token("greedy");

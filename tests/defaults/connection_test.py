@@ -160,7 +160,7 @@ class ClearText(Case):
         for kind in ["go_to", "nodes"]:
             afar = self.listen(AFAR)
             node = address_of(afar).encode()
-            version = bytes([1 << 3, 1])
+            version = bytes([1 << 3, 2])
             message = field(10, node) if kind == "go_to" else field(1, version + field(4, node))
             self.assertEqual(self.device(self.answer_once(message)).offloaded_calls, 0)
             self.assertFalse(was_dialled(afar), kind)

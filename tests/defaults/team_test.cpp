@@ -12,13 +12,13 @@ using testing::StartsWith;
 
 const Words three_workers = {"--place", "cpu", "--workers", "3"};
 
-std::filesystem::path program(const std::string& name) {
+std::filesystem::path team_program(const std::string& name) {
   return source_path("tests/defaults/programs/" + name);
 }
 
 TEST(Team, IsHeldExactlyWhereARegionCanObserveIt) {
   const TestServer server(three_workers);
-  const auto module = compile(program("teams.c"));
+  const auto module = compile(team_program("teams.c"));
   for (const std::string threads : {"1", "2", "4"}) {
     SCOPED_TRACE(threads + " on the device");
     const Ran here = run_reported({"--threads", threads}, module);
@@ -65,7 +65,7 @@ Words with_environment(const Words& variables) {
 
 TEST(ControlVariables, FollowTheSpecificationHereAndOnAServer) {
   const TestServer server(three_workers);
-  const auto module = compile(program("control_variables.c"));
+  const auto module = compile(team_program("control_variables.c"));
   const std::string scopes = "scopes 00110011 4120 6120 5120 7390 5120 ";
   const std::pair<Words, std::string> cases[] = {
       {{}, "start 4100 4100 limit 64 levels 1\nteams 4 3\n" + scopes + "6 4150\ninactive 0 1 1\n"},

@@ -1,5 +1,5 @@
-// Each side of today's Ferry against a recording of the other's first release. In it the device
-// greets, sends program.wasm, prepares `stir` and calls it, and each message has one answer.
+// Each side of today's Ferry meets a recording of the other's first release, which speaks another
+// version of the protocol.
 #include <gmock/gmock.h>
 
 #include <cstring>
@@ -58,42 +58,28 @@ class Wire1 : public testing::Test {
   const Words server_flags_{"--place", "cpu", "--forecast", "off", "--state", state_.path()};
 };
 
-TEST_F(Wire1, TodaysServerServesTheFirstDevice) {
+TEST_F(Wire1, TodaysServerTellsTheFirstDeviceToUpgrade) {
   const TestServer server(server_flags_);
   RawDevice device(server.address());
-  std::vector<wire::ToDevice> answers;
-  for (size_t i = 0; i < said_.size(); ++i) {
-    device.tell_bytes(said_[i]);
-    answers.push_back(device.answer());
-    ASSERT_EQ(answers[i].kind_case(), parsed<wire::ToDevice>(answered_.at(i)).kind_case())
-        << answers[i].refusal();
-  }
-  EXPECT_EQ(answers.at(1).welcome().version(), 1);
-  wire::Result now = answers.at(3).result();
-  wire::Result then = parsed<wire::ToDevice>(answered_[3]).result();
-  EXPECT_EQ(now.status(), wire::Result::DONE);
-  EXPECT_THAT(now.results(), testing::ElementsAreArray(then.results()));
-  EXPECT_THAT(now.globals(), testing::ElementsAreArray(then.globals()));
-  EXPECT_EQ(wire::unpack(*now.mutable_patch()), wire::unpack(*then.mutable_patch()));
+  device.tell_bytes(said_.at(0));
+  EXPECT_THAT(device.answer().refusal(), testing::HasSubstr("upgrade the device"));
 }
 
-TEST_F(Wire1, TodaysDeviceUsesTheFirstServer) {
+TEST_F(Wire1, TodaysDeviceRunsItsCallsItselfBesideTheFirstServer) {
   const Listener listener;
   auto server = std::async(std::launch::async, [&] { play_server(listener); });
   const Ran ran = run_always(listener.address(), sample("program.wasm"), {}, {"--only", "stir"});
   server.get();
   EXPECT_EQ(ran.out, sample_output);
-  EXPECT_EQ(ran["stir"].offloaded_calls, 1) << ran["stir"].reason;
-  EXPECT_EQ(ran.fallbacks(), 0);
+  EXPECT_EQ(ran["stir"].offloaded_calls, 0);
+  EXPECT_EQ(ran.fallbacks(), 1);
+  EXPECT_THAT(ran.err, testing::HasSubstr("upgrade the server"));
 }
 
-TEST_F(Wire1, ALaterDeviceIsWelcomedWithTheVersionThatTheServerSpeaks) {
+TEST_F(Wire1, ALaterDeviceIsToldThatTheServerIsBehind) {
   const TestServer server(server_flags_);
-  RawDevice device(server.address());
-  const std::string digest = sha256(read_text(sample("program.wasm")));
-  ASSERT_TRUE(device.hello(digest, wire::version + 1).has_send_module());
-  device.tell_bytes(said_.at(1));
-  EXPECT_EQ(device.answer().welcome().version(), wire::version);
+  EXPECT_THAT(RawDevice(server.address()).hello(sha256("x"), wire::version + 1).refusal(),
+              testing::HasSubstr("upgrade the server"));
 }
 
 TEST(Version1, AClusterNodesMessages) {

@@ -25,7 +25,7 @@ void take_pages(wire::Pages& pages, Mirror& mirror) {
 }
 
 void take_call(wire::Call& call, Mirror& mirror) {
-  call.keep_previous() ? mirror.commit(call.function() == 0) : mirror.revert();
+  call.applied_call_id() != 0 ? mirror.commit(call.function() == 0) : mirror.revert();
   mirror.agree_size(std::min(call.memory_pages(), most_pages));
   mirror.set_dead({call.dead_from(), call.dead_to()});
   for (const PageSpan span : wire::get_pages(call.stale(), mirror.page_count())) {

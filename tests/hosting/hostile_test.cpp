@@ -18,12 +18,14 @@ class Hostile : public testing::Test {
     host_.emplace(flags);
     hostile_ = host_->add_token("hostile");
     bystander_ = host_->connect(host_->first(), {poke, peek});
-    ASSERT_EQ(bystander_->ask(raw_call(poke, {64, secret})).result().status(), wire::Result::DONE);
+    wire::ToServer call = raw_call(poke, {64, secret});
+    call.set_call_id(1);
+    ASSERT_EQ(bystander_->ask(call).result().status(), wire::Result::DONE);
   }
 
   void TearDown() override {
     wire::ToServer call = raw_call(peek, {64});
-    call.mutable_call()->set_keep_previous(true);
+    call.mutable_call()->set_applied_call_id(1);
     EXPECT_THAT(bystander_->ask(call).result().results(), testing::ElementsAre(secret));
     expect_served(host_->address(), host_->first());
   }

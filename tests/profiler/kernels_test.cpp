@@ -17,7 +17,8 @@ constexpr uint32_t slack = 32;
 constexpr uint32_t n = 23;
 constexpr uint32_t m = 18;
 constexpr uint32_t whole_tiles = (n * m / 32 + 2) * 32;
-const std::vector kernel_arguments{Value::of(x_address), Value::of(y_address), Value::of(n), Value::of(m)};
+const std::vector kernel_arguments{Value::of(x_address), Value::of(y_address), Value::of(n),
+                                   Value::of(m)};
 
 /// How many bytes a kernel's source touches through each pointer, and how often it does its work.
 struct Kernel {
@@ -125,8 +126,9 @@ TEST_P(Kernels, ProofsHoldAndAreTight) {
     SCOPED_TRACE(kernel.name);
     const uint32_t function = profile_.find(kernel.name)->index;
     const std::optional<ProvenFootprint> footprint = proven_footprint(*module_, function, 0);
-    const auto ranges =
-        footprint ? proven_ranges(*footprint, kernel_arguments, random_memory(1), 60000) : std::nullopt;
+    const auto ranges = footprint
+                            ? proven_ranges(*footprint, kernel_arguments, random_memory(1), 60000)
+                            : std::nullopt;
     EXPECT_TRUE(ranges || !kernel.provable) << (footprint ? to_json(*footprint) : "no proof");
     if (!ranges) continue;
     expect_enough(function, *ranges);

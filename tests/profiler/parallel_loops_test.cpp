@@ -19,7 +19,8 @@ class ParallelLoops : public testing::Test {
   }
 
   KernelProfile kernel_in(std::string_view function) const {
-    return {*program_.module, ir::CallGraph(*program_.module).callees(region_in(function).index)[0]};
+    return {*program_.module,
+            ir::CallGraph(*program_.module).callees(region_in(function).index)[0]};
   }
 
   LaunchEstimate estimate(std::string_view function, uint32_t count = n) const {

@@ -15,7 +15,8 @@ Recurrence of_loop(std::string_view body) {
       (block $out (loop {}
         (br_if 0 (local.tee $i (i32.add (local.get $i) (i32.const 1))))))
       (local.get $n) (local.get $x) (local.get $y))
-    (func $callee (param i32))))", body)));
+    (func $callee (param i32))))",
+                                                             body)));
   const ir::Function function = ir::build(*module, 0);
   return recurrence_of(function, ir::find_loops(function).at(0));
 }

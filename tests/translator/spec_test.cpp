@@ -43,7 +43,8 @@ class ScriptRunner {
       subjects_[""] = subjects_[command.name] = std::make_shared<Subject>(Subject{&command.bytes});
     } else if (command.kind == ScriptCommand::Kind::register_module) {
       subjects_.at(command.name)->bytes = nullptr;
-    } else if (command.kind >= ScriptCommand::Kind::action && command.kind <= ScriptCommand::Kind::assert_exhaustion &&
+    } else if (command.kind >= ScriptCommand::Kind::action &&
+               command.kind <= ScriptCommand::Kind::assert_exhaustion &&
                !command.action.gets_global) {
       if (NativeInstance* instance = instantiate(*subjects_.at(command.action.module))) {
         return judge(command, instance->call(command.action.field, command.action.arguments));
@@ -75,7 +76,8 @@ class ScriptRunner {
   }
 
   std::string judge(const ScriptCommand& command, const Outcome& outcome) {
-    if (command.kind == ScriptCommand::Kind::assert_trap || command.kind == ScriptCommand::Kind::assert_exhaustion) {
+    if (command.kind == ScriptCommand::Kind::assert_trap ||
+        command.kind == ScriptCommand::Kind::assert_exhaustion) {
       if (outcome.kind != Outcome::Kind::trap || !command.text.starts_with(outcome.reason)) {
         return fmt::format("'{}', not {}", outcome.reason, command.text);
       }

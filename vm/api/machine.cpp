@@ -33,7 +33,7 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
                  const ProgramOptions& options)
     : reservations_(plan_reservations(*module, options)),
       wasi_(options.wasi),
-      link_(options.link_ ? options.link_(module) : nullptr),
+      offloader_(options.offloader_ ? options.offloader_(module) : nullptr),
       instance_(
           module, [&](const Import& import) { return resolve(import, imports, options); },
           instance_options(*module)),
@@ -44,22 +44,22 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
   }
   if (timeout_) watchdog_.emplace([this] { interrupt(); });
   if (openmp_) openmp_->attach(thread_);
-  if (link_) link_->attach(instance_);
+  if (offloader_) offloader_->attach(instance_);
   wasi_.observe_strings([this](uint32_t address, uint32_t size) {
-    if (link_) link_->keep_until_touched(address, size);
+    if (offloader_) offloader_->keep_until_touched(address, size);
   });
 }
 
 Machine::~Machine() {
   // Both are made before the instance, but use it until they end.
-  link_.reset();
+  offloader_.reset();
   openmp_.reset();
 }
 
 InstanceOptions Machine::instance_options(const Module& module) const {
   InstanceOptions result;
   result.max_memory_pages = reservations_.memory_pages;
-  if (link_) link_->prepare(result);
+  if (offloader_) offloader_->prepare(result);
   // A function that has returned may have left a copy of a secret on the stack.
   result.clear_frames = result.watch_writes && std::ranges::any_of(module.imports, is_keep_private);
   return result;
@@ -68,9 +68,9 @@ InstanceOptions Machine::instance_options(const Module& module) const {
 std::optional<External> Machine::resolve(const Import& import, const Imports& imports,
                                          const ProgramOptions& options) {
   if (const auto* definition = imports.find(import.module, import.name)) return bind(*definition);
-  if (is_keep_private(import)) return tell_link(&ServerLink::keep_private);
+  if (is_keep_private(import)) return tell_offloader(&Offloader::keep_private);
   if (import.module == "ferry.v1" && import.name == "release_private") {
-    return tell_link(&ServerLink::release_private);
+    return tell_offloader(&Offloader::release_private);
   }
   if (const auto construct = OpenMpBinding::find(import)) {
     if (!openmp_) {
@@ -104,10 +104,11 @@ HostFunction Machine::bind(const Imports::Definition& definition) {
           }};
 }
 
-HostFunction Machine::tell_link(void (ServerLink::*tell)(uint32_t, uint32_t)) {
+HostFunction Machine::tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t)) {
   return {{{ValueType::i32, ValueType::i32}, {}},
           [this, tell](Thread&, std::span<const Value> arguments, std::span<Value>) {
-            if (link_) (*link_.*tell)(arguments[0].as<uint32_t>(), arguments[1].as<uint32_t>());
+            if (offloader_)
+              (*offloader_.*tell)(arguments[0].as<uint32_t>(), arguments[1].as<uint32_t>());
             return Trap::none;
           }};
 }
@@ -167,7 +168,7 @@ void Machine::abort_waits(bool aborting) {
 
 Report Machine::detach_server() {
   if (running_) fail("the server cannot be detached during a call");
-  return link_ ? std::exchange(link_, nullptr)->finish() : Report{};
+  return offloader_ ? std::exchange(offloader_, nullptr)->finish() : Report{};
 }
 
 Trapped Machine::explain(Trap trap, const Thread& thread, bool outermost, bool timed_out) {

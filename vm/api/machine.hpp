@@ -6,8 +6,8 @@
 #include "ferry/embed.hpp"
 #include "vm/api/address_space.hpp"
 #include "vm/api/openmp_binding.hpp"
-#include "vm/api/server_link.hpp"
 #include "vm/api/watchdog.hpp"
+#include "vm/offload/client/offloader.hpp"
 #include "vm/runtime/thread.hpp"
 #include "vm/wasi/wasi.hpp"
 
@@ -44,8 +44,8 @@ class Machine {
   std::optional<External> resolve(const Import& import, const Imports& imports,
                                   const ProgramOptions& options);
   HostFunction bind(const Imports::Definition& definition);
-  /// A host function that passes an address and a size to the link, if there is one.
-  HostFunction tell_link(void (ServerLink::*tell)(uint32_t, uint32_t));
+  /// A host function that passes an address and a size to the offloader, if there is one.
+  HostFunction tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t));
 
   Trap begin_call();
   Trap start();
@@ -58,7 +58,7 @@ class Machine {
 
   const Reservations reservations_;
   Wasi wasi_;
-  std::shared_ptr<ServerLink> link_;
+  std::shared_ptr<Offloader> offloader_;
   std::unique_ptr<OpenMpBinding> openmp_;  ///< Null for a module without OpenMP.
   Instance instance_;
   Thread thread_;

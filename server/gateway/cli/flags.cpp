@@ -190,9 +190,9 @@ void add_scheduling_flags(CLI::App& app, schedule::Options& options) {
   add_choice(app, "--objective", options.objective,
              {{"time", Objective::time}, {"energy", Objective::energy}}, "What to save");
   add_choice(app, "--mapping", options.mapping,
-             {{"balancer", Mapping::balancer},
-              {"classifier", Mapping::classifier},
-              {"threads", Mapping::threads}},
+             {{"balancer", schedule::Mapping::balancer},
+              {"classifier", schedule::Mapping::classifier},
+              {"threads", schedule::Mapping::threads}},
              "What maps waiting loops to devices");
   add_choice(
       app, "--split", options.splitting,

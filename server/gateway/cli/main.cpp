@@ -22,20 +22,19 @@ void raise_descriptor_limit() {
 }
 
 void run(const Invocation& invocation) {
-  using Verb = Invocation::Verb;
   const ServerOptions& options = invocation.options;
   std::signal(SIGPIPE, SIG_IGN);
-  if (invocation.verb != Verb::serve) act_as_owner_of(options.state);
+  if (invocation.verb != Invocation::Verb::serve) act_as_owner_of(options.state);
   switch (invocation.verb) {
-    case Verb::init:
+    case Invocation::Verb::init:
       return initialise(options, invocation.hosts);
-    case Verb::add_token:
+    case Invocation::Verb::add_token:
       return add_token(options, invocation.hosts, invocation.token);
-    case Verb::revoke_token:
+    case Invocation::Verb::revoke_token:
       return revoke_token(options, invocation.token.name);
-    case Verb::list_tokens:
+    case Invocation::Verb::list_tokens:
       return list_tokens(options);
-    case Verb::serve:
+    case Invocation::Verb::serve:
       check_state(options.state);
       start_log(invocation.log_level, invocation.log_format);
       raise_descriptor_limit();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "common/base/error.hpp"
 
@@ -13,6 +14,7 @@ struct CompileQueue::Job : CompileState {
   /// A new one for each start.
   std::stop_source stop;
   std::atomic<bool> done = false;
+  std::set<std::weak_ptr<const Event>, std::owner_less<>> events;
 };
 
 CompileQueue::Claim::~Claim() {
@@ -20,6 +22,13 @@ CompileQueue::Claim::~Claim() {
 }
 
 bool CompileQueue::Claim::done() const { return job_->done; }
+
+void CompileQueue::Claim::signal(std::shared_ptr<const Event> event) {
+  const std::lock_guard lock(queue_.mutex_);
+  std::erase_if(job_->events, [](const auto& other) { return other.expired(); });
+  job_->events.insert(event);
+  if (job_->done) event->set();
+}
 
 CompileQueue::CompileQueue(unsigned slots) : slots_(slots) {
   while (threads_.size() < slots) {
@@ -115,6 +124,9 @@ void CompileQueue::work_until(const std::stop_token& stop) {
     const bool done = job->work(source.get_token());
     lock.lock();
     job->done = done;
+    for (const auto& waiter : job->events) {
+      if (const auto event = waiter.lock()) event->set();
+    }
     job->phase = Job::Phase::waiting;
     if (done || job->waiters == 0) std::erase(line_, job);
     send_to_back(*job);

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "common/base/event.hpp"
 #include "server/gateway/compile/compile_policy.hpp"
 
 namespace ferry {
@@ -41,6 +42,8 @@ class CompileQueue {
     ~Claim();
 
     bool done() const;
+    /// Sets the event once the compile is done.
+    void signal(std::shared_ptr<const Event> event);
 
    private:
     CompileQueue& queue_;

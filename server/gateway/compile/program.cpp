@@ -12,6 +12,9 @@ namespace {
 /// this many times as long as it took.
 constexpr int failure_memory = 20;
 
+/// A compile that waits keeps its translation, unless its share of this is too small.
+constexpr size_t queued_source_bytes = 16 << 20;
+
 /// A look in the cache is outside the quota of compiles, so it must be small.
 const sandbox::SandboxedAnalysis quick_analysis{std::chrono::seconds(2), 512 << 20};
 
@@ -76,10 +79,21 @@ ServedProgram::Code ServedProgram::compile(uint32_t function, Toolchain& toolcha
   if (auto claim = toolchain.queue.join(key)) return {std::move(*claim), self, function};
   if (auto code = known(function)) return Code(std::move(*code));
   // Code that is on disk must not wait behind other compiles.
-  if (auto code = look_up(function, toolchain.cache)) return Code(std::move(*code));
+  std::optional<sandbox::Translation> translation = translate_quickly(function);
+  if (const auto library = translation
+                               ? toolchain.cache.find_source(translation->source, name_.owner)
+                               : std::nullopt) {
+    const Outcome outcome{success(function, *library, *translation)};
+    note(outcome);
+    return Code(outcome.code);
+  }
+  if (translation &&
+      translation->source.size() * (toolchain.queue.size() + 1) > queued_source_bytes) {
+    translation.reset();
+  }
   try {
-    const auto work = [self, function, &toolchain](const std::stop_token& stop) {
-      return self->build(function, toolchain, stop);
+    const auto work = [self, function, translation, &toolchain](const std::stop_token& stop) {
+      return self->build(function, translation, toolchain, stop);
     };
     return {toolchain.queue.submit(key, quota, work), self, function};
   } catch (const Error& busy) {
@@ -95,32 +109,27 @@ std::optional<control::Compiled> ServedProgram::known(uint32_t function) {
   return found->second.code;
 }
 
-/// Nothing if the code is not in the cache, or is slow to look up.
-std::optional<control::Compiled> ServedProgram::look_up(uint32_t function,
-                                                        const CodeCache& cache) try {
-  const sandbox::Translation translation = quick_analysis.translate(bytes_, function);
-  const auto library = cache.find_source(translation.source, name_.owner);
-  if (!library) return std::nullopt;
-  const Outcome outcome{success(function, *library, translation)};
-  note(outcome);
-  return outcome.code;
+/// Nothing if that fails within the limits of a look in the cache.
+std::optional<sandbox::Translation> ServedProgram::translate_quickly(uint32_t function) const try {
+  return quick_analysis.translate(bytes_, function);
 } catch (const Error&) {
   return std::nullopt;
 }
 
 /// False if it was stopped, and so has no outcome.
-bool ServedProgram::build(uint32_t function, Toolchain& toolchain, const std::stop_token& stop) {
+bool ServedProgram::build(uint32_t function, std::optional<sandbox::Translation> translation,
+                          Toolchain& toolchain, const std::stop_token& stop) {
   sandbox::SandboxedAnalysis analysis = toolchain.analysis;
   analysis.stop = stop;
   const LogFields fields{{"function", analysis.function_name(bytes_, function)}};
   const Time start = Clock::now();
   try {
-    const sandbox::Translation translation = analysis.translate(bytes_, function);
-    const auto library = toolchain.cache.compile_source(translation.source, name_.owner, stop);
+    if (!translation) translation = analysis.translate(bytes_, function);
+    const auto library = toolchain.cache.compile_source(translation->source, name_.owner, stop);
     ++toolchain.compiles_done;
     const LogFields time{{"seconds", fmt::format("{:.2f}", seconds_since(start))}};
     spdlog::info("compiled");
-    note({success(function, library, translation)});
+    note({success(function, library, *translation)});
   } catch (const std::exception& error) {
     if (stop.stop_requested()) return false;
     ++toolchain.compiles_failed;

@@ -29,6 +29,10 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
     Code(CompileQueue::Claim claim, std::shared_ptr<ServedProgram> program, uint32_t function);
 
     bool ready() const { return !claim_ || claim_->done(); }
+    /// Sets the event once it is ready.
+    void signal(const std::shared_ptr<const Event>& event) {
+      claim_ ? claim_->signal(event) : event->set();
+    }
     /// It must be ready.
     control::Compiled get() const;
 
@@ -62,8 +66,9 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
   };
 
   std::optional<control::Compiled> known(uint32_t function);
-  std::optional<control::Compiled> look_up(uint32_t function, const CodeCache& cache);
-  bool build(uint32_t function, Toolchain& toolchain, const std::stop_token& stop);
+  std::optional<sandbox::Translation> translate_quickly(uint32_t function) const;
+  bool build(uint32_t function, std::optional<sandbox::Translation> translation,
+             Toolchain& toolchain, const std::stop_token& stop);
   void note(const Outcome& outcome);
 
   const ProgramName name_;

@@ -76,10 +76,10 @@ LoopRig::LoopRig(std::shared_ptr<const Module> loaded, OpenClService& service, P
 LoopRig::LoopRig(std::shared_ptr<const Module> loaded, Descriptor listener, Placement placement)
     : module(std::move(loaded)), client(std::move(listener), placement, *module, memory) {}
 
-LoopLaunch LoopRig::prepare(uint64_t count, std::array<uint32_t, 3> context) {
+LoopLaunch LoopRig::prepare(uint64_t iterations, std::array<uint32_t, 3> context) {
   memory.take_back(context_address / sync_page_size);
   std::ranges::copy(context, memory.words(context_address));
-  LoopLaunch launch{.loop = {.context = context_address, .count = count, .context_size = 12},
+  LoopLaunch launch{.loop = {.context = context_address, .count = iterations, .context_size = 12},
                     .body = exported(*module, "body"),
                     .init = exported(*module, "init"),
                     .merge = exported(*module, "merge"),
@@ -93,8 +93,8 @@ LoopLaunch LoopRig::prepare(uint64_t count, std::array<uint32_t, 3> context) {
   return launch;
 }
 
-bool LoopRig::offer(uint64_t count, std::array<uint32_t, 3> context) {
-  return client.offer(prepare(count, context)).ran;
+bool LoopRig::offer(uint64_t iterations, std::array<uint32_t, 3> context) {
+  return client.offer(prepare(iterations, context)).ran;
 }
 
 LoopTally LoopRig::finish_call() {

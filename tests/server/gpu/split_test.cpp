@@ -16,7 +16,7 @@ using opencl::Reply;
 using opencl::Request;
 using testing::ElementsAre;
 
-constexpr uint32_t out = 1 << 20;
+constexpr uint32_t split_out = 1 << 20;
 constexpr uint32_t share = 500;
 constexpr uint32_t merged_word = 7;
 
@@ -33,7 +33,7 @@ class Split : public testing::Test {
   ~Split() override { hang_up(); }
 
   LoopLaunch start_loop() {
-    const LoopLaunch launch = rig_->prepare(2 * uint64_t{share}, {out, 0, 0});
+    const LoopLaunch launch = rig_->prepare(2 * uint64_t{share}, {split_out, 0, 0});
     EXPECT_EQ(rig_->client.offer(launch).taken, share);
     return launch;
   }
@@ -70,7 +70,7 @@ class Split : public testing::Test {
       } else if (request.has_merge()) {
         rig_->cancelled = true;
         std::this_thread::sleep_for(100ms);  // Ten of the client's looks at the flag.
-        EXPECT_GT(::pwrite(connection->file.get(), &merged_word, sizeof merged_word, out), 0);
+        EXPECT_GT(::pwrite(connection->file.get(), &merged_word, sizeof merged_word, split_out), 0);
       } else {
         continue;
       }
@@ -85,13 +85,13 @@ class Split : public testing::Test {
 TEST_F(Split, ACancelWaitsForTheMergeSoThatTheRollbackSeesItsBytes) {
   EXPECT_NO_THROW(rig_->client.ran_on_cpu(start_loop(), 1ms));
   EXPECT_TRUE(rig_->cancelled);
-  EXPECT_EQ(*rig_->memory.words(out), merged_word);
+  EXPECT_EQ(*rig_->memory.words(split_out), merged_word);
 }
 
 TEST_F(Split, TheSessionEndsUnmergedIfTheThreadsStopInTheirShare) {
   start_loop();
   EXPECT_EQ(rig_->finish_call().on_opencl, 0);
-  EXPECT_EQ(*rig_->memory.words(out), 0);
+  EXPECT_EQ(*rig_->memory.words(split_out), 0);
   EXPECT_THAT(hang_up(), ElementsAre(Request::kModule, Request::kPlace, Request::kLaunch));
 }
 

@@ -139,11 +139,11 @@ TEST_F(Tracking, AnUndoLogPastItsLimitSettlesTheCallOnTheDevice) {
   fill(0, 6 * sync_page_size, 1);
   send({0, 6});
   Journal::Log log;
-  const Journal::Ticket ticket = journal.begin({}, {{}, {}, &log});
+  const CallId id = journal.begin({}, {{}, {}, &log});
   fill(0, 4 * sync_page_size, 2);
-  EXPECT_TRUE(journal.open(ticket));
+  EXPECT_TRUE(journal.open(id));
   fill(0, 6 * sync_page_size, 2);
-  EXPECT_FALSE(journal.open(ticket));
+  EXPECT_FALSE(journal.open(id));
   EXPECT_EQ(log.overflow, Journal::Overflow::limit);
   EXPECT_EQ(journal.tracker().dirty().count(), 6);
 }
@@ -179,9 +179,9 @@ TEST_F(Tracking, TheProgramGetsTheMemoryThatALogAndTwinsHold) {
   EXPECT_FALSE(roomy.open());
   EXPECT_EQ(log.overflow, Journal::Overflow::free_memory);
 
-  const Journal::Ticket ticket = roomy.begin({});
-  EXPECT_EQ(roomy.stage(ticket, 1000), Journal::Overflow::none);
-  EXPECT_EQ(roomy.stage(ticket, 3 << 20), Journal::Overflow::free_memory);
+  const CallId id = roomy.begin({});
+  EXPECT_EQ(roomy.stage(id, 1000), Journal::Overflow::none);
+  EXPECT_EQ(roomy.stage(id, 3 << 20), Journal::Overflow::free_memory);
   EXPECT_EQ(roomy.tracker().held_bytes(), 0);
 }
 
@@ -221,7 +221,7 @@ TEST_F(Tracking, WatchingTellsWhatRecursAndWhatWouldComeBack) {
 
 TEST_F(Tracking, OnlyOneSideWinsARace) {
   Thread thread(instance);
-  const Journal::Ticket first = journal.begin({});
+  const CallId first = journal.begin({});
   EXPECT_TRUE(journal.settle_here());
   EXPECT_FALSE(journal.stop(first, thread));
   EXPECT_FALSE(thread.interrupted());

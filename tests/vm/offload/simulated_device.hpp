@@ -112,7 +112,8 @@ class SimulatedDevice {
       time += plan_seconds + (watched ? watch_seconds() : 0);
       const double patience = policy.connection_patience(facts, conditions(time));
       time = std::clamp(server_.answers_at, time, time + patience);
-      facts.code_ready = time >= (server_.compile_seconds > 0 ? code_ready_at_ : server_.answers_at);
+      facts.code_ready =
+          time >= (server_.compile_seconds > 0 ? code_ready_at_ : server_.answers_at);
       decision = policy.plan(facts, conditions(time));
       following_until_ = std::max(following_until_, time + decision.following);
     }
@@ -142,7 +143,7 @@ class SimulatedDevice {
   };
   struct Ending {
     double time;
-    EndedExchange exchange;
+    ServerAttempt attempt;
   };
 
   static double bytes_in(size_t pages) { return static_cast<double>(pages) * sync_page_size; }
@@ -186,7 +187,7 @@ class SimulatedDevice {
   void catch_up(double time) {
     for (; !endings_.empty() && endings_.front().time <= time; endings_.pop_front()) {
       hear(endings_.front().time);
-      policy.learn(record_, endings_.front().exchange, conditions(time));
+      policy.learn(record_, endings_.front().attempt, conditions(time));
     }
     if (load_) hear(std::min(time - load_->step / 5, following_until_));
   }

@@ -30,12 +30,12 @@
 // These are not part of the API.
 namespace ferry {
 struct Module;
+class Offloader;
 class Thread;
 }  // namespace ferry
 
 namespace ferry::api {
 class Machine;
-class ServerLink;
 }  // namespace ferry::api
 
 namespace ferry::inline v2 {
@@ -205,7 +205,7 @@ struct ProgramOptions {
 
  private:
   friend class api::Machine;
-  std::function<std::shared_ptr<api::ServerLink>(std::shared_ptr<const Module>)> link_;
+  std::function<std::shared_ptr<Offloader>(std::shared_ptr<const Module>)> offloader_;
 };
 
 /// An instance of a module, with its own memory and descriptors. One thread may use it at a time,

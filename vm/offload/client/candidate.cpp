@@ -2,15 +2,6 @@
 
 namespace ferry {
 
-void Candidate::account(const Reply& reply, bool raced) {
-  report.traffic += reply.traffic;
-  if (raced && reply.reached_server) ++report.races;
-  if (reply.status == Reply::Status::declined || reply.status == Reply::Status::broken) {
-    ++report.fallbacks;
-    hindrance = reply.reason;
-  }
-}
-
 FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& obstacle) const {
   const Forecast& forecast = last.forecast;
   FunctionReport summary = report;
@@ -36,7 +27,8 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
   } else if (hindrance.empty() && report.held_back > 0) {
     reason = here + " here";
   } else if (hindrance.empty()) {
-    const double there = forecast.remote(link, last.upload_bytes) + last.result_bytes / link.bandwidth;
+    const double there =
+        forecast.remote(link, last.upload_bytes) + last.result_bytes / link.bandwidth;
     reason = there >= forecast.local
                  ? fmt::format("{} here, an estimated {} there", here, format_seconds(there))
                  : fmt::format("{} here, which was over before the server could finish", here);

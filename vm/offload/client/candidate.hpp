@@ -1,18 +1,16 @@
 // A function that may be offloaded, and all that the device has learned about it.
 #pragma once
 
-#include "vm/offload/client/exchange.hpp"
 #include "vm/offload/client/report.hpp"
 #include "vm/offload/policy/policy.hpp"
 #include "vm/offload/sync/page_watch.hpp"
+#include "vm/offload/sync/upload.hpp"
 
 namespace ferry {
 
 struct Candidate : FunctionRecord {
   using FunctionRecord::FunctionRecord;
 
-  /// Counts an exchange that has ended. `raced` says that the device ran the call too.
-  void account(const Reply& reply, bool raced);
   /// `obstacle` is what kept all calls on the device, if anything did.
   FunctionReport summary(const LinkEstimate& link, const std::string& obstacle) const;
 

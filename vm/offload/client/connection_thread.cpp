@@ -2,23 +2,25 @@
 
 #include <csignal>
 
+#include "common/base/assert.hpp"
+#include "common/base/wait.hpp"
 #include "common/wasm/openmp_abi.hpp"
 
 namespace ferry {
 namespace {
 
 using namespace std::chrono_literals;
-using Status = Reply::Status;
+using TransactionState = CallTransaction::State;
 
-/// How soon a withdrawal, a compiled function or the end of the run is noticed.
-constexpr auto poll_interval = 2ms;
+/// How soon a race notices that the device has given up its undo log, or should yield its cores.
+constexpr auto race_interval = 2ms;
 constexpr auto first_retry = 20ms;
 constexpr auto last_retry = 5s;
 constexpr auto idle_wait = 1h;
 
 }  // namespace
 
-ConnectionThread::ConnectionThread(const ExchangeContext& context, Address address,
+ConnectionThread::ConnectionThread(const TransactionContext& context, Address address,
                                    TakeProfile take_profile)
     : context_(context),
       address_(std::move(address)),
@@ -34,49 +36,52 @@ ConnectionThread::~ConnectionThread() { stop(); }
 
 void ConnectionThread::await_connection(Time deadline) {
   Lock lock(mutex_);
-  changed_.wait_until(lock, deadline, [&] { return state_ != State::connecting; });
+  wait_until(changed_, lock, deadline, [&] { return state_ != State::connecting; });
 }
 
 bool ConnectionThread::borrow(Time deadline) {
   Lock lock(mutex_);
   const auto settled = [&] { return state_ == State::down || (state_ == State::up && !active_); };
-  while (!settled() && Clock::now() < deadline) changed_.wait_until(lock, deadline);
+  if (!settled() && Clock::now() < deadline) wait_until(changed_, lock, deadline, settled);
   return borrowed_ = state_ == State::up && !active_;
 }
 
-bool ConnectionThread::give_back(std::shared_ptr<PendingCall> pending) {
+bool ConnectionThread::give_back(SharedTransaction call) {
   const Lock lock(mutex_);
+  FERRY_ASSERT(borrowed_ && !active_);
   borrowed_ = false;
-  const bool finished = pending->exchange.reply().status != Status::pending;
-  const bool again = finished && reroute(pending->exchange);
+  const bool finished = call->ended();
+  const bool again = finished && reroute(*call);
   if (!finished) {
-    active_ = std::move(pending);
+    active_ = std::move(call);
   } else if (!again) {
-    end(std::move(pending));
+    end(std::move(call));
   }
   if (active_ || state_ != State::up || context_.link.preparing()) wake_by(Clock::now());
   return again;
 }
 
-void ConnectionThread::race(std::shared_ptr<PendingCall> pending, Time due) {
+void ConnectionThread::race(SharedTransaction call, Time due) {
   const Lock lock(mutex_);
-  waiting_ = std::move(pending);
+  FERRY_ASSERT(call->state() == TransactionState::queued);
+  waiting_ = std::move(call);
   due_ = due;
   wake_by(due);
 }
 
-bool ConnectionThread::await(const PendingCall& pending, Time deadline) {
+bool ConnectionThread::await(const CallTransaction& call, Time deadline) {
   Lock lock(mutex_);
-  return changed_.wait_until(
-      lock, deadline, [&] { return active_.get() != &pending && waiting_.get() != &pending; });
+  return wait_until(changed_, lock, deadline,
+                    [&] { return active_.get() != &call && waiting_.get() != &call; });
 }
 
-void ConnectionThread::withdraw(const PendingCall& pending) {
+void ConnectionThread::withdraw(const CallTransaction& call) {
   const Lock lock(mutex_);
-  if (waiting_.get() == &pending) waiting_.reset();
+  if (waiting_.get() == &call) waiting_.reset();
+  if (active_.get() == &call) wake_by(Clock::now());
 }
 
-std::vector<std::shared_ptr<PendingCall>> ConnectionThread::collect() {
+std::vector<SharedTransaction> ConnectionThread::collect() {
   const Lock lock(mutex_);
   has_ended_ = false;
   return std::exchange(ended_, {});
@@ -101,7 +106,7 @@ void ConnectionThread::stop() {
     const Lock lock(mutex_);
     stopping_ = true;
   }
-  wake_.notify_one();
+  wake_.set();
   thread_.join();
   state_ = State::down;
 }
@@ -124,17 +129,28 @@ void ConnectionThread::run() {
       shut_gates_at_ = Time::max();
     }
     const Time next = work(lock);
-    if (stopping_ || next <= Clock::now()) continue;
-    wake_at_ = std::min(next, shut_gates_at_);
-    wake_.wait_until(lock, Time(wake_at_));
-    wake_at_ = Time::min();
+    if (!stopping_ && next > Clock::now()) sleep(lock, next);
   }
   if (active_) {
-    active_->exchange.give_up(Status::withdrawn);
-    ended_.push_back(std::exchange(active_, nullptr));
-    has_ended_ = true;
+    active_->give_up(TransactionState::withdrawn);
+    end(std::exchange(active_, nullptr));
   }
   context_.link.close();
+}
+
+/// If code or a forecast is awaited, the server's next message ends the sleep too.
+void ConnectionThread::sleep(Lock& lock, Time until) {
+  pollfd files[] = {{wake_.file(), POLLIN, 0}, {-1, 0, 0}};
+  if (!borrowed_ && state_ == State::up && context_.link.preparing()) {
+    files[1] = context_.link.awaited();
+    until = std::min(until, context_.link.silent_at());
+  }
+  wake_at_ = until = std::min(until, shut_gates_at_);
+  lock.unlock();
+  poll_until(files, until);
+  if (files[0].revents != 0) wake_.clear();
+  lock.lock();
+  wake_at_ = Time::min();
 }
 
 /// Does one piece of work, and says when there will be more.
@@ -153,11 +169,9 @@ Time ConnectionThread::work(Lock& lock) {
     drive(lock);
     return now;
   }
-  if (!context_.link.preparing()) {
-    return std::min(waiting_ ? due_ : now + idle_wait, context_.link.load_cache.next_question());
-  }
-  listen();
-  return waiting_ ? std::min(due_, now + poll_interval) : now + poll_interval;
+  if (context_.link.preparing()) listen();
+  if (state_ != State::up) return now;
+  return std::min(waiting_ ? due_ : now + idle_wait, context_.link.load_cache.next_question());
 }
 
 void ConnectionThread::connect(Lock& lock) {
@@ -184,22 +198,27 @@ void ConnectionThread::connect(Lock& lock) {
 }
 
 void ConnectionThread::drive(Lock& lock) {
-  const std::shared_ptr<PendingCall> pending = active_;
-  Exchange& exchange = pending->exchange;
+  const SharedTransaction call = active_;
+  // A compile can take minutes, so it is awaited asleep.
+  const bool compiling = call->state() == TransactionState::awaiting_code;
+  const Time until = compiling ? shut_gates_at_ : Clock::now() + race_interval;
+  if (compiling) wake_at_ = until;
   lock.unlock();
-  const bool finished = exchange.advance(Clock::now() + poll_interval);
-  if (!finished && parallel_ && context_.link.loopback() &&
-      should_yield_cores(context_.link.estimate(), exchange.computing_seconds())) {
-    context_.journal.stop(exchange.request().ticket, pending->thread);
+  call->advance(until, compiling ? wake_.file() : -1);
+  if (compiling) wake_.clear();
+  if (parallel_ && context_.link.loopback() &&
+      should_yield_cores(context_.link.estimate(), call->computing_seconds())) {
+    call->stop_device();
   }
   lock.lock();
-  if (!finished) return;
+  wake_at_ = Time::min();
+  if (!call->ended()) return;
   active_ = nullptr;
-  if (!reroute(exchange)) {
-    settle_race(*pending);
-    end(pending);
+  if (!reroute(*call)) {
+    settle_race(*call);
+    end(call);
   } else if (!waiting_) {  // Otherwise the program has gone on to its next call.
-    waiting_ = pending;
+    waiting_ = call;
     due_ = Clock::now();
   }
   changed_.notify_all();
@@ -218,20 +237,20 @@ void ConnectionThread::listen() {
   }
 }
 
-/// Sees what a finished exchange has done to the link. True if it starts again, on another node.
-bool ConnectionThread::reroute(Exchange& exchange) {
-  const Reply& reply = exchange.reply();
+/// Sees what an ended call has done to the link. True if it starts again, on another node.
+bool ConnectionThread::reroute(CallTransaction& call) {
   if (!context_.link.is_open()) {
-    const bool moved = link_failed(reply.reason);
-    return state_ == State::connecting && exchange.restart(moved);
+    const bool moved = link_failed(call.outcome().reason);
+    return state_ == State::connecting && call.restart(moved);
   }
-  if (reply.status == Status::done) retry_delay_ = first_retry;
-  if (reply.reached_server) failover_.settle();
+  if (call.state() == TransactionState::completed) retry_delay_ = first_retry;
+  if (call.outcome().reached_server) failover_.settle();
   return false;
 }
 
-void ConnectionThread::end(std::shared_ptr<PendingCall> pending) {
-  ended_.push_back(std::move(pending));
+void ConnectionThread::end(SharedTransaction call) {
+  FERRY_ASSERT(call->ended());
+  ended_.push_back(std::move(call));
   has_ended_ = true;
 }
 
@@ -239,29 +258,27 @@ void ConnectionThread::plan_again() {
   const Plan plan =
       decide(std::exchange(waiting_->provisional, {})->with_link(context_.link.estimate()));
   if (plan.kind == Plan::Kind::local) return drop_waiting();
-  waiting_->exchange.limit_traffic(plan.max_traffic);
-  due_ = waiting_->exchange.request().start + from_seconds(plan.server_start());
+  waiting_->max_traffic = plan.max_traffic;
+  due_ = waiting_->start() + from_seconds(plan.server_start());
 }
 
-/// There is no server for the pending call that waits, or no use in one.
+/// There is no server for the call that waits, or no use in one.
 void ConnectionThread::drop_waiting() {
-  std::shared_ptr<PendingCall> pending = std::exchange(waiting_, nullptr);
-  context_.journal.settle_here(pending->exchange.request().ticket);
-  if (!pending->exchange.restarted()) return;
-  pending->exchange.give_up(Status::broken, problem_);
-  end(std::move(pending));
+  SharedTransaction call = std::exchange(waiting_, nullptr);
+  call->leave_to_device();
+  if (!call->restarted()) return;
+  call->give_up(TransactionState::broken, problem_);
+  end(std::move(call));
 }
 
-void ConnectionThread::settle_race(PendingCall& pending) {
-  const Request& request = pending.exchange.request();
-  Reply& reply = pending.exchange.reply();
-  const bool start_over = reply.status == Status::declined && inner_calls > 0 &&
-                          should_start_over(reply.server_seconds, seconds_since(request.start));
-  if (reply.status != Status::done && !start_over) {
-    context_.journal.settle_here(request.ticket);
-  } else if (!context_.journal.stop(request.ticket, pending.thread) && !start_over) {
-    reply.status = Status::withdrawn;
-    reply.patches = {};
+void ConnectionThread::settle_race(CallTransaction& call) {
+  if (call.state() == TransactionState::completed) {
+    if (!call.stop_device()) call.give_up(TransactionState::withdrawn);
+  } else if (call.state() == TransactionState::declined && inner_calls > 0 &&
+             should_start_over(call.outcome().server_seconds, seconds_since(call.start()))) {
+    call.stop_device();
+  } else {
+    call.leave_to_device();
   }
 }
 
@@ -287,7 +304,7 @@ bool ConnectionThread::link_failed(const std::string& reason) {
 void ConnectionThread::wake_by(Time time) {
   if (time >= wake_at_) return;
   wake_at_ = time;
-  wake_.notify_one();
+  wake_.set();
 }
 
 }  // namespace ferry

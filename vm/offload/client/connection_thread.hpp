@@ -10,59 +10,49 @@
 #include <thread>
 #include <vector>
 
-#include "vm/offload/client/exchange.hpp"
+#include "common/base/event.hpp"
+#include "vm/offload/client/call_transaction.hpp"
 #include "vm/offload/client/failover_list.hpp"
 #include "vm/runtime/call_gate.hpp"
 
 namespace ferry {
 
-/// An exchange, and what its caller needs to know of it afterwards.
-struct PendingCall {
-  PendingCall(const ExchangeContext& context, WorkingSet& learned, Request request, Thread& caller)
-      : exchange(context, learned, std::move(request)), thread(caller) {}
-
-  Exchange exchange;
-  Thread& thread;
-  /// Whether the device ran the call too.
-  bool raced = false;
-  /// Set if the race was planned before the link had been measured, and must be planned again.
-  std::optional<Situation> provisional;
-};
+using SharedTransaction = std::shared_ptr<CallTransaction>;
 
 /// All but the constructor's callback is for the program's thread.
 class ConnectionThread {
  public:
   enum class State : uint8_t { connecting, up, down };
 
-  /// Receives the profile's JSON, on the connection thread's thread; may throw Error.
+  /// Receives the profile's JSON, on the connection's thread; may throw Error.
   using TakeProfile = std::function<void(const std::string&)>;
 
   /// Without `take_profile`, the server is not asked for one.
-  ConnectionThread(const ExchangeContext& context, Address address, TakeProfile take_profile);
+  ConnectionThread(const TransactionContext& context, Address address, TakeProfile take_profile);
   ~ConnectionThread();
 
   State state() const { return state_; }
   /// Waits until the first attempt to connect has ended, but not past the deadline.
   void await_connection(Time deadline);
 
-  /// Takes the link, to advance a pending call directly. False if it is down, or in use until the
+  /// Takes the link, to advance a call directly. False if it is down, or in use until the
   /// deadline.
   bool borrow(Time deadline);
-  /// Returns the link. A pending call that is not finished goes on as a race. True if it had
+  /// Returns the link. A call that is not finished goes on as a race. True if it had
   /// finished, but has been restarted for another node: the caller then still has it.
-  bool give_back(std::shared_ptr<PendingCall> pending);
+  bool give_back(SharedTransaction call);
 
-  /// Starts the pending call at `due`, if its transaction is open then. When the server wins, the
+  /// Starts the call at `due`, if the device has not finished it by then. When the server wins, the
   /// caller gets Interrupt::race_lost.
-  void race(std::shared_ptr<PendingCall> pending, Time due);
-  /// Whether the pending call has ended by the deadline.
-  bool await(const PendingCall& pending, Time deadline);
-  /// The pending call's transaction has ended on the device.
-  void withdraw(const PendingCall& pending);
+  void race(SharedTransaction call, Time due);
+  /// Whether the call has ended by the deadline.
+  bool await(const CallTransaction& call, Time deadline);
+  /// The device has finished the call.
+  void withdraw(const CallTransaction& call);
 
-  /// The pending calls that have ended since the last time.
-  std::vector<std::shared_ptr<PendingCall>> collect();
-  bool has_ended_pendings() const { return has_ended_.load(std::memory_order_relaxed); }
+  /// The calls that have ended since the last time.
+  std::vector<SharedTransaction> collect();
+  bool has_ended_calls() const { return has_ended_.load(std::memory_order_relaxed); }
 
   /// The gate will be shut again shortly, so that its function's calls are sampled anew.
   void shut_later(CallGate& gate);
@@ -70,7 +60,7 @@ class ConnectionThread {
   /// Keeps the load forecast fresh until then, although no call may go to the server.
   void follow_load(Time until);
 
-  /// Hangs up, and ends every pending call.
+  /// Hangs up, and ends every call.
   void stop();
   /// The last thing that went wrong with the link.
   std::string problem();
@@ -83,36 +73,37 @@ class ConnectionThread {
 
   void run();
   Time work(Lock& lock);
+  void sleep(Lock& lock, Time until);
   void connect(Lock& lock);
   void drive(Lock& lock);
   void listen();
-  bool reroute(Exchange& exchange);
-  void end(std::shared_ptr<PendingCall> pending);
+  bool reroute(CallTransaction& call);
+  void end(SharedTransaction call);
   void plan_again();
   void drop_waiting();
-  void settle_race(PendingCall& pending);
+  void settle_race(CallTransaction& call);
   bool link_failed(const std::string& reason);
   void wake_by(Time time);
 
-  const ExchangeContext& context_;
+  const TransactionContext& context_;
   Address address_;
   TakeProfile take_profile_;
   /// The module starts threads of its own.
   bool parallel_;
 
   std::mutex mutex_;
-  std::condition_variable wake_;
+  Event wake_;
   std::condition_variable changed_;
   std::atomic<State> state_ = State::connecting;
   std::atomic<bool> stopping_ = false;
   Time wake_at_ = Time::min();
 
   bool borrowed_ = false;
-  std::shared_ptr<PendingCall> waiting_;
+  SharedTransaction waiting_;
   Time due_;
   /// Has the link, and keeps it until it ends.
-  std::shared_ptr<PendingCall> active_;
-  std::vector<std::shared_ptr<PendingCall>> ended_;
+  SharedTransaction active_;
+  std::vector<SharedTransaction> ended_;
   std::atomic<bool> has_ended_ = false;
 
   FailoverList failover_;

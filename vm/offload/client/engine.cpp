@@ -1,11 +1,10 @@
-// The path of one intercepted call. offloader.cpp sets the engine up and takes it down.
+// The path of one intercepted call. engine_setup.cpp sets the engine up and takes it down.
 #include "vm/offload/client/engine.hpp"
 
 namespace ferry {
 namespace {
 
 using namespace std::chrono_literals;
-using Status = Reply::Status;
 
 /// How soon a thread that waits for the server notices that it should stop.
 constexpr auto stop_latency = 20ms;
@@ -28,8 +27,8 @@ const char* hindrance_of(Journal::Overflow overflow) {
 
 }  // namespace
 
-Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
-                                  std::span<const Value> arguments, std::span<Value> results) {
+Trap OffloadEngine::intercept(Thread& thread, uint32_t function, std::span<const Value> arguments,
+                              std::span<Value> results) {
   Candidate& candidate = *candidates_[function];
   thread.use_call_gates(true);
   if (!offloads()) {
@@ -46,14 +45,14 @@ Trap Offloader::Engine::intercept(Thread& thread, uint32_t function,
     --connection_->inner_calls;
     return trap;
   }
-  collect_pendings();
+  collect_ended_calls();
   const Plan chosen = plan(call);
   if (chosen.kind != Plan::Kind::local) return transact(call, chosen);
   if (options_.mode == OffloadMode::always) ++candidate.report.fallbacks;
   return run_here(call);
 }
 
-void Offloader::Engine::before_effect(Thread& thread) {
+void OffloadEngine::before_effect(Thread& thread) {
   if (!journal_ || !journal_->open() || journal_->settle_here()) return;
   // The server has won, so the effect must not happen, on whichever thread of a team it comes.
   const std::lock_guard lock(effect_mutex_);
@@ -61,7 +60,7 @@ void Offloader::Engine::before_effect(Thread& thread) {
   stopped_threads_.push_back(&thread);
 }
 
-Plan Offloader::Engine::plan(Call& call) {
+Plan OffloadEngine::plan(Call& call) {
   Candidate& candidate = call.candidate;
   CallFacts& facts = call.facts;
   if (!can_offload(call)) return {};
@@ -90,14 +89,14 @@ Plan Offloader::Engine::plan(Call& call) {
   return decision.plan;
 }
 
-void Offloader::Engine::await_connection(const Thread& thread, Time limit) {
+void OffloadEngine::await_connection(const Thread& thread, Time limit) {
   while (connection_->state() == ConnectionThread::State::connecting && !thread.interrupted() &&
          Clock::now() < limit) {
     connection_->await_connection(std::min(limit, Clock::now() + stop_latency));
   }
 }
 
-Conditions Offloader::Engine::conditions() const {
+Conditions OffloadEngine::conditions() const {
   return {.time = time_of(Clock::now()),
           .load = link_->load_cache.latest(),
           .link = link_->estimate(),
@@ -106,7 +105,7 @@ Conditions Offloader::Engine::conditions() const {
           .upload_left = static_cast<double>(link_->upload_left())};
 }
 
-bool Offloader::Engine::can_offload(Call& call) {
+bool OffloadEngine::can_offload(Call& call) {
   if (journal_->failed()) {
     call.candidate.hindrance = "the device ran out of memory";
     return false;
@@ -121,7 +120,7 @@ bool Offloader::Engine::can_offload(Call& call) {
 }
 
 /// Fills `call.pages`, and counts them.
-PageCounts Offloader::Engine::expect_pages(Call& call) {
+PageCounts OffloadEngine::expect_pages(Call& call) {
   const std::span<const uint8_t> memory = call.thread.memory().bytes();
   if (options_.sync == SyncMode::full) {
     PageCounts counts = call.candidate.watch.count(*journal_, {});
@@ -146,7 +145,7 @@ PageCounts Offloader::Engine::expect_pages(Call& call) {
   return call.candidate.watch.count(*journal_, pages);
 }
 
-Trap Offloader::Engine::run_body(Call& call) {
+Trap OffloadEngine::run_body(Call& call) {
   // One decision stands for a whole recursion.
   const FunctionProfile& function = call.candidate.profile;
   if (function.recursive) instance_->set_intercepted(function.index, false);
@@ -155,14 +154,14 @@ Trap Offloader::Engine::run_body(Call& call) {
   return trap;
 }
 
-Trap Offloader::Engine::run_here(Call& call) {
+Trap OffloadEngine::run_here(Call& call) {
   const Time start = Clock::now();
   const Trap trap = run_body(call);
   if (!call.thread.interrupted(Interrupt::race_lost)) note_local(call, start);
   return trap;
 }
 
-void Offloader::Engine::note_local(Call& call, Time start, std::optional<UndoCost> undo) {
+void OffloadEngine::note_local(Call& call, Time start, std::optional<UndoCost> undo) {
   Candidate& candidate = call.candidate;
   LocalRun run{.start = time_of(start), .seconds = seconds_since(start), .undo = undo};
   if (call.watched.has_value()) run.pages_written = candidate.watch.pages_written(*journal_);
@@ -170,41 +169,41 @@ void Offloader::Engine::note_local(Call& call, Time start, std::optional<UndoCos
   if (policy_.learn(call.facts, run)) connection_->shut_later(candidate.tiny_calls.gate());
 }
 
-Trap Offloader::Engine::transact(Call& call, Plan plan) {
+Trap OffloadEngine::transact(Call& call, Plan plan) {
   Thread& thread = call.thread;
   Candidate& candidate = call.candidate;
-  const auto pending =
-      std::make_shared<PendingCall>(*context_, candidate.working_set, begin(call, plan), thread);
-  const Request& request = pending->exchange.request();
-  pending->exchange.limit_traffic(plan.max_traffic);
+  const auto transaction = std::make_shared<CallTransaction>(
+      *context_, candidate.working_set, thread,
+      CallTransaction::Request{candidate.profile.index, call.arguments,
+                               std::move(call.pages.touched), call.facts.size.operations},
+      terms_for(call, plan));
+  transaction->max_traffic = plan.max_traffic;
   const Situation& situation = call.decision.situation;
-  if (plan.kind == Plan::Kind::race && !situation.connected) pending->provisional = situation;
+  const bool races = plan.kind == Plan::Kind::race;
+  if (races && !situation.connected) transaction->provisional = situation;
 
-  bool finished = false;
   // A small call is sent from this thread even in a race: the connection thread may have to wait
   // for a core.
-  if (plan.kind == Plan::Kind::race &&
-      (plan.delay > 0 || call.facts.pages.lacking_bytes() > 0 || pending->provisional)) {
-    connection_->race(pending, request.start + from_seconds(plan.delay));
+  if (races && (plan.delay > 0 || call.facts.pages.lacking_bytes() > 0 || !situation.connected)) {
+    transaction->raced = true;
+    connection_->race(transaction, transaction->start() + from_seconds(plan.delay));
   } else {
-    finished = lead(pending, plan.delay);
+    transaction->raced = !lead(transaction, thread, plan.delay);
   }
 
   double raced_seconds = 0;
-  if (!finished) {
-    pending->raced = true;
+  if (transaction->raced) {
     const Time start = Clock::now();
     const Trap trap = run_body(call);
-    if (!journal_->open(request.ticket) || journal_->settle_here()) {
-      connection_->withdraw(*pending);
+    if (transaction->keep_local_result()) {
+      connection_->withdraw(*transaction);
       if (const char* hindrance = hindrance_of(call.log.overflow)) candidate.hindrance = hindrance;
       note_local(call, start, UndoCost{call.log.pages_copied, call.log.density});
       return trap;
     }
     clear_race_lost(thread);
-    journal_->roll_back();
-    set_globals(thread, request.globals);
-    while (!connection_->await(*pending, Clock::now() + stop_latency)) {
+    transaction->roll_back();
+    while (!connection_->await(*transaction, Clock::now() + stop_latency)) {
       if (!thread.interrupted()) continue;
       journal_->end();
       clear_race_lost(thread);
@@ -213,78 +212,50 @@ Trap Offloader::Engine::transact(Call& call, Plan plan) {
     // A device that was stopped to spare a server on its own machine has lost the whole race too.
     raced_seconds = seconds_since(start);
   }
-  if (apply(call, *pending, raced_seconds)) return Trap::none;
-  journal_->end();
-  return run_here(call);
+  if (!transaction->apply(call.results)) return run_here(call);
+  note_remote(call, *transaction, raced_seconds);
+  return Trap::none;
 }
 
-Request Offloader::Engine::begin(Call& call, const Plan& plan) {
-  const Thread& thread = call.thread;
-  Request request;
-  request.function = call.candidate.profile.index;
-  request.arguments.assign(call.arguments.begin(), call.arguments.end());
-  for (const uint32_t index : globals_.indices) request.globals.push_back(thread.global(index));
-  request.memory_pages = thread.memory().pages();
-  request.max_memory_pages = thread.memory().max_pages();
-  request.depth_left = thread.depth_left();
-  request.team_size = instance_->team_size();
-  request.stack_pointer = thread.stack_pointer();
-  if (const std::optional<CStack>& stack = instance_->c_stack(); stack && stack->exact) {
-    const uint64_t from = ByteSpan::of_page(ByteSpan{0, stack->low}.pages().end).from;
-    const uint32_t pointer = request.stack_pointer;
-    const bool on_stack = pointer > from && pointer <= stack->top;
-    if (stack->top > from && stack->top <= thread.memory().size()) {
-      request.dead = {from, on_stack ? pointer : from};
-    }
-  }
-  request.expected = std::move(call.pages.touched);
-  request.operations = call.facts.size.operations;
-  request.start = Clock::now();
-  request.ticket = journal_->begin(request.dead, terms_for(call, plan, request.start));
-  return request;
-}
-
-/// `call` outlives its transaction.
-Journal::Terms Offloader::Engine::terms_for(Call& call, const Plan& plan, Time start) const {
+/// `call` outlives the time for which its journal is open.
+Journal::Terms OffloadEngine::terms_for(Call& call, const Plan& plan) const {
   if (plan.delay == Plan::forever) return {};
-  Journal::Terms terms{};
-  terms.log = &call.log;
-  terms.allowance = [this, &call, start] {
+  const auto allowance = [this, &call, start = Clock::now()] {
     const Situation situation = call.decision.situation.with_link(
         link_->estimate(), connection_->state() == ConnectionThread::State::up);
     return static_cast<uint64_t>(std::min(undo_allowance(situation, seconds_since(start)), 1e18));
   };
-  terms.sample_compressed = call.watched;
-  return terms;
+  return {.allowance = allowance, .sample_compressed = call.watched, .log = &call.log};
 }
 
-/// Runs the exchange on this thread, which saves two thread switches. False if it is not finished
-/// after `patience` seconds: the connection thread then carries it on.
-bool Offloader::Engine::lead(const std::shared_ptr<PendingCall>& pending, double patience) {
-  const Thread& thread = pending->thread;
-  const Time start = pending->exchange.request().start;
+/// Carries the server's side on this thread, which saves two thread switches. False if that has not
+/// ended after `patience` seconds: the connection thread then carries it on.
+bool OffloadEngine::lead(const SharedTransaction& transaction, const Thread& thread,
+                         double patience) {
+  const Time start = transaction->start();
   const Time limit = patience == Plan::forever ? Time::max() : start + from_seconds(patience);
   const auto waiting = [&] { return Clock::now() < limit && !thread.interrupted(); };
   const auto slice = [&] { return std::min(limit, Clock::now() + stop_latency); };
 
-  bool finished = false;
+  bool ended = false;
   do {
     // Only a caller that will not run the call itself waits for a withdrawn one to drain.
     while (!connection_->borrow(limit == Time::max() ? slice() : start)) {
       if (limit != Time::max() || !waiting() ||
           connection_->state() == ConnectionThread::State::down) {
-        connection_->race(pending, start);
+        connection_->race(transaction, start);
         return false;
       }
     }
     do {
-      finished = pending->exchange.advance(slice());
-    } while (!finished && waiting());
-  } while (connection_->give_back(pending));
-  return finished;
+      transaction->advance(slice());
+      ended = transaction->ended();
+    } while (!ended && waiting());
+  } while (connection_->give_back(transaction));
+  return ended;
 }
 
-void Offloader::Engine::clear_race_lost(Thread& thread) {
+void OffloadEngine::clear_race_lost(Thread& thread) {
   thread.clear_interrupt(Interrupt::race_lost);
   const std::lock_guard lock(effect_mutex_);
   for (Thread* other : std::exchange(stopped_threads_, {})) {
@@ -292,55 +263,45 @@ void Offloader::Engine::clear_race_lost(Thread& thread) {
   }
 }
 
-void Offloader::Engine::set_globals(Thread& thread, std::span<const Value> values) const {
-  for (size_t i = 0; i < values.size(); ++i) thread.set_global(globals_.indices[i], values[i]);
-}
-
-bool Offloader::Engine::apply(Call& call, PendingCall& pending, double raced_seconds) {
-  Reply& reply = pending.exchange.reply();
-  if (reply.status != Status::done) return false;
-  if (!journal_->apply(reply.memory_pages, std::exchange(reply.patches, {}))) {
-    reply.status = Status::declined;
-    reply.reason = "the device's memory could not grow as the server's did";
-    return false;
-  }
-  link_->keep_previous = true;
-  set_globals(call.thread, reply.globals);
-  std::ranges::copy(reply.results, call.results.begin());
-
-  Candidate& candidate = call.candidate;
-  FunctionReport& report = candidate.report;
+void OffloadEngine::note_remote(Call& call, const CallTransaction& transaction,
+                                double raced_seconds) {
+  const CallTransaction::Outcome& outcome = transaction.outcome();
+  FunctionReport& report = call.candidate.report;
   ++report.offloaded_calls;
-  ++(reply.loops.on_opencl > 0 ? report.ran_opencl : report.ran_native);
-  report.loops += reply.loops;
-  if (!reply.held_team.empty()) candidate.held_team = reply.held_team;
-  report.offloaded_seconds += seconds_since(pending.exchange.request().start);
-  report.server_seconds += reply.server_seconds;
-  RemoteRun run{.start = time_of(pending.exchange.request().start),
-                .cost = {.server_seconds = reply.server_seconds,
-                         .trips = static_cast<double>(reply.traffic.round_trips),
-                         .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
-                         .bytes_received = static_cast<double>(reply.traffic.bytes_received),
-                         .on_opencl = reply.loops.on_opencl > 0},
+  ++(outcome.loops.on_opencl > 0 ? report.ran_opencl : report.ran_native);
+  report.loops += outcome.loops;
+  if (!outcome.held_team.empty()) call.candidate.held_team = outcome.held_team;
+  report.offloaded_seconds += seconds_since(transaction.start());
+  report.server_seconds += outcome.server_seconds;
+  RemoteRun run{.start = time_of(transaction.start()),
+                .cost = {.server_seconds = outcome.server_seconds,
+                         .trips = static_cast<double>(outcome.traffic.round_trips),
+                         .bytes_sent = static_cast<double>(outcome.traffic.bytes_sent),
+                         .bytes_received = static_cast<double>(outcome.traffic.bytes_received),
+                         .on_opencl = outcome.loops.on_opencl > 0},
                 .raced_seconds = raced_seconds};
-  if (pending.raced) run.undo = UndoCost{call.log.pages_copied, call.log.density};
+  if (transaction.raced) run.undo = UndoCost{call.log.pages_copied, call.log.density};
   policy_.learn(call.facts, call.decision, run, conditions());
-  return true;
 }
 
-void Offloader::Engine::collect_pendings() {
-  if (!connection_->has_ended_pendings()) return;
-  for (const std::shared_ptr<PendingCall>& pending : connection_->collect()) {
-    const Request& request = pending->exchange.request();
-    const Reply& reply = pending->exchange.reply();
-    Candidate& candidate = *candidates_[request.function];
-    candidate.account(reply, pending->raced);
+void OffloadEngine::collect_ended_calls() {
+  if (!connection_->has_ended_calls()) return;
+  for (const SharedTransaction& ended : connection_->collect()) {
+    using enum CallTransaction::State;
+    const CallTransaction::Outcome& outcome = ended->outcome();
+    Candidate& candidate = *candidates_[ended->function()];
+    candidate.report.traffic += outcome.traffic;
+    candidate.report.races += ended->raced && outcome.reached_server;
+    if (ended->state() == declined || ended->state() == broken) {
+      ++candidate.report.fallbacks;
+      candidate.hindrance = outcome.reason;
+    }
     policy_.learn(candidate,
-                  {.start = time_of(request.start),
-                   .server_seconds = reply.server_seconds,
-                   .declined = reply.status == Status::declined,
-                   .lost = reply.status == Status::withdrawn && reply.reached_server,
-                   .bytes_sent = static_cast<double>(reply.traffic.bytes_sent),
+                  {.start = time_of(ended->start()),
+                   .server_seconds = outcome.server_seconds,
+                   .declined = ended->state() == declined,
+                   .lost = ended->state() == withdrawn && outcome.reached_server,
+                   .bytes_sent = static_cast<double>(outcome.traffic.bytes_sent),
                    .memory_bytes = static_cast<double>(instance_->memory().size())},
                   conditions());
   }

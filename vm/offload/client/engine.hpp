@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
 
 #include "vm/offload/client/candidate.hpp"
 #include "vm/offload/client/connection_thread.hpp"
@@ -15,17 +14,19 @@
 
 namespace ferry {
 
-class Offloader::Engine final : public Interceptor {
+class OffloadEngine final : public Offloader, public Interceptor {
  public:
-  Engine(std::shared_ptr<const Module> module, OffloadOptions options);
-  ~Engine() override;
+  /// Throws Error for options that make no sense. An unreachable server is no error.
+  OffloadEngine(std::shared_ptr<const Module> module, OffloadOptions options,
+                Transport transport = nullptr);
+  ~OffloadEngine() override;
 
-  bool offloads() const { return connection_.has_value(); }
-  void attach(Instance& instance);
-  void keep_private(ByteSpan bytes);
-  void release_private(ByteSpan bytes);
-  void keep_until_touched(ByteSpan bytes);
-  Report finish();
+  void prepare(InstanceOptions& options) const override { options.watch_writes = offloads(); }
+  void attach(Instance& instance) override;
+  void keep_private(uint32_t address, uint32_t size) override;
+  void release_private(uint32_t address, uint32_t size) override;
+  void keep_until_touched(uint32_t address, uint32_t size) override;
+  Report finish() override;
 
   Trap intercept(Thread& thread, uint32_t function, std::span<const Value> arguments,
                  std::span<Value> results) override;
@@ -45,7 +46,9 @@ class Offloader::Engine final : public Interceptor {
     Journal::Log log = {};
   };
 
-  void start_link(const Address& address);
+  bool offloads() const { return connection_.has_value(); }
+  void start_link(const Address& address, Transport transport);
+  void warn(const std::string& text) const;
   void take_profile(Profile profile);
   void install_candidates();
   void detach();
@@ -60,13 +63,11 @@ class Offloader::Engine final : public Interceptor {
   Trap run_here(Call& call);
   void note_local(Call& call, Time start, std::optional<UndoCost> undo = {});
   Trap transact(Call& call, Plan plan);
-  Request begin(Call& call, const Plan& plan);
-  Journal::Terms terms_for(Call& call, const Plan& plan, Time start) const;
-  bool lead(const std::shared_ptr<PendingCall>& pending, double patience);
+  Journal::Terms terms_for(Call& call, const Plan& plan) const;
+  bool lead(const SharedTransaction& transaction, const Thread& thread, double patience);
   void clear_race_lost(Thread& thread);
-  void set_globals(Thread& thread, std::span<const Value> values) const;
-  bool apply(Call& call, PendingCall& pending, double raced_seconds);
-  void collect_pendings();
+  void note_remote(Call& call, const CallTransaction& transaction, double raced_seconds);
+  void collect_ended_calls();
 
   std::shared_ptr<const Module> module_;
   const OffloadOptions options_;
@@ -89,7 +90,7 @@ class Offloader::Engine final : public Interceptor {
 
   std::optional<Journal> journal_;
   std::optional<Link> link_;
-  std::optional<ExchangeContext> context_;
+  std::optional<TransactionContext> context_;
   std::optional<LocalServer> local_server_;
   std::optional<ConnectionThread> connection_;
 };

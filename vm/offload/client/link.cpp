@@ -11,18 +11,18 @@ constexpr size_t max_nodes = 64;
 
 }  // namespace
 
-Link::Link(const Module& module, const OffloadOptions& options, LocalServer* local_server)
+Link::Link(const Module& module, const OffloadOptions& options, Transport transport)
     : module_(module),
       options_(options),
-      local_server_(local_server),
+      transport_(std::move(transport)),
       code_(module.functions.size()) {
-  if (options.credentials.any() && local_server == nullptr) tls_.emplace(options.credentials);
+  if (options.credentials.any() && !transport_) tls_.emplace(options.credentials);
 }
 
 std::string Link::open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                        bool placed) {
   const wire::ToServer hello = make_hello(wants_profile, placed);
-  if (local_server_ != nullptr) return greet(local_server_->connect(stop), {}, hello, stop);
+  if (transport_) return greet(transport_(stop), {}, hello, stop);
   std::string first_problem;
   for (std::vector<Endpoint> endpoints = allowed_endpoints(address, stop); !endpoints.empty();) {
     try {
@@ -74,10 +74,7 @@ std::string Link::greet(Connection connection, const std::string& host, const wi
     answer = await_greeting(stop);
   }
   if (!answer.has_welcome()) fail("the server did not greet us");
-  if (answer.welcome().version() != wire::version) {
-    fail("the server speaks protocol version {}, and this device version {}",
-         answer.welcome().version(), wire::version);
-  }
+  wire::require_same_version(wire::version, answer.welcome().version());
   for (const wire::Ready& ready : answer.welcome().ready()) note_ready(ready);
   clustered_ = !answer.welcome().nodes().empty();
   note_nodes(answer.welcome().nodes());
@@ -118,19 +115,23 @@ bool Link::take(wire::ToDevice& message) {
     if (message.has_load()) load_cache.hear(message.load());
     if (message.has_ready()) {
       note_ready(message.ready());
-    } else if (!message.has_heartbeat() && message.kind_case() != wire::ToDevice::KIND_NOT_SET) {
+    } else if (!message.has_heartbeat()) {
       return true;
     }
   }
   return false;
 }
 
-bool Link::transfer(Time deadline) {
+pollfd Link::awaited() const {
+  return {channel_->socket(), static_cast<short>(flushed() ? POLLIN : POLLIN | POLLOUT), 0};
+}
+
+bool Link::transfer(Time deadline, int wake) {
   const uint64_t received = channel_->bytes_received();
-  const bool moved = channel_->transfer(std::min(deadline, last_sign_of_life_ + options_.silence));
+  const bool moved = channel_->transfer(std::min(deadline, silent_at()), {wake});
   if (channel_->bytes_received() != received) {
     last_sign_of_life_ = Clock::now();
-  } else if (Clock::now() >= last_sign_of_life_ + options_.silence) {
+  } else if (Clock::now() >= silent_at()) {
     fail("the server was silent for {:g} s", in_seconds(options_.silence));
   }
   return moved;
@@ -156,11 +157,7 @@ void Link::ask_load() {
 const ProvenFootprint* Link::proof(uint32_t function) {
   Answer& answer = answers_.at(function);
   if (!answer.proof_json.empty()) {
-    try {
-      answer.proof = parse_footprint(std::exchange(answer.proof_json, {}));
-    } catch (const Error&) {
-      // A proof only saves bytes, and a later server may write it in a form that we cannot read.
-    }
+    answer.proof = parse_footprint(std::exchange(answer.proof_json, {}));
   }
   return answer.proof ? &*answer.proof : nullptr;
 }

@@ -2,7 +2,10 @@
 // link is. One thread uses it at a time, but any may call the functions marked so.
 #pragma once
 
+#include <poll.h>
+
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
@@ -15,7 +18,6 @@
 #include "common/protocol/wire.hpp"
 #include "vm/include/ferry/options.hpp"
 #include "vm/offload/client/load_cache.hpp"
-#include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/report.hpp"
 #include "vm/offload/policy/decision.hpp"
 
@@ -23,12 +25,14 @@ namespace ferry {
 
 enum class CodeState : uint8_t { unknown, requested, ready, failed };
 
+/// Makes connections in place of the network. It throws Error on failure, and soon after `stop`.
+using Transport = std::function<Connection(const std::atomic<bool>& stop)>;
+
 /// Failures throw Error, after which the link must be closed.
 class Link {
  public:
-  /// All must outlive the link. With a `local_server`, that is the only server that it connects to.
-  /// Throws Error for malformed credentials.
-  Link(const Module& module, const OffloadOptions& options, LocalServer* local_server = nullptr);
+  /// The module and the options must outlive the link. Throws Error for malformed credentials.
+  Link(const Module& module, const OffloadOptions& options, Transport transport);
 
   /// Connects and greets, at the first of the name's addresses where that succeeds. Gives the
   /// profile's JSON, if that is wanted. `placed` says that another node of a cluster named this
@@ -53,7 +57,10 @@ class Link {
   /// Gives the next message that has arrived and belongs to a call.
   bool take(wire::ToDevice& message);
   /// As Channel::transfer. Throws if the server has been silent for too long.
-  bool transfer(Time deadline);
+  bool transfer(Time deadline, int wake = -1);
+  /// What `transfer` would wait for, and when it would give the server up.
+  pollfd awaited() const;
+  Time silent_at() const { return last_sign_of_life_ + options_.silence; }
 
   /// Asks for the function's code, unless that is done.
   void prepare(uint32_t function);
@@ -81,8 +88,6 @@ class Link {
   /// Of all connections so far.
   Traffic traffic() const;
 
-  /// Whether the device applied the last result. The next call says so.
-  std::atomic<bool> keep_previous = false;
   LoadCache load_cache;
 
  private:
@@ -106,7 +111,7 @@ class Link {
 
   const Module& module_;
   const OffloadOptions& options_;
-  LocalServer* local_server_;
+  Transport transport_;
   std::string sha256_;
   std::string possession_;
   std::optional<TlsClient> tls_;

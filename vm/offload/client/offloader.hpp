@@ -1,48 +1,32 @@
-// Carries the heavy calls of one instance to a server.
+// Carries the heavy calls of one instance to a server. This is an interface so that a host which
+// attaches no server links none of the client.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-
-#include "vm/include/ferry/options.hpp"
 #include "vm/include/ferry/report.hpp"
+#include "vm/runtime/instance.hpp"
 
 namespace ferry {
 
-struct Module;
-struct InstanceOptions;
-class Instance;
-
-/// Use: construct, `prepare` the options, instantiate, `attach`, run, `finish`.
+/// Use: `prepare` the options, instantiate, `attach`, run, `finish`. It must be destroyed before
+/// the instance.
 class Offloader {
  public:
-  /// Throws Error for options that make no sense. An unreachable server is no error.
-  Offloader(std::shared_ptr<const Module> module, OffloadOptions options);
-  Offloader(const Offloader&) = delete;
-  Offloader& operator=(const Offloader&) = delete;
-  /// Must run before the instance is destroyed.
-  ~Offloader();
+  virtual ~Offloader() = default;
 
-  /// Asks for what offloading needs of an instance: interceptable calls and the write barrier.
-  void prepare(InstanceOptions& options) const;
-
+  /// Asks for what offloading needs of an instance: the write barrier.
+  virtual void prepare(InstanceOptions& options) const = 0;
   /// `instance` has its data segments, and has run no code yet, not even its start function.
-  void attach(Instance& instance);
+  virtual void attach(Instance& instance) = 0;
 
-  /// The import "ferry.v1" "keep_private" (i32 address, i32 size): these bytes never leave the
-  /// device. Without an Offloader, bind it to a function that does nothing.
-  void keep_private(uint32_t address, uint32_t size);
-  /// The import "ferry.v1" "release_private", of the same type: the bytes may travel again.
-  void release_private(uint32_t address, uint32_t size);
+  /// The import "ferry.v1" "keep_private": these bytes never leave the device.
+  virtual void keep_private(uint32_t address, uint32_t size) = 0;
+  /// The import "ferry.v1" "release_private": the bytes may travel again.
+  virtual void release_private(uint32_t address, uint32_t size) = 0;
   /// The host has just written these bytes. They travel only once a call touches their page.
-  void keep_until_touched(uint32_t address, uint32_t size);
+  virtual void keep_until_touched(uint32_t address, uint32_t size) = 0;
 
   /// Hangs up, saves learned costs, and says what ran where. Later calls stay on the device.
-  Report finish();
-
- private:
-  class Engine;
-  std::unique_ptr<Engine> engine_;
+  virtual Report finish() = 0;
 };
 
 }  // namespace ferry

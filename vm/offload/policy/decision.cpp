@@ -9,7 +9,9 @@ namespace {
 using namespace tunables;
 using Reason = Plan::Reason;
 
-bool gains(double local, double remote) { return local > std::max(remote * gain_factor, shortest_offload_seconds); }
+bool gains(double local, double remote) {
+  return local > std::max(remote * gain_factor, shortest_offload_seconds);
+}
 
 double spare_memory(const Situation& situation) {
   return std::max(spare_bytes, situation.memory_in_use * spare_share);
@@ -34,7 +36,8 @@ void LinkEstimate::observe(double time, double trips, double bytes) {
     round_trip = std::lerp(round_trip, std::min(sample, slow_trip_factor * round_trip),
                            sample < round_trip ? quick_trip_share : slow_trip_share);
   } else {
-    bandwidth = std::sqrt(bandwidth * bytes / std::max(time - trips * round_trip, time * transfer_share));
+    bandwidth =
+        std::sqrt(bandwidth * bytes / std::max(time - trips * round_trip, time * transfer_share));
   }
 }
 
@@ -68,7 +71,8 @@ Plan plan_gain(const Situation& situation, double steady, double now, double upl
   // may get shorter with no argument to show it, and then only the server's time tells.
   const double shown = std::min(call.longest_unfinished.value_or(call.local), call.shortest_local);
   const bool unproven = steady > unproven_factor * shown;
-  if (unproven || !situation.code_ready || !gains(call.local, experienced ? now : guess_factor * now)) {
+  if (unproven || !situation.code_ready ||
+      !gains(call.local, experienced ? now : guess_factor * now)) {
     return Plan::race(Reason::unproven_gain, upload_delay);
   }
   // The device's time may be that of a first call, which can be several times too long.
@@ -116,7 +120,9 @@ Plan decide_by_times(const Situation& situation) {
   if (certain || call.longest_local < shortest_offload_seconds || !cheap_to_race) return {};
   // An upload that no later call can use is wasted unless this call outlasts it.
   const double recurring = situation.recurring_bytes / link.bandwidth;
-  return Plan::race(Reason::overrun, std::max({overrun_factor * call.longest_local, wait_and_race.delay, recurring * overrun_upload_share}));
+  return Plan::race(Reason::overrun,
+                    std::max({overrun_factor * call.longest_local, wait_and_race.delay,
+                              recurring * overrun_upload_share}));
 }
 
 /// A call makes little headway on a crowded server, so it can wait for a coming fall at almost no

@@ -72,7 +72,8 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
   return call;
 }
 
-void History::ran_locally(const CallSize& size, double seconds, std::optional<size_t> pages_written) {
+void History::ran_locally(const CallSize& size, double seconds,
+                          std::optional<size_t> pages_written) {
   Kind& kind = kind_of(size);
   if (pages_written) kind.pages_written = pages_written;
   if (!kind.timed_locally()) kind.local = {};
@@ -111,9 +112,11 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
     const double unfinished = raced_seconds / size.operations;
     if (!kind.timed_locally() || raced_seconds > grown_factor * expected.longest_local) {
       kind.longest_unfinished = std::max(kind.longest_unfinished, unfinished);
-      if (!std::exchange(kind.experienced, true) || expected.local < unfinished_factor * raced_seconds) {
+      if (!std::exchange(kind.experienced, true) ||
+          expected.local < unfinished_factor * raced_seconds) {
         kind.local = {};
-        kind.local.add(std::max({unfinished_factor * raced_seconds, scaled, expected.local}) / size.operations);
+        kind.local.add(std::max({unfinished_factor * raced_seconds, scaled, expected.local}) /
+                       size.operations);
       }
     } else if (raced_seconds > expected.local) {
       kind.local.add(unfinished);

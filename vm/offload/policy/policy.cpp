@@ -114,7 +114,8 @@ void Policy::commit(Decision& decision, FunctionRecord& function, const Conditio
 
   const bool crowded = decision.slowdown >= crowded_slowdown;
   const bool sent_at_once = plan.server_start() == 0;
-  const bool by_load = plan.reason == Plan::Reason::held_back || plan.reason == Plan::Reason::awaits_fall;
+  const bool by_load =
+      plan.reason == Plan::Reason::held_back || plan.reason == Plan::Reason::awaits_fall;
   // Calls that would stay in any case say nothing of the device's share of the load.
   if (sent_at_once || by_load) share_.set_held_back(plan.reason == Plan::Reason::held_back);
   if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
@@ -171,12 +172,12 @@ void Policy::learn(const CallFacts& call, const Decision& decision, RemoteRun ru
   function.last.forecast = forecast(call);
 }
 
-void Policy::learn(FunctionRecord& function, const EndedExchange& exchange, const Conditions& now) {
+void Policy::learn(FunctionRecord& function, const ServerAttempt& attempt, const Conditions& now) {
   if (now.load) {
-    share_.served(*now.load, exchange.start + exchange.server_seconds, exchange.server_seconds);
+    share_.served(*now.load, attempt.start + attempt.server_seconds, attempt.server_seconds);
   }
-  if (exchange.declined) function.backoff.declined();
-  if (exchange.lost) function.backoff.lost(exchange.bytes_sent, exchange.memory_bytes);
+  if (attempt.declined) function.backoff.declined();
+  if (attempt.lost) function.backoff.lost(attempt.bytes_sent, attempt.memory_bytes);
 }
 
 }  // namespace ferry

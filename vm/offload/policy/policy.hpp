@@ -90,7 +90,7 @@ struct RemoteRun {
 };
 
 /// The server's part in a call, whichever side finished it. It may end after the call does.
-struct EndedExchange {
+struct ServerAttempt {
   double start = 0;
   double server_seconds = 0;
   /// The server could not complete the call, or the device finished it first.
@@ -119,7 +119,7 @@ class Policy {
   /// True if the function's gate has been opened. It must be shut after `tunables::gate_seconds`.
   bool learn(const CallFacts& call, const LocalRun& run);
   void learn(const CallFacts& call, const Decision& decision, RemoteRun run, const Conditions& now);
-  void learn(FunctionRecord& function, const EndedExchange& exchange, const Conditions& now);
+  void learn(FunctionRecord& function, const ServerAttempt& attempt, const Conditions& now);
 
   /// The time of one bytecode operation on this device.
   double device_pace = tunables::first_pace_seconds;

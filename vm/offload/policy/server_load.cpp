@@ -56,7 +56,8 @@ ServerLoad LoadShare::outlook(const ServerLoad& load, double time, double local)
   if (!held_back_) {
     return others.with_threads(-rank_ * std::min(crowd, std::max(others.now, 0.0) * load.cores));
   }
-  const double free_horizons = std::max((time - crowded_at_) / load.horizon() - arrival_horizons, 0.0);
+  const double free_horizons =
+      std::max((time - crowded_at_) / load.horizon() - arrival_horizons, 0.0);
   return others.with_threads(rank_ * crowd * std::exp(-fading_rate * free_horizons));
 }
 

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "common/base/assert.hpp"
 #include "vm/offload/sync/page_sample.hpp"
 
 namespace ferry {
@@ -40,7 +41,8 @@ void Journal::attach(Memory& memory) {
   memory.set_observer(this);
 }
 
-Journal::Ticket Journal::begin(ByteSpan dead, Terms terms) {
+CallId Journal::begin(ByteSpan dead, Terms terms) {
+  FERRY_ASSERT(!open());
   rewatch();
   const std::lock_guard lock(mutex_);
   dead_ = dead;
@@ -49,8 +51,8 @@ Journal::Ticket Journal::begin(ByteSpan dead, Terms terms) {
   terms_ = std::move(terms);
   allowed_ = terms_.allowance ? 0 : UINT64_MAX;
   log_ = {};
-  if (++last_ticket_ == 0) ++last_ticket_;
-  return ticket_ = last_ticket_;
+  if (++last_id_ == 0) ++last_id_;
+  return open_id_ = last_id_;
 }
 
 void Journal::roll_back() {
@@ -75,6 +77,8 @@ bool Journal::apply(uint32_t memory_pages, std::span<const std::string> patches)
     return false;
   }
   const std::lock_guard lock(mutex_);
+  FERRY_ASSERT(open() && undo_.empty());
+  last_applied_ = open_id_;
   for (const std::string& patch : patches) {
     PatchReader reader(patch, memory_->size());
     for (PatchRecord record; reader.next(record);) {
@@ -95,6 +99,7 @@ void Journal::keep_private(ByteSpan bytes) {
 }
 
 Journal::Epoch Journal::watch_anew() {
+  FERRY_ASSERT(!open());
   rewatch();
   return epoch_;
 }
@@ -115,21 +120,21 @@ bool Journal::settle_here() {
   return true;
 }
 
-void Journal::settle_here(Ticket ticket) {
+void Journal::settle_here(CallId id) {
   const std::lock_guard lock(mutex_);
-  if (open(ticket) && !stopped_) close();
+  if (open(id) && !stopped_) close();
 }
 
-bool Journal::stop(Ticket ticket, Thread& thread) {
+bool Journal::stop(CallId id, Thread& thread) {
   const std::lock_guard lock(mutex_);
-  if (!open(ticket)) return false;
+  if (!open(id)) return false;
   if (!stopped_.exchange(true)) thread.interrupt(Interrupt::race_lost);
   return true;
 }
 
-Journal::Overflow Journal::stage(Ticket ticket, size_t bytes) {
+Journal::Overflow Journal::stage(CallId id, size_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (!open(ticket)) return Overflow::none;
+  if (!open(id)) return Overflow::none;
   held_ += bytes;
   use_memory(bytes);
   if (held_ > limit_) return Overflow::limit;
@@ -225,7 +230,7 @@ void Journal::close() {
   if (std::exchange(held_, 0) > trim_threshold) ::malloc_trim(0);
   if (Log* log = std::exchange(terms_.log, nullptr)) *log = log_;
   stopped_ = false;
-  ticket_ = 0;
+  open_id_ = 0;
 }
 
 }  // namespace ferry

@@ -23,11 +23,11 @@
 
 namespace ferry {
 
+/// Names a transaction, also on the wire. Zero stands for none.
+using CallId = uint32_t;
+
 class Journal : public WriteObserver {
  public:
-  /// Names a transaction. Never zero.
-  using Ticket = uint32_t;
-
   /// Counts the times that all pages have been watched anew.
   using Epoch = uint32_t;
 
@@ -62,7 +62,7 @@ class Journal : public WriteObserver {
   // For the thread that makes the call, while no other runs guest code.
 
   /// Writes to `dead` will not be undone.
-  Ticket begin(ByteSpan dead, Terms terms = {});
+  CallId begin(ByteSpan dead, Terms terms = {});
   /// Puts memory back as it was at `begin`. The transaction stays open.
   void roll_back();
   /// Closes the transaction, keeping what the device has written.
@@ -80,22 +80,23 @@ class Journal : public WriteObserver {
 
   // For any thread.
 
-  bool open() const { return ticket_.load(std::memory_order_relaxed) != 0; }
-  bool open(Ticket ticket) const { return ticket_ == ticket; }
+  bool open() const { return open_id_.load(std::memory_order_relaxed) != 0; }
+  bool open(CallId id) const { return open_id_ == id; }
   /// As `end`, unless `stop` came first, which gives false.
   bool settle_here();
   /// As `settle_here`, for one transaction.
-  void settle_here(Ticket ticket);
+  void settle_here(CallId id);
   /// If the transaction is still open, interrupts `thread` with Interrupt::race_lost. Only that
   /// thread can then close it.
-  bool stop(Ticket ticket, Thread& thread);
+  bool stop(CallId id, Thread& thread);
   /// Counts a part of a result as held, and says whether it fits.
-  Overflow stage(Ticket ticket, size_t bytes);
+  Overflow stage(CallId id, size_t bytes);
   /// Whether a write went untracked for want of memory. No transaction may begin after that.
   bool failed() const { return failed_; }
 
-  /// `tracker` and `snapshot` need this lock.
+  /// The next three need this lock.
   std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+  CallId last_applied() const { return last_applied_; }
   Tracker& tracker() { return tracker_; }
   const uint8_t* snapshot(uint32_t page) const;
   /// Where the memory lay at `begin`. Only `snapshot` has its bytes as they were.
@@ -128,8 +129,9 @@ class Journal : public WriteObserver {
   MemoryGauge gauge_;
   std::atomic<bool> failed_ = false;
 
-  std::atomic<Ticket> ticket_ = 0;
-  Ticket last_ticket_ = 0;
+  std::atomic<CallId> open_id_ = 0;
+  CallId last_id_ = 0;
+  CallId last_applied_ = 0;
   std::atomic<bool> stopped_ = false;
   ByteSpan dead_;
   uint32_t start_pages_ = 0;

@@ -1,4 +1,5 @@
-// Counts the pages that a function's calls need and write, for the policy to estimate their traffic.
+// Counts the pages that a function's calls need and write, for the policy to estimate their
+// traffic.
 #pragma once
 
 #include <optional>

@@ -1,6 +1,4 @@
 // Sets the engine up and takes it down.
-#include "vm/offload/client/offloader.hpp"
-
 #include <fnmatch.h>
 
 #include "common/base/sha256.hpp"
@@ -25,7 +23,8 @@ bool matches(const std::string& glob, const FunctionProfile& function) {
 
 }  // namespace
 
-Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions options)
+OffloadEngine::OffloadEngine(std::shared_ptr<const Module> module, OffloadOptions options,
+                             Transport transport)
     : module_(std::move(module)), options_(std::move(options)), globals_(*module_) {
   if (options_.mode == OffloadMode::always && options_.server.empty()) {
     fail("--offload always needs a server; give --server HOST:PORT, or --server local");
@@ -39,8 +38,7 @@ Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions o
   try {
     if (std::optional<Profile> profile = embedded_profile(*module_)) take_profile(*profile);
   } catch (const Error& error) {
-    if (options_.warn)
-      options_.warn(fmt::format("ignoring the module's profile: {}", error.what()));
+    warn(fmt::format("ignoring the module's profile: {}", error.what()));
     // The server's profile, which would stand in for it, knows of no pins.
     const auto text = as_text(module_->find_custom_section(profile_section)->content);
     lost_pins = text.find("pinned") != std::string_view::npos;
@@ -54,35 +52,41 @@ Offloader::Engine::Engine(std::shared_ptr<const Module> module, OffloadOptions o
                                         ? "its unreadable profile pins functions to the device"
                                         : wire::obstacle(*module_)) {
     obstacle_ = obstacle;
-    if (options_.warn) options_.warn(obstacle_ + "; calls stay on the device");
+    warn(obstacle_ + "; calls stay on the device");
   }
   if (!obstacle_.empty()) return;
 
   try {
-    start_link(address);
+    start_link(address, std::move(transport));
   } catch (const std::system_error& error) {
     // The system has no thread or process to spare, and the program may need none.
     local_server_.reset();
     journal_.reset();
     obstacle_ = fmt::format("offloading cannot start: {}", error.what());
-    if (options_.warn) options_.warn(obstacle_ + "; calls stay on the device");
+    warn(obstacle_ + "; calls stay on the device");
   }
 }
 
-void Offloader::Engine::start_link(const Address& address) {
-  if (options_.server == "local") local_server_.emplace();
+void OffloadEngine::warn(const std::string& text) const {
+  if (options_.warn) options_.warn(text);
+}
+
+void OffloadEngine::start_link(const Address& address, Transport transport) {
+  if (options_.server == "local") {
+    transport = std::bind_front(&LocalServer::connect, &local_server_.emplace());
+  }
   journal_.emplace(*module_, options_.max_undo);
-  link_.emplace(*module_, options_, local_server_ ? &*local_server_ : nullptr);
-  context_.emplace(ExchangeContext{*module_, options_, globals_, *journal_, *link_});
+  link_.emplace(*module_, options_, std::move(transport));
+  context_.emplace(TransactionContext{*module_, options_, globals_, *journal_, *link_});
   ConnectionThread::TakeProfile take;
   if (!profile_)
     take = [this](const std::string& json) { take_profile(parse_profile(json, *module_)); };
   connection_.emplace(*context_, address, std::move(take));
 }
 
-Offloader::Engine::~Engine() { detach(); }
+OffloadEngine::~OffloadEngine() { detach(); }
 
-void Offloader::Engine::attach(Instance& instance) {
+void OffloadEngine::attach(Instance& instance) {
   if (!offloads() && !options_.count_calls) return;
   if (journal_) journal_->attach(instance.memory());
   instance.set_interceptor(this);
@@ -96,13 +100,13 @@ void Offloader::Engine::attach(Instance& instance) {
   connection_->await_connection(Clock::now() + (patient ? 1min : profile_wait));
 }
 
-void Offloader::Engine::take_profile(Profile profile) {
+void OffloadEngine::take_profile(Profile profile) {
   std::erase_if(profile.functions, [](const FunctionProfile& f) { return !f.candidate; });
   for (const std::string& glob : options_.only) {
     const auto fits = [&](const FunctionProfile& function) { return matches(glob, function); };
-    if (options_.warn && std::ranges::none_of(profile.functions, fits)) {
-      options_.warn(fmt::format("--only {} matches no candidate; `ferry profile` lists them",
-                                printable(glob)));
+    if (std::ranges::none_of(profile.functions, fits)) {
+      warn(fmt::format("--only {} matches no candidate; `ferry profile` lists them",
+                       printable(glob)));
     }
   }
   std::erase_if(profile.functions, [&](const FunctionProfile& function) {
@@ -114,7 +118,7 @@ void Offloader::Engine::take_profile(Profile profile) {
   if (instance_ != nullptr) install_candidates();
 }
 
-void Offloader::Engine::install_candidates() {
+void OffloadEngine::install_candidates() {
   candidates_.resize(module_->functions.size());
   for (const FunctionProfile& function : profile_->functions) {
     auto& candidate = candidates_[function.index] = std::make_unique<Candidate>(
@@ -128,27 +132,27 @@ void Offloader::Engine::install_candidates() {
   }
 }
 
-void Offloader::Engine::keep_private(ByteSpan bytes) {
-  if (journal_ && instance_ != nullptr) journal_->keep_private(bytes);
+void OffloadEngine::keep_private(uint32_t address, uint32_t size) {
+  if (journal_ && instance_ != nullptr) journal_->keep_private({address, uint64_t{address} + size});
 }
 
-void Offloader::Engine::release_private(ByteSpan bytes) {
+void OffloadEngine::release_private(uint32_t address, uint32_t size) {
   if (!journal_) return;
   const auto lock = journal_->lock();
-  journal_->tracker().release_private(bytes);
+  journal_->tracker().release_private({address, uint64_t{address} + size});
 }
 
-void Offloader::Engine::keep_until_touched(ByteSpan bytes) {
+void OffloadEngine::keep_until_touched(uint32_t address, uint32_t size) {
   if (!journal_) return;
   const auto lock = journal_->lock();
-  journal_->tracker().keep_until_touched(bytes);
+  journal_->tracker().keep_until_touched({address, uint64_t{address} + size});
 }
 
-void Offloader::Engine::detach() {
+void OffloadEngine::detach() {
   if (connection_) connection_->stop();
   local_server_.reset();
   if (instance_ == nullptr) return;
-  if (connection_) collect_pendings();
+  if (connection_) collect_ended_calls();
   for (const auto& candidate : candidates_) {
     if (candidate) instance_->set_intercepted(candidate->profile.index, false);
   }
@@ -156,7 +160,7 @@ void Offloader::Engine::detach() {
   instance_ = nullptr;
 }
 
-Report Offloader::Engine::finish() {
+Report OffloadEngine::finish() {
   detach();
   Report report;
   if (connection_) {
@@ -177,35 +181,10 @@ Report Offloader::Engine::finish() {
       write_costs(options_.costs, sha256(as_text(module_->bytes)), costs_);
     } catch (const Error& error) {
       // The program has run, and its status and report must not be lost over this.
-      if (options_.warn) options_.warn(fmt::format("costs were not saved: {}", error.what()));
+      warn(fmt::format("costs were not saved: {}", error.what()));
     }
   }
   return report;
 }
-
-Offloader::Offloader(std::shared_ptr<const Module> module, OffloadOptions options)
-    : engine_(std::make_unique<Engine>(std::move(module), std::move(options))) {}
-
-Offloader::~Offloader() = default;
-
-void Offloader::prepare(InstanceOptions& options) const {
-  options.watch_writes = engine_->offloads();
-}
-
-void Offloader::attach(Instance& instance) { engine_->attach(instance); }
-
-void Offloader::keep_private(uint32_t address, uint32_t size) {
-  engine_->keep_private({address, uint64_t{address} + size});
-}
-
-void Offloader::release_private(uint32_t address, uint32_t size) {
-  engine_->release_private({address, uint64_t{address} + size});
-}
-
-void Offloader::keep_until_touched(uint32_t address, uint32_t size) {
-  engine_->keep_until_touched({address, uint64_t{address} + size});
-}
-
-Report Offloader::finish() { return engine_->finish(); }
 
 }  // namespace ferry

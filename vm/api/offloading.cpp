@@ -1,34 +1,10 @@
 // The only parts of both APIs that refer to the offload client, so that a host which uses none of
 // them links none of it.
-#include "vm/api/server_link.hpp"
-
 #include "vm/api/c_handles.hpp"
-#include "vm/offload/client/offloader.hpp"
+#include "vm/offload/client/engine.hpp"
 
 namespace ferry {
 namespace {
-
-class OffloaderLink final : public api::ServerLink {
- public:
-  OffloaderLink(std::shared_ptr<const Module> module, OffloadOptions options)
-      : offloader_(std::move(module), std::move(options)) {}
-
-  void prepare(InstanceOptions& options) const override { offloader_.prepare(options); }
-  void attach(Instance& instance) override { offloader_.attach(instance); }
-  void keep_private(uint32_t address, uint32_t size) override {
-    offloader_.keep_private(address, size);
-  }
-  void release_private(uint32_t address, uint32_t size) override {
-    offloader_.release_private(address, size);
-  }
-  void keep_until_touched(uint32_t address, uint32_t size) override {
-    offloader_.keep_until_touched(address, size);
-  }
-  Report finish() override { return offloader_.finish(); }
-
- private:
-  Offloader offloader_;
-};
 
 template <typename Change>
 void change_offloading(ferry_options& options, Change change) {
@@ -40,8 +16,8 @@ void change_offloading(ferry_options& options, Change change) {
 }  // namespace
 
 void ProgramOptions::attach_server(OffloadOptions options) {
-  link_ = [options = std::move(options)](std::shared_ptr<const Module> module) {
-    return std::make_shared<OffloaderLink>(std::move(module), options);
+  offloader_ = [options = std::move(options)](std::shared_ptr<const Module> module) {
+    return std::make_shared<OffloadEngine>(std::move(module), options);
   };
 }
 

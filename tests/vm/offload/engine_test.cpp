@@ -1,0 +1,224 @@
+// The whole client, from the intercepted call to the socket, in orders of events that a seed fixes.
+#include "vm/offload/client/engine.hpp"
+
+#include <gmock/gmock.h>
+
+#include "tests/vm/interpreter/guest.hpp"
+#include "tests/vm/offload/fake_server.hpp"
+
+namespace ferry::test {
+namespace engine_test {
+
+using namespace std::chrono_literals;
+using Fate = FakeServer::Fate;
+using testing::HasSubstr;
+
+/// `stir` is StirState's. Each page takes a tick, and a loud call prints half way.
+constexpr const char* stirring_module = R"((module
+  (import "env" "tick" (func $tick))
+  (import "env" "print" (func $print))
+  (memory 2)
+  (global $calls (mut i32) (i32.const 0))
+  (func $stir (param $page i32) (param $count i32) (param $loud i32) (result i32)
+    (local $sum i32) (local $at i32) (local $word i32)
+    (global.set $calls (local.tee $sum (i32.add (global.get $calls) (i32.const 1))))
+    (local.set $at (i32.shl (local.get $page) (i32.const 12)))
+    (loop
+      (i32.store offset=64 (local.get $at) (local.tee $word
+        (i32.add (i32.mul (i32.load offset=64 (local.get $at)) (i32.const 3)) (local.get $sum))))
+      (local.set $sum (i32.add (local.get $sum) (local.get $word)))
+      (local.set $at (i32.add (local.get $at) (i32.const 4096)))
+      (call $tick)
+      (if (i32.eq (local.get $loud) (local.get $count)) (then (call $print)))
+      (br_if 0 (local.tee $count (i32.sub (local.get $count) (i32.const 1)))))
+    (local.get $sum))))";
+
+/// A device with a server. Each call is checked against the same call in C++.
+class Rig {
+ public:
+  Rig(uint32_t seed, OffloadMode mode, FakeServer::Habits habits)
+      : clock(seed), server(clock, seed, std::move(habits)) {
+    static const auto module = load_module(assemble(stirring_module));
+    OffloadOptions options;
+    options.server = "127.0.0.1:1";
+    options.mode = mode;
+    options.warn = [this](const std::string& text) { warnings += text; };
+    clock.adopt([&] { engine_.emplace(module, options, server.transport()); });
+    InstanceOptions instance_options;
+    engine_->prepare(instance_options);
+    const auto resolve = [this](const Import& import) {
+      const bool ticks = import.name == "tick";
+      const auto act = [this, ticks](Thread&) {
+        if (ticks) clock.sleep(tick);
+        prints_ += !ticks;
+        return Trap::none;
+      };
+      return host_action(act, /*pure=*/ticks);
+    };
+    instance_.emplace(module, resolve, instance_options);
+    EXPECT_EQ(instance_->initialize(), Trap::none);
+    engine_->attach(*instance_);
+    thread.emplace(*instance_);
+  }
+
+  Trap try_stir(uint32_t first, uint32_t count, bool loud, Value& result) {
+    const std::array arguments{Value::of(first), Value::of(count),
+                               Value::of(loud ? (count + 1) / 2 : 0)};
+    return thread->call(FakeServer::stir_index, arguments, std::span(&result, 1));
+  }
+
+  void stir(uint32_t first, uint32_t count, bool loud = false) {
+    Value result;
+    ASSERT_EQ(try_stir(first, count, loud, result), Trap::none);
+    ASSERT_EQ(result.as<uint32_t>(), expected_.stir(first, count));
+    ASSERT_EQ(thread->global(0).as<uint32_t>(), expected_.calls);
+    ASSERT_TRUE(std::ranges::equal(instance_->memory().bytes(), expected_.memory));
+    ASSERT_EQ(std::exchange(prints_, 0), loud);
+  }
+
+  void poke(uint32_t page, uint32_t value) {
+    expected_.word(page) = value;
+    std::memcpy(instance_->memory().writable(page * sync_page_size + StirState::offset, 4), &value,
+                4);
+  }
+
+  FunctionReport finish() {
+    Report report;
+    clock.release([&] { report = engine_->finish(); });
+    engine_.reset();
+    counts = server.stop();
+    return report.functions.empty() ? FunctionReport() : report.functions[0];
+  }
+
+  FakeClock clock;
+  FakeServer server;
+  Clock::duration tick = 1ms;
+  std::string warnings;
+  FakeServer::Counts counts;
+
+ private:
+  std::optional<Instance> instance_;
+  std::optional<OffloadEngine> engine_;
+  StirState expected_;
+  int prints_ = 0;
+
+ public:
+  std::optional<Thread> thread;
+};
+
+class AnyOrder : public testing::TestWithParam<OffloadMode> {};
+
+TEST_P(AnyOrder, GivesTheLocalResultAndEachEffectOnce) {
+  constexpr uint32_t calls = 40;
+  FunctionReport total;
+  FakeServer::Counts seen;
+  for (uint32_t seed = 1; seed <= 30; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    FakeServer::Habits habits{.call_time = 1ms * (1 + random() % 12),
+                              .compile_time = 1ms * (random() % 20)};
+    habits.fates.assign(30, Fate::answered);
+    habits.fates.insert(habits.fates.end(), {Fate::declined, Fate::declined, Fate::hung_up,
+                                             Fate::corrupt, Fate::misnumbered});
+    if (seed % 8 == 0) habits.fates.push_back(Fate::silent);
+    Rig rig(seed, GetParam(), habits);
+    for (uint32_t call = 0; call < calls && !HasFailure(); ++call) {
+      rig.poke(random() % StirState::pages, random());
+      rig.tick = 100us * (1 + random() % 10);
+      rig.stir(random() % 3 * 8, random() % 2 == 0 ? 4 : 14, random() % 10 == 0);
+      rig.clock.sleep(100us * (random() % 100));
+    }
+    const FunctionReport report = rig.finish();
+    ASSERT_EQ(report.offloaded_calls + report.local_calls, calls);
+    ASSERT_LE(report.offloaded_calls, rig.counts.answered);
+    total.offloaded_calls += report.offloaded_calls;
+    total.fallbacks += report.fallbacks;
+    total.races += report.races;
+    seen.connections += rig.counts.connections - 1;
+    seen.fetches += rig.counts.fetches;
+    seen.cancelled += rig.counts.cancelled;
+    seen.dropped += rig.counts.dropped;
+  }
+  EXPECT_GT(total.offloaded_calls, 100);
+  EXPECT_GT(total.fallbacks, 30);
+  EXPECT_GT(seen.connections, 10);
+  EXPECT_GT(seen.fetches, 30);
+  if (GetParam() == OffloadMode::always) return;
+  EXPECT_GT(total.races, 100);
+  EXPECT_GT(seen.cancelled, 10);
+  EXPECT_GT(seen.dropped, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Client, AnyOrder,
+                         testing::Values(OffloadMode::always, OffloadMode::automatic));
+
+TEST(Client, AServerThatAnswersGetsEveryCall) {
+  Rig rig(1, OffloadMode::always, {});
+  for (uint32_t call = 0; call < 5; ++call) rig.stir(call, 8);
+  const FunctionReport report = rig.finish();
+  EXPECT_EQ(report.offloaded_calls, 5);
+  EXPECT_EQ(report.fallbacks, 0);
+  EXPECT_EQ(rig.counts.dropped, 0);
+}
+
+TEST(Client, EachFailureIsAFallbackWithItsCause) {
+  for (const auto& [fate, cause] : {std::pair(Fate::declined, "busy"),
+                                    {Fate::hung_up, "closed the connection"},
+                                    {Fate::silent, "silent for 2.5 s"},
+                                    {Fate::corrupt, "patch"},
+                                    {Fate::misnumbered, "a call that was not made"}}) {
+    Rig rig(1, OffloadMode::always, {.fates = {fate}});
+    rig.stir(0, 8);
+    const FunctionReport report = rig.finish();
+    EXPECT_EQ(report.offloaded_calls, 0);
+    EXPECT_EQ(report.fallbacks, 1);
+    EXPECT_THAT(report.reason, HasSubstr(cause));
+  }
+}
+
+TEST(Client, ALongCompileIsAwaitedAsleep) {
+  Rig rig(1, OffloadMode::automatic, {.compile_time = 8s});
+  rig.tick = 5s;
+  rig.stir(0, 4);
+  EXPECT_LT(rig.clock.wake_ups(), 100);
+  EXPECT_EQ(rig.finish().offloaded_calls, 1);
+}
+
+TEST(Client, AStopEndsTheWaitForTheServer) {
+  Rig rig(1, OffloadMode::always, {.call_time = 1000s});
+  const Time start = Clock::now();
+  std::jthread stopper = rig.clock.spawn([&] {
+    rig.clock.sleep(1s);
+    rig.thread->interrupt();
+  });
+  Value result;
+  EXPECT_EQ(rig.try_stir(0, 8, false, result), Trap::interrupted);
+  EXPECT_LT(seconds_since(start), 1.1);
+  rig.clock.aside([&] { stopper.join(); });
+  rig.clock.sleep(1s);
+  EXPECT_EQ(rig.finish().offloaded_calls, 0);
+  EXPECT_EQ(rig.counts.cancelled, 1);
+}
+
+TEST(Client, AServerOfAnotherVersionIsNotUsed) {
+  for (const auto& [version, advice] : {std::pair(wire::version - 1, "upgrade the server"),
+                                        {wire::version + 1, "upgrade the device"}}) {
+    Rig rig(1, OffloadMode::always, {.version = version});
+    rig.stir(0, 8);
+    EXPECT_EQ(rig.finish().offloaded_calls, 0);
+    EXPECT_THAT(rig.warnings, HasSubstr(advice));
+  }
+}
+
+TEST(CallTransaction, OnlyACompletedCallIsAppliedAndOnlyABrokenOneStartsAgain) {
+  using enum CallTransaction::State;
+  for (const auto state : {queued, awaiting_code, uploading, running, cancelling, completed,
+                           applied, declined, broken, withdrawn}) {
+    EXPECT_EQ(CallTransaction::may_follow(state, applied), state == completed);
+    EXPECT_EQ(CallTransaction::may_follow(state, completed), state == running);
+    EXPECT_EQ(CallTransaction::may_follow(state, queued), state == broken);
+  }
+}
+
+}  // namespace engine_test
+}  // namespace ferry::test

@@ -1,0 +1,237 @@
+// The server's side of a transaction: the messages from asking for the code to holding the whole
+// result. Nothing here changes the program's memory.
+#include "vm/offload/client/call_transaction.hpp"
+
+namespace ferry {
+namespace {
+
+/// To connect, agree on TLS, greet and ask for code; and for the worker to start.
+constexpr double trips_to_connect = 4;
+constexpr double worker_start_seconds = 0.005;
+
+}  // namespace
+
+/// False if there is nothing to do but wait.
+bool CallTransaction::step() {
+  wire::ToDevice message;
+  if (link_.take(message)) {
+    handle(message);
+  } else if (state_ != State::cancelling && !is_open()) {
+    cancel(State::withdrawn);
+  } else if (state_ == State::awaiting_code) {
+    link_.prepare(function());
+    const CodeState code = link_.code(function());
+    if (code == CodeState::ready) send_call();
+    if (code == CodeState::failed) give_up(State::declined, link_.code_error(function()));
+    return code != CodeState::requested;
+  } else if (state_ == State::uploading && static_cast<double>(bytes_moved()) >= max_traffic) {
+    cancel(State::withdrawn);
+  } else if (state_ == State::uploading && link_.flushed()) {
+    send_pages();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void CallTransaction::send(wire::ToServer& message) {
+  message.set_call_id(id_);
+  last_sent_at_ = Clock::now();
+  link_.send(message);
+}
+
+void CallTransaction::send_call() {
+  const bool full = context_.options.sync == SyncMode::full;
+  estimate_ = link_.estimate();
+  called_at_ = Clock::now();
+  wire::ToServer message;
+  wire::Call& call = *message.mutable_call() = call_;
+
+  auto lock = context_.journal.lock();
+  if (!is_open()) return;
+  if (link_.take_new_mirror()) context_.journal.tracker().reset();
+  upload_.emplace(context_.journal, learned_, call.memory_pages() * sync_pages_per_page,
+                  ByteSpan{call.dead_from(), call.dead_to()}, estimate_,
+                  full ? std::nullopt : proven());
+  const std::vector<uint32_t> stale = full ? upload_->begin_full() : upload_->begin(expected_);
+  PagesChunk chunk = upload_->next_chunk(chunk_bytes());
+  if (link_.clustered()) describe_travel(*call.mutable_travel());
+  call.set_applied_call_id(context_.journal.last_applied());
+  lock.unlock();
+
+  wire::put_pages(stale, *call.mutable_stale());
+  call.set_chunk_kibibytes(static_cast<uint32_t>(chunk_bytes() >> 10));
+  call.set_compress(!full && estimate_.wants_compression());
+  call.set_full(full);
+  if (chunk.fresh.empty()) {
+    move_to(State::running);
+  } else {
+    put_chunk(std::move(chunk), *call.mutable_pages());
+  }
+  send(message);
+  outcome_.reached_server = true;
+  link_.count_round_trip();
+  ++outcome_.traffic.round_trips;
+}
+
+/// Needs the journal's lock.
+void CallTransaction::describe_travel(wire::Travel& travel) const {
+  PageSet used = expected_;
+  used |= learned_.pages;
+  const Tracker& tracker = context_.journal.tracker();
+  const auto pages =
+      std::ranges::count_if(used.members(), [&](uint32_t page) { return !tracker.blank(page); });
+  travel.set_operations(static_cast<float>(operations_));
+  travel.set_rebuild_seconds(
+      static_cast<float>(trips_to_connect * estimate_.round_trip + worker_start_seconds +
+                         static_cast<double>(pages) * sync_page_size / estimate_.bandwidth));
+  travel.set_moves(restarts_);
+}
+
+/// Needs the journal's lock.
+std::optional<std::vector<Range>> CallTransaction::proven() const {
+  const ProvenFootprint* proof = link_.proof(function());
+  if (proof == nullptr) return std::nullopt;
+  const Journal& journal = context_.journal;
+  return proven_ranges(
+      *proof, wire::get_values(call_.arguments(), context_.module.type_of(function()).parameters),
+      journal.extent(), stack_pointer_,
+      [&](size_t at) { return journal.snapshot(at / sync_page_size)[at % sync_page_size]; });
+}
+
+void CallTransaction::send_pages() {
+  auto lock = context_.journal.lock();
+  if (!is_open()) return;
+  PagesChunk chunk = upload_->next_chunk(chunk_bytes());
+  lock.unlock();
+  wire::ToServer message;
+  put_chunk(std::move(chunk), *message.mutable_pages());
+  send(message);
+}
+
+void CallTransaction::put_chunk(PagesChunk chunk, wire::Pages& pages) {
+  const bool compress = context_.options.sync != SyncMode::full && estimate_.wants_compression();
+  wire::put_pages(chunk.fresh, *pages.mutable_fresh());
+  if (!chunk.patch.empty()) wire::pack(std::move(chunk.patch), compress, *pages.mutable_patch());
+  pages.set_more(chunk.more);
+  move_to(chunk.more ? State::uploading : State::running);
+}
+
+void CallTransaction::cancel(State outcome, std::string reason) {
+  if (state_ == State::awaiting_code) return give_up(outcome, std::move(reason));
+  wire::ToServer message;
+  message.mutable_cancel();
+  send(message);
+  move_to(State::cancelling);
+  cancelled_as_ = outcome;
+  outcome_.reason = std::move(reason);
+  patches_ = {};
+}
+
+void CallTransaction::handle(wire::ToDevice& message) {
+  if (state_ == State::awaiting_code || message.call_id() != id_) {
+    fail("the server answered a call that was not made");
+  }
+  if (message.has_result()) return conclude(*message.mutable_result());
+  if (state_ == State::cancelling) return;
+  if (message.has_fetch() && state_ == State::running) return serve_fetch(message.fetch());
+  if (!message.has_written()) fail("the server sent a message out of order");
+  stage(*message.mutable_written());
+  if (state_ != State::cancelling && static_cast<double>(bytes_moved()) >= max_traffic) {
+    cancel(State::withdrawn);
+  }
+}
+
+void CallTransaction::serve_fetch(const wire::Fetch& fetch) {
+  if (fetch.first() >= fetch.end() ||
+      fetch.end() > call_.max_memory_pages() * sync_pages_per_page) {
+    fail("the server asked for pages outside the memory");
+  }
+  const auto lock = context_.journal.lock();
+  if (!is_open()) return;
+  refused_private_ |= !upload_->fetch({fetch.first(), fetch.end()}, fetch.speculative());
+  move_to(State::uploading);
+  link_.count_round_trip();
+  ++outcome_.traffic.round_trips;
+}
+
+void CallTransaction::stage(wire::Blob& patch) {
+  std::string bytes = wire::unpack(patch);
+  if (bytes.empty()) return;
+  const Journal::Overflow overflow = context_.journal.stage(id_, bytes.size());
+  if (overflow == Journal::Overflow::none) return patches_.push_back(std::move(bytes));
+  cancel(State::declined, overflow == Journal::Overflow::limit
+                              ? "its result needs more memory than --max-undo allows"
+                              : "its result needs more memory than the device has free");
+}
+
+void CallTransaction::conclude(wire::Result& result) {
+  if (state_ == State::uploading) fail("the server ended a call before it had the call's pages");
+  outcome_.server_seconds = static_cast<double>(result.run_nanoseconds()) * 1e-9;
+  const double setup = static_cast<double>(result.setup_nanoseconds()) * 1e-9;
+  link_.observe(seconds_since(called_at_) - outcome_.server_seconds - setup,
+                outcome_.traffic.round_trips, bytes_moved());
+
+  if (state_ != State::cancelling) stage(*result.mutable_patch());
+  if (state_ == State::cancelling) return give_up(*cancelled_as_, outcome_.reason);
+  const std::string reason = wire::shown(result.reason());
+  switch (result.status()) {
+    case wire::Result::DONE:
+      check_result(result);
+      return end(State::completed);
+    case wire::Result::HOST_CALL:
+      return give_up(State::declined, "it called " + reason + ", which only the device can do");
+    case wire::Result::TRAP:
+      return give_up(State::declined, "it trapped on the server: " + reason);
+    case wire::Result::BUSY:
+      return give_up(State::declined, "the server is busy: " + reason);
+    default:
+      return give_up(State::declined, refused_private_ ? "it touched a page of private memory"
+                                                       : "the server gave up: " + reason);
+  }
+}
+
+void CallTransaction::check_result(const wire::Result& result) {
+  results_ = wire::get_values(result.results(), context_.module.type_of(function()).results);
+  globals_ = wire::get_values(result.globals(), context_.globals.types);
+  memory_pages_ = result.memory_pages();
+  if (memory_pages_ < call_.memory_pages() || memory_pages_ > call_.max_memory_pages()) {
+    fail("the server gave the memory a size that it cannot have");
+  }
+  PageSet written;
+  uint64_t end = 0;
+  for (const std::string& patch : patches_) {
+    PatchReader reader(patch, uint64_t{memory_pages_} * page_size);
+    for (PatchRecord record; reader.next(record); end = record.where.to) {
+      if (record.where.from < end) fail("the server's patches are out of order");
+      written.insert(record.where.pages());
+    }
+  }
+  if (!patches_.empty()) {
+    const auto lock = context_.journal.lock();
+    learned_.pages |= written;
+  }
+  outcome_.held_team = wire::shown(result.held_team());
+  const wire::Loops& loops = result.loops();
+  outcome_.loops = {loops.on_opencl(),      loops.on_threads(),       loops.kernel_seconds(),
+                    loops.bytes_uploaded(), loops.bytes_downloaded(), {}};
+  for (const std::string& reason : loops.reasons()) add_reason(outcome_.loops, wire::shown(reason));
+  for (const wire::Choice& choice : loops.choices()) {
+    add_choice(outcome_.loops.choices,
+               {wire::shown(choice.device()), wire::shown(choice.basis()), choice.loops(),
+                choice.iterations(), choice.predicted_seconds(), choice.actual_seconds()});
+  }
+}
+
+uint64_t CallTransaction::bytes_moved() const {
+  const Traffic now = link_.traffic();
+  return now.bytes_sent - traffic_before_.bytes_sent + now.bytes_received -
+         traffic_before_.bytes_received;
+}
+
+/// A tenth of a second's worth, which is how long a cancellation may have to queue.
+size_t CallTransaction::chunk_bytes() const {
+  return static_cast<size_t>(std::clamp(estimate_.bandwidth / 10, 32768.0, 262144.0));
+}
+
+}  // namespace ferry

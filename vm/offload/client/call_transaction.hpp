@@ -1,0 +1,164 @@
+// One call that may run on the server, from the snapshot of its memory until one side's result has
+// been kept. docs/architecture.md draws its states.
+//
+// Two threads share it. The program's thread may run the call meanwhile, and alone changes memory.
+// The thread that holds the link carries the server's side. The journal decides which of them wins.
+#pragma once
+
+#include "vm/offload/client/link.hpp"
+#include "vm/offload/sync/upload.hpp"
+
+namespace ferry {
+
+/// What all transactions of one program share.
+struct TransactionContext {
+  const Module& module;
+  const OffloadOptions& options;
+  const wire::MutableGlobals& globals;
+  Journal& journal;
+  Link& link;
+};
+
+class CallTransaction {
+ public:
+  /// Of the server's side.
+  enum class State : uint8_t {
+    queued,         ///< It waits for its time, or for the link.
+    awaiting_code,  ///< The server is compiling the function.
+    uploading,      ///< Pages are on their way, for the call's start or for a fetch.
+    running,        ///< The server has all that it has asked for.
+    cancelling,     ///< The server has been told to stop, and its result is awaited.
+    completed,      ///< The result has arrived whole, and has been checked.
+    applied,        ///< The result is in the program's memory.
+    declined,       ///< The server cannot complete this call, or the device cannot take its result.
+    broken,         ///< The link failed, and is closed.
+    withdrawn,      ///< The device finished first, or the traffic passed the plan's limit.
+  };
+  static bool may_follow(State before, State after);
+
+  struct Request {
+    uint32_t function = 0;
+    std::span<const Value> arguments;
+    /// The pages that the profile expects the call to touch.
+    PageSet expected;
+    /// What the profile foresees of the call's length, for a cluster to place it by.
+    double operations = 0;
+  };
+
+  /// What the server's side has cost and found.
+  struct Outcome {
+    /// Why it was declined or broken.
+    std::string reason;
+    bool reached_server = false;
+    Traffic traffic;
+    double server_seconds = 0;
+    LoopReport loops;
+    std::string held_team;
+  };
+
+  /// Opens the journal, on the program's thread.
+  CallTransaction(const TransactionContext& context, WorkingSet& learned, Thread& caller,
+                  Request request, Journal::Terms terms);
+
+  State state() const { return state_; }
+  bool ended() const { return state_ >= State::completed; }
+  uint32_t function() const { return call_.function(); }
+  Time start() const { return start_; }
+  const Outcome& outcome() const { return outcome_; }
+
+  // For the program's thread.
+
+  /// The device has run the call to its end. False if the server had won by then.
+  bool keep_local_result();
+  /// Undoes what the device has done in a race that it has lost.
+  void roll_back();
+  /// Once the server's side has ended: closes the journal, with the server's result if there is
+  /// one.
+  bool apply(std::span<Value> results);
+
+  /// Whether the device ran the call too.
+  bool raced = false;
+
+  // For the thread that holds the link.
+
+  /// Works until the server's side has ended, or until the deadline. Given `wake`, it only waits
+  /// for the code, and stops when that descriptor is readable.
+  void advance(Time deadline, int wake = -1);
+  /// Ends the server's side without a result.
+  void give_up(State state, std::string reason = {});
+  /// Queues a broken call again, for another node. False if it should stay ended. `moved` says
+  /// that the node sent it on, and did not fail.
+  bool restart(bool moved);
+  bool restarted() const { return restarts_ > 0; }
+  /// How long the server has been running the call without asking for anything.
+  double computing_seconds() const;
+  /// Stops the device's run with Interrupt::race_lost. False if that has ended already.
+  bool stop_device() { return context_.journal.stop(id_, caller_); }
+  /// Leaves the call to the device, which then needs no undo log.
+  void leave_to_device() { context_.journal.settle_here(id_); }
+
+  /// As Plan::max_traffic says.
+  double max_traffic = Plan::forever;
+  /// Set if the race was planned before the link had been measured, and must be planned again.
+  std::optional<Situation> provisional;
+
+ private:
+  void move_to(State state);
+  void end(State state);
+  bool is_open() const { return context_.journal.open(id_); }
+  void set_globals(std::span<const Value> values);
+
+  // These are in call_messages.cpp.
+  bool step();
+  void send(wire::ToServer& message);
+  void send_call();
+  std::optional<std::vector<Range>> proven() const;
+  void describe_travel(wire::Travel& travel) const;
+  void send_pages();
+  void put_chunk(PagesChunk chunk, wire::Pages& pages);
+  void cancel(State outcome, std::string reason = {});
+  void handle(wire::ToDevice& message);
+  void serve_fetch(const wire::Fetch& fetch);
+  void stage(wire::Blob& patch);
+  void conclude(wire::Result& result);
+  void check_result(const wire::Result& result);
+  uint64_t bytes_moved() const;
+  size_t chunk_bytes() const;
+
+  const TransactionContext& context_;
+  Link& link_;
+  WorkingSet& learned_;
+  Thread& caller_;
+  State state_ = State::queued;
+  Outcome outcome_;
+
+  // The call as it stood at its start.
+  wire::Call call_;
+  PageSet expected_;
+  double operations_;
+  uint32_t stack_pointer_;
+  Time start_ = Clock::now();
+  CallId id_;
+
+  uint32_t restarts_ = 0;
+  uint32_t failed_nodes_ = 0;
+  /// Of the attempts before the last restart.
+  Traffic earlier_traffic_;
+  /// The link's totals when this attempt left the queue.
+  Traffic traffic_before_;
+  LinkEstimate estimate_;
+  std::optional<Upload> upload_;
+  bool refused_private_ = false;
+  /// How a cancelled call ends once the server has answered.
+  std::optional<State> cancelled_as_;
+  Time called_at_;
+  Time last_sent_at_;
+
+  // The result, checked against the function's type and the memory's bounds.
+  std::vector<Value> results_;
+  std::vector<Value> globals_;
+  uint32_t memory_pages_ = 0;
+  std::vector<std::string> patches_;
+};
+
+}  // namespace ferry
