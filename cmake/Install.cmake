@@ -43,7 +43,7 @@ install(DIRECTORY examples DESTINATION share/ferry COMPONENT tools USE_SOURCE_PE
         PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 install_programs(server bin ferry-calibrate ferry-serve)
-install_programs(server lib/ferry ferry-confine ferry-kernelgen ferry-opencl ferry-worker)
+install_programs(server lib/ferry ferry-confine ferry-opencl ferry-worker)
 install(FILES ${FERRY_PRIVATE_DIR}/corpus.wasm DESTINATION lib/ferry COMPONENT server)
 if(TARGET ferry-predict)
   install_programs(server bin ferry-predict)

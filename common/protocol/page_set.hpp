@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -14,6 +13,7 @@ namespace ferry {
 /// Not WebAssembly's 64 KiB page, and independent of the device's own page size.
 inline constexpr uint32_t sync_page_size = 4096;
 inline constexpr uint32_t sync_pages_per_page = page_size / sync_page_size;
+inline constexpr uint32_t max_sync_pages = max_memory_pages * sync_pages_per_page;
 
 /// The pages `first` to `end`, without `end`.
 struct PageSpan {
@@ -54,6 +54,14 @@ inline ByteSpan live_part(uint32_t page, ByteSpan dead) {
   return bytes;
 }
 
+constexpr uint64_t page_address(uint32_t page) { return uint64_t{page} * sync_page_size; }
+constexpr uint64_t bytes_of(PageSpan run) { return page_address(run.count()); }
+
+/// The pages that hold any of these bytes.
+inline PageSpan pages_of(uint32_t address, uint32_t size) {
+  return ByteSpan{address, uint64_t{address} + size}.pages();
+}
+
 /// Calls `visit` with each run of neighbours in `pages`, which must ascend.
 template <typename Visit>
 void for_each_span(std::span<const uint32_t> pages, Visit visit) {
@@ -69,62 +77,46 @@ class PageSet {
  public:
   static constexpr uint32_t none = UINT32_MAX;
 
+  PageSet() = default;
+  explicit PageSet(PageSpan run) { insert(run); }
+
   bool contains(uint32_t page) const { return (word(page / 64) >> (page % 64) & 1) != 0; }
   void insert(uint32_t page) {
     if (page / 64 >= words_.size()) words_.resize(page / 64 + 1);
     words_[page / 64] |= uint64_t{1} << (page % 64);
   }
-  void insert(PageSpan span) {
-    for (uint32_t page = span.first; page < span.end;) {
-      insert(page);
-      if (page % 64 == 0 && span.end - page >= 64) {
-        words_[page / 64] = UINT64_MAX;
-        page += 64;
-      } else {
-        ++page;
-      }
-    }
-  }
+  /// An empty or reversed run adds nothing.
+  void insert(PageSpan run);
   void erase(uint32_t page) {
     if (page / 64 < words_.size()) words_[page / 64] &= ~(uint64_t{1} << (page % 64));
   }
   void clear() { words_.clear(); }
 
   /// The lowest member from `page` up, or `none`.
-  uint32_t next(uint32_t page) const {
-    uint64_t mask = UINT64_MAX << (page % 64);
-    for (size_t i = page / 64; i < words_.size(); ++i, mask = UINT64_MAX) {
-      if (const uint64_t bits = words_[i] & mask) return i * 64 + std::countr_zero(bits);
-    }
-    return none;
-  }
-  std::vector<uint32_t> members() const {
-    std::vector<uint32_t> pages;
-    for (uint32_t page = next(0); page != none; page = next(page + 1)) pages.push_back(page);
-    return pages;
-  }
-  size_t count() const {
-    size_t count = 0;
-    for (const uint64_t bits : words_) count += std::popcount(bits);
-    return count;
-  }
+  uint32_t next(uint32_t page) const { return next_with(page, 0); }
+  bool empty() const { return next(0) == none; }
+  size_t count() const;
+  uint64_t bytes() const { return page_address(count()); }
+  std::vector<uint32_t> members() const;
+  /// Ascending, with a gap between any two.
+  std::vector<PageSpan> runs() const;
 
-  PageSet& operator|=(const PageSet& other) {
-    words_.resize(std::max(words_.size(), other.words_.size()));
-    for (size_t i = 0; i < other.words_.size(); ++i) words_[i] |= other.words_[i];
-    return *this;
-  }
-  PageSet& operator&=(const PageSet& other) {
-    for (size_t i = 0; i < words_.size(); ++i) words_[i] &= other.word(i);
-    return *this;
-  }
-  PageSet& operator-=(const PageSet& other) {
-    for (size_t i = 0; i < words_.size(); ++i) words_[i] &= ~other.word(i);
-    return *this;
-  }
+  /// With `margin` more pages on both sides of each run.
+  PageSet widened(uint32_t margin) const;
+  /// With every gap of at most `gap` pages closed.
+  PageSet bridged(uint32_t gap) const;
+
+  PageSet& operator|=(const PageSet& other);
+  PageSet& operator&=(const PageSet& other);
+  PageSet& operator-=(const PageSet& other);
+  friend PageSet operator|(PageSet left, const PageSet& right) { return std::move(left |= right); }
+  friend PageSet operator&(PageSet left, const PageSet& right) { return std::move(left &= right); }
+  friend PageSet operator-(PageSet left, const PageSet& right) { return std::move(left -= right); }
+  bool operator==(const PageSet& other) const { return runs() == other.runs(); }
 
  private:
   uint64_t word(size_t index) const { return index < words_.size() ? words_[index] : 0; }
+  uint32_t next_with(uint32_t page, uint64_t flipped) const;
 
   std::vector<uint64_t> words_;
 };

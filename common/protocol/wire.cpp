@@ -8,6 +8,11 @@
 
 namespace ferry::wire {
 
+static void put_run(PageSpan span, uint32_t& end, Runs& runs) {
+  runs.Add(span.first - std::exchange(end, span.end));
+  runs.Add(span.count());
+}
+
 void require_same_version(uint32_t device, uint32_t server) {
   if (device == server) return;
   fail("the device speaks protocol version {}, and the server version {}; upgrade the {}", device,
@@ -46,11 +51,17 @@ std::string unpack(Blob& blob) {
 
 void put_pages(std::span<const uint32_t> pages, Runs& runs) {
   uint32_t end = 0;
-  for_each_span(pages, [&](PageSpan span) {
-    runs.Add(span.first - end);
-    runs.Add(span.end - span.first);
-    end = span.end;
-  });
+  for_each_span(pages, [&](PageSpan span) { put_run(span, end, runs); });
+}
+
+void put_pages(const PageSet& pages, Runs& runs) {
+  for (uint32_t end = 0; const PageSpan span : pages.runs()) put_run(span, end, runs);
+}
+
+PageSet get_page_set(const Runs& runs) {
+  PageSet pages;
+  for (const PageSpan span : get_pages(runs, max_sync_pages)) pages.insert(span);
+  return pages;
 }
 
 std::vector<PageSpan> get_pages(const Runs& runs, uint32_t page_count) {

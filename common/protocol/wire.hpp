@@ -36,6 +36,9 @@ std::string unpack(Blob& blob);
 void put_pages(std::span<const uint32_t> pages, Runs& runs);
 /// Throws Error for a page that is not below `page_count`.
 std::vector<PageSpan> get_pages(const Runs& runs, uint32_t page_count);
+/// The same for a set.
+void put_pages(const PageSet& pages, Runs& runs);
+PageSet get_page_set(const Runs& runs);
 
 void put_values(std::span<const Value> values, std::span<const ValueType> types, Numbers& numbers);
 /// Throws Error unless the numbers are values of `types`.

@@ -15,6 +15,7 @@ KernelProfile::KernelProfile(const Module& module, uint32_t body) {
   profiler::Program program(module);
   const profiler::Effects effects(program);
   body_.index = body;
+  body_.name = module.function_name(body);
   profiler::FunctionProfiler(program, effects).describe(body_, profiler::candidate_effort);
 }
 

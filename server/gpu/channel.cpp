@@ -11,21 +11,6 @@ void spin_wait(Channel& channel) {
   }
 }
 
-void encode(const PageRuns& pages, Pages& message) {
-  for (const PageSpan run : pages.runs()) {
-    message.add_bounds(run.first);
-    message.add_bounds(run.end);
-  }
-}
-
-PageRuns decode(const Pages& message) {
-  PageRuns pages;
-  for (int i = 0; i + 1 < message.bounds_size(); i += 2) {
-    pages.add({message.bounds(i), message.bounds(i + 1)});
-  }
-  return pages;
-}
-
 void encode(const LoopCode& loop, Loop& message) {
   message.set_body(loop.body);
   message.set_init(loop.init);

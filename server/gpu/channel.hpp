@@ -3,7 +3,7 @@
 
 #include "common/base/channel.hpp"
 #include "common/base/local_socket.hpp"
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/wire.hpp"
 #include "common/wasm/limits.hpp"
 #include "server/gpu/opencl.pb.h"
 #include "translator/opencl/kernel_source.hpp"
@@ -21,8 +21,6 @@ inline constexpr double poll_seconds = 2e-3;
 /// Returns once a message has come or `poll_seconds` have passed, without ever sleeping.
 void spin_wait(Channel& channel);
 
-void encode(const PageRuns& pages, Pages& message);
-PageRuns decode(const Pages& message);
 void encode(const LoopCode& loop, Loop& message);
 LoopCode decode(const Loop& message);
 

@@ -28,11 +28,14 @@ std::string translate(const Module& module, uint32_t function) {
 
 }  // namespace
 
-std::string analyse(std::vector<uint8_t> bytes, const std::string& task, uint32_t function) {
-  if (task == "function_name") return reload_module(std::move(bytes))->function_name(function);
+std::string analyse(std::vector<uint8_t> bytes, const std::string& task, const LoopCode& code) {
+  if (task == "function_name") return reload_module(std::move(bytes))->function_name(code.body);
   const auto module = load_module(std::move(bytes));
   if (task == "validate") return summarise(*module).text();
-  if (task == "translate") return translate(*module, function);
+  if (task == "translate") return translate(*module, code.body);
+  if (task == "translate_loop") return to_json(translate_to_opencl(*module, code));
+  if (task == "profile_loop")
+    return to_json(Profile{{KernelProfile(*module, code.body).body()}}, *module);
   return to_json(profile_module(*module, Detail::candidates), *module, Detail::candidates);
 }
 

@@ -1,5 +1,5 @@
-// The steps that decode a stranger's module: validating it, profiling it, and translating it to C.
-// They run in a child under limits on time and memory, confined as a worker is.
+// The steps that decode a stranger's module: validating it, profiling it, and translating it to C
+// or OpenCL. They run in a child under limits on time and memory, confined as a worker is.
 #pragma once
 
 #include <chrono>
@@ -9,6 +9,10 @@
 #include <stop_token>
 #include <string>
 #include <vector>
+
+#include "common/base/paths.hpp"
+#include "common/base/process.hpp"
+#include "server/sandbox/loop_analysis.hpp"
 
 namespace ferry::sandbox {
 
@@ -29,11 +33,18 @@ struct Translation {
   std::string source;
 };
 
-/// The gateway's side. Failures throw Error, and so does `stop`.
+/// The module's own code is the cause, so trying again is no use.
+class Unsuitable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The parent's side. Thread-safe. Failures throw Error, and so does `stop`.
 struct SandboxedAnalysis {
   std::chrono::seconds time_limit;
   uint64_t memory_limit;
   std::stop_token stop = {};
+  std::string program = private_path("ferry-confine");
 
   /// Fails unless the module is valid, and one that a server can run.
   ModuleSummary validate(std::span<const uint8_t> module) const;
@@ -42,12 +53,21 @@ struct SandboxedAnalysis {
   Translation translate(std::span<const uint8_t> module, uint32_t function) const;
   /// For the log. It never fails: a name that cannot be read is replaced by the index.
   std::string function_name(std::span<const uint8_t> module, uint32_t function) const;
+  /// The loop's name is that of the profile's `body()`.
+  KernelProfile profile_loop(std::span<const uint8_t> module, const LoopCode& loop) const;
+  KernelSource translate_loop(std::span<const uint8_t> module, const LoopCode& loop) const;
+
+  /// What a child has printed. Throws Unsuitable for a refusal.
+  std::string answer_of(Finished child) const;
+  std::string run(std::span<const uint8_t> module, const char* task,
+                  const LoopCode& code = {}) const;
 };
 
 /// The child's status when it has printed why the task cannot be done, in place of a result.
 inline constexpr int refused_status = 2;
 
-/// The child's side. `task` is the name of one of SandboxedAnalysis's functions. Throws Error.
-std::string analyse(std::vector<uint8_t> module, const std::string& task, uint32_t function);
+/// The child's side. `task` is the name of one of SandboxedAnalysis's functions, and a single
+/// function is given as the code's `body`. Throws Error.
+std::string analyse(std::vector<uint8_t> module, const std::string& task, const LoopCode& code);
 
 }  // namespace ferry::sandbox

@@ -1,9 +1,10 @@
-// ferry-confine: does the gateway's risky work, in as much of a sandbox as the kernel has.
+// ferry-confine: does the server's risky work, in as much of a sandbox as the kernel has.
 //
 //   WORK COMPILER ARGUMENTS...   becomes the C compiler
-//   --analyse TASK FUNCTION      analyses the module on standard input
+//   --analyse TASK NUMBERS...    analyses the module on standard input, given a LoopCode's numbers
 //   --check                      tries the sandboxes, and tells by its status what is missing
 #include <fcntl.h>
+#include <sys/prctl.h>
 
 #include <cstdio>
 #include <map>
@@ -63,12 +64,16 @@ bool works(auto&& step) try {
   ::_exit(std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status : 1);
 }
 
-[[noreturn]] void run_analysis(const std::string& task, uint32_t function) {
+[[noreturn]] void run_analysis(char** arguments) {
+  // ferry-opencl starts it through a descriptor, whose number would be its name.
+  ::prctl(PR_SET_NAME, "ferry-confine");
+  const auto number = [&](int at) { return static_cast<uint32_t>(std::stoul(arguments[at])); };
+  const LoopCode code{number(1), number(2), number(3), number(4), number(5)};
   std::vector<uint8_t> module = read_file("/proc/self/fd/0");
   drop_privileges(true);
   works(confine_worker);
   try {
-    finish(analyse(std::move(module), task, function), 0);
+    finish(analyse(std::move(module), arguments[0], code), 0);
   } catch (const Error& error) {
     finish(error.what(), refused_status);
   }
@@ -93,8 +98,8 @@ int main(int count, char** arguments) try {
   if (count == 2 && std::string_view(arguments[1]) == "--check") ::_exit(ferry::sandbox::check());
   if (count < 3) ferry::fail("this program is started by `ferry serve`");
   ferry::hold_lifeline();
-  if (count == 4 && std::string_view(arguments[1]) == "--analyse") {
-    ferry::sandbox::run_analysis(arguments[2], std::stoul(arguments[3]));
+  if (count == 8 && std::string_view(arguments[1]) == "--analyse") {
+    ferry::sandbox::run_analysis(arguments + 2);
   }
   ferry::sandbox::run_compiler(arguments[1], arguments + 2);
 } catch (const std::exception& error) {

@@ -3,7 +3,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/lifeline.hpp"
-#include "common/base/paths.hpp"
 #include "common/base/text.hpp"
 #include "server/sandbox/analysis.hpp"
 
@@ -19,24 +18,31 @@ std::string first_line(const std::string& text) {
   return printable(text.substr(0, std::min(text.find('\n'), longest_line)));
 }
 
-std::string run(const SandboxedAnalysis& analysis, std::span<const uint8_t> module,
-                const std::string& task, uint32_t function = 0) {
-  Finished finished = run_with_lifeline(
-      {.arguments = {private_path("ferry-confine"), "--analyse", task, std::to_string(function)},
-       .limits = {{RLIMIT_AS, analysis.memory_limit},
-                  {RLIMIT_FSIZE, max_output_bytes},
-                  {RLIMIT_CORE, 0}}},
-      analysis.time_limit, std::string(as_text(module)), analysis.stop);
-  if (finished.timed_out) fail("its analysis needed more than {} s", analysis.time_limit.count());
-  if (finished.status == refused_status) fail("{}", first_line(finished.out));
-  if (finished.status != 0) {
-    fail("its analysis failed with status {}, given {} MiB of memory: {}", finished.status,
-         analysis.memory_limit >> 20, first_line(finished.err));
+}  // namespace
+
+std::string SandboxedAnalysis::run(std::span<const uint8_t> module, const char* task,
+                                   const LoopCode& code) const {
+  Command command{
+      .arguments = {program, "--analyse", task},
+      .limits = {{RLIMIT_AS, memory_limit}, {RLIMIT_FSIZE, max_output_bytes}, {RLIMIT_CORE, 0}}};
+  for (const uint32_t number :
+       {code.body, code.init, code.merge, code.partial_size, code.context_size}) {
+    command.arguments.push_back(std::to_string(number));
   }
-  return std::move(finished.out);
+  return answer_of(run_with_lifeline(command, time_limit, std::string(as_text(module)), stop));
 }
 
-}  // namespace
+std::string SandboxedAnalysis::answer_of(Finished child) const {
+  if (child.timed_out) fail("its analysis needed more than {} s", time_limit.count());
+  if (child.status == refused_status && !first_line(child.out).empty()) {
+    throw Unsuitable(first_line(child.out));
+  }
+  if (child.status != 0) {
+    fail("its analysis failed with status {}, given {} MiB of memory: {}", child.status,
+         memory_limit >> 20, first_line(child.err));
+  }
+  return std::move(child.out);
+}
 
 std::string ModuleSummary::text() const {
   return fmt::format("{} {} {} {}", summary_version, functions, memory_pages, table_elements);
@@ -51,24 +57,34 @@ std::optional<ModuleSummary> ModuleSummary::parse(const std::string& text) {
 }
 
 ModuleSummary SandboxedAnalysis::validate(std::span<const uint8_t> module) const {
-  const auto summary = ModuleSummary::parse(run(*this, module, "validate"));
+  const auto summary = ModuleSummary::parse(run(module, "validate"));
   if (!summary) fail("its analysis gave no summary");
   return *summary;
 }
 
 std::string SandboxedAnalysis::profile(std::span<const uint8_t> module) const {
-  return run(*this, module, "profile");
+  return run(module, "profile");
 }
 
 Translation SandboxedAnalysis::translate(std::span<const uint8_t> module, uint32_t function) const {
-  const std::string output = run(*this, module, "translate", function);
+  const std::string output = run(module, "translate", {function});
   const size_t end = output.find('\0');
   return {output.substr(0, end), output.substr(end + 1)};
 }
 
+KernelProfile SandboxedAnalysis::profile_loop(std::span<const uint8_t> module,
+                                              const LoopCode& loop) const {
+  return parse_kernel_profile(run(module, "profile_loop", loop));
+}
+
+KernelSource SandboxedAnalysis::translate_loop(std::span<const uint8_t> module,
+                                               const LoopCode& loop) const {
+  return parse_kernel_source(run(module, "translate_loop", loop));
+}
+
 std::string SandboxedAnalysis::function_name(std::span<const uint8_t> module,
                                              uint32_t function) const try {
-  return first_line(run(*this, module, "function_name", function));
+  return first_line(run(module, "function_name", {function}));
 } catch (const Error&) {
   return fmt::format("func[{}]", function);
 }

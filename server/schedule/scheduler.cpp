@@ -5,7 +5,7 @@
 namespace ferry::schedule {
 namespace {
 
-constexpr size_t max_choices = 32;
+constexpr int max_choices = 32;
 constexpr double poll_seconds = 0.1;
 /// After such a wait, a program's threads are asleep.
 constexpr double cooling_seconds = 500e-6;
@@ -34,10 +34,12 @@ Scheduler::Scheduler(Model model, const std::vector<Device>& devices,
     : options_(options),
       counters_(std::move(counters)),
       planner_(std::move(model), devices, options),
-      queue_(devices.size(), options.objective, options.mapping == Mapping::balancer),
-      figures_{std::vector<DeviceFigures>(devices.size()), {}} {
+      queue_(devices.size(), options.objective, options.mapping == Mapping::balancer) {
+  figures_.set_model(planner_.model().hardware());
   for (size_t device = 0; device < devices.size(); ++device) {
     accounts_.emplace_back(assumed_watts(devices, device, options));
+    figures_.add_processors()->set_name(devices[device].name);
+    figures_of(device).set_gpu(devices[device].is_gpu);
   }
   tick();
 }
@@ -48,13 +50,14 @@ double Scheduler::now() const {
 
 void Scheduler::count_busy_time() {
   const double before = std::exchange(counted_until_, now());
-  for (size_t device = 0; device < figures_.devices.size(); ++device) {
+  for (size_t device = 0; device < devices().size(); ++device) {
     // A GPU draws much of its power for even one kernel.
     double use = queue_.use_of(device);
     if (device == threads_device)
       use = std::min(use + queue_.feeding() / devices()[device].units, 1.0);
-    figures_.devices[device].busy_seconds +=
-        (counted_until_ - before) * (devices()[device].is_gpu && use > 0 ? 1 : use);
+    if (devices()[device].is_gpu && use > 0) use = 1;
+    status::Processor& figures = figures_of(device);
+    figures.set_busy_seconds(figures.busy_seconds() + (counted_until_ - before) * use);
   }
 }
 
@@ -190,10 +193,16 @@ void Scheduler::record(const Grant& grant, std::string_view name, std::span<cons
                 entry.crowded || grant.threads_ != 0 || is_cold);
     crowded |= entry.crowded;
     planner_.learn_transfer(share.device, timing.transfer_bytes, timing.transfer_seconds);
-    ++figures_.devices[share.device].loops;
-    figures_.choices.push_back({std::string(name), share, grant.basis_, grant.waited_seconds_,
-                                timing.run_seconds + timing.transfer_seconds});
-    if (figures_.choices.size() > max_choices) figures_.choices.pop_front();
+    figures_of(share.device).set_loops(figures_of(share.device).loops() + 1);
+    wire::Choice& choice = *figures_.add_choices();
+    choice.set_loop(name.data(), name.size());
+    choice.set_device(devices()[share.device].name);
+    choice.set_basis(std::string(to_string(grant.basis_)));
+    choice.set_iterations(share.iterations);
+    choice.set_waited_seconds(grant.waited_seconds_);
+    choice.set_predicted_seconds(share.predicted_seconds);
+    choice.set_actual_seconds(timing.run_seconds + timing.transfer_seconds);
+    if (figures_.choices_size() > max_choices) figures_.mutable_choices()->DeleteSubrange(0, 1);
   }
   if (grant.basis_ == Basis::split) {
     history.add(LoopHistory::split, {facts.iterations, facts.operations, seconds}, crowded);
@@ -210,21 +219,21 @@ std::pair<double, bool> Scheduler::joules(size_t device, double seconds) const {
   return {planner_.joules(device, seconds), accounts_[device].is_measured()};
 }
 
-Figures Scheduler::tick() {
+status::Scheduling Scheduler::tick() {
   std::vector<std::optional<double>> readings;
   for (EnergyCounter& counter : counters_) readings.push_back(counter ? counter() : std::nullopt);
 
   const std::scoped_lock lock(mutex_);
   count_busy_time();
   for (size_t device = 0; device < accounts_.size(); ++device) {
-    DeviceFigures& figures = figures_.devices[device];
+    status::Processor& figures = figures_of(device);
     EnergyAccount& account = accounts_[device];
-    account.update(counted_until_, figures.busy_seconds, readings[device]);
+    account.update(counted_until_, figures.busy_seconds(), readings[device]);
     planner_.set_watts(device, account.watts());
     queue_.set_watts(device, account.watts());
-    figures.queued = queue_.count_on(device);
-    figures.joules = account.joules();
-    figures.energy_measured = account.is_measured();
+    figures.set_queued(queue_.count_on(device));
+    figures.set_joules(account.joules());
+    figures.set_energy_measured(account.is_measured());
   }
   return figures_;
 }

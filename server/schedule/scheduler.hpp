@@ -3,13 +3,13 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <deque>
 #include <memory>
 #include <mutex>
 
 #include "server/schedule/energy.hpp"
 #include "server/schedule/planner.hpp"
 #include "server/schedule/queue.hpp"
+#include "server/status/scheduling.pb.h"
 
 namespace ferry::schedule {
 
@@ -27,28 +27,6 @@ struct Timing {
   double transfer_bytes = 0;
   /// The program's last loop ran elsewhere, or it had none.
   bool is_cold = false;
-};
-
-struct Choice {
-  std::string loop;
-  Share share;
-  Basis basis = Basis::policy;
-  double waited_seconds = 0;
-  double actual_seconds = 0;
-};
-
-struct DeviceFigures {
-  uint64_t loops = 0;
-  double busy_seconds = 0;
-  uint64_t queued = 0;
-  double joules = 0;
-  bool energy_measured = false;
-};
-
-struct Figures {
-  std::vector<DeviceFigures> devices;
-  /// The latest, oldest first.
-  std::deque<Choice> choices;
 };
 
 /// Thread-safe, and it guards the histories that it is given too.
@@ -88,7 +66,6 @@ class Scheduler {
 
   const Options& options() const { return options_; }
   const std::vector<Device>& devices() const { return planner_.devices(); }
-  std::string hardware_of_model() const { return planner_.model().hardware(); }
 
   Plan plan(const Request& request, const LoopHistory& history) const;
 
@@ -111,7 +88,7 @@ class Scheduler {
   std::pair<double, bool> joules(size_t device, double seconds) const;
 
   /// Reads the energy counters, so call it a few times a second, from one thread.
-  Figures tick();
+  status::Scheduling tick();
 
  private:
   struct Waiter {
@@ -120,6 +97,7 @@ class Scheduler {
   };
 
   double now() const;
+  status::Processor& figures_of(size_t device) { return figures_.mutable_processors()->at(device); }
   /// Call before the queue changes, and `advance` after.
   void count_busy_time();
   void advance();
@@ -139,7 +117,7 @@ class Scheduler {
   Planner planner_;
   Queue queue_;
   std::vector<EnergyAccount> accounts_;
-  Figures figures_;
+  status::Scheduling figures_;
   double counted_until_ = 0;
 };
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "server/forecast/service.hpp"
+#include "server/status/scheduling.pb.h"
 
 namespace ferry::status {
 
@@ -59,46 +60,6 @@ struct Hosting {
   uint64_t compiles_pending = 0;
   uint64_t compiles_done = 0;
   uint64_t compiles_failed = 0;
-};
-
-/// A device that runs parallel loops: the CPU's threads, or an OpenCL device.
-struct Processor {
-  std::string name;
-  bool gpu = false;
-  /// Totals. A split loop counts on each device that had a share.
-  uint64_t loops = 0;
-  double busy_seconds = 0;
-  /// Loops that are running on it or waiting for it.
-  uint64_t queued = 0;
-  /// A total. Nothing if it is neither measured nor estimated.
-  std::optional<double> joules;
-  bool energy_measured = false;
-};
-
-/// Where the scheduler put one loop, and how that turned out.
-struct Choice {
-  std::string loop;
-  uint64_t iterations = 0;
-  std::string device;
-  /// "classifier", "measured", "trial", "balancer", "split" or "policy".
-  std::string basis;
-  double waited_seconds = 0;
-  double predicted_seconds = 0;
-  double actual_seconds = 0;
-};
-
-struct Scheduling {
-  /// Why there is no OpenCL, or empty.
-  std::string problem;
-  /// Of the drivers' process.
-  int restarts = 0;
-  std::vector<Processor> processors;
-  /// "time" or "energy".
-  std::string objective;
-  /// The hardware that the classifier was trained on.
-  std::string model;
-  /// The latest few, the oldest first.
-  std::vector<Choice> choices;
 };
 
 /// A server of the cluster, as this one last heard of it.

@@ -3,7 +3,34 @@
 
 #include "server/status/formats.hpp"
 
+template <typename Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(json& out, const std::optional<Value>& value) {
+    if (value) out = *value;
+  }
+};
+
+/// Writes a type as an object with these of its members, under their own names.
+#define FERRY_JSON_OBJECT(Type, ...)                                                  \
+  static void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) { \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))          \
+  }
+
+namespace ferry {
+FERRY_JSON_OBJECT(ForecastStatus::Point, time, load, actual_mean, forecast_mean)
+FERRY_JSON_OBJECT(ForecastStatus, method, cores, load, mean, slope, horizon_seconds, trenet_error,
+                  ewma_error, predictor, process_id, restarts, forecast_seconds, lessons, history)
+}  // namespace ferry
+
 namespace ferry::status {
+
+FERRY_JSON_OBJECT(Calls, done, trapped, host_call, abandoned, busy, seconds, bytes_received,
+                  bytes_sent)
+FERRY_JSON_OBJECT(Device, peer, name, module, connected_seconds, in_call, calls)
+FERRY_JSON_OBJECT(Node, address, self, draining, cores, speed, running, waiting, backlog_seconds,
+                  forecast)
+FERRY_JSON_OBJECT(Cluster, problem, nodes, devices_redirected, calls_moved)
+
 namespace {
 
 using nlohmann::json;
@@ -12,64 +39,29 @@ std::string dump(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-json or_null(const std::optional<double>& number) { return number ? json(*number) : json(); }
-
-json describe(const Calls& calls) {
-  return {{"done", calls.done},
-          {"trapped", calls.trapped},
-          {"host_call", calls.host_call},
-          {"abandoned", calls.abandoned},
-          {"busy", calls.busy},
-          {"seconds", calls.seconds},
-          {"bytes_received", calls.bytes_received},
-          {"bytes_sent", calls.bytes_sent}};
-}
-
-json describe(const Device& device) {
-  return {{"peer", device.peer},       {"name", device.name},
-          {"module", device.module},   {"connected_seconds", device.connected_seconds},
-          {"in_call", device.in_call}, {"calls", describe(device.calls)}};
-}
-
 json describe(const Processor& processor) {
-  return {{"name", processor.name},
-          {"gpu", processor.gpu},
-          {"loops", processor.loops},
-          {"busy_seconds", processor.busy_seconds},
-          {"queued", processor.queued},
-          {"joules", or_null(processor.joules)},
-          {"energy_measured", processor.energy_measured}};
+  return {{"name", processor.name()},
+          {"gpu", processor.gpu()},
+          {"loops", processor.loops()},
+          {"busy_seconds", processor.busy_seconds()},
+          {"queued", processor.queued()},
+          {"joules", processor.has_joules() ? json(processor.joules()) : json()},
+          {"energy_measured", processor.energy_measured()}};
 }
 
-json describe(const Choice& choice) {
-  return {{"loop", choice.loop},
-          {"iterations", choice.iterations},
-          {"device", choice.device},
-          {"basis", choice.basis},
-          {"waited_seconds", choice.waited_seconds},
-          {"predicted_seconds", choice.predicted_seconds},
-          {"actual_seconds", choice.actual_seconds}};
+json describe(const wire::Choice& choice) {
+  return {{"loop", choice.loop()},
+          {"iterations", choice.iterations()},
+          {"device", choice.device()},
+          {"basis", choice.basis()},
+          {"waited_seconds", choice.waited_seconds()},
+          {"predicted_seconds", choice.predicted_seconds()},
+          {"actual_seconds", choice.actual_seconds()}};
 }
 
-json describe(const ForecastStatus::Point& point) {
-  return {{"time", point.time},
-          {"load", point.load},
-          {"actual_mean", point.actual_mean},
-          {"forecast_mean", or_null(point.forecast_mean)}};
-}
-
-json describe(const Node& node) {
-  return {{"address", node.address},   {"self", node.self},
-          {"draining", node.draining}, {"cores", node.cores},
-          {"speed", node.speed},       {"running", node.running},
-          {"waiting", node.waiting},   {"backlog_seconds", node.backlog_seconds},
-          {"forecast", node.forecast}};
-}
-
-template <typename Item>
-json describe_each(const std::vector<Item>& items) {
+json describe_each(const auto& items) {
   json list = json::array();
-  for (const Item& item : items) list.push_back(describe(item));
+  for (const auto& item : items) list.push_back(describe(item));
   return list;
 }
 
@@ -88,39 +80,15 @@ json describe_devices(const Hosting& hosting, const Viewer& viewer) {
           {"refused", hosting.devices_refused},
           {"workers_failed", hosting.workers_failed},
           {"own_only", !viewer.sees_all},
-          {"list", describe_each(busiest)}};
+          {"list", busiest}};
 }
 
 json describe(const Scheduling& scheduling, const Viewer& viewer) {
-  return {{"problem", scheduling.problem},
-          {"objective", scheduling.objective},
-          {"model", scheduling.model},
-          {"processors", describe_each(scheduling.processors)},
-          {"choices", viewer.sees_all ? describe_each(scheduling.choices) : json::array()}};
-}
-
-json describe(const ForecastStatus& forecast) {
-  return {{"method", forecast.method},
-          {"cores", forecast.cores},
-          {"load", forecast.load},
-          {"mean", forecast.mean},
-          {"slope", forecast.slope},
-          {"horizon_seconds", forecast.horizon_seconds},
-          {"trenet_error", or_null(forecast.trenet_error)},
-          {"ewma_error", or_null(forecast.ewma_error)},
-          {"predictor", forecast.predictor},
-          {"process_id", forecast.process_id},
-          {"restarts", forecast.restarts},
-          {"forecast_seconds", forecast.forecast_seconds},
-          {"lessons", forecast.lessons},
-          {"history", describe_each(forecast.history)}};
-}
-
-json describe(const Cluster& cluster) {
-  return {{"problem", cluster.problem},
-          {"nodes", describe_each(cluster.nodes)},
-          {"devices_redirected", cluster.devices_redirected},
-          {"calls_moved", cluster.calls_moved}};
+  return {{"problem", scheduling.problem()},
+          {"objective", scheduling.objective()},
+          {"model", scheduling.model()},
+          {"processors", describe_each(scheduling.processors())},
+          {"choices", viewer.sees_all ? describe_each(scheduling.choices()) : json::array()}};
 }
 
 }  // namespace
@@ -134,14 +102,14 @@ std::string to_json(const Figures& figures, double uptime_seconds, const Viewer&
                {"draining", hosting.draining},
                {"sandbox_problem", hosting.sandbox_problem},
                {"devices", describe_devices(hosting, viewer)},
-               {"calls", describe(hosting.calls)},
+               {"calls", hosting.calls},
                {"compiles",
                 {{"pending", hosting.compiles_pending},
                  {"done", hosting.compiles_done},
                  {"failed", hosting.compiles_failed}}},
                {"scheduling", describe(figures.scheduling, viewer)},
-               {"forecast", describe(figures.forecast)},
-               {"cluster", figures.cluster ? describe(*figures.cluster) : json()}}) +
+               {"forecast", figures.forecast},
+               {"cluster", figures.cluster}}) +
          "\n";
 }
 

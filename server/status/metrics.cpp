@@ -85,23 +85,23 @@ void add_hosting(const Hosting& hosting, Metrics& metrics) {
 }
 
 void add_scheduling(const Scheduling& scheduling, Metrics& metrics) {
-  metrics.gauge("opencl_up", "1 if OpenCL can be used.", scheduling.problem.empty());
+  metrics.gauge("opencl_up", "1 if OpenCL can be used.", scheduling.problem().empty());
   metrics.counter("opencl_restarts_total", "Times that the drivers' process was replaced.",
-                  scheduling.restarts);
-  for (size_t index = 0; const Processor& processor : scheduling.processors) {
+                  scheduling.restarts());
+  for (size_t index = 0; const Processor& processor : scheduling.processors()) {
     // Two cards of one model have the same name.
     Labels labels{{"processor", std::to_string(index++)},
-                  {"model", processor.name},
-                  {"kind", processor.gpu ? "gpu" : "cpu"}};
+                  {"model", processor.name()},
+                  {"kind", processor.gpu() ? "gpu" : "cpu"}};
     metrics.counter("processor_loops_total", "Parallel loops that ran here, whole or in part.",
-                    processor.loops, labels);
+                    processor.loops(), labels);
     metrics.counter("processor_busy_seconds_total", "Time spent on parallel loops.",
-                    processor.busy_seconds, labels);
-    metrics.gauge("processor_queued_loops", "Loops that are running or waiting.", processor.queued,
-                  labels);
-    if (!processor.joules) continue;
-    labels.push_back({"source", processor.energy_measured ? "measured" : "estimated"});
-    metrics.counter("processor_energy_joules_total", "Energy used.", *processor.joules, labels);
+                    processor.busy_seconds(), labels);
+    metrics.gauge("processor_queued_loops", "Loops that are running or waiting.",
+                  processor.queued(), labels);
+    if (!processor.has_joules()) continue;
+    labels.push_back({"source", processor.energy_measured() ? "measured" : "estimated"});
+    metrics.counter("processor_energy_joules_total", "Energy used.", processor.joules(), labels);
   }
 }
 

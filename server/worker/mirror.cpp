@@ -23,8 +23,6 @@ constexpr uint32_t max_fault_run = 512;
 constexpr size_t few_pages = 64;
 constexpr uint8_t max_idle_calls = 8;
 
-uint64_t address_of(uint32_t page) { return ByteSpan::of_page(page).from; }
-
 /// A small program's bytes all lie near its data, and one huge page would be most of its worker.
 uint64_t small_pages_end(const Module& module) {
   uint64_t end = 0;
@@ -55,7 +53,7 @@ Mirror::Mirror(const Module& module, Descriptor file)
   ::madvise(shadow_.data(), small, MADV_NOHUGEPAGE);
   ::madvise(shadow_.data() + small, max_bytes - small, MADV_HUGEPAGE);
   agree_size(module.memory ? module.memory->min : 0);
-  write_initial_memory(module, {shadow_.data(), address_of(page_count())});
+  write_initial_memory(module, {shadow_.data(), page_address(page_count())});
   for (const DataSegment& segment : module.data) {
     if (segment.mode != SegmentMode::active) continue;
     const uint64_t from = segment.offset.value.as<uint32_t>();
@@ -66,7 +64,7 @@ Mirror::Mirror(const Module& module, Descriptor file)
 void Mirror::commit(bool same_function) {
   if (!std::exchange(reported_, false)) return revert();
   for (const uint32_t page : changed_) {
-    std::memcpy(shadow_.data() + address_of(page), base() + address_of(page), sync_page_size);
+    std::memcpy(shadow_.data() + page_address(page), base() + page_address(page), sync_page_size);
     pages_[page].idle = 0;
   }
   agreed_page_count_ = page_count();
@@ -84,11 +82,11 @@ void Mirror::commit(bool same_function) {
 void Mirror::revert() {
   reported_ = false;
   borrower_ = nullptr;
-  for_each_span(written_.members(), [&](PageSpan span) {
+  for (const PageSpan span : written_.runs()) {
     publish(span);
     for (uint32_t page = span.first; page < span.end; ++page) pages_[page].lent = false;
     protect(span, Access::read);
-  });
+  }
   written_.clear();
   protect({agreed_page_count_, page_count()}, Access::none);
   // The versions of pages that are grown again must not repeat.
@@ -109,7 +107,7 @@ void Mirror::agree_size(uint32_t pages) {
 void Mirror::set_dead(ByteSpan dead) {
   if (dead == dead_) return;
   if (dead.from % sync_page_size != 0 || dead.to < dead.from ||
-      dead.to > address_of(page_count()) || (!dead_.empty() && dead.from != dead_.from)) {
+      dead.to > page_address(page_count()) || (!dead_.empty() && dead.from != dead_.from)) {
     fail("the dead stack does not fit the memory");
   }
   const ByteSpan revived{dead.to, dead_.to};
@@ -134,7 +132,7 @@ void Mirror::mark_stale(PageSpan span) {
 
 void Mirror::refresh(std::string_view patch, std::span<const PageSpan> fresh) {
   PageSpan run;
-  PatchReader reader(patch, address_of(agreed_page_count_));
+  PatchReader reader(patch, page_address(agreed_page_count_));
   for (PatchRecord record; reader.next(record);) {
     record.write(shadow_.data() + record.where.from);
     const PageSpan pages = record.where.pages();
@@ -183,7 +181,7 @@ void Mirror::allow_writes(uint32_t page) {
 
   protect(span, Access::write);
   if (behind >= fault_block) {
-    ::madvise(base() + address_of(span.first), address_of(span.count()), MADV_POPULATE_WRITE);
+    ::madvise(base() + page_address(span.first), page_address(span.count()), MADV_POPULATE_WRITE);
   }
   written_.insert(span);
   for (uint32_t other = span.first; other < span.end; ++other) {
@@ -257,7 +255,7 @@ void Mirror::protect(PageSpan span, Access access) {
   span.first = std::max(span.first, guard_pages_);
   if (span.first >= span.end) return;
   constexpr int protections[] = {PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE};
-  if (::mprotect(base() + address_of(span.first), address_of(span.count()),
+  if (::mprotect(base() + page_address(span.first), page_address(span.count()),
                  protections[static_cast<int>(access)]) != 0) {
     fail_errno("cannot protect the program's pages; vm.max_map_count may be too low");
   }
@@ -279,14 +277,14 @@ void Mirror::protect_if(PageSpan span, Access access, Filter filter) {
 
 void Mirror::publish(PageSpan span) {
   for (uint32_t page = span.first; page < span.end; ++page) ++pages_[page].version;
-  uint64_t at = address_of(span.first);
+  uint64_t at = page_address(span.first);
   if (span.count() == 1 && pages_[span.first].access == Access::write) {
     std::memcpy(base() + at, shadow_.data() + at, sync_page_size);
     return;
   }
-  while (at < address_of(span.end)) {
+  while (at < page_address(span.end)) {
     const ssize_t count =
-        ::pwrite(file(), shadow_.data() + at, address_of(span.end) - at, static_cast<off_t>(at));
+        ::pwrite(file(), shadow_.data() + at, page_address(span.end) - at, static_cast<off_t>(at));
     if (count < 0) fail_errno("cannot store the program's memory");
     at += count;
   }

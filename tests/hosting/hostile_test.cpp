@@ -18,6 +18,10 @@ class Hostile : public testing::Test {
     host_.emplace(flags);
     hostile_ = host_->add_token("hostile");
     bystander_ = host_->connect(host_->first(), {poke, peek});
+    tell_secret();
+  }
+
+  void tell_secret() {
     wire::ToServer call = raw_call(poke, {64, secret});
     call.set_call_id(1);
     ASSERT_EQ(bystander_->ask(call).result().status(), wire::Result::DONE);
@@ -146,7 +150,7 @@ TEST_F(Hostile, AModuleCannotTakeAnothersName) {
   EXPECT_THAT(dial().greet(impostor, sha256(probe_module())).refusal(), HasSubstr("digest"));
   host_->restart();
   bystander_ = host_->connect(host_->first(), {poke, peek});
-  EXPECT_EQ(bystander_->ask(raw_call(poke, {64, secret})).result().status(), wire::Result::DONE);
+  tell_secret();
 }
 
 TEST_F(Hostile, ModulesThatStrainTheServerAreContained) {

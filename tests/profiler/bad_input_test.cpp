@@ -59,7 +59,7 @@ TEST(BadProfile, IsRefusedWithItsFault) {
        "the limit is 64"}};
   for (const auto& [json, fault] : cases) {
     const std::string& text = json;
-    EXPECT_THAT([&] { parse_profile(text, *module); },
+    EXPECT_THAT([&] { parse_profile(text, module.get()); },
                 testing::ThrowsMessage<Error>(HasSubstr(fault)));
   }
 }
@@ -67,7 +67,7 @@ TEST(BadProfile, IsRefusedWithItsFault) {
 TEST(BadProfile, NamesCannotSteerATerminal) {
   const auto module = small_module();
   const Profile profile =
-      parse_profile(with_function(R"("index":1,"name":"a\u001b[2J\nb{}")"), *module);
+      parse_profile(with_function(R"("index":1,"name":"a\u001b[2J\nb{}")"), module.get());
   const std::string table = to_table(profile, *module, true);
   EXPECT_THAT(table, HasSubstr("b{}"));
   EXPECT_EQ(table.find('\x1b'), table.npos);
@@ -77,7 +77,7 @@ TEST(BadProfile, NamesCannotSteerATerminal) {
 TEST(BadProfile, WhateverIsAcceptedGivesRangesInsideTheMemory) {
   const auto module = small_module();
   const std::string json = to_json(profile_module(*module), *module);
-  EXPECT_EQ(to_json(parse_profile(json, *module), *module), json);
+  EXPECT_EQ(to_json(parse_profile(json, module.get()), *module), json);
 
   std::mt19937 random(1);
   const std::vector<uint8_t> memory(1000);
@@ -87,7 +87,7 @@ TEST(BadProfile, WhateverIsAcceptedGivesRangesInsideTheMemory) {
     damaged[random() % damaged.size()] = "0123456789-e\"[],"[random() % 16];
     Profile profile;
     try {
-      profile = parse_profile(damaged, *module);
+      profile = parse_profile(damaged, module.get());
     } catch (const Error&) {
       continue;
     }
@@ -136,7 +136,7 @@ TEST(OddModule, CallsThatDoubleAtEachLevelAreGivenUpAndNotComplete) {
 TEST(OddModule, DeepLoopsGiveAProfileThatCanBeReadBack) {
   const auto module = load_module(assemble("(module (func (param i32)" + repeated("(loop ", 500) +
                                            repeated("(br_if 0 (local.get 0)))", 500) + "))"));
-  const Profile profile = parse_profile(to_json(profile_module(*module), *module), *module);
+  const Profile profile = parse_profile(to_json(profile_module(*module), *module), module.get());
   EXPECT_TRUE(profile.functions.at(0).candidate);
   EXPECT_FALSE(profile.functions.at(0).cost_known);
 }

@@ -153,7 +153,7 @@ TEST(ProofProperty, NoAccessFallsOutsideTheProvenRanges) {
       }
     }
     // Advice need not be right, but it must survive the same code.
-    EXPECT_NO_THROW(parse_profile(to_json(profile_module(*plain), *plain), *plain));
+    EXPECT_NO_THROW(parse_profile(to_json(profile_module(*plain), *plain), plain.get()));
     calls += checker.calls;
     accesses += checker.accesses;
   }

@@ -16,7 +16,7 @@ ferry_test(gpu_driver_test LABEL opencl
 target_compile_definitions(gpu_driver_test PRIVATE
   FERRY_FAULTY_DRIVER="$<TARGET_FILE:faulty_driver>")
 add_dependencies(gpu_driver_test faulty_driver ferry-opencl)
-ferry_test(gpu_test SOURCES gpu/*.cpp LIBRARIES ferry_gpu_client ferry_gpu_driver ferry_kernelgen)
+ferry_test(gpu_test SOURCES gpu/*.cpp LIBRARIES ferry_analysis ferry_gpu_client ferry_gpu_driver)
 
 ferry_test(calibration_test LABEL calibration SOURCES calibrate/*.cpp LIBRARIES ferry_calibration)
 

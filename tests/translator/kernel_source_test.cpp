@@ -49,7 +49,7 @@ TEST(KernelSource, ASmallTableIsRequiredInsteadOfChecked) {
                     table, mask));
   };
   const KernelSource source = look_up(81912, 8);
-  EXPECT_EQ(source.tables, opencl::PageRuns({19, 21}));
+  EXPECT_EQ(source.tables, PageSet({19, 21}));
   EXPECT_THAT(source.text, Not(HasSubstr("LOAD(0")));
   for (const auto& [table, mask] : {std::pair(81912, 1 << 20), {81914, 8}, {(4 << 20) - 8, 8}}) {
     EXPECT_THAT(look_up(table, mask).text, HasSubstr("LOAD(0")) << table;

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "common/base/rounding.hpp"
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 #include "common/wasm/module.hpp"
 
 namespace ferry {
@@ -58,7 +58,7 @@ struct KernelSource {
   /// Each completes "not on OpenCL: ...".
   std::vector<std::string> obstacles;
   /// Pages that it reads without a check.
-  opencl::PageRuns tables;
+  PageSet tables;
   /// The bytes of a work-item's C stack, with the room for one partial. A multiple of 16.
   uint32_t stack_size = 0;
   uint32_t call_depth = 0;

@@ -51,15 +51,15 @@ Bounds bounds_of(const ir::Node& node, const std::vector<Bounds>& known) {
 
 }  // namespace
 
-PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, uint32_t null_guard,
-                         uint64_t memory_bytes) {
+PageSet pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, uint32_t null_guard,
+                        uint64_t memory_bytes) {
   std::vector<Bounds> known(function.nodes.size());
   for (NodeId id = 0; id < known.size(); ++id) {
     const std::optional<uint64_t> value = function.constant(id);
     if (value && function[id].type == ValueType::i32) known[id] = exactly(*value);
   }
 
-  PageRuns pages;
+  PageSet pages;
   for (ir::BlockId at = 0; at < function.blocks.size(); ++at) {
     std::vector<NodeId> nodes;
     for (const NodeId id : function.blocks[at].nodes) {
@@ -71,7 +71,7 @@ PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, ui
         const uint64_t end = address.most + info(node.opcode).access_size;
         if (end - address.least <= max_table_bytes && address.least >= null_guard &&
             end <= memory_bytes && address.zeroes >= node.alignment) {
-          pages.add(pages_of(address.least, end - address.least));
+          pages.insert(pages_of(address.least, end - address.least));
           nodes.push_back(function.add({.opcode = Opcode::i64_extend_i32_u,
                                         .type = ValueType::i64,
                                         .block = at,

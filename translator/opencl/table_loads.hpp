@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 #include "translator/opencl/address_spaces.hpp"
 
 namespace ferry::opencl {
@@ -11,7 +11,7 @@ namespace ferry::opencl {
 /// Leaves them with an i64 for their address, which marks them as checked, and returns the pages
 /// that the kernel must therefore never run without. All lie between the two bounds.
 /// `spaces` has one entry for each node, before and after.
-PageRuns pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, uint32_t null_guard,
-                         uint64_t memory_bytes);
+PageSet pin_table_loads(ir::Function& function, std::vector<Origin>& spaces, uint32_t null_guard,
+                        uint64_t memory_bytes);
 
 }  // namespace ferry::opencl

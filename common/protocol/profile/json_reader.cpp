@@ -100,23 +100,16 @@ CodeFeatures read_features(const JsonFields& fields) {
   return features;
 }
 
-FunctionProfile read_function(const JsonFields& fields, const Module& module) {
+FunctionProfile read_function(const JsonFields& fields) {
   FunctionProfile function;
   function.index = fields.number("index").value_or(UINT32_MAX);
-  if (function.index >= module.functions.size() || module.functions[function.index].imported()) {
-    fail("`index` must name a function that the module defines");
-  }
   function.name = fields.text("name");
-  if (function.name.empty()) function.name = module.function_name(function.index);
   function.enclosing = fields.text("enclosing");
   function.file = fields.text("file");
   function.line = fields.number("line").value_or(0);
   function.offloadable = fields.flag("offloadable");
   function.reason = fields.text("reason");
   function.candidate = fields.flag("candidate") && function.offloadable;
-  if (function.offloadable && passes_references(module.type_of(function.index))) {
-    fail("function {} passes references, so it cannot be offloadable", function.index);
-  }
   function.prefers_server = fields.flag("prefers_server");
   function.recursive = fields.flag("recursive");
   function.host_chain = fields.texts("host_chain", profile_limits::chain);
@@ -135,15 +128,26 @@ FunctionProfile read_function(const JsonFields& fields, const Module& module) {
   return function;
 }
 
+void fit_to(const Module& module, FunctionProfile& function) {
+  if (function.index >= module.functions.size() || module.functions[function.index].imported()) {
+    fail("`index` must name a function that the module defines");
+  }
+  if (function.name.empty()) function.name = module.function_name(function.index);
+  if (function.offloadable && passes_references(module.type_of(function.index))) {
+    fail("function {} passes references, so it cannot be offloadable", function.index);
+  }
+}
+
 }  // namespace
 
-Profile parse_profile(std::string_view text, const Module& module) try {
+Profile parse_profile(std::string_view text, const Module* module) try {
   const json document = JsonFields::parse(text);
   const JsonFields fields(document);
   fields.require_version(profile_version);
   Profile profile;
-  for (const json& entry : fields.list("functions", module.functions.size())) {
-    FunctionProfile function = read_function(JsonFields(entry), module);
+  for (const json& entry : fields.list("functions", module ? module->functions.size() : 1)) {
+    FunctionProfile function = read_function(JsonFields(entry));
+    if (module) fit_to(*module, function);
     if (!profile.functions.empty() && function.index <= profile.functions.back().index) {
       fail("functions must come once each, by ascending index");
     }
@@ -157,7 +161,7 @@ Profile parse_profile(std::string_view text, const Module& module) try {
 std::optional<Profile> embedded_profile(const Module& module) {
   const CustomSection* section = module.find_custom_section(profile_section);
   if (!section) return std::nullopt;
-  return parse_profile(as_text(section->content), module);
+  return parse_profile(as_text(section->content), &module);
 }
 
 ProvenFootprint parse_footprint(std::string_view text) try {

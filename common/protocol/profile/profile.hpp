@@ -168,7 +168,8 @@ bool passes_references(const FunctionType& type);
 /// Throws Error, naming the fault, unless `json` is a profile that fits `module`. In the result
 /// every name is printable, and every candidate is a defined function with no reference among its
 /// parameters and results.
-Profile parse_profile(std::string_view json, const Module& module);
+/// Without a module, it reads one function, and checks nothing of that kind.
+Profile parse_profile(std::string_view json, const Module* module);
 
 /// Nothing if the module has no profile section; else as parse_profile.
 std::optional<Profile> embedded_profile(const Module& module);

@@ -33,15 +33,15 @@ void check_predictor(const Checklist& list) {
       "For TreNet and `ferry predict`, install libtorch1.13 and libcsv3, or build with them.");
 }
 
-void check_device(const Checklist& list, const OpenClDevice& device) {
-  const std::string name = printable(device.name);
-  if (!device.problem.empty()) {
-    return list.note("OpenCL", fmt::format("{} is not used: {}", name, device.problem),
+void check_device(const Checklist& list, const opencl::Heartbeat::Device& device) {
+  const std::string name = printable(device.name());
+  if (!device.problem().empty()) {
+    return list.note("OpenCL", fmt::format("{} is not used: {}", name, device.problem()),
                      "Its loops run elsewhere. A newer driver may pass.");
   }
   list.pass("OpenCL",
-            fmt::format("{} computes {} exactly{}", name, device.has_f64 ? "f32 and f64" : "f32",
-                        device.is_gpu ? "" : "; it is the CPU, and so not used by default"));
+            fmt::format("{} computes {} exactly{}", name, device.has_f64() ? "f32 and f64" : "f32",
+                        device.is_gpu() ? "" : "; it is the CPU, and so not used by default"));
 }
 
 void check_opencl(Checklist& list) {
@@ -52,7 +52,7 @@ void check_opencl(Checklist& list) {
   while ((status = service.status()).starting) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-  for (const OpenClDevice& device : status.devices) check_device(list, device);
+  for (const auto& device : status.devices) check_device(list, device);
   if (status.process_id == 0) {
     list.fail("OpenCL", status.summary,
               "Look for a broken driver with `clinfo`, or serve with --place cpu.");

@@ -18,7 +18,6 @@ namespace {
 using opencl::code_of;
 using opencl::Declined;
 using opencl::LoopPages;
-using opencl::PageRuns;
 using opencl::request_about;
 
 /// A loop that has been stopped this often stays on the threads.
@@ -93,7 +92,7 @@ class OpenClClient::Loops {
     tally_.retry |= residency_.lost_pages();
     retrying_ = tally_.retry;
     residency_.finish_call();
-    if (const uint32_t count = tally_.on_opencl + tally_.on_threads; count > 0) passes_ = count;
+    if (const uint64_t count = tally_.on_opencl + tally_.on_threads; count > 0) passes_ = count;
     if (std::exchange(has_asked_, false)) report_call();
     return std::exchange(tally_, {});
   }
@@ -169,7 +168,7 @@ class OpenClClient::Loops {
 
   void read_context(const omp::Loop& loop) {
     const uint32_t size = std::min(loop.context_size, kernel_limits::context_bytes);
-    const PageRuns pages(opencl::pages_of(loop.context, size));
+    const PageSet pages(pages_of(loop.context, size));
     if (residency_.fetch(pages) != pages) throw Declined{"it needs memory that the server lacks"};
     context_.resize(size / sizeof(uint32_t));
     if (!(pages & residency_.borrowed()).empty() ||
@@ -189,7 +188,7 @@ class OpenClClient::Loops {
     place.set_stack_room(launch.stack.pointer - std::min(launch.stack.low, launch.stack.pointer));
     place.set_depth_left(launch.depth_left);
     place.set_runs(++loop.runs);
-    place.set_passes(std::max(passes_, tally_.on_opencl + tally_.on_threads + 1));
+    place.set_passes(std::max<uint64_t>(passes_, tally_.on_opencl + tally_.on_threads + 1));
     place.set_streak(streak_);
     place.set_read_bytes(pages.read.bytes());
     place.set_written_bytes(pages.written.bytes());
@@ -197,7 +196,7 @@ class OpenClClient::Loops {
     place.set_may_split(loop.may_split && !launch.observes_team);
     for (int device = 0; device < link_.greeting().devices_size(); ++device) {
       opencl::Place::Holding& holding = *place.add_holdings();
-      const PageRuns& held = residency_.borrowed(device);
+      const PageSet& held = residency_.borrowed(device);
       holding.set_held_bytes((pages.read.empty() ? held : held & pages.read).bytes());
       const Traffic& traffic = loop.traffic[device];
       if (traffic.runs >= 2) holding.set_usual_upload(traffic.usual_upload);

@@ -15,17 +15,7 @@
 namespace ferry {
 
 /// Where the parallel loops of one call ran.
-struct LoopTally {
-  uint32_t on_opencl = 0;
-  uint32_t on_threads = 0;
-  /// By the device's own clock, without transfers.
-  double kernel_seconds = 0;
-  uint64_t bytes_uploaded = 0;
-  uint64_t bytes_downloaded = 0;
-  /// Why loops ran on threads, each reason once. They complete "not on OpenCL: ...".
-  std::vector<std::string> reasons;
-  /// Of the loops that the scheduler placed.
-  std::vector<LoopChoice> choices;
+struct LoopTally : LoopReport {
   /// The driver failed while it held the call's data, or a share of a split loop failed. Roll the
   /// call back and run it again: the loops of the second run go to the threads.
   bool retry = false;

@@ -14,12 +14,14 @@ constexpr size_t max_footprints = 8;
 LearnedWorkingSet::LearnedWorkingSet(const std::string& bytes) {
   Lessons message;
   if (!message.ParseFromString(bytes)) return;
-  for (const Footprint& entry : message.footprints()) {
-    const PageRuns read = decode(entry.read());
-    known_.push_back({{entry.pointers().begin(), entry.pointers().end()},
-                      {read, decode(entry.written()) & read},
-                      entry.count()});
-  }
+  for (const Footprint& entry : message.footprints()) try {
+      const PageSet read = wire::get_page_set(entry.read());
+      known_.push_back({{entry.pointers().begin(), entry.pointers().end()},
+                        {read, wire::get_page_set(entry.written()) & read},
+                        entry.count()});
+    } catch (const Error&) {
+      return;
+    }
 }
 
 std::string LearnedWorkingSet::serialize() const {
@@ -28,8 +30,8 @@ std::string LearnedWorkingSet::serialize() const {
     Footprint& entry = *message.add_footprints();
     entry.mutable_pointers()->insert(known.pointers.begin(), known.pointers.end());
     entry.set_count(known.count);
-    encode(known.pages.read, *entry.mutable_read());
-    encode(known.pages.written, *entry.mutable_written());
+    wire::put_pages(known.pages.read, *entry.mutable_read());
+    wire::put_pages(known.pages.written, *entry.mutable_written());
   }
   return message.SerializeAsString();
 }
@@ -52,7 +54,7 @@ void LearnedWorkingSet::needed(std::span<const uint32_t> context, uint32_t count
   if (pages == this->pages(context, count)) return;
   Known known{{}, pages, count};
   // A loop may skip the start of an array.
-  const PageRuns nearby = pages.read.widened(4);
+  const PageSet nearby = pages.read.widened(4);
   for (uint32_t place = 0; place < context.size(); ++place) {
     if (nearby.contains(context[place] / sync_page_size)) known.pointers[place] = context[place];
   }

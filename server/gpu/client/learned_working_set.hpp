@@ -7,14 +7,14 @@
 #include <string>
 #include <utility>
 
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 
 namespace ferry::opencl {
 
 /// The written pages are among the read ones.
 struct LoopPages {
-  PageRuns read;
-  PageRuns written;
+  PageSet read;
+  PageSet written;
   bool operator==(const LoopPages&) const = default;
 };
 

@@ -47,14 +47,14 @@ LoopRun::LoopRun(Context context, const LoopLaunch& launch, const Placed& placed
   pages_.written = pages_.written & pages_.read;
   if (residency.fetch(result_) != result_) throw Declined{lacks_memory};
   // The threads could not ask for a page while the devices are at work.
-  if (is_split_ && !residency.reclaim(PageRuns(residency.borrowed()), no_device))
+  if (is_split_ && !residency.reclaim(PageSet(residency.borrowed()), no_device))
     session_ended(context_.link);
   send(true);
 }
 
 void LoopRun::send(bool likely_to_finish) {
   Residency& residency = context_.residency;
-  const PageRuns readable = residency.fetch((pages_.read | result_).bridged(bridged_pages));
+  const PageSet readable = residency.fetch((pages_.read | result_).bridged(bridged_pages));
   if (!residency.reclaim(readable, parts_.front().device)) session_ended(context_.link);
   attempt_ = {};
   Request request = request_about(code_of(launch_));
@@ -73,10 +73,10 @@ void LoopRun::send(bool likely_to_finish) {
     details.set_context(launch_.loop.context);
     details.set_result(launch_.loop.result);
     details.set_page_count(context_.memory.page_count());
-    encode(part.uploads, *details.mutable_upload());
-    encode(readable, *details.mutable_readable());
-    encode(part.written, *details.mutable_writable());
-    encode(part.kept, *details.mutable_keep());
+    wire::put_pages(part.uploads, *details.mutable_upload());
+    wire::put_pages(readable, *details.mutable_readable());
+    wire::put_pages(part.written, *details.mutable_writable());
+    wire::put_pages(part.kept, *details.mutable_keep());
   }
   context_.link.tell(request);
 }
@@ -129,8 +129,8 @@ void LoopRun::take(Part& part, const Launched& outcome) {
 void LoopRun::widen(const Launched& outcome, uint32_t round) {
   if (!outcome.obstacle().empty()) throw Declined{outcome.obstacle(), Declined::Kind::setback};
   Residency& residency = context_.residency;
-  const PageRuns written = decode(outcome.wants_to_write());
-  const PageRuns read = decode(outcome.wants_to_read()) | written;
+  const PageSet written = wire::get_page_set(outcome.wants_to_write());
+  const PageSet read = wire::get_page_set(outcome.wants_to_read()) | written;
   if (!(read & residency.null_pages()).empty()) {
     throw Declined{"it uses a null pointer", Declined::Kind::setback};
   }
@@ -142,7 +142,7 @@ void LoopRun::widen(const Launched& outcome, uint32_t round) {
 
 void LoopRun::merge_shares() {
   // While they are lent, the mirror counts the pages as written and nobody touches them.
-  const PageRuns written = pages_.written | result_;
+  const PageSet written = pages_.written | result_;
   context_.residency.borrow(0, written);
   Request request = request_about(code_of(launch_));
   request.set_merge(true);

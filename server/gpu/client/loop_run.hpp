@@ -55,9 +55,9 @@ class LoopRun {
     uint32_t first = 0;
     uint32_t count = 0;
     bool finished = false;
-    PageRuns uploads = {};
-    PageRuns kept = {};
-    PageRuns written = {};
+    PageSet uploads = {};
+    PageSet kept = {};
+    PageSet written = {};
     Done::Timing timing = {};
   };
 
@@ -70,7 +70,7 @@ class LoopRun {
   LoopLaunch launch_;
   bool is_split_;
   LoopPages pages_;
-  PageRuns result_;
+  PageSet result_;
   std::vector<Part> parts_;
   Stopwatch attempt_;
 };

@@ -13,48 +13,48 @@ constexpr uint32_t max_download_pages = 1 << 16;
 
 }  // namespace
 
-PageRuns Residency::fetch(const PageRuns& pages) {
-  const PageRuns wanted = (pages & PageRuns({0, memory_.page_count()})) - null_pages_ - fetched_;
+PageSet Residency::fetch(const PageSet& pages) {
+  const PageSet wanted = (pages & PageSet({0, memory_.page_count()})) - null_pages_ - fetched_;
   for (const PageSpan run : wanted.runs()) {
-    if (memory_.fetch(run)) fetched_.add(run);
+    if (memory_.fetch(run)) fetched_.insert(run);
   }
   return pages & fetched_;
 }
 
-bool Residency::reclaim(const PageRuns& pages, size_t except) {
+bool Residency::reclaim(const PageSet& pages, size_t except) {
   for (size_t device = 0; device < copies_.size(); ++device) {
-    for (PageRuns wanted; device != except && !(wanted = pages & borrowed(device)).empty();) {
-      if (!memory_.take_back(wanted.runs().front().first)) return false;
+    for (PageSet wanted; device != except && !(wanted = pages & borrowed(device)).empty();) {
+      if (!memory_.take_back(wanted.next(0))) return false;
     }
   }
   return true;
 }
 
-PageRuns Residency::take_uploads(size_t device, const PageRuns& pages) {
+PageSet Residency::take_uploads(size_t device, const PageSet& pages) {
   std::vector<uint64_t>& versions = copies_[device].versions;
   versions.resize(memory_.page_count());
-  PageRuns stale;
-  for (const PageRuns here = pages - borrowed_; const PageSpan run : here.runs()) {
+  PageSet stale;
+  for (const PageSet here = pages - borrowed_; const PageSpan run : here.runs()) {
     for (uint32_t page = run.first; page < run.end; ++page) {
       const uint64_t version = memory_.version(page);
-      if (std::exchange(versions[page], version) != version) stale.add(page);
+      if (std::exchange(versions[page], version) != version) stale.insert(page);
     }
   }
   return stale;
 }
 
-void Residency::spoil(size_t device, const PageRuns& pages) {
+void Residency::spoil(size_t device, const PageSet& pages) {
   std::vector<uint64_t>& versions = copies_[device].versions;
-  const PageRuns known = pages & PageRuns({0, static_cast<uint32_t>(versions.size())});
+  const PageSet known = pages & PageSet({0, static_cast<uint32_t>(versions.size())});
   for (const PageSpan run : known.runs()) {
     std::fill(versions.begin() + run.first, versions.begin() + run.end, 0);
   }
 }
 
-void Residency::borrow(size_t device, const PageRuns& pages) {
-  const PageRuns more = pages - borrowed_;
-  borrowed_ = borrowed_ | more;
-  copies_[device].borrowed = copies_[device].borrowed | more;
+void Residency::borrow(size_t device, const PageSet& pages) {
+  const PageSet more = pages - borrowed_;
+  borrowed_ |= more;
+  copies_[device].borrowed |= more;
   for (const PageSpan run : more.runs()) memory_.lend(run, *this);
   // A page that comes back has its old version.
   for (size_t other = 0; other < copies_.size(); ++other) {
@@ -66,20 +66,23 @@ void Residency::borrow(size_t device, const PageRuns& pages) {
 std::optional<PageSpan> Residency::give_back(uint32_t page) {
   const auto copy =
       std::ranges::find_if(copies_, [&](const Copy& each) { return each.borrowed.contains(page); });
+  lost_pages_ |= copy == copies_.end();
+  if (copy == copies_.end()) return std::nullopt;
   const size_t device = copy - copies_.begin();
-  PageSpan run = copy == copies_.end() ? PageSpan{} : copy->borrowed.run_around(page);
+  const std::vector<PageSpan> runs = copy->borrowed.runs();
+  PageSpan run = *std::ranges::upper_bound(runs, page, {}, &PageSpan::end);
   if (device != 0) {
     const uint32_t count = std::min(download_pages_, run.end - run.first);
     run.first = std::min(page, run.end - count);
     run.end = run.first + count;
     if (count == download_pages_) download_pages_ = std::min(4 * count, max_download_pages);
   }
-  if (copy == copies_.end() || (device != 0 && !download(device, run))) {
+  if (device != 0 && !download(device, run)) {
     lost_pages_ = true;
     return std::nullopt;
   }
-  borrowed_ = borrowed_ - PageRuns(run);
-  copy->borrowed = copy->borrowed - PageRuns(run);
+  borrowed_ -= PageSet(run);
+  copy->borrowed -= PageSet(run);
   return run;
 }
 
@@ -87,7 +90,7 @@ bool Residency::download(size_t device, PageSpan run) {
   const Stopwatch stopwatch;
   Request request;
   request.mutable_download()->set_device(device);
-  encode(PageRuns(run), *request.mutable_download()->mutable_pages());
+  wire::put_pages(PageSet(run), *request.mutable_download()->mutable_pages());
   const std::optional<Reply> reply = link_.ask(request);
   if (!reply || !reply->problem().empty()) return false;
   bytes_downloaded_ += bytes_of(run);

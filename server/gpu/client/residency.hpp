@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 #include "server/gpu/client/link.hpp"
 #include "server/gpu/client/loop_memory.hpp"
 
@@ -15,29 +15,29 @@ class Residency final : public PageBorrower {
   Residency(LoopMemory& memory, Link& link, uint32_t null_guard)
       : memory_(memory), link_(link), null_pages_(pages_of(0, null_guard)) {}
 
-  const PageRuns& null_pages() const { return null_pages_; }
+  const PageSet& null_pages() const { return null_pages_; }
 
   /// For a new session, which has nothing on its devices.
   void forget(size_t devices) { copies_.assign(devices, {}); }
 
   /// Makes pages fresh in the mirror. Returns those that are, which leaves out whole runs.
-  PageRuns fetch(const PageRuns& pages);
+  PageSet fetch(const PageSet& pages);
 
   /// Brings home those of `pages` that only a device other than `except` has. False if they are
   /// lost.
-  bool reclaim(const PageRuns& pages, size_t except);
+  bool reclaim(const PageSet& pages, size_t except);
 
   /// Of these fresh pages, which no other device has borrowed, those that the device lacks. They
   /// count as being there from now on.
-  PageRuns take_uploads(size_t device, const PageRuns& pages);
+  PageSet take_uploads(size_t device, const PageSet& pages);
 
   /// The device's copy of these pages is no good, unless it is the only one.
-  void spoil(size_t device, const PageRuns& pages);
+  void spoil(size_t device, const PageSet& pages);
 
   /// A kernel has written these pages. Device 0 stands for the memory file itself.
-  void borrow(size_t device, const PageRuns& pages);
-  const PageRuns& borrowed(size_t device) const { return copies_[device].borrowed; }
-  const PageRuns& borrowed() const { return borrowed_; }
+  void borrow(size_t device, const PageSet& pages);
+  const PageSet& borrowed(size_t device) const { return copies_[device].borrowed; }
+  const PageSet& borrowed() const { return borrowed_; }
   std::optional<PageSpan> give_back(uint32_t page) override;
 
   /// Whether borrowed pages were asked for and could not be returned.
@@ -51,19 +51,19 @@ class Residency final : public PageBorrower {
   struct Copy {
     /// For each page, the version that the device has, or zero.
     std::vector<uint64_t> versions;
-    PageRuns borrowed;
+    PageSet borrowed;
   };
 
   bool download(size_t device, PageSpan run);
 
   LoopMemory& memory_;
   Link& link_;
-  PageRuns null_pages_;
+  PageSet null_pages_;
   std::vector<Copy> copies_;
 
   // Of the current call.
-  PageRuns fetched_;
-  PageRuns borrowed_;
+  PageSet fetched_;
+  PageSet borrowed_;
   uint32_t download_pages_ = 0;
   uint64_t bytes_downloaded_ = 0;
   double download_seconds_ = 0;

@@ -4,16 +4,15 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
-#include <mutex>
-#include <thread>
-
 #include "common/base/local_socket.hpp"
 #include "common/base/paths.hpp"
-#include "common/base/supervisor.hpp"
 #include "server/gpu/channel.hpp"
 
 namespace ferry {
 namespace {
+
+/// A driver that cannot get through its own start this often is left alone.
+constexpr int max_failed_starts = 3;
 
 opencl::Settings settings_of(const OpenClOptions& options) {
   const schedule::Options& schedule = options.schedule;
@@ -42,163 +41,132 @@ opencl::Settings settings_of(const OpenClOptions& options) {
 }
 
 /// Totals go on from `earlier`, which are those of processes that have ended.
-status::Scheduling figures_of(const opencl::Heartbeat& beat,
-                              const std::vector<status::Processor>& earlier) {
-  status::Scheduling figures;
-  figures.model = beat.model();
-  for (const auto& device : beat.processors()) {
-    const auto found = std::ranges::find(earlier, device.name(), &status::Processor::name);
-    const status::Processor past = found == earlier.end() ? status::Processor{} : *found;
-    figures.processors.push_back({device.name(), device.is_gpu(), past.loops + device.loops(),
-                                  past.busy_seconds + device.busy_seconds(), device.queued(),
-                                  past.joules.value_or(0) + device.joules(),
-                                  device.energy_measured()});
+void add_totals(const status::Scheduling& earlier, status::Scheduling& figures) {
+  for (status::Processor& now : *figures.mutable_processors()) {
+    const auto past = std::ranges::find(earlier.processors(), now.name(), &status::Processor::name);
+    if (past == earlier.processors().end()) continue;
+    now.set_loops(past->loops() + now.loops());
+    now.set_busy_seconds(past->busy_seconds() + now.busy_seconds());
+    now.set_joules(past->joules() + now.joules());
   }
-  for (const auto& choice : beat.choices()) {
-    figures.choices.push_back({choice.loop(), choice.iterations(), choice.device(), choice.basis(),
-                               choice.waited_seconds(), choice.predicted_seconds(),
-                               choice.actual_seconds()});
-  }
-  return figures;
 }
 
 }  // namespace
 
-class OpenClService::Monitor {
- public:
-  explicit Monitor(const OpenClOptions& options) : options_(options) {
-    Descriptor inside;
-    std::tie(listener_, inside) = socket_pair(SOCK_SEQPACKET);
-    if (options.placement == Placement::cpu) {
-      give_up("not used with --place cpu");
-      return;
-    }
-    thread_ = std::jthread([this, inside = std::move(inside)](const std::stop_token& stop) mutable {
-      // Closing the listener tells workers that nobody will answer.
-      const Descriptor listener = std::move(inside);
-      supervise(listener, stop);
-    });
+OpenClService::OpenClService(const OpenClOptions& options) : options_(options) {
+  Descriptor inside;
+  std::tie(listener_, inside) = socket_pair(SOCK_SEQPACKET);
+  if (options.placement == Placement::cpu) {
+    give_up("not used with --place cpu");
+    return;
   }
+  thread_ = std::jthread([this, inside = std::move(inside)](const std::stop_token& stop) mutable {
+    // Closing the listener tells workers that nobody will answer.
+    const Descriptor listener = std::move(inside);
+    supervise(listener, stop);
+  });
+}
 
-  Descriptor connect() const { return Descriptor(::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0)); }
+Descriptor OpenClService::connect() const {
+  return Descriptor(::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0));
+}
 
-  OpenClStatus status() const {
+OpenClStatus OpenClService::status() const {
+  const std::scoped_lock lock(mutex_);
+  return status_;
+}
+
+status::Scheduling OpenClService::figures() const {
+  const std::scoped_lock lock(mutex_);
+  status::Scheduling figures = figures_;
+  figures.set_restarts(status_.restarts);
+  figures.set_objective(options_.schedule.objective == schedule::Objective::time ? "time"
+                                                                                 : "energy");
+  if (status_.starting || status_.process_id == 0 || figures.processors_size() < 2) {
+    figures.set_problem(status_.summary);
+  }
+  return figures;
+}
+
+void OpenClService::supervise(const Descriptor& listener, const std::stop_token& stop) try {
+  Pipe stopped;
+  const std::stop_callback wake(stop, [&] { stopped.write_end = {}; });
+  Supervisor child(
+      {.command = {.arguments = {private_path("ferry-opencl")},
+                   // Drivers need the rest of the environment, but these may hold secrets.
+                   .environment = {"FERRY_CLUSTER=", "FERRY_TOKEN="},
+                   .descriptors = {{listener.get(), opencl::listener_descriptor}}},
+       .start_patience = options_.patience});
+  for (int failed_starts = 0; !stop.stop_requested();) {
+    const std::optional<Supervisor::Ending> ending = child.tend(Clock::now());
+    if (!ending) {
+      follow(child, stopped.read_end);
+      continue;
+    }
+    if (!ending->start_error.empty()) throw Error(ending->start_error);
+    failed_starts = status().starting ? failed_starts + 1 : 0;
+    if (failed_starts == max_failed_starts) {
+      fail("ferry-opencl keeps ending with status {} as it starts", ending->status);
+    }
+    spdlog::warn("OpenCL: the drivers' process died or hung (status {}); restarting it",
+                 ending->status);
     const std::scoped_lock lock(mutex_);
-    return status_;
+    status_ = {.summary = "restarting", .devices = {}, .restarts = status_.restarts + 1};
   }
+} catch (const Error& error) {
+  spdlog::warn("OpenCL: {}; loops run on threads", error.what());
+  give_up(error.what());
+}
 
-  status::Scheduling figures() const {
+/// Reads a new child's heartbeats until it dies or hangs, or `stopped` becomes readable.
+void OpenClService::follow(Supervisor& child, const Descriptor& stopped) {
+  {
     const std::scoped_lock lock(mutex_);
-    status::Scheduling figures = figures_;
-    figures.restarts = status_.restarts;
-    figures.objective =
-        options_.schedule.objective == schedule::Objective::time ? "time" : "energy";
-    if (status_.starting || status_.process_id == 0 || figures.processors.size() < 2) {
-      figures.problem = status_.summary;
-    }
-    return figures;
+    status_.process_id = child.id();
   }
-
- private:
-  /// A driver that cannot get through its own start this often is left alone.
-  static constexpr int max_failed_starts = 3;
-
-  void supervise(const Descriptor& listener, const std::stop_token& stop) try {
-    Pipe stopped;
-    const std::stop_callback wake(stop, [&] { stopped.write_end = {}; });
-    Supervisor child(
-        {.command = {.arguments = {private_path("ferry-opencl")},
-                     // Drivers need the rest of the environment, but these may hold secrets.
-                     .environment = {"FERRY_CLUSTER=", "FERRY_TOKEN="},
-                     .descriptors = {{listener.get(), opencl::listener_descriptor}}},
-         .start_patience = options_.patience});
-    for (int failed_starts = 0; !stop.stop_requested();) {
-      const std::optional<Supervisor::Ending> ending = child.tend(Clock::now());
-      if (!ending) {
-        follow(child, stopped.read_end);
-        continue;
-      }
-      if (!ending->start_error.empty()) throw Error(ending->start_error);
-      failed_starts = status().starting ? failed_starts + 1 : 0;
-      if (failed_starts == max_failed_starts) {
-        fail("ferry-opencl keeps ending with status {} as it starts", ending->status);
-      }
-      spdlog::warn("OpenCL: the drivers' process died or hung (status {}); restarting it",
-                   ending->status);
-      const std::scoped_lock lock(mutex_);
-      status_ = {.summary = "restarting", .devices = {}, .restarts = status_.restarts + 1};
-    }
-  } catch (const Error& error) {
-    spdlog::warn("OpenCL: {}; loops run on threads", error.what());
-    give_up(error.what());
-  }
-
-  /// Reads a new child's heartbeats until it dies or hangs, or `stopped` becomes readable.
-  void follow(Supervisor& child, const Descriptor& stopped) {
-    {
-      const std::scoped_lock lock(mutex_);
-      status_.process_id = child.id();
-    }
-    child.send(settings_of(options_));
-    const std::vector<status::Processor> earlier = figures().processors;
-    for (opencl::Heartbeat beat; child.receive(beat, Channel::forever, {stopped.get()});) {
-      child.expect_message(Clock::now() + options_.patience);
-      if (!beat.started()) continue;
-      if (status().starting) announce(beat);
-      const std::scoped_lock lock(mutex_);
-      figures_ = figures_of(beat, earlier);
-    }
-  }
-
-  void announce(const opencl::Heartbeat& beat) {
-    std::vector<OpenClDevice> devices;
-    for (const auto& device : beat.devices()) {
-      devices.push_back({device.name(), device.is_gpu(), device.has_f64(), device.problem()});
-      if (device.problem().empty()) {
-        spdlog::info("OpenCL: using {}{}", device.name(), device.has_f64() ? "" : ", without f64");
-      } else {
-        spdlog::info("OpenCL: not using {}: {}", device.name(), device.problem());
-      }
-    }
-    if (beat.sees_all_files() && !devices.empty()) {
-      spdlog::warn(
-          "OpenCL: the drivers can read the server's key; hiding it takes Landlock and Linux 5.19");
-    }
-    if (!beat.model_problem().empty()) {
-      spdlog::warn("{}; run `ferry calibrate` again", beat.model_problem());
-    }
-    if (beat.processors_size() > 1) spdlog::info("placing loops by a model of {}", beat.model());
-    if (devices.empty()) spdlog::info("OpenCL: no devices; loops run on threads");
-    const auto used =
-        std::ranges::count_if(devices, [](const auto& device) { return device.problem.empty(); });
+  child.send(settings_of(options_));
+  const status::Scheduling earlier = figures();
+  for (opencl::Heartbeat beat; child.receive(beat, Channel::forever, {stopped.get()});) {
+    child.expect_message(Clock::now() + options_.patience);
+    if (!beat.started()) continue;
+    if (status().starting) announce(beat);
     const std::scoped_lock lock(mutex_);
-    status_.summary = fmt::format("{} of {} devices in use", used, devices.size());
-    status_.devices = std::move(devices);
-    status_.starting = false;
+    add_totals(earlier, figures_ = beat.scheduling());
   }
+}
 
-  void give_up(std::string reason) {
-    const std::scoped_lock lock(mutex_);
-    status_ = {.summary = std::move(reason),
-               .devices = {},
-               .starting = false,
-               .restarts = status_.restarts};
+void OpenClService::announce(const opencl::Heartbeat& beat) {
+  const auto& devices = beat.devices();
+  for (const auto& device : devices) {
+    if (device.problem().empty()) {
+      spdlog::info("OpenCL: using {}{}", device.name(), device.has_f64() ? "" : ", without f64");
+    } else {
+      spdlog::info("OpenCL: not using {}: {}", device.name(), device.problem());
+    }
   }
+  if (beat.sees_all_files() && !devices.empty()) {
+    spdlog::warn(
+        "OpenCL: the drivers can read the server's key; hiding it takes Landlock and Linux 5.19");
+  }
+  if (!beat.model_problem().empty()) {
+    spdlog::warn("{}; run `ferry calibrate` again", beat.model_problem());
+  }
+  if (beat.scheduling().processors_size() > 1) {
+    spdlog::info("placing loops by a model of {}", beat.scheduling().model());
+  }
+  if (devices.empty()) spdlog::info("OpenCL: no devices; loops run on threads");
+  const auto used =
+      std::ranges::count_if(devices, [](const auto& device) { return device.problem().empty(); });
+  const std::scoped_lock lock(mutex_);
+  status_.summary = fmt::format("{} of {} devices in use", used, devices.size());
+  status_.devices = {devices.begin(), devices.end()};
+  status_.starting = false;
+}
 
-  OpenClOptions options_;
-  Descriptor listener_;
-  mutable std::mutex mutex_;
-  OpenClStatus status_{.summary = "starting", .devices = {}};
-  status::Scheduling figures_;
-  std::jthread thread_;
-};
-
-OpenClService::OpenClService(const OpenClOptions& options)
-    : monitor_(std::make_unique<Monitor>(options)) {}
-OpenClService::~OpenClService() = default;
-
-Descriptor OpenClService::connect() const { return monitor_->connect(); }
-OpenClStatus OpenClService::status() const { return monitor_->status(); }
-status::Scheduling OpenClService::figures() const { return monitor_->figures(); }
+void OpenClService::give_up(std::string reason) {
+  const std::scoped_lock lock(mutex_);
+  status_ = {
+      .summary = std::move(reason), .devices = {}, .starting = false, .restarts = status_.restarts};
+}
 
 }  // namespace ferry

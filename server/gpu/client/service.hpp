@@ -4,30 +4,22 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
-#include "common/base/descriptor.hpp"
+#include "common/base/supervisor.hpp"
+#include "server/gpu/opencl.pb.h"
 #include "server/gpu/placement.hpp"
 #include "server/schedule/options.hpp"
-#include "server/status/figures.hpp"
 
 namespace ferry {
-
-struct OpenClDevice {
-  std::string name;
-  /// False for a device that runs on the server's own cores, such as PoCL.
-  bool is_gpu = false;
-  bool has_f64 = false;
-  /// Why the device is not used, such as a failed arithmetic test. Empty if it is.
-  std::string problem;
-};
 
 struct OpenClStatus {
   /// One line for a log or a status page: "starting", "2 devices", or why there are none.
   std::string summary;
-  std::vector<OpenClDevice> devices;
+  std::vector<opencl::Heartbeat::Device> devices;
   bool starting = true;
   int restarts = 0;
   /// Zero while no process runs.
@@ -56,7 +48,6 @@ struct OpenClOptions {
 class OpenClService {
  public:
   explicit OpenClService(const OpenClOptions& options);
-  ~OpenClService();
 
   /// A socket to hand to a worker for its OpenClClient. It stays good across restarts.
   Descriptor connect() const;
@@ -65,8 +56,17 @@ class OpenClService {
   status::Scheduling figures() const;
 
  private:
-  class Monitor;
-  std::unique_ptr<Monitor> monitor_;
+  void supervise(const Descriptor& listener, const std::stop_token& stop);
+  void follow(Supervisor& child, const Descriptor& stopped);
+  void announce(const opencl::Heartbeat& beat);
+  void give_up(std::string reason);
+
+  OpenClOptions options_;
+  Descriptor listener_;
+  mutable std::mutex mutex_;
+  OpenClStatus status_{.summary = "starting", .devices = {}};
+  status::Scheduling figures_;
+  std::jthread thread_;
 };
 
 }  // namespace ferry

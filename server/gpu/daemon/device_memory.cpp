@@ -39,18 +39,18 @@ void DeviceMemory::resize(uint32_t page_count) {
   }
   memory_ = memory;
   page_count_ = page_count;
-  uploaded_ = uploaded_ & PageRuns({0, page_count});
+  uploaded_ = uploaded_ & PageSet({0, page_count});
   tables_.clear();
   report_.reserve(queue_, table_bytes());
   queue_.enqueueFillBuffer(report_.get(), cl_uint{0}, 0, table_bytes());
 }
 
-void DeviceMemory::require_uploaded(const PageRuns& pages) const {
+void DeviceMemory::require_uploaded(const PageSet& pages) const {
   if (!(pages - uploaded_).empty()) fail("the worker named pages that it has not uploaded");
 }
 
-void DeviceMemory::upload(const PageRuns& pages, const uint8_t* host) {
-  if (!(pages - PageRuns({0, page_count_})).empty()) fail("the worker named pages past its memory");
+void DeviceMemory::upload(const PageSet& pages, const uint8_t* host) {
+  if (!(pages - PageSet({0, page_count_})).empty()) fail("the worker named pages past its memory");
   for (const PageSpan run : pages.runs()) {
     const size_t start = page_address(run.first);
     queue_.enqueueWriteBuffer(memory_.get(), CL_FALSE, start, bytes_of(run), host + start);
@@ -58,7 +58,7 @@ void DeviceMemory::upload(const PageRuns& pages, const uint8_t* host) {
   uploaded_ = uploaded_ | pages;
 }
 
-void DeviceMemory::download(const PageRuns& pages, uint8_t* host) {
+void DeviceMemory::download(const PageSet& pages, uint8_t* host) {
   require_uploaded(pages);
   for (const PageSpan run : pages.runs()) {
     const size_t start = page_address(run.first);
@@ -67,7 +67,7 @@ void DeviceMemory::download(const PageRuns& pages, uint8_t* host) {
   queue_.finish();
 }
 
-const cl::Buffer& DeviceMemory::allow(const PageRuns& readable, const PageRuns& writable) {
+const cl::Buffer& DeviceMemory::allow(const PageSet& readable, const PageSet& writable) {
   require_uploaded(readable | writable);
   auto table = std::ranges::find_if(tables_, [&](const Table& candidate) {
     return candidate.readable == readable && candidate.writable == writable;
@@ -92,7 +92,7 @@ const cl::Buffer& DeviceMemory::allow(const PageRuns& readable, const PageRuns& 
   return tables_.front().buffer.get();
 }
 
-void DeviceMemory::save(const PageRuns& pages) {
+void DeviceMemory::save(const PageSet& pages) {
   if (pages.empty()) return;
   require_uploaded(pages);
   saved_.reserve(queue_, pages.bytes());
@@ -103,7 +103,7 @@ void DeviceMemory::save(const PageRuns& pages) {
   }
 }
 
-void DeviceMemory::restore(const PageRuns& pages) {
+void DeviceMemory::restore(const PageSet& pages) {
   for (size_t place = 0; const PageSpan run : pages.runs()) {
     queue_.enqueueCopyBuffer(saved_.get(), memory_.get(), place, page_address(run.first),
                              bytes_of(run));
@@ -111,7 +111,7 @@ void DeviceMemory::restore(const PageRuns& pages) {
   }
 }
 
-void DeviceMemory::download_both(const PageRuns& pages, std::vector<uint64_t>& then,
+void DeviceMemory::download_both(const PageSet& pages, std::vector<uint64_t>& then,
                                  std::vector<uint64_t>& now) {
   then.resize(pages.bytes() / sizeof(uint64_t));
   now.resize(then.size());
@@ -137,8 +137,8 @@ KernelReport DeviceMemory::take_report() {
   queue_.enqueueReadBuffer(report_.get(), CL_TRUE, 0, table_bytes(), ends.data());
   queue_.enqueueFillBuffer(report_.get(), cl_uint{0}, 0, table_bytes());
   for (uint32_t page = 0; page < page_count_; ++page) {
-    report.wants_to_read.add({page, ends[page + 1].s[0]});
-    report.wants_to_write.add({page, ends[page + 1].s[1]});
+    report.wants_to_read.insert({page, std::min(ends[page + 1].s[0], max_sync_pages)});
+    report.wants_to_write.insert({page, std::min(ends[page + 1].s[1], max_sync_pages)});
   }
   return report;
 }

@@ -6,7 +6,7 @@
 
 #include <deque>
 
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 #include "server/gpu/daemon/device.hpp"
 
 namespace ferry::opencl {
@@ -28,8 +28,8 @@ class GrowingBuffer {
 /// The pages that a kernel has asked for, and why its work-items stopped.
 struct KernelReport {
   uint32_t stop = 0;
-  PageRuns wants_to_read;
-  PageRuns wants_to_write;
+  PageSet wants_to_read;
+  PageSet wants_to_write;
 };
 
 /// Commands are queued, not waited for, unless they return something. Refusals throw Error.
@@ -49,18 +49,17 @@ class DeviceMemory {
   void resize(uint32_t page_count);
 
   /// `host` is the address of guest address zero.
-  void upload(const PageRuns& pages, const uint8_t* host);
-  void download(const PageRuns& pages, uint8_t* host);
+  void upload(const PageSet& pages, const uint8_t* host);
+  void download(const PageSet& pages, uint8_t* host);
 
   /// The table of pages for a kernel that may touch just these.
-  const cl::Buffer& allow(const PageRuns& readable, const PageRuns& writable);
+  const cl::Buffer& allow(const PageSet& readable, const PageSet& writable);
 
   /// Copies pages aside and back, on the device. `restore` takes the set that `save` took last.
-  void save(const PageRuns& pages);
-  void restore(const PageRuns& pages);
+  void save(const PageSet& pages);
+  void restore(const PageSet& pages);
   /// What the pages that `save` took last held then and hold now, each packed without gaps.
-  void download_both(const PageRuns& pages, std::vector<uint64_t>& then,
-                     std::vector<uint64_t>& now);
+  void download_both(const PageSet& pages, std::vector<uint64_t>& then, std::vector<uint64_t>& now);
 
   /// At least `size` bytes, holding whatever they held.
   const cl::Buffer& scratch(size_t size);
@@ -70,18 +69,18 @@ class DeviceMemory {
 
  private:
   struct Table {
-    PageRuns readable;
-    PageRuns writable;
+    PageSet readable;
+    PageSet writable;
     GrowingBuffer buffer;
   };
 
-  void require_uploaded(const PageRuns& pages) const;
+  void require_uploaded(const PageSet& pages) const;
   /// The report's and a table's: two numbers for each page, and two more.
   size_t table_bytes() const { return (size_t{page_count_} + 1) * sizeof(cl_uint2); }
 
   cl::CommandQueue queue_;
   uint32_t page_count_ = 0;
-  PageRuns uploaded_;
+  PageSet uploaded_;
   GrowingBuffer memory_;
   GrowingBuffer saved_;
   GrowingBuffer scratch_;

@@ -38,7 +38,7 @@ std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash
     jobs_.emplace_back([this, promise, hash, module = std::move(module), loop] {
       try {
         promise->set_value(build(*module, loop));
-      } catch (const Unsuitable&) {
+      } catch (const sandbox::Unsuitable&) {
         promise->set_exception(std::current_exception());
       } catch (const std::exception& error) {
         forget(hash, loop);
@@ -52,9 +52,9 @@ std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash
 }
 
 BuiltKernel KernelCache::build(const std::string& module, const LoopCode& loop) {
-  KernelSource source = context_.analysis.translate(module, loop);
+  KernelSource source = context_.analysis.translate_loop(as_bytes(module), loop);
   if (source.needs_f64 && !has_f64_) {
-    throw Unsuitable("it uses f64, which this device lacks or gets wrong");
+    throw sandbox::Unsuitable("it uses f64, which this device lacks or gets wrong");
   }
   cl::Program program = compile(write_program(source, loop));
   std::string().swap(source.text);

@@ -11,13 +11,13 @@
 
 #include "server/gpu/daemon/context_probe.hpp"
 #include "server/gpu/daemon/driver_cache.hpp"
-#include "server/gpu/kernelgen/sandboxed_generator.hpp"
+#include "server/sandbox/analysis.hpp"
 
 namespace ferry::opencl {
 
 /// What the builds of all devices share.
 struct BuildContext {
-  const SandboxedKernelGenerator& analysis;
+  const sandbox::SandboxedAnalysis& analysis;
   const DriverCache& driver_cache;
   Watchdog& watchdog;
 };

@@ -28,7 +28,7 @@ void KnownLoop::keep_lessons(std::string lessons) {
   if (lessons.size() <= max_lesson_bytes) lessons_ = std::move(lessons);
 }
 
-KnownLoops::KnownLoops(std::filesystem::path folder, const SandboxedKernelGenerator& analysis)
+KnownLoops::KnownLoops(std::filesystem::path folder, const sandbox::SandboxedAnalysis& analysis)
     : folder_(std::move(folder)), analysis_(analysis) {}
 
 std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::string& module,
@@ -37,7 +37,7 @@ std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::
   auto entry = entries_.find({hash, loop});
   if (entry == entries_.end()) {
     lock.unlock();
-    auto known = std::make_shared<KnownLoop>(analysis_.profile(module, loop),
+    auto known = std::make_shared<KnownLoop>(analysis_.profile_loop(as_bytes(module), loop),
                                              fmt::format("{}-{}.json", hash, loop.body));
     try {
       if (!folder_.empty()) {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-#include "server/gpu/kernelgen/sandboxed_generator.hpp"
+#include "server/sandbox/analysis.hpp"
 #include "server/schedule/loop_history.hpp"
 
 namespace ferry::opencl {
@@ -34,7 +34,7 @@ struct KnownLoop {
 class KnownLoops {
  public:
   /// Histories are kept in `folder`, unless that is empty.
-  KnownLoops(std::filesystem::path folder, const SandboxedKernelGenerator& analysis);
+  KnownLoops(std::filesystem::path folder, const sandbox::SandboxedAnalysis& analysis);
 
   /// `hash` is that of the module's bytes. Throws Error if `loop` cannot be profiled.
   std::shared_ptr<KnownLoop> find(const std::string& hash, const std::string& module,
@@ -52,7 +52,7 @@ class KnownLoops {
   };
 
   std::filesystem::path folder_;
-  const SandboxedKernelGenerator& analysis_;
+  const sandbox::SandboxedAnalysis& analysis_;
   std::mutex mutex_;
   std::map<std::pair<std::string, LoopCode>, Entry> entries_;
   uint64_t uses_ = 0;

@@ -33,9 +33,12 @@ void set_shared_arguments(cl::Kernel& kernel, std::span<const uint8_t> context,
 }
 
 /// The run that kernels check without the table. Leaving out page 0 saves them a test for wrapping.
-PageSpan window_of(const PageRuns& pages) { return (pages - PageRuns({0, 1})).longest_run(); }
+PageSpan window_of(const PageSet& pages) {
+  const std::vector<PageSpan> runs = (pages - PageSet({0, 1})).runs();
+  return runs.empty() ? PageSpan{} : std::ranges::max(runs, {}, bytes_of);
+}
 
-cl_uint4 windows_of(const PageRuns& readable, const PageRuns& writable) {
+cl_uint4 windows_of(const PageSet& readable, const PageSet& writable) {
   const PageSpan read = window_of(readable);
   const PageSpan write = window_of(writable);
   return {{read.first * sync_page_size, (read.end - read.first) * sync_page_size,
@@ -113,14 +116,14 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
     items = std::min<uint64_t>({items, max_partials, max_partial_bytes / partial_room(loop_)});
   const uint32_t pitch = items;
 
-  const PageRuns readable = decode(request.readable());
-  const PageRuns writable = decode(request.writable());
-  const PageRuns keep = decode(request.keep());
-  memory.upload(decode(request.upload()), host.data());
-  if (request.upload().bounds_size() != 0) memory.queue().finish();
+  const PageSet readable = wire::get_page_set(request.readable());
+  const PageSet writable = wire::get_page_set(request.writable());
+  const PageSet keep = wire::get_page_set(request.keep());
+  memory.upload(wire::get_page_set(request.upload()), host.data());
+  if (!request.upload().empty()) memory.queue().finish();
   result.set_transfer_seconds(stopwatch.seconds());
-  if (const PageRuns lacking = source_.tables - readable; !lacking.empty()) {
-    return encode(lacking, *result.mutable_wants_to_read());
+  if (const PageSet lacking = source_.tables - readable; !lacking.empty()) {
+    return wire::put_pages(lacking, *result.mutable_wants_to_read());
   }
   const cl::Buffer& table = memory.allow(readable, writable);
   const cl::Buffer& partials = memory.scratch(items * partial_room(loop_));
@@ -151,8 +154,8 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
                             ? source_.obstacles[index]
                             : "it reaches code that only a CPU can run");
   }
-  encode(report.wants_to_read, *result.mutable_wants_to_read());
-  encode(report.wants_to_write, *result.mutable_wants_to_write());
+  wire::put_pages(report.wants_to_read, *result.mutable_wants_to_read());
+  wire::put_pages(report.wants_to_write, *result.mutable_wants_to_write());
   double seconds = 0;
   for (const cl::Event& event : events_) seconds += seconds_of(event);
   result.set_kernel_seconds(seconds);
@@ -169,7 +172,7 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
 void Launcher::merge_share(std::span<uint8_t> host, DeviceMemory& memory) {
   const std::optional<Share> share = std::exchange(share_, std::nullopt);
   if (!share) return;
-  const PageRuns result(pages_of(share->result, loop_.partial_size));
+  const PageSet result(pages_of(share->result, loop_.partial_size));
   if (!(result - share->pages).empty()) fail("the worker's launch is out of bounds");
   for (size_t next = 0; const PageSpan run : share->pages.runs()) {
     auto* word = reinterpret_cast<uint64_t*>(host.data() + page_address(run.first));

@@ -26,7 +26,7 @@ class Launcher {
 
  private:
   struct Share {
-    PageRuns pages;
+    PageSet pages;
     uint32_t result = 0;
     std::vector<uint64_t> before = {};
     std::vector<uint64_t> after = {};

@@ -3,6 +3,7 @@
 // When a driver hangs or loses a context, this process simply ends. Workers then run their loops on
 // threads until the server has started another.
 
+#include <fcntl.h>
 #include <sched.h>
 
 #include <cstdlib>
@@ -81,8 +82,10 @@ class Server {
         placement_(static_cast<Placement>(settings.placement())),
         folder_(settings.state().empty() ? "" : settings.state() + "/schedule"),
         watchdog_(std::chrono::milliseconds(settings.patience_milliseconds())),
-        analysis_(private_path("ferry-kernelgen"),
-                  std::chrono::seconds(settings.analysis_seconds()), settings.analysis_bytes()),
+        analysis_{std::chrono::seconds(settings.analysis_seconds()),
+                  settings.analysis_bytes(),
+                  {},
+                  fmt::format("/proc/self/fd/{}", analyser_.get())},
         driver_cache_(driver_cache_folder(settings)),
         loops_(folder_.empty() ? "" : folder_ / "history", analysis_) {
     driver_cache_.offer_to_drivers();
@@ -108,7 +111,7 @@ class Server {
   void confine() {
     FileRules rules{.secrets = {settings_.secrets().begin(), settings_.secrets().end()},
                     .writable = {driver_cache_.folder(), folder_},
-                    .programs = {private_path("ferry-kernelgen")}};
+                    .programs = {private_path("ferry-confine")}};
     if (!folder_.empty()) {
       rules.secrets.emplace_back(settings_.state());
       std::error_code read_only;
@@ -178,7 +181,6 @@ class Server {
     }
     scheduler_.emplace(load_model(), devices, std::move(counters), options_of(settings_));
     if (!settings_.survey().empty()) std::ofstream(settings_.survey()) << devices.size() << "\n";
-    facts_.set_model(scheduler_->hardware_of_model());
   }
 
   schedule::Model load_model() {
@@ -195,30 +197,10 @@ class Server {
   }
 
   Heartbeat report() {
-    const schedule::Figures figures = scheduler_->tick();
-    const std::vector<schedule::Device>& devices = scheduler_->devices();
     Heartbeat beat = facts_;
-    // Without a device to choose, loops do not pass through here.
-    for (size_t i = 0; i < devices.size() && !contexts_.empty(); ++i) {
-      Heartbeat::Processor& entry = *beat.add_processors();
-      entry.set_name(devices[i].name);
-      entry.set_is_gpu(devices[i].is_gpu);
-      entry.set_loops(figures.devices[i].loops);
-      entry.set_busy_seconds(figures.devices[i].busy_seconds);
-      entry.set_queued(figures.devices[i].queued);
-      entry.set_joules(figures.devices[i].joules);
-      entry.set_energy_measured(figures.devices[i].energy_measured);
-    }
-    for (const schedule::Choice& choice : figures.choices) {
-      Heartbeat::Choice& entry = *beat.add_choices();
-      entry.set_loop(choice.loop);
-      entry.set_iterations(choice.share.iterations);
-      entry.set_device(devices[choice.share.device].name);
-      entry.set_basis(std::string(to_string(choice.basis)));
-      entry.set_waited_seconds(choice.waited_seconds);
-      entry.set_predicted_seconds(choice.share.predicted_seconds);
-      entry.set_actual_seconds(choice.actual_seconds);
-    }
+    *beat.mutable_scheduling() = scheduler_->tick();
+    // Without an accelerator to choose, loops do not pass through here.
+    if (contexts_.empty()) beat.mutable_scheduling()->clear_processors();
     return beat;
   }
 
@@ -254,7 +236,9 @@ class Server {
   Placement placement_;
   std::filesystem::path folder_;
   Watchdog watchdog_;
-  SandboxedKernelGenerator analysis_;
+  /// It is opened while this process still has the server's privileges.
+  Descriptor analyser_{::open(private_path("ferry-confine").c_str(), O_PATH | O_CLOEXEC)};
+  sandbox::SandboxedAnalysis analysis_;
   DriverCache driver_cache_;
   KnownLoops loops_;
   // These three are whole once `started_` is ready.

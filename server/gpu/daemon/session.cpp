@@ -108,7 +108,7 @@ class Session {
     Launcher& launcher = launchers_.at({code, device}).launcher;
     DeviceMemory& memory = *memories_.at(device);
     memory.resize(request.page_count());
-    map_ahead(decode(request.upload()) & PageRuns({0, request.page_count()}));
+    map_ahead(wire::get_page_set(request.upload()) & PageSet({0, request.page_count()}));
     shares_[device] = &launcher;
     return [&, host] { launcher.launch(request, host, memory, may_poll_, reply); };
   }
@@ -153,14 +153,14 @@ class Session {
     if (memory == memories_.end()) fail("the worker has nothing on that device");
     const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     const Stopwatch stopwatch;
-    const PageRuns pages = decode(request.pages());
+    const PageSet pages = wire::get_page_set(request.pages());
     memory->second->download(pages, host_.data());
     placer_->downloaded(static_cast<double>(pages.bytes()), stopwatch.seconds());
   }
 
   /// One system call is several times cheaper than a fault for each page during the copy.
-  void map_ahead(const PageRuns& pages) {
-    for (const PageRuns unmapped = pages - mapped_; const PageSpan run : unmapped.runs()) {
+  void map_ahead(const PageSet& pages) {
+    for (const PageSet unmapped = pages - mapped_; const PageSpan run : unmapped.runs()) {
       ::madvise(host_.data() + page_address(run.first), bytes_of(run), MADV_POPULATE_READ);
     }
     mapped_ = mapped_ | pages;
@@ -169,7 +169,7 @@ class Session {
   Channel& channel_;
   const Descriptor& file_;
   Mapping host_;
-  PageRuns mapped_;
+  PageSet mapped_;
   const AcceleratorSet& accelerators_;
   std::optional<Placer> placer_;
   bool may_poll_ = false;

@@ -98,7 +98,7 @@ TEST_F(Client, WhatAKernelCannotDoIsLeftToTheThreadsWithMemoryUnchanged) {
       {{3 << 20, out, 1}, "memory that the server lacks"}};
   for (const auto& [context, reason] : cases) {
     LoopRig rig(divider());
-    rig.memory.withheld.add((3 << 20) / sync_page_size + 50);
+    rig.memory.withheld.insert((3 << 20) / sync_page_size + 50);
     fill(rig);
     ASSERT_TRUE(rig.offer(count, {in, out, 1}));
     EXPECT_FALSE(rig.offer(count, context));
@@ -188,7 +188,7 @@ TEST_F(Client, AKernelThatHangsIsCancelledOrGivenUpOn) {
     EXPECT_THAT(patient.finish_call().reasons, ElementsAre("the driver crashed or hung"));
   }
   await_restart(service);
-  EXPECT_EQ(service.figures().restarts, 1);
+  EXPECT_EQ(service.figures().restarts(), 1);
 }
 
 /// A service whose driver fails as faulty_driver.cpp describes.

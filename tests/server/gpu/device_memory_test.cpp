@@ -13,8 +13,8 @@ TEST(DeviceMemory, OnlyPagesThatThisProgramUploadedCanBeReached) {
   const Device device(find_devices().at(0));
   DeviceMemory memory(device);
   memory.resize(4);
-  const PageRuns all({0, 4});
-  const PageRuns own({1, 2});
+  const PageSet all({0, 4});
+  const PageSet own({1, 2});
   std::vector<uint8_t> secret(all.bytes(), 0x5e);
   memory.upload(all, secret.data());
   memory.download(all, secret.data());

@@ -11,8 +11,8 @@ namespace {
 
 TEST(Lessons, PagesFollowTheArraysThatTheContextPointsAt) {
   using Context = std::array<uint32_t, 2>;
-  const LoopPages low{PageRuns({100, 110}), PageRuns({100, 101})};
-  const LoopPages high{PageRuns({500, 510}), {}};
+  const LoopPages low{PageSet({100, 110}), PageSet({100, 101})};
+  const LoopPages high{PageSet({500, 510}), {}};
   LearnedWorkingSet first;
   first.needed(Context{100 * sync_page_size, 1}, 1000, low);
   first.needed(Context{500 * sync_page_size, 2}, 1000, high);

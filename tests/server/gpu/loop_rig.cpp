@@ -7,8 +7,6 @@
 
 namespace ferry::test {
 
-using opencl::bytes_of;
-using opencl::page_address;
 
 ComparingMemory::ComparingMemory()
     : file_(::memfd_create("memory", MFD_CLOEXEC)), seen_(size), versions_(page_count(), 1) {
@@ -27,14 +25,14 @@ uint64_t ComparingMemory::version(uint32_t page) {
 }
 
 bool ComparingMemory::fetch(PageSpan pages) {
-  if (!(withheld & PageRuns(pages)).empty()) return false;
-  fetched.add(pages);
+  if (!(withheld & PageSet(pages)).empty()) return false;
+  fetched.insert(pages);
   return true;
 }
 
 void ComparingMemory::lend(PageSpan pages, PageBorrower& borrower) {
-  EXPECT_TRUE((PageRuns(pages) - fetched).empty());
-  lent.add(pages);
+  EXPECT_TRUE((PageSet(pages) - fetched).empty());
+  lent.insert(pages);
   borrower_ = &borrower;
 }
 
@@ -42,10 +40,10 @@ bool ComparingMemory::take_back(uint32_t page) {
   if (!lent.contains(page)) return true;
   const std::optional<PageSpan> run = borrower_->give_back(page);
   if (!run) return false;
-  EXPECT_TRUE(PageRuns(*run).contains(page) && (PageRuns(*run) - lent).empty());
+  EXPECT_TRUE(PageSet(*run).contains(page) && (PageSet(*run) - lent).empty());
   const size_t start = page_address(run->first);
   std::memcpy(&seen_[start], bytes_.data() + start, bytes_of(*run));
-  lent = lent - PageRuns(*run);
+  lent = lent - PageSet(*run);
   return true;
 }
 

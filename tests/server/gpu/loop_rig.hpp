@@ -4,14 +4,12 @@
 #include <array>
 
 #include "common/base/mapping.hpp"
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 #include "server/gpu/client/client.hpp"
 #include "server/gpu/client/service.hpp"
 #include "tests/server/gpu/loop_text.hpp"
 
 namespace ferry::test {
-
-using opencl::PageRuns;
 
 /// Notices writes by comparing with a copy.
 class ComparingMemory final : public LoopMemory {
@@ -32,9 +30,9 @@ class ComparingMemory final : public LoopMemory {
   bool take_all_back();
   void forget_loans();
 
-  PageRuns withheld;
-  PageRuns fetched;
-  PageRuns lent;
+  PageSet withheld;
+  PageSet fetched;
+  PageSet lent;
 
  private:
   Descriptor file_;

@@ -185,7 +185,7 @@ TEST(Scheduler, ALoopThatNobodyWaitsForLeavesTheQueue) {
   job.localitys[1].eligible = false;
   const auto running = machine.scheduler.place(job, machine.history, [] { return false; });
   EXPECT_EQ(machine.scheduler.place(job, machine.history, [] { return true; }), nullptr);
-  EXPECT_EQ(machine.scheduler.tick().devices[0].queued, 1);
+  EXPECT_EQ(machine.scheduler.tick().processors(0).queued(), 1);
 }
 
 TEST(Model, TheShippedOneKnowsTheObviousCases) {

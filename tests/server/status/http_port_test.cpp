@@ -32,10 +32,27 @@ Figures busy_server() {
   hosting.sandbox_problem = "no Landlock";
   hosting.devices = {{"10.0.0.7:50000", "camera", std::string(64, 'a'), 90, true, hosting.calls},
                      {"10.0.0.8:50001", hostile_text, std::string(64, 'b'), 5, false, {}}};
-  figures.scheduling.processors = {{"threads", false, 10, 1.5, 0, 500, false},
-                                   {"Big GPU", true, 30, 2.5, 1, 2500, true},
-                                   {hostile_text, true, 0, 0, 0, std::nullopt, false}};
-  figures.scheduling.choices = {{"blur:12", 4096, "Big GPU", "classifier", 0, 0.002, 0.003}};
+  const auto add_processor = [&](const std::string& name, uint64_t loops, double busy_seconds) {
+    Processor* processor = figures.scheduling.add_processors();
+    processor->set_name(name);
+    processor->set_gpu(name != "threads");
+    processor->set_loops(loops);
+    processor->set_busy_seconds(busy_seconds);
+    return processor;
+  };
+  add_processor("threads", 10, 1.5)->set_joules(500);
+  Processor& gpu = *add_processor("Big GPU", 30, 2.5);
+  gpu.set_queued(1);
+  gpu.set_joules(2500);
+  gpu.set_energy_measured(true);
+  add_processor(hostile_text, 0, 0);
+  wire::Choice& choice = *figures.scheduling.add_choices();
+  choice.set_loop("blur:12");
+  choice.set_iterations(4096);
+  choice.set_device("Big GPU");
+  choice.set_basis("classifier");
+  choice.set_predicted_seconds(0.002);
+  choice.set_actual_seconds(0.003);
   ForecastStatus& forecast = figures.forecast;
   forecast.method = "trenet";
   forecast.predictor = "running";

@@ -80,7 +80,7 @@ void OffloadEngine::start_link(const Address& address, Transport transport) {
   context_.emplace(TransactionContext{*module_, options_, globals_, *journal_, *link_});
   ConnectionThread::TakeProfile take;
   if (!profile_)
-    take = [this](const std::string& json) { take_profile(parse_profile(json, *module_)); };
+    take = [this](const std::string& json) { take_profile(parse_profile(json, module_.get())); };
   connection_.emplace(*context_, address, std::move(take));
 }
 

@@ -1,22 +1,22 @@
-#include "common/protocol/page_runs.hpp"
+#include "common/protocol/page_set.hpp"
 
 #include <gtest/gtest.h>
 
 #include <bit>
 #include <random>
 
-namespace ferry::opencl {
+namespace ferry {
 namespace {
 
-PageRuns from_bits(uint32_t bits) {
-  PageRuns pages;
+PageSet from_bits(uint32_t bits) {
+  PageSet pages;
   for (uint32_t page = 32; page-- > 0;) {
-    if ((bits >> page & 1) != 0) pages.add(page);
+    if ((bits >> page & 1) != 0) pages.insert(page);
   }
   return pages;
 }
 
-TEST(PageRuns, AgreesWithBits) {
+TEST(PageSet, AgreesWithBits) {
   std::mt19937 random(1);
   for (int round = 0; round < 500; ++round) {
     const uint32_t a = random() >> 1 & random();
@@ -31,11 +31,21 @@ TEST(PageRuns, AgreesWithBits) {
   }
 }
 
-TEST(PageRuns, CoversBytesUpToTheEndOfMemory) {
+TEST(PageSet, KeepsRunsThatCrossItsWords) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 500; ++round) {
+    const uint32_t first = random() % 200;
+    const PageSpan run{first, static_cast<uint32_t>(first + 1 + random() % 200)};
+    EXPECT_EQ(PageSet(run).runs(), std::vector{run});
+    EXPECT_EQ(PageSet(run).count(), run.count());
+  }
+}
+
+TEST(PageSet, CoversBytesUpToTheEndOfMemory) {
   EXPECT_EQ(pages_of(4095, 2), (PageSpan{0, 2}));
   EXPECT_EQ(pages_of(UINT32_MAX, 1), (PageSpan{(1 << 20) - 1, 1 << 20}));
   EXPECT_EQ(pages_of(8192, 0), PageSpan{});
 }
 
 }  // namespace
-}  // namespace ferry::opencl
+}  // namespace ferry

@@ -1,17 +1,20 @@
 // What comes back from the sandbox is checked before ferry-opencl uses it.
 
-#include "server/gpu/kernelgen/analysis.hpp"
+#include "server/sandbox/analysis.hpp"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
+#include "profiler/profiler.hpp"
 #include "tests/server/gpu/loop_text.hpp"
 #include "translator/opencl/kernel_program.hpp"
 
 namespace ferry::opencl {
 namespace {
 
+using sandbox::parse_kernel_profile;
+using sandbox::parse_kernel_source;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
@@ -25,6 +28,12 @@ class Analysed : public testing::Test {
                          });
   }
 
+  std::string profile_named(const std::string& name) const {
+    Profile profile{{profile_.body()}};
+    profile.functions[0].name = name;
+    return to_json(profile, *module_);
+  }
+
   const std::shared_ptr<const Module> module_ = test::loop_module(R"(
     (i32.store (i32.add (local.get $b) (i32.shl (local.get $i) (i32.const 2)))
       (i32.load8_u offset=70000 (i32.and (local.get $i) (i32.const 255)))))");
@@ -34,7 +43,7 @@ class Analysed : public testing::Test {
 };
 
 TEST_F(Analysed, AProfileAndASourceArriveWhole) {
-  const KernelProfile profile = parse_kernel_profile(serialize_profile(profile_, "a\nb"));
+  const KernelProfile profile = parse_kernel_profile(profile_named("a\nb"));
   EXPECT_EQ(profile.body().name, "a\\x0ab");
   EXPECT_EQ(profile.features().counts, profile_.features().counts);
   EXPECT_EQ(estimate(profile).operations, estimate(profile_).operations);
@@ -42,17 +51,19 @@ TEST_F(Analysed, AProfileAndASourceArriveWhole) {
   EXPECT_EQ(estimate(profile).bytes_read, estimate(profile_).bytes_read);
   EXPECT_EQ(estimate(profile).bytes_written, 4000);
 
-  const KernelSource source = parse_kernel_source(serialize_source(source_));
+  const KernelSource source = parse_kernel_source(sandbox::to_json(source_));
   EXPECT_EQ(write_program(source, loop_), write_program(source_, loop_));
-  EXPECT_EQ(source.tables, PageRuns({17, 18}));
+  EXPECT_EQ(source.tables, PageSet({17, 18}));
   EXPECT_EQ(source.obstacles, source_.obstacles);
 }
 
 TEST_F(Analysed, ARefusalIsPrintableAndTheWrongAnswerIsAnError) {
-  EXPECT_THAT([] { parse_kernel_source(serialize_refusal("no\x1b")); },
-              ThrowsMessage<Unsuitable>("no\\x1b"));
-  for (const std::string& bytes :
-       {std::string(), serialize_refusal(""), serialize_source(source_)}) {
+  const sandbox::SandboxedAnalysis analysis{{}, 0};
+  EXPECT_THAT([&] { analysis.answer_of({sandbox::refused_status, false, "no\x1b", ""}); },
+              ThrowsMessage<sandbox::Unsuitable>("no\\x1b"));
+  EXPECT_THAT([&] { analysis.answer_of({sandbox::refused_status, false, "", ""}); },
+              ThrowsMessage<Error>(HasSubstr("failed")));
+  for (const std::string& bytes : {std::string(), sandbox::to_json(source_)}) {
     EXPECT_THAT([&] { parse_kernel_profile(bytes); }, ThrowsMessage<Error>(HasSubstr("malformed")));
   }
 }
@@ -82,11 +93,11 @@ TEST_F(Analysed, DamagedBytesAreRefusedOrHarmless) {
   for (int round = 0; round < 2000; ++round) {
     try {
       if (round % 2 == 0) {
-        const KernelProfile profile = parse_kernel_profile(damage(serialize_profile(profile_, "")));
+        const KernelProfile profile = parse_kernel_profile(damage(profile_named("")));
         ASSERT_GE(estimate(profile).operations, 1000);
         ASSERT_THAT(profile.features().counts, testing::Each(testing::Ge(0)));
       } else {
-        const KernelSource source = parse_kernel_source(damage(serialize_source(source_)));
+        const KernelSource source = parse_kernel_source(damage(sandbox::to_json(source_)));
         ASSERT_THAT(write_program(source, loop_), HasSubstr("kernel void run_loop"));
       }
     } catch (const Error&) {
