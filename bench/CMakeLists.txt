@@ -4,6 +4,7 @@ set_target_properties(ferry-watch-writes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${F
 
 if(NOT FERRY_DEVICE_ONLY)
   add_subdirectory(cluster_simulation)
+  add_subdirectory(decision_simulation)
   add_executable(ferry-shape-link shape_link.cpp)
   add_executable(ferry-ping-pong ping_pong.cpp)
   foreach(tool ferry-shape-link ferry-ping-pong)

@@ -80,6 +80,7 @@ def plan(given: dict[str, Path], quick: bool) -> dict[str, Benchmark]:
     root = None if os.geteuid() == 0 else "only root can read the workers' memory figures"
     shaper, predictor = built(TOOLS / "ferry-shape-link"), built(TOOLS / "ferry-predictor")
     simulator, policies = TOOLS / "ferry-simulate-cluster", BUILD / "bench" / "schedule-policies"
+    decisions = TOOLS / "ferry-simulate-decisions"
     suite, once = given.get("suite", ""), "--repeats 1"
     teams = [workers for workers in (2, 6, 16) if workers <= CORES]
     dumps = sorted(given["dumps"].glob("*.wasm")) if "dumps" in given else []
@@ -124,6 +125,7 @@ def plan(given: dict[str, Path], quick: bool) -> dict[str, Benchmark]:
         "cluster": Benchmark(["cluster.py"], "--programs 6 --work 1 --seeds 1",
                              [nats, cores(8), installed("gcc")]),
         "cluster-simulation": Benchmark([simulator], "", [built(simulator)]),
+        "decision-simulation": Benchmark([decisions], "", [built(decisions)]),
     }
 
 

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "bench/decision_simulation/simulated_device.hpp"
 #include "tests/support/tools.hpp"
-#include "tests/vm/offload/simulated_device.hpp"
 #include "vm/offload/policy/costs_file.hpp"
 
 namespace ferry {
@@ -207,8 +207,8 @@ TEST(History, ALocalTimeThatIsOnlyAssumedIsPutToTheTest) {
 
 /// A model of a run over Wi-Fi whose calls look alike: its time over that of the device alone.
 double modelled_slowdown(bool exact, double speedup, const std::function<double(int)>& length) {
-  test::SimulatedServer server;
-  test::SimulatedDevice device({.exact = exact}, wifi, server, 1);
+  simulation::SimulatedServer server;
+  simulation::SimulatedDevice device({.exact = exact}, wifi, server, 1);
   double alone = 0;
   double taken = 0;
   for (int call = 0; call < 500; ++call) {

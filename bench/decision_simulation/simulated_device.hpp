@@ -11,7 +11,7 @@
 #include "common/protocol/page_set.hpp"
 #include "vm/offload/policy/policy.hpp"
 
-namespace ferry::test {
+namespace ferry::simulation {
 
 /// The same numbers with any standard library.
 class Dice {
@@ -326,4 +326,4 @@ class SimulatedDevice {
   double following_until_ = 0;
 };
 
-}  // namespace ferry::test
+}  // namespace ferry::simulation
