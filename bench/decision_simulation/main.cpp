@@ -62,6 +62,11 @@ std::vector<Program> programs() {
       {"tiny, then long", unknown, 50000, [](int i) { return hiding(i < 49900 ? 1e-6 : 0.05); }},
       {"tiny and long", unknown, 50000, [](int i) { return hiding(i % 500 == 499 ? 0.05 : 1e-6); }},
       {"wrong formula", {}, 200, always({0.05, 0.005, 100})},
+      {"overstated formula", {}, 300, always({0.001, 0.0001, 1e9})},
+      {"slightly overstated", {}, 30, always({0.02, 0.01, 1e8})},
+      {"suddenly short", unknown, 300, [](int i) { return hiding(i < 3 ? 2 : 0.0002); }},
+      {"sparse results", {.written = 8 * megabyte, .density = 0.02}, 100, always(taking(0.08))},
+      {"frames of two sizes", {.written = 2, .unwritten = 64 * megabyte}, 12, [](int i) { return taking(i < 6 ? 0.0005 : 0.3); }},
       {"declined", {}, 300, always({0.05, 0.004, 5e7, 0, true})},
       {"camera",
        {.fresh = megabyte / 3, .written = megabyte / 3, .density = 0.7},
@@ -112,7 +117,8 @@ constexpr Setting settings[] = {{"loopback", {60e-6, 1e9}, 0.001},
                                 {"cold server", lan, 0.004, 1},
                                 {"unsteady Wi-Fi", wifi, 0.02, 0, 0.1},
                                 {"improving", cellular, 0.2, 0, 0, true},
-                                {"silent", lan, Plan::forever}};
+                                {"slow greeting", lan, 0.06},
+{"silent", lan, Plan::forever}};
 
 void print(const char* program, const char* setting, double time, const Tally& sum, double alone) {
   fmt::print("| {} | {} | {:.4f} | {:.3f} | {:.1f} | {:.4f} | {:.3f} |\n", program, setting, time,
