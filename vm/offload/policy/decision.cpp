@@ -9,9 +9,7 @@ namespace {
 using namespace tunables;
 using Reason = Plan::Reason;
 
-bool gains(double local, double remote) {
-  return local > std::max(remote * gain_factor, shortest_offload_seconds);
-}
+bool gains(double local, double remote) { return local > remote * gain_factor; }
 
 double spare_memory(const Situation& situation) {
   return std::max(spare_bytes, situation.memory_in_use * spare_share);
@@ -25,13 +23,13 @@ bool races_cheaply(const Situation& situation) {
 
 LinkEstimate LinkEstimate::from_round_trip(double round_trip) {
   round_trip = std::max(round_trip, shortest_round_trip_seconds);
-  return {round_trip, std::min(window_bytes / round_trip, highest_first_bandwidth)};
+  return {round_trip, window_bytes / round_trip};
 }
 
 void LinkEstimate::observe(double time, double trips, double bytes) {
   if (time <= 0) return;
   const double moving = bytes / bandwidth;
-  if (moving < trips * round_trip / 2 && bytes < small_trip_bytes * trips) {
+  if (moving < trips * round_trip / 2) {
     const double sample = std::max(time - moving, time / 2) / trips;
     round_trip = std::lerp(round_trip, std::min(sample, slow_trip_factor * round_trip),
                            sample < round_trip ? quick_trip_share : slow_trip_share);
@@ -71,8 +69,7 @@ Plan plan_gain(const Situation& situation, double steady, double now, double upl
   // may get shorter with no argument to show it, and then only the server's time tells.
   const double shown = std::min(call.longest_unfinished.value_or(call.local), call.shortest_local);
   const bool unproven = steady > unproven_factor * shown;
-  if (unproven || !situation.code_ready ||
-      !gains(call.local, experienced ? now : guess_factor * now)) {
+  if (unproven || !situation.code_ready || !gains(call.local, now)) {
     return Plan::race(Reason::unproven_gain, upload_delay);
   }
   // The device's time may be that of a first call, which can be several times too long.
@@ -94,8 +91,7 @@ Plan decide_by_times(const Situation& situation) {
   const double upload = situation.upload_bytes / link.bandwidth;
   const double upload_delay =
       std::max(upload * upload_delay_share - situation.time_spent_locally, 0.0);
-  const Plan wait_and_race =
-      Plan::race(Reason::unknown_length, link.round_trip + head_start_seconds + upload_delay);
+  const Plan wait_and_race = Plan::race(Reason::unknown_length, link.round_trip + upload_delay);
   if (call.basis == Forecast::Basis::none) return wait_and_race;
 
   const bool cheap_to_race = races_cheaply(situation);
@@ -112,17 +108,14 @@ Plan decide_by_times(const Situation& situation) {
       probe.max_traffic += situation.upload_bytes;
       return probe;
     }
-    if (link_needs_probe(situation) && call.local > shortest_probed_seconds) return probe;
+    if (link_needs_probe(situation)) return probe;
   }
 
   // The call should stay. If it may run far longer than expected, a cheap race insures it.
   const bool certain = call.basis == Forecast::Basis::experience && call.exact;
   if (certain || call.longest_local < shortest_offload_seconds || !cheap_to_race) return {};
-  // An upload that no later call can use is wasted unless this call outlasts it.
-  const double recurring = situation.recurring_bytes / link.bandwidth;
   return Plan::race(Reason::overrun,
-                    std::max({overrun_factor * call.longest_local, wait_and_race.delay,
-                              recurring * overrun_upload_share}));
+                    std::max(overrun_factor * call.longest_local, wait_and_race.delay));
 }
 
 /// A call makes little headway on a crowded server, so it can wait for a coming fall at almost no

@@ -107,24 +107,18 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
   }
   kind.note_needed(time * kind.shown_speedup, true);
 
-  const double scaled = server_seconds * usual_speedup;
-  if (raced_seconds > 0) {
-    const double unfinished = raced_seconds / size.operations;
-    if (!kind.timed_locally() || raced_seconds > grown_factor * expected.longest_local) {
-      kind.longest_unfinished = std::max(kind.longest_unfinished, unfinished);
-      if (!std::exchange(kind.experienced, true) ||
-          expected.local < unfinished_factor * raced_seconds) {
-        kind.local = {};
-        kind.local.add(std::max({unfinished_factor * raced_seconds, scaled, expected.local}) /
-                       size.operations);
-      }
-    } else if (raced_seconds > expected.local) {
-      kind.local.add(unfinished);
+  const double unfinished = raced_seconds / size.operations;
+  if (raced_seconds == 0) return;
+  if (!kind.timed_locally() || raced_seconds > grown_factor * expected.longest_local) {
+    kind.longest_unfinished = std::max(kind.longest_unfinished, unfinished);
+    if (!std::exchange(kind.experienced, true) || expected.local < raced_seconds) {
+      const double assumed =
+          std::max({raced_seconds, server_seconds * usual_speedup, expected.local});
+      kind.local = {};
+      kind.local.add(assumed / size.operations);
     }
-  } else if (!size.exact && server_seconds * incredible_speedup < expected.local) {
-    kind.local.add(scaled / size.operations);
-  } else if (kind.local.count == 0) {
-    kind.local.add(std::min(expected.local, server_seconds * incredible_speedup) / size.operations);
+  } else if (raced_seconds > expected.local) {
+    kind.local.add(unfinished);
   }
 }
 

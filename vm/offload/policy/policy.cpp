@@ -30,10 +30,7 @@ bool Policy::is_short(const CallFacts& call) const {
 }
 
 bool Policy::wants_watch(const CallFacts& call, double time) const {
-  const Forecast expected = forecast(call);
-  const bool unseen = expected.basis != Forecast::Basis::none && !expected.pages_written;
-  return !insists(call) && expected.server_guessed &&
-         (unseen || call.function.transfers.watch_due(time));
+  return !insists(call) && forecast(call).server_guessed && call.function.transfers.watch_due(time);
 }
 
 double Policy::connection_patience(const CallFacts& call, const Conditions& now) const {
@@ -86,12 +83,6 @@ void Policy::see_load(Decision& decision, Backoff& backoff, const Conditions& no
   }
   if (decision.slowdown >= crowded_slowdown) crowded_until_ = now.time + memory_seconds;
   situation.crowd_about = now.time < crowded_until_;
-  // A crowded server is slow to pick up a call, which is not the link's fault.
-  if (situation.crowd_about && calm_link_) {
-    situation.link.round_trip = std::min(situation.link.round_trip, calm_link_->round_trip);
-    situation.link.bandwidth = std::max(situation.link.bandwidth, calm_link_->bandwidth);
-  }
-  if (situation.connected) calm_link_ = situation.link;
   const bool thinned = decision.slowdown && backoff.see_slowdown(*decision.slowdown);
   if (thinned) situation.backing_off = false;
   seen_calm_ |= now.load && !situation.crowd_about;
@@ -104,7 +95,6 @@ void Policy::see_load(Decision& decision, Backoff& backoff, const Conditions& no
 /// Notes what the plan means for later ones, and for judging its outcome.
 void Policy::commit(Decision& decision, FunctionRecord& function, const Conditions& now) {
   const Situation& situation = decision.situation;
-  const Forecast& call = situation.forecast;
   const Plan& plan = decision.plan;
   if (plan.max_traffic != Plan::forever) probed_at_ = now.time;
   if (plan.reason == Plan::Reason::recheck) function.unchecked_seconds.reset();
@@ -112,18 +102,14 @@ void Policy::commit(Decision& decision, FunctionRecord& function, const Conditio
     function.backoff.tried(decision.slowdown.value_or(1));
   }
 
-  const bool crowded = decision.slowdown >= crowded_slowdown;
-  const bool sent_at_once = plan.server_start() == 0;
   const bool by_load =
       plan.reason == Plan::Reason::held_back || plan.reason == Plan::Reason::awaits_fall;
   // Calls that would stay in any case say nothing of the device's share of the load.
-  if (sent_at_once || by_load) share_.set_held_back(plan.reason == Plan::Reason::held_back);
-  if (crowded && sent_at_once && situation.code_ready && situation.upload_bytes == 0) {
-    decision.link_seconds = call.remote(situation.link) - call.server;
-  }
-  if (now.load && (by_load || (crowded && call.local > shortest_followed_seconds))) {
+  if (plan.server_start() == 0 || by_load)
+    share_.set_held_back(plan.reason == Plan::Reason::held_back);
+  if (now.load && by_load) {
     decision.following =
-        std::min(now.load->horizon() + call.longest_local, longest_following_seconds);
+        std::min(now.load->horizon() + situation.forecast.longest_local, longest_following_seconds);
   }
 }
 
@@ -160,10 +146,6 @@ void Policy::learn(const CallFacts& call, const Decision& decision, RemoteRun ru
   function.tiny_calls.note_long(call.arguments);
 
   RemoteCost& cost = run.cost;
-  // The server's own time leaves out how long the call waited for a core.
-  if (decision.link_seconds) {
-    cost.server_seconds = std::max(cost.server_seconds, seconds - *decision.link_seconds);
-  }
   const double at_end =
       now.load ? share_.of_others(*now.load, now.time).slowdown() : decision.slowdown.value_or(1);
   cost.slowdown = std::midpoint(decision.slowdown.value_or(at_end), at_end);

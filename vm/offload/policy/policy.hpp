@@ -66,8 +66,6 @@ struct Decision {
   double following = 0;
   /// By the load of others when the call began.
   std::optional<double> slowdown = {};
-  /// What the link should take, if all further delay is a crowded server's.
-  std::optional<double> link_seconds = {};
 };
 
 /// A call that the device has finished.
@@ -134,8 +132,6 @@ class Policy {
   bool always_;
   LoadShare share_;
   double probed_at_ = 0;
-  /// The link at its best since the server last became crowded.
-  std::optional<LinkEstimate> calm_link_;
   double crowded_until_ = 0;
   bool seen_calm_ = false;
 };

@@ -13,8 +13,6 @@ namespace ferry::tunables {
 constexpr double shortest_offload_seconds = 100e-6;
 /// A gain must be this clear, since both times are predictions.
 constexpr double gain_factor = 1.1;
-/// The device sits out a call that it has never run only for a gain this much clearer.
-constexpr double guess_factor = 6;
 /// It sits out no call that takes the server this much longer than the device is known to need.
 constexpr double unproven_factor = 1.25;
 /// The device is timed again after offloads of so many local calls' time, which costs about 3%.
@@ -27,14 +25,10 @@ constexpr double late_factor = 2;
 constexpr double late_seconds = 5e-3;
 /// The longest that it waits if its own time is a guess.
 constexpr double guessed_wait_seconds = 0.1;
-/// A call of unknown length must outlast a round trip by this much before the server hears of it.
-constexpr double head_start_seconds = 1e-3;
 /// An upload begins once the function has run for this share of the time that it will take.
 constexpr double upload_delay_share = 0.1;
 /// A call that should stay is raced once it has run this much longer than any recent one.
 constexpr double overrun_factor = 2;
-/// It must also have outlasted this share of an upload that no later call can use.
-constexpr double overrun_upload_share = 0.5;
 
 // Memory.
 
@@ -65,13 +59,10 @@ constexpr double watching_share = 0.005;
 /// Before the server answers, it is taken to be on a LAN. The bandwidth is in bytes a second.
 constexpr double first_round_trip_seconds = 1e-3;
 constexpr double first_bandwidth = 50e6;
-/// Before a transfer is timed, a round trip is taken to carry one TCP window, up to this bandwidth.
+/// Before a transfer is timed, a round trip is taken to carry one TCP window.
 constexpr double window_bytes = 64 << 10;
-constexpr double highest_first_bandwidth = 1e9;
 /// Not even loopback is quicker.
 constexpr double shortest_round_trip_seconds = 20e-6;
-/// A trip that carries less measures the latency, and one that carries more the bandwidth.
-constexpr double small_trip_bytes = 16 << 10;
 /// The weights of a quicker and a slower trip. A slow one is more often a busy processor.
 constexpr double quick_trip_share = 0.5;
 constexpr double slow_trip_share = 0.2;
@@ -86,8 +77,6 @@ constexpr double memory_seconds = 10;
 /// A probe lasts for so long at most, and probes keep the link busy for this share of the time.
 constexpr double probe_seconds = 0.1;
 constexpr double probe_share = 1.0 / 300;
-/// A shorter call would be over before its probe had left.
-constexpr double shortest_probed_seconds = 1e-3;
 
 // Learning the lengths of calls.
 
@@ -98,12 +87,8 @@ constexpr double pace_share = 0.25;
 constexpr double telling_seconds = 2e-3;
 /// How much faster than the device the server is taken to be until both have been timed.
 constexpr double usual_speedup = 8;
-/// A call that the server ran this much faster than the device was expected to was a shorter call.
-constexpr double incredible_speedup = 2000;
 /// A call that has run this much longer than the last ones is another call, and not a slow run.
 constexpr double grown_factor = 1.5;
-/// A call that lost a race is taken to need this much longer than it ran.
-constexpr double unfinished_factor = 1.2;
 /// How much of a short call is forgotten with each longer one.
 constexpr double forgetting_factor = 1.25;
 /// Each smaller argument makes a kind of its own, since a recursion's cost can double with it.
@@ -136,8 +121,7 @@ constexpr double scattered_share = 0.25;
 constexpr double narrow_miss_share = 0.75;
 /// A call waits for a fall in the load while that makes it at most this much longer.
 constexpr double waiting_factor = 1.05;
-/// Only so long a call makes the device ask for forecasts, and for so long at most.
-constexpr double shortest_followed_seconds = 500e-6;
+/// A call that the load holds back makes the device ask for forecasts, for so long at most.
 constexpr double longest_following_seconds = 600;
 /// About how many steps back the server's present load looks.
 constexpr double steps_in_now = 2;
