@@ -1,5 +1,5 @@
 # Parsing the standard library is half the time of compiling a source, so it is done once for each
-# set of options. The build with gcc does without, and so finds a missing #include in vm/.
+# set of options.
 
 set(standard_headers
   <algorithm> <array> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map> <memory>

@@ -153,8 +153,10 @@ TEST(Quota, ATokenPastItsCpuTimeIsBusyEvenAfterReconnecting) {
   cancel.mutable_cancel();
   await([&] {
     device->tell(raw_call(spin, {}));
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    return device->ask(cancel).result().status() == wire::Result::BUSY;
+    // A heartbeat shows that the call has run for a while.
+    const wire::ToDevice first = device->answer(/*heartbeats_too=*/true);
+    return (first.has_result() ? first : device->ask(cancel)).result().status() ==
+           wire::Result::BUSY;
   });
   expect_refused(host.address(), brief, "1 s of CPU time a day");
   expect_served(host.address(), host.first());

@@ -297,6 +297,7 @@ if __name__ == "__main__":
         set_interface_up()
         unittest.main()
     if subprocess.run([*NAMESPACE, "true"]).returncode != 0:
+        print("skipped 'this user cannot make a network namespace'")
         sys.exit(SKIPPED)
     sys.exit(subprocess.run([*NAMESPACE, sys.executable, *sys.argv], stdin=subprocess.DEVNULL,
                             env=os.environ | {"IN_OWN_NETWORK": "1"}).returncode)

@@ -68,7 +68,6 @@ void expect_survival(const std::function<void(TestServer&, pid_t worker)>& harm,
   Talker device(command);
   std::string output = device.line();
   ASSERT_TRUE(eventually([&] { return called.load(); }));
-  std::this_thread::sleep_for(10ms);
   harm(server, server.workers().at(0));
   harmed = true;
   output += device.rest();
@@ -124,7 +123,11 @@ TEST(Failure, TheDeviceReturnsToAServerThatComesBack) {
 
   server.emplace(Words{"--place", "cpu"}, address);
   ASSERT_TRUE(eventually([&] { return !server->workers().empty(); }));
-  std::this_thread::sleep_for(300ms);
+  // The welcome has been sent, so the connection's thread has dealt with it once it sleeps again.
+  for (const auto& task :
+       std::filesystem::directory_iterator(fmt::format("/proc/{}/task", device.process().id()))) {
+    ASSERT_TRUE(eventually([&] { return is_asleep(std::stoi(task.path().filename())); }));
+  }
   write_file(signals / "up", "");
   output += device.rest();
   EXPECT_EQ(device.process().wait(), 0);

@@ -25,12 +25,12 @@ void RawDevice::tell_bytes(std::string_view bytes) {
   channel_.flush(deadline());
 }
 
-wire::ToDevice RawDevice::answer() {
+wire::ToDevice RawDevice::answer(bool heartbeats_too) {
   wire::ToDevice message;
   const Time end = deadline();
   do {
     if (!channel_.receive(message, end)) fail("the server does not answer");
-  } while (message.has_heartbeat());
+  } while (!heartbeats_too && message.has_heartbeat());
   return message;
 }
 

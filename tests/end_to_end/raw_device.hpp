@@ -17,8 +17,8 @@ class RawDevice {
 
   void tell(const wire::ToServer& message) { channel_.send(message); }
   void tell_bytes(std::string_view bytes);
-  /// The next message that is not a heartbeat.
-  wire::ToDevice answer();
+  /// The next message that is not a heartbeat, unless those are wanted.
+  wire::ToDevice answer(bool heartbeats_too = false);
   wire::ToDevice ask(const wire::ToServer& message);
 
   wire::ToDevice hello(const std::string& digest, uint32_t version = wire::version);

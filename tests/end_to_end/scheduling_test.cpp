@@ -33,11 +33,12 @@ std::map<std::string, uint64_t> loops_by_device(const Ran& ran, std::string_view
 /// Under `--place auto` a loop does not wait for devices that are starting.
 Ran run_once_placed(TestServer& server, const std::filesystem::path& module, const Words& arguments,
                     std::string_view basis) {
-  for (int tries = 0;; ++tries) {
-    Ran ran = run_always(server.address(), module, arguments, {"--only", "on_*", "--explain"});
-    if (!loops_by_device(ran, basis).empty() || tries == 600) return ran;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
+  Ran ran;
+  eventually([&] {
+    ran = run_always(server.address(), module, arguments, {"--only", "on_*", "--explain"});
+    return !loops_by_device(ran, basis).empty();
+  });
+  return ran;
 }
 
 TEST(Scheduling, ASplitLoopsWritesAreMergedExactly) {

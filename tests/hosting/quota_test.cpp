@@ -47,19 +47,6 @@ TEST(Quota, AnEndlessLoopEndsAtItsTimeLimit) {
   EXPECT_EQ(device->ask(raw_call(add_one, {1})).result().results().at(0), 2);
 }
 
-TEST(Quota, AWorkerThatWasKeptFromRunningStillEndsItsCallInOrder) {
-  Host host({"--quota-call-seconds", "1"});
-  const auto device = host.connect(host.first(), {spin});
-  const pid_t worker = host.server().workers().at(0);
-  device->tell(raw_call(spin, {}));
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  ::kill(worker, SIGSTOP);
-  // Past the limit and the ten seconds in which a call must then end.
-  std::this_thread::sleep_for(std::chrono::seconds(11));
-  ::kill(worker, SIGCONT);
-  EXPECT_THAT(device->answer().result().reason(), HasSubstr("time limit of 1 s"));
-}
-
 TEST(Quota, AnEndlessLoopEndsWhenItsDeviceLeaves) {
   Host host;
   auto device = host.connect(host.first(), {spin});

@@ -4,6 +4,9 @@
 #include <chrono>
 #include <thread>
 
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+
 namespace ferry::test {
 
 /// False if `condition` is still false after three minutes.
@@ -15,6 +18,12 @@ bool eventually(Condition condition) {
     std::this_thread::sleep_for(10ms);
   }
   return true;
+}
+
+/// Whether a thread, or a process's first one, is blocked in a wait.
+inline bool is_asleep(pid_t thread) {
+  const std::string status = read_text(fmt::format("/proc/{}/stat", thread));
+  return status.substr(status.rfind(')')).starts_with(") S");
 }
 
 }  // namespace ferry::test

@@ -25,11 +25,6 @@ void skip_spaces(Text& rest) {
   }
 }
 
-bool is_finished(Text rest) {
-  skip_spaces(rest);
-  return rest.empty() || rest.starts_with('#');
-}
-
 /// Up to one of `stops`, or a comment after a space, and without the spaces before either.
 Text take_unquoted(Text& rest, Text stops) {
   size_t size = 0;

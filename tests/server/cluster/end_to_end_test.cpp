@@ -33,6 +33,7 @@ const std::filesystem::path& stepper() {
         printf("%u\n", churn(300, count == 1));
         fflush(stdout);
         while (gate[7] < '3' && access(gate, F_OK) != 0) usleep(5000);
+        unlink(gate);
       }
     })");
   return module;
@@ -52,6 +53,11 @@ class Device {
 
   /// Lets the next call begin.
   void release() { write_file(gates_ / std::to_string(++released_), ""); }
+  /// Until that call waits for its server.
+  bool is_calling() {
+    return !std::filesystem::exists(gates_ / std::to_string(released_)) &&
+           is_asleep(talker_.process().id());
+  }
   void await_call() { output_ += talker_.line(); }
 
   std::string finish() {
@@ -138,10 +144,10 @@ class RealCluster : public testing::Test {
 };
 
 TEST_F(RealCluster, ACallWhoseNodeIsKilledRunsOnAnother) {
-  // The call cannot get its turn from a stopped gateway, so it is under way or about to be.
+  // The call cannot get its turn from a stopped gateway.
   host->process().signal(SIGSTOP);
   device->release();
-  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  ASSERT_TRUE(eventually([&] { return device->is_calling(); }));
   host->process().signal(SIGKILL);
   device->expect_right_end(3, 0);
   EXPECT_GE(other->status("/calls/done"), 1);

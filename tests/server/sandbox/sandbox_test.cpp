@@ -142,7 +142,7 @@ TEST(CompilerSandbox, KeepsToItsFolderAndHasNoSockets) {
                       {"program", ::open("/bin/sh", O_RDONLY)},
                       {"output", ::open((work / "output").c_str(), O_WRONLY | O_CREAT, 0600)}});
   });
-  if (allowed == "no Landlock") GTEST_SKIP() << allowed;
+  if (allowed == "no Landlock") GTEST_SKIP() << "this kernel lacks Landlock";
   EXPECT_EQ(allowed, "program output ");
 }
 

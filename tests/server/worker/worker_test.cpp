@@ -259,14 +259,15 @@ TEST(Worker, ItsMirrorFollowsTheDeviceInAnyOrderOfCallsCancelsAndFetches) {
   EXPECT_GT(outcomes[wire::Result::BUSY], 10);
 }
 
-TEST(Worker, ALongCallHasHeartbeatsAndEndsAtItsTimeLimit) {
+TEST(Worker, ALongCallHasHeartbeatsAndEndsInOrderEvenIfKeptFromRunning) {
   Rig rig;
   rig.prepare(spin);
   rig.tell(rig.next_call(spin, {}));
   ASSERT_TRUE(eventually([&] { return rig.in_call(); }));
   rig.clock.advance(1s);
   EXPECT_TRUE(rig.hear(/*heartbeats_too=*/true).has_heartbeat());
-  rig.clock.advance(65s);
+  // Past the limit, and past the ten seconds in which a call must then end.
+  rig.clock.advance(100s);
   const wire::Result result = rig.hear().result();
   EXPECT_EQ(result.status(), wire::Result::ABANDONED);
   EXPECT_THAT(result.reason(), HasSubstr("time limit of 60 s"));

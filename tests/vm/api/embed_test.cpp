@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "tests/support/eventually.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/vm/api/trapped.hpp"
 
@@ -223,8 +224,8 @@ TEST(EmbedLimits, TimeIsForEachCall) {
 
 TEST(EmbedLimits, AnotherThreadStopsACall) {
   Program program = start();
-  std::jthread stopper([&] {
-    std::this_thread::sleep_for(20ms);
+  std::jthread stopper([&, start = std::clock()] {
+    test::eventually([&] { return std::clock() - start > CLOCKS_PER_SEC / 100; });
     program.stop();
   });
   const Trapped trapped = trap_of([&] { program.call("spin"); });

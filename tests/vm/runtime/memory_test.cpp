@@ -110,7 +110,7 @@ TEST(Memory, ShrinkingClearsPagesThatTheHostHasLocked) {
   uint8_t* const byte = memory.writable(page_size, 1);
   *byte = 7;
   // A sanitizer's mlock locks nothing.
-  if (::syscall(SYS_mlock, byte, 1) != 0) GTEST_SKIP() << "this process may lock no memory";
+  if (::syscall(SYS_mlock, byte, 1) != 0) GTEST_SKIP() << "this user cannot lock memory";
   memory.shrink(1);
   ASSERT_EQ(memory.grow(1), 1U);
   EXPECT_EQ(*byte, 0);

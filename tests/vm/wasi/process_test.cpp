@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "tests/support/eventually.hpp"
 #include "tests/support/listener.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/vm/api/trapped.hpp"
@@ -120,7 +121,7 @@ TEST_F(Streams, WaitsEndWhenTheProgramIsStopped) {
   for (const bool reads : {true, false}) {
     guest.program.resume();
     const std::jthread stopper([&] {
-      std::this_thread::sleep_for(20ms);
+      eventually([] { return is_asleep(::getpid()); });
       guest.program.stop();
     });
     EXPECT_THROW(reads ? void(guest.read(0)) : void(poll(hour)), Trapped);
@@ -166,7 +167,7 @@ TEST(Pipes, AWriteWaitsForRoomAndCanBeStopped) {
       done +=
           ::read(pipe.read_end.get(), &received[done], std::min<size_t>(5000, text.size() - done));
     }
-    std::this_thread::sleep_for(20ms);
+    eventually([] { return is_asleep(::getpid()); });
     guest.program.stop();
   });
   EXPECT_EQ(trap_of([&] { guest.write(1, text + text); }).cause, Trap::interrupted);
