@@ -1,6 +1,7 @@
 find_package(OpenCL REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)
+pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
@@ -78,7 +79,7 @@ ferry_library(ferry_worker worker/*.cpp USES ferry_admission_client ferry_contro
   ferry_shared_forecast ferry_native ferry_sandbox)
 
 ferry_library(ferry_compile_queue gateway/compile/compile_*.cpp USES ferry_base OPTIONS -Os)
-ferry_library(ferry_settings gateway/cli/settings.cpp USES ferry_base OPTIONS -Os)
+ferry_library(ferry_settings gateway/cli/settings.cpp USES ferry_base PkgConfig::inih OPTIONS -Os)
 ferry_program(ferry-serve gateway/*.cpp gateway/*/*.cpp OPTIONS -Os
   USES ferry_access ferry_analysis ferry_cluster ferry_compile_queue ferry_forecast ferry_gpu_client ferry_openmp
        ferry_sandbox ferry_settings ferry_status CLI11::CLI11

@@ -66,7 +66,10 @@ std::vector<Program> programs() {
       {"slightly overstated", {}, 30, always({0.02, 0.01, 1e8})},
       {"suddenly short", unknown, 300, [](int i) { return hiding(i < 3 ? 2 : 0.0002); }},
       {"sparse results", {.written = 8 * megabyte, .density = 0.02}, 100, always(taking(0.08))},
-      {"frames of two sizes", {.written = 2, .unwritten = 64 * megabyte}, 12, [](int i) { return taking(i < 6 ? 0.0005 : 0.3); }},
+      {"frames of two sizes",
+       {.written = 2, .unwritten = 64 * megabyte},
+       12,
+       [](int i) { return taking(i < 6 ? 0.0005 : 0.3); }},
       {"declined", {}, 300, always({0.05, 0.004, 5e7, 0, true})},
       {"camera",
        {.fresh = megabyte / 3, .written = megabyte / 3, .density = 0.7},
@@ -118,7 +121,7 @@ constexpr Setting settings[] = {{"loopback", {60e-6, 1e9}, 0.001},
                                 {"unsteady Wi-Fi", wifi, 0.02, 0, 0.1},
                                 {"improving", cellular, 0.2, 0, 0, true},
                                 {"slow greeting", lan, 0.06},
-{"silent", lan, Plan::forever}};
+                                {"silent", lan, Plan::forever}};
 
 void print(const char* program, const char* setting, double time, const Tally& sum, double alone) {
   fmt::print("| {} | {} | {:.4f} | {:.3f} | {:.1f} | {:.4f} | {:.3f} |\n", program, setting, time,

@@ -1,6 +1,9 @@
 #include "server/gateway/cli/settings.hpp"
 
+#include <ini.h>
+
 #include <algorithm>
+#include <climits>
 
 #include "common/base/error.hpp"
 
@@ -58,26 +61,38 @@ std::string take_value(Text& rest, Text stops) {
   return std::string(value);
 }
 
-void read_line(Text rest, std::vector<Setting>& settings) {
-  skip_spaces(rest);
-  if (is_finished(rest) || rest.starts_with(';')) return;
-  std::string name(take_unquoted(rest, "=:"));
-  std::ranges::replace(name, '_', '-');
-  skip_spaces(rest);
-  if (!take(rest, "=")) fail("write NAME = VALUE, with a flag's name and no sections");
-  auto setting = std::ranges::find(settings, name, &Setting::name);
-  if (setting == settings.end()) setting = settings.insert(setting, {name, {}});
-
+void read_values(Text rest, std::vector<std::string>& values) {
   skip_spaces(rest);
   // An IPv6 address begins with a bracket too, but goes on with its port.
   if (Text all = rest; take_unquoted(all, "").find("]:") == Text::npos && take(rest, "[")) {
-    setting->values.push_back(take_value(rest, ",]"));
-    while (take(rest, ",")) setting->values.push_back(take_value(rest, ",]"));
+    values.push_back(take_value(rest, ",]"));
+    while (take(rest, ",")) values.push_back(take_value(rest, ",]"));
     if (!take(rest, "]")) fail("its list is not closed");
   } else {
-    setting->values.push_back(take_value(rest, ""));
+    values.push_back(take_value(rest, ""));
   }
-  if (!is_finished(rest)) fail("only a # comment may follow the value");
+  skip_spaces(rest);
+  if (!rest.empty() && rest[0] != '#') fail("only a # comment may follow the value");
+}
+
+struct Reading {
+  std::vector<Setting> settings;
+  std::string problem = "write NAME = VALUE, with a flag's name and no sections";
+};
+
+/// inih's callback, through which nothing may be thrown.
+int read_setting(void* self, const char* section, const char* key, const char* value) try {
+  std::vector<Setting>& settings = static_cast<Reading*>(self)->settings;
+  Text rest = key;
+  std::string name(take_unquoted(rest, ""));
+  std::ranges::replace(name, '_', '-');
+  auto setting = std::ranges::find(settings, name, &Setting::name);
+  if (setting == settings.end()) setting = settings.insert(setting, {name, {}});
+  read_values(value, setting->values);
+  return *section == '\0';
+} catch (const Error& error) {
+  static_cast<Reading*>(self)->problem = error.what();
+  return 0;
 }
 
 }  // namespace
@@ -85,19 +100,20 @@ void read_line(Text rest, std::vector<Setting>& settings) {
 std::vector<Setting> parse_settings(Text text) {
   if (text.find('\0') != Text::npos) fail("it is not UTF-8");
   take(text, "\xEF\xBB\xBF");
-  std::vector<Setting> settings;
-  for (size_t number = 1; !text.empty(); ++number) {
-    const Text line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    take(text, "\r");
-    take(text, "\n");
-    try {
-      read_line(line, settings);
-    } catch (const Error& error) {
-      fail("line {}: {}", number, error.what());
-    }
+  // inih ends a line only at a line feed, and knows no no-break space.
+  std::string lines;
+  for (skip_spaces(text); !text.empty();) {
+    const bool ends_line = take(text, "\r\n") || take(text, "\r") || take(text, "\n");
+    lines += ends_line ? '\n' : text[0];
+    ends_line ? skip_spaces(text) : text.remove_prefix(1);
   }
-  return settings;
+  ini_allow_multiline = ini_allow_inline_comments = ini_use_stack = false;
+  ini_allow_realloc = ini_stop_on_first_error = true;
+  ini_max_line = INT_MAX;
+  Reading reading;
+  const int line = ini_parse_string(lines.c_str(), read_setting, &reading);
+  if (line != 0) fail("line {}: {}", line, reading.problem);
+  return std::move(reading.settings);
 }
 
 }  // namespace ferry

@@ -33,6 +33,12 @@ TEST(Settings, LinesEndAsAnySystemEndsThem) {
   }
 }
 
+TEST(Settings, ALongLineAndAColonAreRead) {
+  const std::string value(100'000, 'x');
+  EXPECT_THAT(parse_settings("\u00a0# note\nname: " + value),
+              ElementsAre(Setting{"name", {value}}));
+}
+
 TEST(Settings, AMistakeIsNamedWithItsLineAndWithoutTheValue) {
   for (const auto& [line, cause] :
        std::map<std::string, std::string>{{"a = \"secret", "quote is not closed"},
@@ -41,7 +47,7 @@ TEST(Settings, AMistakeIsNamedWithItsLineAndWithoutTheValue) {
                                           {"a = [secret", "list is not closed"},
                                           {"a = # secret", "no value"},
                                           {"a = ''", "no value"},
-                                          {"a: secret", "NAME = VALUE"}}) {
+                                          {"a secret", "NAME = VALUE"}}) {
     const auto parse = [text = "b = 1\r\n" + line] { parse_settings(text); };
     EXPECT_THAT(parse, testing::ThrowsMessage<Error>(testing::AllOf(
                            HasSubstr("line 2"), HasSubstr(cause), Not(HasSubstr("secret")))));

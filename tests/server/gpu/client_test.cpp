@@ -54,6 +54,174 @@ class Client : public testing::Test {
     };
     ASSERT_TRUE(eventually(restarted)) << service.status().summary;
   }
+};
+
+TEST_F(Client, DataStaysOnTheDeviceUntilSomeoneElseNeedsIt) {
+  LoopRig rig(divider());
+  fill(rig);
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  EXPECT_EQ(rig.memory.words(out)[7], 0);
+  LoopTally tally = rig.finish_call();
+  expect_multiples(rig, 2);
+  EXPECT_EQ(tally.on_opencl, 2);
+  EXPECT_GT(tally.kernel_seconds, 0);
+  EXPECT_EQ(tally.bytes_uploaded, 2 * array_bytes);
+  EXPECT_EQ(tally.bytes_downloaded, array_bytes);
+  EXPECT_EQ(rig.memory.fetched.bytes(), 2 * array_bytes + sync_page_size);
+
+  rig.memory.words(in)[5000] = 1;
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  tally = rig.finish_call();
+  EXPECT_EQ(tally.bytes_uploaded, sync_page_size);
+  EXPECT_EQ(rig.memory.words(out)[5000], 10001);
+  EXPECT_EQ(rig.memory.words(out)[5001], 15003);
+}
+
+TEST_F(Client, ARunThatLacksPagesLeavesNoWritesBehind) {
+  LoopRig rig(divider());
+  fill(rig);
+  ASSERT_TRUE(rig.offer(count / 2, {in, out, 1}));
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  rig.finish_call();
+  for (uint32_t i = 0; i < count; ++i) {
+    ASSERT_EQ(rig.memory.words(out)[i], i < count / 2 ? 2 * i : i) << i;
+  }
+}
+
+TEST_F(Client, WhatAKernelCannotDoIsLeftToTheThreadsWithMemoryUnchanged) {
+  const std::pair<std::array<uint32_t, 3>, const char*> cases[] = {
+      {{in, out, 0}, "traps"},
+      {{ComparingMemory::size - 4000, out, 1}, "traps"},
+      {{0xffff'fff0, out, 1}, "traps"},
+      {{in + 2, out, 1}, "misaligned"},
+      {{3 << 20, out, 1}, "memory that the server lacks"}};
+  for (const auto& [context, reason] : cases) {
+    LoopRig rig(divider());
+    rig.memory.withheld.insert((3 << 20) / sync_page_size + 50);
+    fill(rig);
+    ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+    EXPECT_FALSE(rig.offer(count, context));
+    ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+    const LoopTally tally = rig.finish_call();
+    EXPECT_EQ(tally.on_threads, 1);
+    EXPECT_THAT(tally.reasons, ElementsAre(HasSubstr(reason)));
+    expect_multiples(rig, 2);
+  }
+}
+
+TEST_F(Client, NoKernelReachesTheNullGuard) {
+  std::vector<uint8_t> bytes = divider()->bytes;
+  bytes.insert(bytes.end(), {0, null_guard_section.size() + 3, null_guard_section.size()});
+  bytes.insert(bytes.end(), null_guard_section.begin(), null_guard_section.end());
+  bytes.insert(bytes.end(), {1, 2});
+  const auto guarded = load_module(std::move(bytes));
+  constexpr uint32_t guard = 2 * null_guard_unit;
+  ASSERT_EQ(null_guard_of(*guarded), guard);
+
+  for (const std::array<uint32_t, 3>& context :
+       {std::array{0U, out, 1U}, {in, 0, 1}, {guard - 4, out, 1}, {in, guard - 4, 1}}) {
+    EXPECT_TRUE(LoopRig(divider()).offer(100, context));
+    LoopRig rig(guarded);
+    EXPECT_TRUE(rig.offer(100, {guard, guard + 400, 1}));
+    EXPECT_FALSE(rig.offer(100, context));
+    EXPECT_THAT(rig.finish_call().reasons, ElementsAre("it uses a null pointer"));
+    EXPECT_FALSE(rig.memory.fetched.contains(0) || rig.memory.fetched.contains(1));
+  }
+}
+
+TEST_F(Client, ARolledBackCallLeavesNothingOnTheDevice) {
+  LoopRig rig(divider());
+  fill(rig);
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  rig.memory.forget_loans();
+  rig.finish_call();
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  rig.finish_call();
+  expect_multiples(rig, 1);
+}
+
+TEST_F(Client, AProgramNeverSeesTheOneBefore) {
+  for (const bool first : {true, false}) {
+    LoopRig rig(divider());
+    if (first) fill(rig);
+    ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+    rig.finish_call();
+    expect_multiples(rig, first ? 1 : 0);
+  }
+}
+
+TEST_F(Client, ACrashWithDataOnTheDeviceCostsOneRetry) {
+  OpenClService service({.placement = Placement::opencl});
+  LoopRig rig(divider(), service);
+  fill(rig);
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  ::kill(service.status().process_id, SIGKILL);
+  await_restart(service);
+  EXPECT_TRUE(rig.finish_call().retry);
+  expect_multiples(rig, 0);
+
+  EXPECT_FALSE(rig.offer(count, {in, out, 1}));
+  const LoopTally retried = rig.finish_call();
+  EXPECT_FALSE(retried.retry);
+  EXPECT_THAT(retried.reasons, ElementsAre("the driver crashed or hung"));
+
+  ASSERT_TRUE(rig.offer(count, {in, out, 1}));
+  rig.finish_call();
+  expect_multiples(rig, 1);
+}
+
+TEST_F(Client, AKernelThatHangsIsCancelledOrGivenUpOn) {
+  // PoCL compiles as a kernel first runs, which must not count against the short patience.
+  ASSERT_TRUE(LoopRig(divider()).offer(1, {in, out, 1}));
+  OpenClService service({.placement = Placement::opencl, .patience = 3s});
+  LoopRig cancelled(divider(), service);
+  LoopRig patient(divider(), service);
+  ASSERT_TRUE(cancelled.offer(1, {in, out, 1}));
+  cancelled.finish_call();
+  cancelled.cancelled = true;
+  EXPECT_THROW(cancelled.offer(1, {in, out, 99}), Error);
+  EXPECT_EQ(service.status().restarts, 0);
+
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_FALSE(patient.offer(1, {in, out, 99}));
+    EXPECT_THAT(patient.finish_call().reasons, ElementsAre("the driver crashed or hung"));
+  }
+  await_restart(service);
+  EXPECT_EQ(service.figures().restarts(), 1);
+}
+
+/// A service whose driver fails as faulty_driver.cpp describes.
+class FaultyDriver : public Client {
+ protected:
+  FaultyDriver() {
+    std::filesystem::create_directories(folder_ / "state/access");
+    for (const char* name : {"driver.conf", "key.pem", "state/access/token"})
+      write_file(folder_ / name, "");
+    ::setenv("OPENCL_LAYERS", FERRY_FAULTY_DRIVER, 1);
+    ::setenv("FERRY_TEST_FAULT", (faults_ / "fault").c_str(), 1);
+    service_.emplace(OpenClOptions{.placement = Placement::opencl,
+                                   .patience = 8min,
+                                   .state = folder_ / "state",
+                                   .secrets = {folder_ / "key.pem"}});
+    expect_served(divider());
+  }
+  ~FaultyDriver() override { ::unsetenv("OPENCL_LAYERS"); }
+
+  void set_fault(const std::string& fault) { write_file(faults_ / "fault", fault); }
+
+  /// Why a new program's loop goes to the threads under `fault`.
+  std::string reason_under(const std::string& fault,
+                           std::shared_ptr<const Module> module = divider()) {
+    LoopRig rig(std::move(module), *service_);
+    fill(rig);
+    set_fault(fault);
+    EXPECT_FALSE(rig.offer(count, {in, out, 1}));
+    set_fault("");
+    const LoopTally tally = rig.finish_call();
+    expect_multiples(rig, 0);
+    return tally.reasons.at(0);
+  }
 
   void expect_served(std::shared_ptr<const Module> module) {
     LoopRig rig(std::move(module), *service_);

@@ -7,7 +7,6 @@
 
 namespace ferry::test {
 
-
 ComparingMemory::ComparingMemory()
     : file_(::memfd_create("memory", MFD_CLOEXEC)), seen_(size), versions_(page_count(), 1) {
   if (::ftruncate(file_.get(), size) != 0) fail_errno("ftruncate");
