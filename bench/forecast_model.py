@@ -65,7 +65,8 @@ def cpu_seconds(process: int) -> float:
 def read_answer(channel: socket.socket) -> tuple[float, int]:
     """The seconds that the forecast took, and the batches learned so far."""
     size, = LENGTH.unpack(channel.recv(LENGTH.size, socket.MSG_WAITALL))
-    fields = dict(struct.iter_unpack("<B8s", channel.recv(size, socket.MSG_WAITALL)))
+    answer = channel.recv(size, socket.MSG_WAITALL)
+    fields = {tag: value for tag, value in struct.iter_unpack("<B8s", answer)}
     seconds, lessons = (fields.get(tag, bytes(8)) for tag in (SECONDS_TAG, LESSONS_TAG))
     return struct.unpack("<d", seconds)[0], int.from_bytes(lessons, "little")
 
