@@ -17,6 +17,17 @@
 #include "tests/translator/native_instance.hpp"
 #include "translator/c/c_dialect.hpp"
 
+#ifdef __clang__
+#if __has_feature(thread_sanitizer)
+// ThreadSanitizer holds a signal back until instrumented code runs, which a guest's loop never
+// does, and leaves signals blocked after a jump out of a handler. So handlers go past it.
+extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
+extern "C" int sigaction(int number, const struct sigaction* action, struct sigaction* old) {
+  return __sigaction(number, action, old);
+}
+#endif
+#endif
+
 namespace ferry::test {
 namespace worker_test {
 
