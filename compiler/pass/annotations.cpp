@@ -1,5 +1,5 @@
 // Acts on the attributes of ferry.h, which clang lists in `llvm.global.annotations`.
-#include "compiler/pass/annotations.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>

@@ -1,5 +1,5 @@
 // Bounds the work of each function, and shields the heavy ones from the inliner.
-#include "compiler/pass/boundaries.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/Analysis/CallGraph.h>

@@ -1,5 +1,5 @@
 // Turns `throw` into a call that reports and traps, which leaves all unwinding code dead.
-#include "compiler/pass/exceptions.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstIterator.h>

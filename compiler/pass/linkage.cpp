@@ -1,5 +1,5 @@
 // Rewrites common symbols, and gives an unusual `main` a caller of the type that WASI expects.
-#include "compiler/pass/linkage.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include "compiler/pass/ir_tools.hpp"
 

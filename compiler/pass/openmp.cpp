@@ -1,5 +1,5 @@
 // Tidies the functions that clang outlined, then lowers tasks, regions and all that remains.
-#include "compiler/pass/openmp.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Dominators.h>

@@ -4,15 +4,8 @@
 #include <llvm/Passes/PassPlugin.h>
 #include <llvm/Support/CommandLine.h>
 
-#include "compiler/pass/annotations.hpp"
-#include "compiler/pass/boundaries.hpp"
-#include "compiler/pass/exceptions.hpp"
-#include "compiler/pass/linkage.hpp"
-#include "compiler/pass/openmp.hpp"
-#include "compiler/pass/refusals.hpp"
 #include "compiler/pass/source_facts.hpp"
-#include "compiler/pass/thread_state.hpp"
-#include "compiler/pass/traps.hpp"
+#include "compiler/pass/steps.hpp"
 
 namespace ferry::pass {
 namespace {

@@ -1,5 +1,5 @@
 // Recognises unsupported constructs by the functions that clang calls for them.
-#include "compiler/pass/refusals.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/IR/InstIterator.h>
 

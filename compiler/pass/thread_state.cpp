@@ -1,5 +1,5 @@
 // Lowers thread-local variables and atomic instructions to `ferry.omp` imports.
-#include "compiler/pass/thread_state.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>

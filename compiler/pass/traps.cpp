@@ -1,5 +1,5 @@
 // Gives functions the attributes that keep their faults visible.
-#include "compiler/pass/traps.hpp"
+#include "compiler/pass/steps.hpp"
 
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
