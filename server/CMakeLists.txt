@@ -39,7 +39,7 @@ set_source_files_properties(gpu/thread_timeslice.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 ferry_library(ferry_gpu_client gpu/client/*.cpp USES ferry_gpu PRIVATE spdlog::spdlog)
 # Only ferry-opencl links OpenCL itself.
-ferry_library(ferry_gpu_driver gpu/daemon/arithmetic_check.cpp gpu/daemon/device*.cpp
+ferry_library(ferry_gpu_driver gpu/daemon/arithmetic_check.cpp gpu/daemon/accelerator*.cpp
   gpu/daemon/driver_cache.cpp USES ferry_protocol OpenCL::OpenCL)
 target_compile_definitions(ferry_gpu_driver PUBLIC CL_HPP_ENABLE_EXCEPTIONS
   CL_HPP_MINIMUM_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120)

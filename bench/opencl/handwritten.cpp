@@ -9,7 +9,7 @@
 
 #include "common/base/error.hpp"
 #include "embedded/handwritten_kernels.hpp"
-#include "server/gpu/daemon/device.hpp"
+#include "server/gpu/daemon/accelerator.hpp"
 
 namespace {
 
@@ -19,7 +19,7 @@ cl::Program program;
 cl::CommandQueue queue;
 double kernel_seconds = 0;
 
-/// An array of 32-bit numbers, and its copy on the device.
+/// An array of 32-bit numbers, and its copy on the accelerator.
 struct Array {
   Array(const void* data, int count)
       : bytes(size_t{4} * count),
@@ -51,13 +51,13 @@ void launch(const char* name, int width, int height, const auto&... arguments) {
 }
 
 void start(bool exact) {
-  std::vector<cl::Device> devices = find_devices();
-  if (devices.empty()) ferry::fail("there is no OpenCL device");
-  const Device device(std::ranges::max(devices, {}, is_gpu));
-  queue = cl::CommandQueue(device.context(), device.handle(), CL_QUEUE_PROFILING_ENABLE);
+  std::vector<cl::Device> accelerators = find_accelerators();
+  if (accelerators.empty()) ferry::fail("there is no OpenCL device");
+  const Accelerator accelerator(std::ranges::max(accelerators, {}, is_gpu));
+  queue = cl::CommandQueue(accelerator.context(), accelerator.handle(), CL_QUEUE_PROFILING_ENABLE);
   const std::string source(ferry::embedded::handwritten_kernels);
-  program = exact ? device.build("#pragma OPENCL FP_CONTRACT OFF\n" + source)
-                  : cl::Program(device.context(), source, true);
+  program = exact ? accelerator.build("#pragma OPENCL FP_CONTRACT OFF\n" + source)
+                  : cl::Program(accelerator.context(), source, true);
 }
 
 }  // namespace

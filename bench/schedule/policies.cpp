@@ -25,7 +25,8 @@ double median(std::vector<double> values) {
 
 void time_decisions(const std::vector<Measurement>& rows) {
   const Model model = shipped_model();
-  Scheduler scheduler(model, {model.devices[0].device, model.devices[1].device}, {{}, {}}, {});
+  Scheduler scheduler(model, {model.processors[0].processor, model.processors[1].processor},
+                      {{}, {}}, {});
   std::map<std::string, LoopHistory> histories;
   std::vector<double> placements;
   std::vector<std::vector<Cost>> costs;
@@ -35,7 +36,7 @@ void time_decisions(const std::vector<Measurement>& rows) {
     const Stopwatch stopwatch;
     scheduler.place(request, history, [] { return false; });
     placements.push_back(stopwatch.seconds());
-    history.add(row.device.name, {row.facts.iterations, row.facts.operations, row.run_seconds});
+    history.add(row.processor.name, {row.facts.iterations, row.facts.operations, row.run_seconds});
     costs.push_back(scheduler.plan(request, history).costs);
   }
   std::ranges::sort(placements);
@@ -44,7 +45,7 @@ void time_decisions(const std::vector<Measurement>& rows) {
   std::vector<double> rebalancings;
   for (int round = 0; round < 51; ++round) {
     Queue queue(2, Objective::time, true);
-    // Two long jobs keep the devices busy, so that all the others wait.
+    // Two long jobs keep the processors busy, so that all the others wait.
     queue.add({{1}, {never}}, 0, 0);
     queue.add({{never}, {1}}, 1, 0);
     queue.advance(0);

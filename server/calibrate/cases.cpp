@@ -23,19 +23,20 @@ size_t Case::best(Objective objective) const {
 }
 
 std::vector<Case> cases_of(std::span<const Measurement> measurements) {
-  std::map<uint32_t, schedule::Device> devices;
+  std::map<uint32_t, schedule::Processor> processors;
   std::map<std::tuple<std::string, uint32_t, uint32_t, uint64_t>, std::map<uint32_t, Measurement>>
       groups;
   for (const Measurement& row : measurements) {
-    const schedule::Device& known = devices.try_emplace(row.place, row.device).first->second;
-    if (known != row.device)
-      fail("device {} is both {} and {}", row.place, known.name, row.device.name);
+    const schedule::Processor& known =
+        processors.try_emplace(row.place, row.processor).first->second;
+    if (known != row.processor)
+      fail("device {} is both {} and {}", row.place, known.name, row.processor.name);
     groups[{row.kernel, row.loop, row.passes, row.size}][row.place] = row;
   }
   std::vector<Case> cases;
-  if (devices.size() < 2 || devices.rbegin()->first != devices.size() - 1) return cases;
+  if (processors.size() < 2 || processors.rbegin()->first != processors.size() - 1) return cases;
   for (const auto& [key, rows] : groups) {
-    if (rows.size() != devices.size()) continue;
+    if (rows.size() != processors.size()) continue;
     Case& whole = cases.emplace_back();
     for (const auto& [place, row] : rows) whole.runs.push_back(row);
   }
@@ -43,9 +44,9 @@ std::vector<Case> cases_of(std::span<const Measurement> measurements) {
 }
 
 Quality judge(std::span<const Case> cases, std::span<const size_t> choices, Objective objective) {
-  const size_t devices = cases.front().runs.size();
-  std::vector<double> right(devices);
-  std::vector<double> best_or_chosen(devices);
+  const size_t processors = cases.front().runs.size();
+  std::vector<double> right(processors);
+  std::vector<double> best_or_chosen(processors);
   double chosen_cost = 0;
   double best_cost = 0;
   double logarithms = 0;
@@ -63,8 +64,8 @@ Quality judge(std::span<const Case> cases, std::span<const size_t> choices, Obje
     best_cost += cases[i].cost(best, objective);
     logarithms += std::log(cases[i].cost(choices[i], objective) / cases[i].cost(best, objective));
   }
-  quality.f1.resize(devices);
-  for (size_t place = 0; place < devices; ++place) {
+  quality.f1.resize(processors);
+  for (size_t place = 0; place < processors; ++place) {
     if (best_or_chosen[place] > 0) quality.f1[place] = 2 * right[place] / best_or_chosen[place];
   }
   quality.total_ratio = chosen_cost / best_cost;
@@ -74,7 +75,7 @@ Quality judge(std::span<const Case> cases, std::span<const size_t> choices, Obje
 
 namespace {
 
-/// For each device, how often it is best.
+/// For each processor, how often it is best.
 std::vector<int> wins_in(std::span<const Case> cases) {
   std::vector<int> wins(cases.front().runs.size());
   for (const Case& each : cases) ++wins[each.best(Objective::time)];

@@ -39,7 +39,7 @@ std::string describe_cases(std::span<const Case> cases) {
   for (size_t place = 0; const Measurement& run : cases.back().runs) {
     const auto wins = std::ranges::count(
         cases, place, [](const Case& each) { return each.best(Objective::time); });
-    text += fmt::format("| {} | {} | {} | {} |\n", place++, run.device.name, wins,
+    text += fmt::format("| {} | {} | {} | {} |\n", place++, run.processor.name, wins,
                         run.energy_measured ? "measured" : "an estimate");
   }
   return text;
@@ -64,15 +64,15 @@ std::string quality_table(std::initializer_list<std::pair<std::string_view, Qual
   return text;
 }
 
-/// For each term of the time models, its mean part in each device's time.
+/// For each term of the time models, its mean part in each processor's time.
 std::string terms_table(std::span<const Case> cases, const schedule::Model& model) {
-  std::vector<schedule::Terms> parts(model.devices.size());
+  std::vector<schedule::Terms> parts(model.processors.size());
   std::string text = "\n| Part of the expected time |";
   std::string rule = "|---|";
   for (size_t place = 0; place < parts.size(); ++place) {
-    const schedule::DeviceModel& entry = model.devices[place];
+    const schedule::ProcessorModel& entry = model.processors[place];
     for (const Case& each : cases) {
-      const schedule::Terms terms = terms_of(each.facts(), entry.device);
+      const schedule::Terms terms = terms_of(each.facts(), entry.processor);
       for (size_t term = 0; term < terms.size(); ++term) {
         parts[place][term] += entry.total.prices[term] * terms[term] / entry.total.seconds(terms);
       }

@@ -1,4 +1,5 @@
-// ferry calibrate: measures this machine's devices, and trains the model that places loops on them.
+// ferry calibrate: measures this machine's processors, and trains the model that places loops on
+// them.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -114,7 +115,7 @@ void test(const Options& options) {
   const std::vector<Case> cases = cases_of(rows);
   if (cases.empty()) fail("no loop of these programs ran on every device");
   if (lessons.empty() || lessons[0].runs.size() != cases[0].runs.size() ||
-      model.devices.size() != cases[0].runs.size()) {
+      model.processors.size() != cases[0].runs.size()) {
     fail("the calibration is of other devices; run `ferry calibrate` again");
   }
   fmt::print("{}", describe_test(lessons, model, cases));

@@ -45,7 +45,7 @@ size_t count_calls(std::string_view survey) {
   return calls;
 }
 
-/// Of a device's turns, each of `survey_calls` calls. The first call of each is left out, for it
+/// Of a processor's turns, each of `survey_calls` calls. The first call of each is left out, for it
 /// finds the loop's pages or wakes the threads. Whatever else the machine does can only add time,
 /// so the call at the lower quartile stands for the rest. The spread is the last turn's.
 Measurement summarise(std::span<const Measurement> calls) {
@@ -99,13 +99,13 @@ SurveyRunner::SurveyRunner(const std::vector<std::string>& server_flags, double 
   command.descriptors = {{output.get(), STDOUT_FILENO}, {log.get(), STDERR_FILENO}};
   server_.emplace(command);
 
-  // The survey's first line is the number of devices.
+  // The survey's first line is the number of processors.
   const auto has_line = [](std::string_view text) { return text.find('\n') != text.npos; };
   const std::string greeting = await(folder_ / "output", *server_, has_line);
   const std::string line = greeting.substr(0, greeting.find('\n'));
   address_ = line.substr(line.rfind(' ') + 1);
-  devices_ = std::stoul(await(folder_ / "survey", *server_, has_line));
-  if (devices_ < 2) {
+  processors_ = std::stoul(await(folder_ / "survey", *server_, has_line));
+  if (processors_ < 2) {
     fail(
         "this machine has no GPU that OpenCL can use, so there is nothing to choose between; "
         "`--devices all` also counts OpenCL on the CPU. The server said:\n{}",
@@ -144,11 +144,11 @@ std::optional<std::vector<Measurement>> SurveyRunner::run(const Program& program
   }
 }
 
-/// A case for each of the program's loops that every device ran.
+/// A case for each of the program's loops that every processor ran.
 std::vector<Case> SurveyRunner::measure(const Program& program, uint64_t size, size_t turns) {
   std::map<std::pair<uint32_t, uint32_t>, std::vector<Measurement>> repeats;
-  for (Measurement& row :
-       run(program, size, turns * survey_calls * devices_).value_or(std::vector<Measurement>())) {
+  for (Measurement& row : run(program, size, turns * survey_calls * processors_)
+                              .value_or(std::vector<Measurement>())) {
     row.kernel = program.name;
     row.size = size;
     repeats[{row.loop, row.place}].push_back(row);
@@ -158,7 +158,7 @@ std::vector<Case> SurveyRunner::measure(const Program& program, uint64_t size, s
     if (some.size() == turns * survey_calls) rows.push_back(summarise(some));
   }
   std::vector<Case> cases = cases_of(rows);
-  std::erase_if(cases, [&](const Case& each) { return each.runs.size() != devices_; });
+  std::erase_if(cases, [&](const Case& each) { return each.runs.size() != processors_; });
   return cases;
 }
 

@@ -1,4 +1,4 @@
-// Measures programs on every device, through a real server and real `ferry run` clients.
+// Measures programs on every processor, through a real server and real `ferry run` clients.
 #pragma once
 
 #include <filesystem>
@@ -25,7 +25,8 @@ class SurveyRunner {
   /// Starts a server with these flags. No size is tried past one that took `longest_seconds`.
   SurveyRunner(const std::vector<std::string>& server_flags, double longest_seconds);
 
-  /// At ever larger sizes, and then around the one at which the best device changes. Throws Error.
+  /// At ever larger sizes, and then around the one at which the best processor changes. Throws
+  /// Error.
   std::vector<Measurement> sweep(const Program& program);
   /// Sweeps of a kernel of the corpus, which takes a number of passes after its `arguments`.
   std::vector<Measurement> sweep_passes(Program kernel);
@@ -38,11 +39,11 @@ class SurveyRunner {
   TemporaryFolder folder_;
   std::optional<Process> server_;
   std::string address_;
-  size_t devices_ = 0;
+  size_t processors_ = 0;
 };
 
-/// The geometric middle of the last two sizes between which the best device changes. The cases are
-/// of one loop with one number of passes.
+/// The geometric middle of the last two sizes between which the best processor changes. The cases
+/// are of one loop with one number of passes.
 std::optional<double> break_even(std::vector<Case> cases);
 
 }  // namespace ferry::calibrate

@@ -22,7 +22,7 @@ constexpr double min_importance = 0.004;
 constexpr BoostSettings candidates[] = {{2, 25, 1}, {2, 60, 0.6}, {3, 40, 0.6}, {4, 80, 0.6}};
 constexpr size_t inner_fold_count = 4;
 
-size_t device_count(Cases cases) { return cases.front().runs.size(); }
+size_t processor_count(Cases cases) { return cases.front().runs.size(); }
 
 double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
@@ -57,27 +57,27 @@ auto cross_validate(Cases cases, size_t folds, std::launch policy, Predict predi
   return answers;
 }
 
-schedule::DeviceModel fit_times(Cases cases, size_t place) {
-  const schedule::Device& device = cases.front().runs[place].device;
+schedule::ProcessorModel fit_times(Cases cases, size_t place) {
+  const schedule::Processor& processor = cases.front().runs[place].processor;
   std::vector<schedule::TimedRun> runs;
   std::vector<schedule::TimedRun> totals;
   double moving = 1e-9;
   double moved = 10;
   for (const Case& each : cases) {
     const Measurement& run = each.runs[place];
-    runs.push_back({terms_of(each.facts(), device), run.run_seconds});
+    runs.push_back({terms_of(each.facts(), processor), run.run_seconds});
     totals.push_back({runs.back().terms, run.seconds()});
     moving += run.transfer_seconds;
     moved += run.transfer_bytes;
   }
-  return {device, fit_time_model(runs), fit_time_model(totals), moving / moved};
+  return {processor, fit_time_model(runs), fit_time_model(totals), moving / moved};
 }
 
 /// A model without trees.
 schedule::Model fit_times(Cases cases) {
   schedule::Model model;
-  for (size_t place = 0; place < device_count(cases); ++place) {
-    model.devices.push_back(fit_times(cases, place));
+  for (size_t place = 0; place < processor_count(cases); ++place) {
+    model.processors.push_back(fit_times(cases, place));
   }
   return model;
 }
@@ -111,12 +111,13 @@ std::vector<Lesson> lessons_of(Cases cases, const Recipe& recipe) {
 }
 
 Boosted fit_classifier(Cases cases, const Recipe& recipe) {
-  return boost(lessons_of(cases, recipe), device_count(cases), recipe.settings);
+  return boost(lessons_of(cases, recipe), processor_count(cases), recipe.settings);
 }
 
 void plant(Boosted boosted, Objective objective, schedule::Model& model) {
-  for (size_t place = 0; place < model.devices.size(); ++place) {
-    model.devices[place].score[static_cast<size_t>(objective)] = std::move(boosted.forests[place]);
+  for (size_t place = 0; place < model.processors.size(); ++place) {
+    model.processors[place].score[static_cast<size_t>(objective)] =
+        std::move(boosted.forests[place]);
   }
 }
 
@@ -178,12 +179,12 @@ Recipe tune(Cases cases, const schedule::Model& times, Objective objective) {
 double time_error(Cases cases, size_t place) {
   return quantile(cross_validate(cases, fold_count, std::launch::async,
                                  [&](Cases lessons, Cases tests) {
-                                   const schedule::DeviceModel model = fit_times(lessons, place);
+                                   const schedule::ProcessorModel model = fit_times(lessons, place);
                                    std::vector<double> errors;
                                    for (const Case& each : tests) {
                                      const double ratio =
                                          each.runs[place].run_seconds /
-                                         model.run.seconds(terms_of(each.facts(), model.device));
+                                         model.run.seconds(terms_of(each.facts(), model.processor));
                                      errors.push_back(std::max(ratio, 1 / ratio));
                                    }
                                    return errors;
@@ -206,7 +207,7 @@ Training train(Cases cases) {
   Training training;
   const schedule::Model times = fit_times(cases);
   training.model = times;
-  for (size_t place = 0; place < device_count(cases); ++place) {
+  for (size_t place = 0; place < processor_count(cases); ++place) {
     training.time_error.push_back(time_error(cases, place));
   }
   for (const Objective objective : {Objective::energy, Objective::time}) {

@@ -13,7 +13,7 @@ namespace ferry::calibrate {
 
 using schedule::Measurement;
 
-/// One loop at one size, measured on every device.
+/// One loop at one size, measured on every processor.
 struct Case {
   /// By place.
   std::vector<Measurement> runs;
@@ -24,14 +24,15 @@ struct Case {
   size_t best(schedule::Objective objective) const;
 };
 
-/// Leaves out what some device has not run. Throws Error if the devices are not of one machine.
+/// Leaves out what some processor has not run. Throws Error if the processors are not of one
+/// machine.
 std::vector<Case> cases_of(std::span<const Measurement> measurements);
 
 struct Quality {
-  /// For each device. Nothing for one that is neither ever best nor ever chosen.
+  /// For each processor. Nothing for one that is neither ever best nor ever chosen.
   std::vector<std::optional<double>> f1;
   double accuracy = 0;
-  /// The chosen devices' total cost, over that of a perfect choice.
+  /// The chosen processors' total cost, over that of a perfect choice.
   double total_ratio = 1;
   /// The geometric mean of the same ratio for each case, which large cases do not dominate.
   double typical_ratio = 1;
@@ -40,7 +41,7 @@ struct Quality {
 Quality judge(std::span<const Case> cases, std::span<const size_t> choices,
               schedule::Objective objective);
 
-/// Choices for `tests`, by the device that is most often best in `lessons`.
+/// Choices for `tests`, by the processor that is most often best in `lessons`.
 std::vector<size_t> by_majority(std::span<const Case> lessons, std::span<const Case> tests);
 /// The same by the best threshold on the number of operations.
 std::vector<size_t> by_size(std::span<const Case> lessons, std::span<const Case> tests);
@@ -52,7 +53,7 @@ struct Training {
   Quality energy_classifier;
   Quality majority;
   Quality size_threshold;
-  /// For each device, the median factor by which such a model's time is wrong.
+  /// For each processor, the median factor by which such a model's time is wrong.
   std::vector<double> time_error;
   /// Of the time classifier: each input's share of the gain, or zero if it was dropped.
   std::vector<double> importance;
@@ -61,7 +62,7 @@ struct Training {
 
 inline constexpr size_t fold_count = 6;
 
-/// Throws Error unless there are two devices and a kernel for each fold.
+/// Throws Error unless there are two processors and a kernel for each fold.
 Training train(std::span<const Case> cases);
 
 }  // namespace ferry::calibrate

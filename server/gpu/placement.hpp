@@ -1,4 +1,4 @@
-// Whether parallel loops run on the server's threads or on OpenCL devices.
+// Whether parallel loops run on the server's threads or on accelerators.
 #pragma once
 
 #include <cstdint>

@@ -22,10 +22,10 @@ class Balancer {
     }
     for (size_t index = 0; index < jobs.size(); ++index) {
       const Job& job = jobs[index];
-      loads_[job.device] += job.costs[job.device].load();
+      loads_[job.processor] += job.costs[job.processor].load();
       for (size_t to = 0; to < lanes.size(); ++to) {
-        if (to == job.device || job.costs[to].seconds == never) continue;
-        moves(job.device, to).push_back({price(job, to) / price(job, job.device), index});
+        if (to == job.processor || job.costs[to].seconds == never) continue;
+        moves(job.processor, to).push_back({price(job, to) / price(job, job.processor), index});
       }
     }
     for (std::vector<Move>& list : moves_) std::ranges::sort(list, std::greater(), &Move::penalty);
@@ -34,8 +34,9 @@ class Balancer {
   void run() {
     offer([&] { return std::ranges::max_element(loads_) - loads_.begin(); });
     if (objective_ != Objective::energy) return;
-    // Sparing a device saves joules even if it does not finish last.
-    for (size_t device = 0; device < loads_.size(); ++device) offer([&] { return device; });
+    // Sparing a processor saves joules even if it does not finish last.
+    for (size_t processor = 0; processor < loads_.size(); ++processor)
+      offer([&] { return processor; });
   }
 
  private:
@@ -46,22 +47,22 @@ class Balancer {
       if (!to) return;
       Job& job = jobs_[moves(from, *to).back().job];
       moves(from, *to).pop_back();
-      if (job.device == from && !try_move(job, *to)) ++in_vain;
+      if (job.processor == from && !try_move(job, *to)) ++in_vain;
     }
   }
 
   /// The cheapest comes last.
   std::vector<Move>& moves(size_t from, size_t to) { return moves_[from * lanes_.size() + to]; }
 
-  double price(const Job& job, size_t device) const {
-    const double load = job.costs[device].load();
-    return objective_ == Objective::time ? load : load * lanes_[device].watts.extra();
+  double price(const Job& job, size_t processor) const {
+    const double load = job.costs[processor].load();
+    return objective_ == Objective::time ? load : load * lanes_[processor].watts.extra();
   }
 
   std::optional<size_t> next_target(size_t from) {
     const double ideal =
         std::accumulate(loads_.begin(), loads_.end(), 0.0) / static_cast<double>(loads_.size());
-    // A device above the ideal load is next, for when those below it can take nothing.
+    // A processor above the ideal load is next, for when those below it can take nothing.
     const auto rank = [&](size_t to) {
       return std::pair(loads_[to] >= ideal, moves(from, to).back().penalty);
     };
@@ -73,9 +74,9 @@ class Balancer {
   }
 
   /// A move must bring the end nearer, or save joules. Utilisation alone would also rise with one
-  /// that leaves both devices busy for longer.
+  /// that leaves both processors busy for longer.
   bool try_move(Job& job, size_t to) {
-    const size_t from = job.device;
+    const size_t from = job.processor;
     const double left = loads_[from] - job.costs[from].load();
     const double taken = loads_[to] + job.costs[to].load();
     double end = std::max({left, taken, job.costs[to].seconds});
@@ -90,7 +91,7 @@ class Balancer {
     }
     loads_[from] = left;
     loads_[to] = taken;
-    job.device = to;
+    job.processor = to;
     return true;
   }
 

@@ -65,11 +65,11 @@ EnergyCounter nvml_counter(const std::array<uint8_t, 16>& uuid) {
   };
   const std::string name =
       fmt::format("GPU-{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
-  void* device = nullptr;
-  if (!start || !find || !read || start() != 0 || find(name.c_str(), &device) != 0) return {};
-  return [read, device]() -> std::optional<double> {
+  void* processor = nullptr;
+  if (!start || !find || !read || start() != 0 || find(name.c_str(), &processor) != 0) return {};
+  return [read, processor]() -> std::optional<double> {
     unsigned long long millijoules = 0;
-    if (read(device, &millijoules) != 0) return std::nullopt;
+    if (read(processor, &millijoules) != 0) return std::nullopt;
     return 1e-3 * static_cast<double>(millijoules);
   };
 }
@@ -110,7 +110,7 @@ void EnergyAccount::learn(const Moment& now) {
            (now.joules - window_.joules) / seconds, 1);
   window_ = now;
 
-  // The assumed slope holds until the device has been seen both busy and idle.
+  // The assumed slope holds until the processor has been seen both busy and idle.
   const double spread = fit_.xx - fit_.x * fit_.x / fit_.weight;
   const double together = fit_.xy - fit_.x * fit_.y / fit_.weight;
   const double extra = std::max(

@@ -1,4 +1,4 @@
-// A device's energy: read from its counter where it has one, and else estimated.
+// A processor's energy: read from its counter where it has one, and else estimated.
 #pragma once
 
 #include <array>
@@ -11,8 +11,8 @@
 
 namespace ferry::schedule {
 
-/// Gives the joules since some fixed moment, or nothing if they cannot be read just now. A device
-/// without a counter has an empty one.
+/// Gives the joules since some fixed moment, or nothing if they cannot be read just now. A
+/// processor without a counter has an empty one.
 using EnergyCounter = std::function<std::optional<double>()>;
 
 /// Of all the CPU's packages. Linux lets only root read them, unless told otherwise.
@@ -21,8 +21,8 @@ EnergyCounter rapl_counter(const std::filesystem::path& powercap = "/sys/class/p
 /// Of the NVIDIA GPU with this UUID.
 EnergyCounter nvml_counter(const std::array<uint8_t, 16>& uuid);
 
-/// Counters tick too seldom to time one loop. So this fits the device's power against how busy it
-/// was, second by second, and a loop is charged by its time.
+/// Counters tick too seldom to time one loop. So this fits the processor's power against how busy
+/// it was, second by second, and a loop is charged by its time.
 class EnergyAccount {
  public:
   explicit EnergyAccount(Watts assumed);

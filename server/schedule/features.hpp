@@ -37,7 +37,7 @@ inline constexpr std::array<std::string_view, 25> input_names = {
 
 using Inputs = std::array<float, input_names.size()>;
 
-/// `gain` is by how many times the time models expect the best OpenCL device to beat the threads.
+/// `gain` is by how many times the time models expect the best accelerator to beat the threads.
 /// It and the sizes become logarithms.
 Inputs inputs_of(const LoopFacts& loop, double gain);
 

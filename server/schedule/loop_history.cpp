@@ -22,8 +22,8 @@ double Sample::distance(const Sample& other) const {
                   std::abs(std::log(operations / other.operations)));
 }
 
-void LoopHistory::add(const std::string& device, const Sample& run, bool hindered) {
-  std::vector<Sample>& known = samples[device];
+void LoopHistory::add(const std::string& processor, const Sample& run, bool hindered) {
+  std::vector<Sample>& known = samples[processor];
   const auto nearest = find_nearest(known, run);
   if (nearest == known.end() || nearest->distance(run) > same_size) {
     // A loop whose size keeps changing is warm all the same.
@@ -47,13 +47,13 @@ void LoopHistory::add(const std::string& device, const Sample& run, bool hindere
   *nearest = {run.iterations, run.operations, seconds, nearest->runs + 1};
 }
 
-std::span<const Sample> LoopHistory::of(const std::string& device) const {
-  const auto found = samples.find(device);
+std::span<const Sample> LoopHistory::of(const std::string& processor) const {
+  const auto found = samples.find(processor);
   return found == samples.end() ? std::span<const Sample>() : found->second;
 }
 
-const Sample* LoopHistory::nearest(const std::string& device, const Sample& size) const {
-  const std::span<const Sample> known = of(device);
+const Sample* LoopHistory::nearest(const std::string& processor, const Sample& size) const {
+  const std::span<const Sample> known = of(processor);
   return known.empty() ? nullptr : &*find_nearest(known, size);
 }
 

@@ -1,4 +1,4 @@
-// The measured runs of one loop, on each device.
+// The measured runs of one loop, on each processor.
 #pragma once
 
 #include <cstdint>
@@ -25,18 +25,18 @@ struct LoopHistory {
   static constexpr size_t max_samples = 12;
   /// A sample is the mean of about so many runs.
   static constexpr uint64_t mean_of = 12;
-  /// Stands for a device in the records of whole runs that were split.
+  /// Stands for a processor in the records of whole runs that were split.
   static constexpr const char* split = "split";
 
-  /// By the device's name.
+  /// By the processor's name.
   std::map<std::string, std::vector<Sample>> samples;
 
-  /// A run that was `hindered`, as by sharing the device, only gives an upper bound.
-  void add(const std::string& device, const Sample& run, bool hindered = false);
+  /// A run that was `hindered`, as by sharing the processor, only gives an upper bound.
+  void add(const std::string& processor, const Sample& run, bool hindered = false);
 
-  std::span<const Sample> of(const std::string& device) const;
+  std::span<const Sample> of(const std::string& processor) const;
   /// Null if the loop has never run there.
-  const Sample* nearest(const std::string& device, const Sample& size) const;
+  const Sample* nearest(const std::string& processor, const Sample& size) const;
 };
 
 std::string to_json(const LoopHistory& history);

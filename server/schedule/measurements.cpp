@@ -18,9 +18,9 @@ void each_column(auto& version, auto& row, auto&& visit) {
   visit("size", row.size);
   visit("passes", row.passes);
   visit("place", row.place);
-  visit("device", row.device.name);
-  visit("gpu", row.device.is_gpu);
-  visit("units", row.device.units);
+  visit("device", row.processor.name);
+  visit("gpu", row.processor.is_gpu);
+  visit("units", row.processor.units);
   visit("run_seconds", row.run_seconds);
   visit("transfer_seconds", row.transfer_seconds);
   visit("transfer_bytes", row.transfer_bytes);
@@ -107,7 +107,7 @@ Measurement read_row(std::span<const std::string_view> cells, std::span<const si
     if (version != format_version) fail("line {}: version {} is not known", number, version);
   });
   if (row.run_seconds == 0 || row.joules == 0 || row.facts.iterations < 1 ||
-      row.facts.operations < 1 || row.device.units == 0) {
+      row.facts.operations < 1 || row.processor.units == 0) {
     fail("line {}: a time, an energy or a count is zero", number);
   }
   return row;

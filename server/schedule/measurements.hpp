@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "server/schedule/device.hpp"
 #include "server/schedule/features.hpp"
+#include "server/schedule/processor.hpp"
 
 namespace ferry::schedule {
 
-/// One loop on one device. Times and amounts are for one run.
+/// One loop on one processor. Times and amounts are for one run.
 struct Measurement {
   std::string kernel;
   /// Which of the kernel's loops: its function's index.
@@ -19,16 +19,16 @@ struct Measurement {
   uint64_t size = 0;
   /// How often a call runs the loop.
   uint32_t passes = 1;
-  /// The server's number for the device.
+  /// The server's number for the processor.
   uint32_t place = 0;
-  Device device = {};
+  Processor processor = {};
   LoopFacts facts = {};
   double run_seconds = 0;
   double transfer_seconds = 0;
   double transfer_bytes = 0;
   /// Of the whole machine.
   double joules = 0;
-  /// Whether this device's power came from its counter.
+  /// Whether this processor's power came from its counter.
   bool energy_measured = false;
   /// The standard deviation of the repeats' times, over their mean.
   double spread = 0;

@@ -16,39 +16,44 @@ double Forest::operator()(const Inputs& inputs) const {
   return sum;
 }
 
-Inputs Model::inputs_for(const LoopFacts& loop, std::span<const Device> actual) const {
+Inputs Model::inputs_for(const LoopFacts& loop, std::span<const Processor> actual) const {
   const auto seconds = [&](size_t place) {
-    if (actual.empty()) return devices[place].total.seconds(terms_of(loop, devices[place].device));
-    const size_t entry = place == threads_device ? place : entry_for(actual[place]);
-    return devices[entry].total.seconds(terms_of(loop, actual[place]));
+    if (actual.empty())
+      return processors[place].total.seconds(terms_of(loop, processors[place].processor));
+    const size_t entry = place == threads_processor ? place : entry_for(actual[place]);
+    return processors[entry].total.seconds(terms_of(loop, actual[place]));
   };
   double least = INFINITY;
-  for (size_t place = 1; place < (actual.empty() ? devices.size() : actual.size()); ++place) {
+  for (size_t place = 1; place < (actual.empty() ? processors.size() : actual.size()); ++place) {
     least = std::min(least, seconds(place));
   }
-  return inputs_of(loop, seconds(threads_device) / least);
+  return inputs_of(loop, seconds(threads_processor) / least);
 }
 
 size_t Model::classify(const Inputs& inputs, Objective objective) const {
   std::vector<double> scores;
-  for (const DeviceModel& entry : devices) {
+  for (const ProcessorModel& entry : processors) {
     scores.push_back(entry.score[static_cast<size_t>(objective)](inputs));
   }
   return std::ranges::max_element(scores) - scores.begin();
 }
 
-size_t Model::entry_for(const Device& device) const {
-  const auto likeness = [&](const DeviceModel& entry) {
-    return std::pair(entry.device.name == device.name, entry.device.is_gpu == device.is_gpu);
+size_t Model::entry_for(const Processor& processor) const {
+  const auto likeness = [&](const ProcessorModel& entry) {
+    return std::pair(entry.processor.name == processor.name,
+                     entry.processor.is_gpu == processor.is_gpu);
   };
-  const auto best = std::ranges::max_element(devices.begin() + 1, devices.end(), {}, likeness);
-  // An unknown device that is made of the server's own cores is most like the threads.
-  return device.is_gpu || !best->device.is_gpu ? best - devices.begin() : threads_device;
+  const auto best =
+      std::ranges::max_element(processors.begin() + 1, processors.end(), {}, likeness);
+  // An unknown processor that is made of the server's own cores is most like the threads.
+  return processor.is_gpu || !best->processor.is_gpu ? best - processors.begin()
+                                                     : threads_processor;
 }
 
 std::string Model::hardware() const {
   std::string names;
-  for (const DeviceModel& entry : devices) names += (names.empty() ? "" : "; ") + entry.device.name;
+  for (const ProcessorModel& entry : processors)
+    names += (names.empty() ? "" : "; ") + entry.processor.name;
   return names;
 }
 

@@ -1,13 +1,13 @@
-// What calibration learns: which device suits a loop, and how long each would take.
+// What calibration learns: which processor suits a loop, and how long each would take.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "server/schedule/device.hpp"
 #include "server/schedule/features.hpp"
 #include "server/schedule/options.hpp"
+#include "server/schedule/processor.hpp"
 #include "server/schedule/time_model.hpp"
 
 namespace ferry::schedule {
@@ -29,28 +29,28 @@ struct Forest {
   double operator()(const Inputs& inputs) const;
 };
 
-struct DeviceModel {
-  Device device;
+struct ProcessorModel {
+  Processor processor;
   /// Without transfers, and with them.
   TimeModel run = {};
   TimeModel total = {};
   double seconds_per_byte = 0;
-  /// For each Objective. The device with the highest score is the classifier's choice.
+  /// For each Objective. The processor with the highest score is the classifier's choice.
   std::array<Forest, 2> score = {};
 };
 
 struct Model {
   /// The threads come first, and there is at least one more.
-  std::vector<DeviceModel> devices;
+  std::vector<ProcessorModel> processors;
 
-  /// On a machine with `actual` devices, or else with the model's own.
-  Inputs inputs_for(const LoopFacts& loop, std::span<const Device> actual = {}) const;
+  /// On a machine with `actual` processors, or else with the model's own.
+  Inputs inputs_for(const LoopFacts& loop, std::span<const Processor> actual = {}) const;
   size_t classify(const Inputs& inputs, Objective objective) const;
 
-  /// The entry for an OpenCL device: the one with its name, or else the likeliest.
-  size_t entry_for(const Device& device) const;
+  /// The entry for an accelerator: the one with its name, or else the likeliest.
+  size_t entry_for(const Processor& processor) const;
 
-  /// The devices' names.
+  /// The processors' names.
   std::string hardware() const;
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 /// Runs within this distance of a loop's size count as measurements of it.
 constexpr double near = 1.1;
-/// A device is tried on a loop if it is expected to cost less than this many times the best.
+/// A processor is tried on a loop if it is expected to cost less than this many times the best.
 constexpr double worth_a_trial = 2.5;
 /// The same for one that has been timed on another number of iterations.
 constexpr double worth_a_second_look = 1.5;
@@ -18,7 +18,7 @@ constexpr uint64_t runs_between_trials = 8;
 
 constexpr double transfer_request_seconds = 20e-6;
 
-/// A split must be expected to cost less than this part of the best single device.
+/// A split must be expected to cost less than this part of the best single processor.
 constexpr double split_gain = 0.9;
 constexpr double shortest_split_seconds = 2e-3;
 constexpr uint64_t work_group = 256;
@@ -61,61 +61,62 @@ std::string_view to_string(Basis basis) {
   return names[static_cast<size_t>(basis)];
 }
 
-Planner::Planner(Model model, std::vector<Device> devices, Options options)
-    : model_(std::move(model)), devices_(std::move(devices)), options_(std::move(options)) {
-  for (const Device& device : devices_) {
-    const size_t entry = known_.empty() ? threads_device : model_.entry_for(device);
-    known_.push_back({entry, model_.devices[entry].seconds_per_byte});
+Planner::Planner(Model model, std::vector<Processor> processors, Options options)
+    : model_(std::move(model)), processors_(std::move(processors)), options_(std::move(options)) {
+  for (const Processor& processor : processors_) {
+    const size_t entry = known_.empty() ? threads_processor : model_.entry_for(processor);
+    known_.push_back({entry, model_.processors[entry].seconds_per_byte});
   }
 }
 
-double Planner::joules(size_t device, double seconds) const {
-  double watts = known_[device].watts.extra();
+double Planner::joules(size_t processor, double seconds) const {
+  double watts = known_[processor].watts.extra();
   for (const Known& known : known_) watts += known.watts.idle;
   return watts * seconds;
 }
 
-double Planner::price(size_t device, double seconds) const {
-  return options_.objective == Objective::time ? seconds : joules(device, seconds);
+double Planner::price(size_t processor, double seconds) const {
+  return options_.objective == Objective::time ? seconds : joules(processor, seconds);
 }
 
-void Planner::learn_transfer(size_t device, double bytes, double seconds) {
+void Planner::learn_transfer(size_t processor, double bytes, double seconds) {
   if (bytes < 1 << 20) return;
-  double& rate = known_[device].seconds_per_byte;
+  double& rate = known_[processor].seconds_per_byte;
   rate += (std::clamp(seconds / bytes, rate / 2, 2 * rate) - rate) / 8;
 }
 
-double Planner::moving_seconds(size_t device, double bytes) const {
-  if (device == threads_device || bytes <= 0) return 0;
-  return transfer_request_seconds + bytes * known_[device].seconds_per_byte;
+double Planner::moving_seconds(size_t processor, double bytes) const {
+  if (processor == threads_processor || bytes <= 0) return 0;
+  return transfer_request_seconds + bytes * known_[processor].seconds_per_byte;
 }
 
 /// The model's time, corrected by how wrong it was about the nearest measured run.
 std::vector<Planner::Estimate> Planner::estimate(const Request& request,
                                                  const LoopHistory& history) const {
   const LoopFacts& facts = request.facts;
-  std::vector<Estimate> estimates(devices_.size());
+  std::vector<Estimate> estimates(processors_.size());
   std::vector<size_t> unseen;
   double hidden_work = 1;
-  for (size_t device = 0; device < devices_.size(); ++device) {
+  for (size_t processor = 0; processor < processors_.size(); ++processor) {
     const auto predict = [&](const LoopFacts& loop) {
-      return model_.devices[known_[device].entry].run.seconds(terms_of(loop, devices_[device]));
+      return model_.processors[known_[processor].entry].run.seconds(
+          terms_of(loop, processors_[processor]));
     };
     double seconds = predict(facts);
-    if (const Sample* sample = history.nearest(devices_[device].name, size_of(facts))) {
+    if (const Sample* sample = history.nearest(processors_[processor].name, size_of(facts))) {
       const double distance = sample->distance(size_of(facts));
       const double error = sample->seconds / predict(resized(facts, *sample));
       const double trust = distance < near || !facts.operations_known ? 1 : near / distance;
       seconds *= std::pow(error, trust);
-      if (distance < near) estimates[device].runs = sample->runs;
+      if (distance < near) estimates[processor].runs = sample->runs;
       if (!facts.operations_known) hidden_work = error;
     } else {
-      unseen.push_back(device);
+      unseen.push_back(processor);
     }
-    if (request.localitys[device].eligible) estimates[device].seconds = seconds;
+    if (request.localitys[processor].eligible) estimates[processor].seconds = seconds;
   }
-  // Inner loops of unknown length are as long on any device.
-  for (const size_t device : unseen) estimates[device].seconds *= std::max(hidden_work, 1.0);
+  // Inner loops of unknown length are as long on any processor.
+  for (const size_t processor : unseen) estimates[processor].seconds *= std::max(hidden_work, 1.0);
   return estimates;
 }
 
@@ -124,19 +125,21 @@ Plan Planner::plan(const Request& request, const LoopHistory& history, bool is_i
   const double quickest = std::ranges::min(estimates, {}, &Estimate::seconds).seconds;
   Plan plan;
   plan.runs_in_turn = std::clamp<double>(turn_seconds / quickest, 1, std::max(request.streak, 1U));
-  for (size_t device = 0; device < devices_.size(); ++device) {
+  for (size_t processor = 0; processor < processors_.size(); ++processor) {
     double fetching = 0;
-    for (size_t other = 0; other < devices_.size(); ++other) {
-      if (other != device) fetching += moving_seconds(other, request.localitys[other].held_bytes);
+    for (size_t other = 0; other < processors_.size(); ++other) {
+      if (other != processor)
+        fetching += moving_seconds(other, request.localitys[other].held_bytes);
     }
-    const Locality& locality = request.localitys[device];
-    const double run = estimates[device].seconds;
-    // What is taken from a device is likely to go there again.
+    const Locality& locality = request.localitys[processor];
+    const double run = estimates[processor].seconds;
+    // What is taken from a processor is likely to go there again.
     const double moving = 2 * fetching / plan.runs_in_turn +
-                          moving_seconds(device, locality.charged_bytes) +
+                          moving_seconds(processor, locality.charged_bytes) +
                           locality.download_seconds;
-    plan.costs.push_back(cost_of(request, device, run, run + moving));
-    plan.expected_seconds.push_back(run + fetching + moving_seconds(device, locality.upload_bytes));
+    plan.costs.push_back(cost_of(request, processor, run, run + moving));
+    plan.expected_seconds.push_back(run + fetching +
+                                    moving_seconds(processor, locality.upload_bytes));
   }
   choose(request, estimates, plan);
   const bool insists = options_.splitting == Splitting::always;
@@ -156,13 +159,13 @@ Plan Planner::plan(const Request& request, const LoopHistory& history, bool is_i
   return plan;
 }
 
-Cost Planner::cost_of(const Request& request, size_t device, double run_seconds,
+Cost Planner::cost_of(const Request& request, size_t processor, double run_seconds,
                       double seconds) const {
-  const Device& runner = devices_[device];
+  const Processor& runner = processors_[processor];
   if (!runner.is_gpu || seconds == never) return {seconds, runner.demand(request.facts.iterations)};
   // While a kernel is being launched or its result fetched, a core works and the GPU is free. The
   // driver does one thing at a time, so two such loops are enough to keep it busy.
-  const double launching = 2 * model_.devices[known_[device].entry].run.start_seconds();
+  const double launching = 2 * model_.processors[known_[processor].entry].run.start_seconds();
   const double duty = std::max(run_seconds - launching, 0.0) / seconds;
   return {seconds, std::max(runner.demand(request.facts.iterations, duty), (1 - duty) / 2),
           1 - duty};
@@ -171,23 +174,26 @@ Cost Planner::cost_of(const Request& request, size_t device, double run_seconds,
 void Planner::choose(const Request& request, std::span<const Estimate> estimates,
                      Plan& plan) const {
   std::vector<size_t> ranked;
-  for (size_t device = 0; device < devices_.size(); ++device) {
-    if (request.localitys[device].eligible) ranked.push_back(device);
+  for (size_t processor = 0; processor < processors_.size(); ++processor) {
+    if (request.localitys[processor].eligible) ranked.push_back(processor);
   }
-  const auto cost = [&](size_t device) { return price(device, plan.costs[device].seconds); };
-  std::ranges::sort(ranked, {}, [&](size_t device) { return std::pair(cost(device), device); });
+  const auto cost = [&](size_t processor) {
+    return price(processor, plan.costs[processor].seconds);
+  };
+  std::ranges::sort(ranked, {},
+                    [&](size_t processor) { return std::pair(cost(processor), processor); });
   plan.preferred = ranked.front();
   if (ranked.size() == 1) return;
 
-  const auto measured = [&](size_t device) { return estimates[device].runs > 0; };
+  const auto measured = [&](size_t processor) { return estimates[processor].runs > 0; };
   plan.basis = std::ranges::all_of(ranked, measured) ? Basis::measured : Basis::predicted;
-  // The classifier knows nothing of data that is on a device already, and its choice gives way to
-  // a measurement of that choice.
+  // The classifier knows nothing of data that is on a processor already, and its choice gives way
+  // to a measurement of that choice.
   if (std::ranges::none_of(request.localitys, &Locality::held_bytes)) {
     const size_t entry =
-        model_.classify(model_.inputs_for(request.facts, devices_), options_.objective);
+        model_.classify(model_.inputs_for(request.facts, processors_), options_.objective);
     const auto choice =
-        std::ranges::find(ranked, entry, [&](size_t device) { return known_[device].entry; });
+        std::ranges::find(ranked, entry, [&](size_t processor) { return known_[processor].entry; });
     if (choice != ranked.end() && plan.basis != Basis::measured &&
         (!measured(*choice) || *choice == plan.preferred)) {
       plan.preferred = *choice;
@@ -201,11 +207,11 @@ void Planner::consider_trial(const Request& request, const LoopHistory& history,
   const uint64_t runs = estimates[plan.preferred].runs;
   if (runs < 2) return;
   const double best = price(plan.preferred, plan.costs[plan.preferred].seconds);
-  for (size_t rival = 0; rival < devices_.size(); ++rival) {
+  for (size_t rival = 0; rival < processors_.size(); ++rival) {
     const uint64_t tries = estimates[rival].runs;
     const double ratio = price(rival, plan.costs[rival].seconds) / best;
     if (tries == 0 && ratio > worth_a_second_look &&
-        is_timed(comparable(history.of(devices_[rival].name), request.facts))) {
+        is_timed(comparable(history.of(processors_[rival].name), request.facts))) {
       continue;
     }
     // A first run is cold, so it proves less.
@@ -220,15 +226,15 @@ void Planner::consider_trial(const Request& request, const LoopHistory& history,
   }
 }
 
-/// What a device's share of a loop takes besides running.
-double Planner::sharing_seconds(const Request& request, size_t device) const {
+/// What a processor's share of a loop takes besides running.
+double Planner::sharing_seconds(const Request& request, size_t processor) const {
   double fetching = 0;
-  for (size_t holder = 0; holder < devices_.size(); ++holder) {
+  for (size_t holder = 0; holder < processors_.size(); ++holder) {
     fetching += moving_seconds(holder, request.localitys[holder].held_bytes);
   }
   // What it writes is uploaded, and comes back as it was before and as it is after.
-  return fetching +
-         moving_seconds(device, request.localitys[device].upload_bytes + 3 * request.written_bytes);
+  return fetching + moving_seconds(processor, request.localitys[processor].upload_bytes +
+                                                  3 * request.written_bytes);
 }
 
 /// Times the threads on ever larger slivers of a loop, which they finish before the GPU has done
@@ -237,13 +243,13 @@ std::optional<Division> Planner::probe(const Request& request, const LoopHistory
                                        const Plan& plan) const {
   const double total = request.facts.iterations;
   const double alone = plan.costs[plan.preferred].seconds;
-  const Device& device = devices_[threads_device];
-  if (plan.preferred == threads_device || !request.localitys[threads_device].eligible ||
+  const Processor& processor = processors_[threads_processor];
+  if (plan.preferred == threads_processor || !request.localitys[threads_processor].eligible ||
       sharing_seconds(request, plan.preferred) > (1 - split_gain) * alone) {
     return std::nullopt;
   }
-  const std::vector<Sample> samples = comparable(history.of(device.name), request.facts);
-  double pace = plan.costs[threads_device].seconds / total;
+  const std::vector<Sample> samples = comparable(history.of(processor.name), request.facts);
+  double pace = plan.costs[threads_processor].seconds / total;
   double sliver = std::min(total * largest_sliver / sliver_growth, alone / 4 / pace);
   if (!samples.empty()) {
     const Sample largest = std::ranges::max(samples, {}, &Sample::iterations);
@@ -255,11 +261,12 @@ std::optional<Division> Planner::probe(const Request& request, const LoopHistory
     }
   }
   sliver = std::floor(sliver);
-  if (sliver < device.width() || sliver > total * largest_sliver) return std::nullopt;
-  Division division{std::vector<uint64_t>(devices_.size()), std::vector<double>(devices_.size())};
-  division.shares[threads_device] = static_cast<uint64_t>(sliver);
+  if (sliver < processor.width() || sliver > total * largest_sliver) return std::nullopt;
+  Division division{std::vector<uint64_t>(processors_.size()),
+                    std::vector<double>(processors_.size())};
+  division.shares[threads_processor] = static_cast<uint64_t>(sliver);
   division.shares[plan.preferred] = static_cast<uint64_t>(total - sliver);
-  division.seconds[threads_device] = pace * sliver;
+  division.seconds[threads_processor] = pace * sliver;
   division.seconds[plan.preferred] = alone;
   return division;
 }
@@ -278,18 +285,18 @@ std::optional<Division> Planner::divide(const Request& request, const LoopHistor
 
   std::vector<size_t> members;
   std::vector<Curve> curves;
-  for (size_t index = 0; index < devices_.size(); ++index) {
+  for (size_t index = 0; index < processors_.size(); ++index) {
     if (!request.localitys[index].eligible) continue;
-    const Device& device = devices_[index];
-    Curve curve{comparable(history.of(device.name), facts),
-                std::min(1.0, device.width() / facts.iterations)};
+    const Processor& processor = processors_[index];
+    Curve curve{comparable(history.of(processor.name), facts),
+                std::min(1.0, processor.width() / facts.iterations)};
     // A share by a predicted time could take many times as long as the whole loop.
     if (!insists && !is_timed(curve.samples)) continue;
     if (curve.samples.empty()) {
       curve.samples = {{facts.iterations, facts.operations, estimates[index].seconds}};
     }
     curve.overhead = sharing_seconds(request, index);
-    curve.granule = device.is_gpu ? work_group : 1;
+    curve.granule = processor.is_gpu ? work_group : 1;
     members.push_back(index);
     curves.push_back(std::move(curve));
   }
@@ -299,7 +306,8 @@ std::optional<Division> Planner::divide(const Request& request, const LoopHistor
   Division found = schedule::divide(curves, total);
   const bool is_whole = std::ranges::max(found.shares) == total;
   if (is_whole && !insists) return std::nullopt;
-  Division division{std::vector<uint64_t>(devices_.size()), std::vector<double>(devices_.size())};
+  Division division{std::vector<uint64_t>(processors_.size()),
+                    std::vector<double>(processors_.size())};
   double joules = 0;
   for (size_t i = 0; i < members.size(); ++i) {
     if (is_whole) {

@@ -1,4 +1,4 @@
-// Predicts what a loop would cost on each device, and where it would best run on an idle server.
+// Predicts what a loop would cost on each processor, and where it would best run on an idle server.
 #pragma once
 
 #include <optional>
@@ -11,10 +11,10 @@
 
 namespace ferry::schedule {
 
-/// How a loop stands with one device.
+/// How a loop stands with one processor.
 struct Locality {
   bool eligible = false;
-  /// Of the loop's data, what only this device has now.
+  /// Of the loop's data, what only this processor has now.
   double held_bytes = 0;
   /// What this run would have to upload, and the part of that and of later downloads which this
   /// run should answer for. Loops that use the same data share the cost.
@@ -27,7 +27,7 @@ struct Locality {
 struct Request {
   LoopFacts facts;
   double written_bytes = 0;
-  /// For each device. At least one is eligible.
+  /// For each processor. At least one is eligible.
   std::vector<Locality> localitys;
   bool may_split = false;
   /// It could not tell if it had fewer threads.
@@ -41,32 +41,32 @@ enum class Basis : uint8_t { policy, classifier, predicted, measured, trial, bal
 std::string_view to_string(Basis basis);
 
 struct Plan {
-  /// For each device, of one run.
+  /// For each processor, of one run.
   std::vector<Cost> costs;
   /// How many runs the program is likely to make in one turn.
   double runs_in_turn = 1;
-  /// For each device: the run itself, and the transfers before it.
+  /// For each processor: the run itself, and the transfers before it.
   std::vector<double> expected_seconds;
   size_t preferred = 0;
   Basis basis = Basis::policy;
-  /// For each device, if the loop should be split, or a part of it be a trial.
+  /// For each processor, if the loop should be split, or a part of it be a trial.
   std::optional<Division> division;
 };
 
 class Planner {
  public:
-  Planner(Model model, std::vector<Device> devices, Options options);
+  Planner(Model model, std::vector<Processor> processors, Options options);
 
   const Model& model() const { return model_; }
-  const std::vector<Device>& devices() const { return devices_; }
+  const std::vector<Processor>& processors() const { return processors_; }
 
-  /// Only on an idle server is a loop split, or sent to a device just to be timed.
+  /// Only on an idle server is a loop split, or sent to a processor just to be timed.
   Plan plan(const Request& request, const LoopHistory& history, bool is_idle) const;
 
-  void set_watts(size_t device, Watts watts) { known_[device].watts = watts; }
-  /// For the whole machine, while only this device works.
-  double joules(size_t device, double seconds) const;
-  void learn_transfer(size_t device, double bytes, double seconds);
+  void set_watts(size_t processor, Watts watts) { known_[processor].watts = watts; }
+  /// For the whole machine, while only this processor works.
+  double joules(size_t processor, double seconds) const;
+  void learn_transfer(size_t processor, double bytes, double seconds);
 
  private:
   struct Known {
@@ -82,20 +82,20 @@ class Planner {
   };
 
   std::vector<Estimate> estimate(const Request& request, const LoopHistory& history) const;
-  double moving_seconds(size_t device, double bytes) const;
-  double price(size_t device, double seconds) const;
+  double moving_seconds(size_t processor, double bytes) const;
+  double price(size_t processor, double seconds) const;
   void choose(const Request& request, std::span<const Estimate> estimates, Plan& plan) const;
   void consider_trial(const Request& request, const LoopHistory& history,
                       std::span<const Estimate> estimates, Plan& plan) const;
-  Cost cost_of(const Request& request, size_t device, double run_seconds, double seconds) const;
-  double sharing_seconds(const Request& request, size_t device) const;
+  Cost cost_of(const Request& request, size_t processor, double run_seconds, double seconds) const;
+  double sharing_seconds(const Request& request, size_t processor) const;
   std::optional<Division> probe(const Request& request, const LoopHistory& history,
                                 const Plan& plan) const;
   std::optional<Division> divide(const Request& request, const LoopHistory& history,
                                  std::span<const Estimate> estimates, const Plan& plan) const;
 
   Model model_;
-  std::vector<Device> devices_;
+  std::vector<Processor> processors_;
   std::vector<Known> known_;
   Options options_;
 };

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "server/schedule/device.hpp"
+#include "server/schedule/processor.hpp"
 
 namespace ferry::schedule {
 
 Queue::Handle Queue::add(std::vector<Cost> costs, size_t preferred, double now) {
-  // Sharing the device with all the others would delay it by about as much.
+  // Sharing the processor with all the others would delay it by about as much.
   const double patience =
       2 * static_cast<double>(entries_.size()) * std::max(costs[preferred].seconds, turn_seconds);
   return entries_.insert(
@@ -15,7 +15,7 @@ Queue::Handle Queue::add(std::vector<Cost> costs, size_t preferred, double now) 
 }
 
 bool Queue::prolong(Handle entry, const Cost& next, double now) {
-  Cost& cost = entry->costs[entry->device];
+  Cost& cost = entry->costs[entry->processor];
   const double end = now - entry->started.value_or(now) + next.seconds;
   if (end > turn_seconds || next.demand > 1.5 * cost.demand) return false;
   cost.seconds = std::max(cost.seconds, end);
@@ -25,7 +25,7 @@ bool Queue::prolong(Handle entry, const Cost& next, double now) {
 
 void Queue::advance(double now) {
   for (Entry& entry : entries_) {
-    if (!entry.started) entry.device = entry.preferred;
+    if (!entry.started) entry.processor = entry.preferred;
   }
   // A loop that can start at once where it is best needs no balancing, unless others would do
   // better there. So only a lone one is spared it.
@@ -38,8 +38,8 @@ void Queue::start_those_that_fit(double now) {
   std::vector<double> used(lanes_.size());
   std::vector<int> running(lanes_.size());
   const auto occupy = [&](const Entry& entry) {
-    used[entry.device] += entry.costs[entry.device].demand;
-    ++running[entry.device];
+    used[entry.processor] += entry.costs[entry.processor].demand;
+    ++running[entry.processor];
   };
   for (const Entry& entry : entries_) {
     if (entry.started) occupy(entry);
@@ -48,15 +48,15 @@ void Queue::start_those_that_fit(double now) {
   std::vector<bool> blocked(lanes_.size());
   for (Entry& entry : entries_) {
     if (entry.started) continue;
-    const bool fits = used[entry.device] + entry.costs[entry.device].demand <= 1.001;
-    if ((fits && !blocked[entry.device]) || now >= entry.deadline) {
+    const bool fits = used[entry.processor] + entry.costs[entry.processor].demand <= 1.001;
+    if ((fits && !blocked[entry.processor]) || now >= entry.deadline) {
       entry.started = now;
       occupy(entry);
     } else {
-      blocked[entry.device] = true;
+      blocked[entry.processor] = true;
     }
   }
-  for (Entry& entry : entries_) entry.crowded |= entry.started && running[entry.device] > 1;
+  for (Entry& entry : entries_) entry.crowded |= entry.started && running[entry.processor] > 1;
 }
 
 void Queue::rebalance(double now) {
@@ -64,17 +64,17 @@ void Queue::rebalance(double now) {
   std::vector<Job> jobs;
   for (const Entry& entry : entries_) {
     if (!entry.started) {
-      jobs.push_back({entry.costs, entry.device});
+      jobs.push_back({entry.costs, entry.processor});
       continue;
     }
-    const Cost& cost = entry.costs[entry.device];
+    const Cost& cost = entry.costs[entry.processor];
     const double left = cost.seconds - (now - *entry.started);
     // The later a loop is, the longer it is likely to go on.
-    lanes_[entry.device].backlog += std::max(left, -left / 2) * cost.load() / cost.seconds;
+    lanes_[entry.processor].backlog += std::max(left, -left / 2) * cost.load() / cost.seconds;
   }
   balance(jobs, lanes_, objective_);
   for (auto job = jobs.begin(); Entry & entry : entries_) {
-    if (!entry.started) entry.device = job++->device;
+    if (!entry.started) entry.processor = job++->processor;
   }
 }
 
@@ -82,14 +82,14 @@ size_t Queue::waiting() const {
   return std::ranges::count_if(entries_, [](const Entry& entry) { return !entry.started; });
 }
 
-size_t Queue::count_on(size_t device) const {
-  return std::ranges::count(entries_, device, &Entry::device);
+size_t Queue::count_on(size_t processor) const {
+  return std::ranges::count(entries_, processor, &Entry::processor);
 }
 
-double Queue::use_of(size_t device) const {
+double Queue::use_of(size_t processor) const {
   double used = 0;
   for (const Entry& entry : entries_) {
-    if (entry.started && entry.device == device) used += entry.costs[device].demand;
+    if (entry.started && entry.processor == processor) used += entry.costs[processor].demand;
   }
   return std::min(used, 1.0);
 }
@@ -97,7 +97,7 @@ double Queue::use_of(size_t device) const {
 double Queue::feeding() const {
   double cores = 0;
   for (const Entry& entry : entries_) {
-    if (entry.started) cores += entry.costs[entry.device].feeding;
+    if (entry.started) cores += entry.costs[entry.processor].feeding;
   }
   return cores;
 }

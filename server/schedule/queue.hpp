@@ -15,11 +15,11 @@ class Queue {
     std::vector<Cost> costs;
     size_t preferred = 0;
     /// Where it runs, or is waiting to.
-    size_t device = 0;
-    /// By then it starts, however busy its device is.
+    size_t processor = 0;
+    /// By then it starts, however busy its processor is.
     double deadline = 0;
     std::optional<double> started = {};
-    /// It has not had its device to itself.
+    /// It has not had its processor to itself.
     bool crowded = false;
   };
   using Handle = std::list<Entry>::iterator;
@@ -27,12 +27,12 @@ class Queue {
   /// No loop waits longer than this.
   static constexpr double max_wait = 5;
 
-  Queue(size_t devices, Objective objective, bool balances)
-      : lanes_(devices), objective_(objective), balances_(balances) {}
+  Queue(size_t processors, Objective objective, bool balances)
+      : lanes_(processors), objective_(objective), balances_(balances) {}
 
-  void set_watts(size_t device, Watts watts) { lanes_[device].watts = watts; }
+  void set_watts(size_t processor, Watts watts) { lanes_[processor].watts = watts; }
 
-  /// The preferred device's cost must be finite. Call `advance` after either.
+  /// The preferred processor's cost must be finite. Call `advance` after either.
   Handle add(std::vector<Cost> costs, size_t preferred, double now);
   void remove(Handle entry) { entries_.erase(entry); }
 
@@ -44,9 +44,9 @@ class Queue {
 
   bool empty() const { return entries_.empty(); }
   size_t waiting() const;
-  size_t count_on(size_t device) const;
-  /// The part of a device that is in use, at most 1.
-  double use_of(size_t device) const;
+  size_t count_on(size_t processor) const;
+  /// The part of a processor that is in use, at most 1.
+  double use_of(size_t processor) const;
   /// The cores that running loops need for feeding GPUs.
   double feeding() const;
 

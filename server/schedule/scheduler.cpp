@@ -11,12 +11,13 @@ constexpr double poll_seconds = 0.1;
 constexpr double cooling_seconds = 500e-6;
 constexpr double longest_cold_start = 10e-3;
 
-Watts assumed_watts(const std::vector<Device>& devices, size_t index, const Options& options) {
-  if (devices[index].is_gpu) return options.gpu_watts.value_or(Watts{50, 250});
-  const double threads = devices[threads_device].units;
+Watts assumed_watts(const std::vector<Processor>& processors, size_t index,
+                    const Options& options) {
+  if (processors[index].is_gpu) return options.gpu_watts.value_or(Watts{50, 250});
+  const double threads = processors[threads_processor].units;
   const Watts cpu = options.cpu_watts.value_or(Watts{2.5 * threads, 10 * threads});
-  // Another device on the same cores adds nothing while it is idle.
-  return index == threads_device ? cpu : Watts{0, cpu.extra()};
+  // Another processor on the same cores adds nothing while it is idle.
+  return index == threads_processor ? cpu : Watts{0, cpu.extra()};
 }
 
 }  // namespace
@@ -29,17 +30,17 @@ Scheduler::Grant::~Grant() {
   scheduler_.advance();
 }
 
-Scheduler::Scheduler(Model model, const std::vector<Device>& devices,
+Scheduler::Scheduler(Model model, const std::vector<Processor>& processors,
                      std::vector<EnergyCounter> counters, const Options& options)
     : options_(options),
       counters_(std::move(counters)),
-      planner_(std::move(model), devices, options),
-      queue_(devices.size(), options.objective, options.mapping == Mapping::balancer) {
+      planner_(std::move(model), processors, options),
+      queue_(processors.size(), options.objective, options.mapping == Mapping::balancer) {
   figures_.set_model(planner_.model().hardware());
-  for (size_t device = 0; device < devices.size(); ++device) {
-    accounts_.emplace_back(assumed_watts(devices, device, options));
-    figures_.add_processors()->set_name(devices[device].name);
-    figures_of(device).set_gpu(devices[device].is_gpu);
+  for (size_t processor = 0; processor < processors.size(); ++processor) {
+    accounts_.emplace_back(assumed_watts(processors, processor, options));
+    figures_.add_processors()->set_name(processors[processor].name);
+    figures_of(processor).set_gpu(processors[processor].is_gpu);
   }
   tick();
 }
@@ -50,13 +51,13 @@ double Scheduler::now() const {
 
 void Scheduler::count_busy_time() {
   const double before = std::exchange(counted_until_, now());
-  for (size_t device = 0; device < devices().size(); ++device) {
+  for (size_t processor = 0; processor < processors().size(); ++processor) {
     // A GPU draws much of its power for even one kernel.
-    double use = queue_.use_of(device);
-    if (device == threads_device)
-      use = std::min(use + queue_.feeding() / devices()[device].units, 1.0);
-    if (devices()[device].is_gpu && use > 0) use = 1;
-    status::Processor& figures = figures_of(device);
+    double use = queue_.use_of(processor);
+    if (processor == threads_processor)
+      use = std::min(use + queue_.feeding() / processors()[processor].units, 1.0);
+    if (processors()[processor].is_gpu && use > 0) use = 1;
+    status::Processor& figures = figures_of(processor);
     figures.set_busy_seconds(figures.busy_seconds() + (counted_until_ - before) * use);
   }
 }
@@ -81,19 +82,19 @@ bool Scheduler::has_waiting_loops() const {
 bool Scheduler::has_cores_to_spare() const {
   const std::scoped_lock lock(mutex_);
   size_t loops = 0;
-  for (size_t device = 0; device < devices().size(); ++device) {
-    if (!devices()[device].is_gpu && queue_.count_on(device) > 0) return false;
-    loops += queue_.count_on(device);
+  for (size_t processor = 0; processor < processors().size(); ++processor) {
+    if (!processors()[processor].is_gpu && queue_.count_on(processor) > 0) return false;
+    loops += queue_.count_on(processor);
   }
   return options_.objective == Objective::time && loops == 1;
 }
 
-/// Hands `last`'s place on its device to `grant`, if that is where the loop would go anyway.
+/// Hands `last`'s place on its processor to `grant`, if that is where the loop would go anyway.
 bool Scheduler::go_on(Grant& last, const Plan& plan, Grant& grant, double now) {
   const Queue::Handle entry = last.entries_.front();
   if (last.entries_.size() > 1 || plan.division ||
-      (plan.preferred != entry->device && plan.preferred != entry->preferred) ||
-      !Queue::prolong(entry, plan.costs[entry->device], now)) {
+      (plan.preferred != entry->processor && plan.preferred != entry->preferred) ||
+      !Queue::prolong(entry, plan.costs[entry->processor], now)) {
     return false;
   }
   grant.entries_ = std::exchange(last.entries_, {});
@@ -102,14 +103,14 @@ bool Scheduler::go_on(Grant& last, const Plan& plan, Grant& grant, double now) {
 }
 
 void Scheduler::grant_shares(const Division& division, Grant& grant) {
-  for (size_t device = 0; device < devices().size(); ++device) {
-    const Share share{device, division.shares[device], division.seconds[device]};
+  for (size_t processor = 0; processor < processors().size(); ++processor) {
+    const Share share{processor, division.shares[processor], division.seconds[processor]};
     if (share.iterations == 0) continue;
-    std::vector<Cost> costs(devices().size());
-    costs[device] = {share.predicted_seconds,
-                     devices()[device].demand(static_cast<double>(share.iterations))};
+    std::vector<Cost> costs(processors().size());
+    costs[processor] = {share.predicted_seconds,
+                        processors()[processor].demand(static_cast<double>(share.iterations))};
     grant.shares_.push_back(share);
-    grant.entries_.push_back(queue_.add(std::move(costs), device, now()));
+    grant.entries_.push_back(queue_.add(std::move(costs), processor, now()));
     grant.entries_.back()->deadline = 0;
   }
   advance();
@@ -118,7 +119,7 @@ void Scheduler::grant_shares(const Division& division, Grant& grant) {
 /// A team is as slow as its one member that must share a core.
 uint32_t Scheduler::threads_beside_gpus(const Request& request, uint32_t so_far) const {
   if (!request.may_shrink_team) return 0;
-  const uint32_t all = devices()[threads_device].units;
+  const uint32_t all = processors()[threads_processor].units;
   const uint32_t left = all - static_cast<uint32_t>(std::min(queue_.feeding() + 0.75, all / 2.0));
   // Within a turn it only shrinks, for a member that has dropped out is asleep.
   return so_far != 0 ? std::min(so_far, left) : left == all ? 0 : left;
@@ -165,13 +166,13 @@ std::unique_ptr<Scheduler::Grant> Scheduler::place(const Request& request,
   const Queue::Handle entry = grant->entries_.front();
   advance();
   if (!entry->started && !await(entry, lock, abandoned)) return nullptr;
-  if (entry->device == threads_device)
+  if (entry->processor == threads_processor)
     grant->threads_ = threads_beside_gpus(request, grant->threads_);
   grant->started_ = *entry->started;
   grant->waited_seconds_ = std::max(grant->started_ - arrived, 0.0);
-  grant->basis_ = entry->device == plan.preferred ? plan.basis : Basis::balancer;
-  grant->shares_.push_back({entry->device, static_cast<uint64_t>(request.facts.iterations),
-                            plan.expected_seconds[entry->device]});
+  grant->basis_ = entry->processor == plan.preferred ? plan.basis : Basis::balancer;
+  grant->shares_.push_back({entry->processor, static_cast<uint64_t>(request.facts.iterations),
+                            plan.expected_seconds[entry->processor]});
   return grant;
 }
 
@@ -188,15 +189,15 @@ void Scheduler::record(const Grant& grant, std::string_view name, std::span<cons
     // Waking threads and filling caches can take longer than a short loop itself.
     const bool is_cold = (timing.is_cold || grant.waited_seconds_ > cooling_seconds) &&
                          timing.run_seconds < longest_cold_start;
-    history.add(devices()[share.device].name,
+    history.add(processors()[share.processor].name,
                 {iterations, facts.operations * iterations / facts.iterations, timing.run_seconds},
                 entry.crowded || grant.threads_ != 0 || is_cold);
     crowded |= entry.crowded;
-    planner_.learn_transfer(share.device, timing.transfer_bytes, timing.transfer_seconds);
-    figures_of(share.device).set_loops(figures_of(share.device).loops() + 1);
+    planner_.learn_transfer(share.processor, timing.transfer_bytes, timing.transfer_seconds);
+    figures_of(share.processor).set_loops(figures_of(share.processor).loops() + 1);
     wire::Choice& choice = *figures_.add_choices();
     choice.set_loop(name.data(), name.size());
-    choice.set_device(devices()[share.device].name);
+    choice.set_device(processors()[share.processor].name);
     choice.set_basis(std::string(to_string(grant.basis_)));
     choice.set_iterations(share.iterations);
     choice.set_waited_seconds(grant.waited_seconds_);
@@ -214,9 +215,9 @@ LoopHistory Scheduler::copy_of(const LoopHistory& history) const {
   return history;
 }
 
-std::pair<double, bool> Scheduler::joules(size_t device, double seconds) const {
+std::pair<double, bool> Scheduler::joules(size_t processor, double seconds) const {
   const std::scoped_lock lock(mutex_);
-  return {planner_.joules(device, seconds), accounts_[device].is_measured()};
+  return {planner_.joules(processor, seconds), accounts_[processor].is_measured()};
 }
 
 status::Scheduling Scheduler::tick() {
@@ -225,13 +226,13 @@ status::Scheduling Scheduler::tick() {
 
   const std::scoped_lock lock(mutex_);
   count_busy_time();
-  for (size_t device = 0; device < accounts_.size(); ++device) {
-    status::Processor& figures = figures_of(device);
-    EnergyAccount& account = accounts_[device];
-    account.update(counted_until_, figures.busy_seconds(), readings[device]);
-    planner_.set_watts(device, account.watts());
-    queue_.set_watts(device, account.watts());
-    figures.set_queued(queue_.count_on(device));
+  for (size_t processor = 0; processor < accounts_.size(); ++processor) {
+    status::Processor& figures = figures_of(processor);
+    EnergyAccount& account = accounts_[processor];
+    account.update(counted_until_, figures.busy_seconds(), readings[processor]);
+    planner_.set_watts(processor, account.watts());
+    queue_.set_watts(processor, account.watts());
+    figures.set_queued(queue_.count_on(processor));
     figures.set_joules(account.joules());
     figures.set_energy_measured(account.is_measured());
   }

@@ -13,9 +13,9 @@
 
 namespace ferry::schedule {
 
-/// One device's part of a loop, which may be all of it.
+/// One processor's part of a loop, which may be all of it.
 struct Share {
-  size_t device = 0;
+  size_t processor = 0;
   uint64_t iterations = 0;
   double predicted_seconds = 0;
 };
@@ -32,7 +32,7 @@ struct Timing {
 /// Thread-safe, and it guards the histories that it is given too.
 class Scheduler {
  public:
-  /// The right to run a loop now. Its devices are free again when it is destroyed.
+  /// The right to run a loop now. Its processors are free again when it is destroyed.
   class Grant {
    public:
     Grant(Scheduler& scheduler, const LoopFacts& facts) : scheduler_(scheduler), facts_(facts) {}
@@ -40,7 +40,7 @@ class Scheduler {
     Grant& operator=(const Grant&) = delete;
     ~Grant();
 
-    /// In the order of their devices and of their iterations.
+    /// In the order of their processors and of their iterations.
     const std::vector<Share>& shares() const { return shares_; }
     Basis basis() const { return basis_; }
     /// Unless zero, how many threads leave enough cores for feeding the GPUs.
@@ -60,12 +60,12 @@ class Scheduler {
     uint32_t threads_ = 0;
   };
 
-  /// There is a counter for each device.
-  Scheduler(Model model, const std::vector<Device>& devices, std::vector<EnergyCounter> counters,
-            const Options& options);
+  /// There is a counter for each processor.
+  Scheduler(Model model, const std::vector<Processor>& processors,
+            std::vector<EnergyCounter> counters, const Options& options);
 
   const Options& options() const { return options_; }
-  const std::vector<Device>& devices() const { return planner_.devices(); }
+  const std::vector<Processor>& processors() const { return planner_.processors(); }
 
   Plan plan(const Request& request, const LoopHistory& history) const;
 
@@ -84,8 +84,9 @@ class Scheduler {
               double seconds, LoopHistory& history);
   LoopHistory copy_of(const LoopHistory& history) const;
 
-  /// The machine's energy for a run on one device, and whether that device's power is measured.
-  std::pair<double, bool> joules(size_t device, double seconds) const;
+  /// The machine's energy for a run on one processor, and whether that processor's power is
+  /// measured.
+  std::pair<double, bool> joules(size_t processor, double seconds) const;
 
   /// Reads the energy counters, so call it a few times a second, from one thread.
   status::Scheduling tick();
@@ -97,7 +98,9 @@ class Scheduler {
   };
 
   double now() const;
-  status::Processor& figures_of(size_t device) { return figures_.mutable_processors()->at(device); }
+  status::Processor& figures_of(size_t processor) {
+    return figures_.mutable_processors()->at(processor);
+  }
   /// Call before the queue changes, and `advance` after.
   void count_busy_time();
   void advance();

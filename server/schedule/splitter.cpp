@@ -8,7 +8,7 @@
 namespace ferry::schedule {
 namespace {
 
-/// How many of `total` iterations a device can finish in time.
+/// How many of `total` iterations a processor can finish in time.
 uint64_t done_by(const Line& line, double deadline, uint64_t total) {
   if (deadline < line.intercept) return 0;
   const uint64_t most = std::min(line.capacity, round_up(total, line.granule));

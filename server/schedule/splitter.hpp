@@ -1,4 +1,4 @@
-// Divides a loop's iterations between devices so that they finish together.
+// Divides a loop's iterations between processors so that they finish together.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace ferry::schedule {
 
-/// A device's time against its number of iterations.
+/// A processor's time against its number of iterations.
 struct Line {
   double intercept = 0;
   double slope = 0;
@@ -25,7 +25,7 @@ struct Line {
 /// granules. Any may be zero. Empty if the capacities are too small.
 std::vector<uint64_t> split(std::span<const Line> lines, uint64_t total);
 
-/// What is known of one loop on one device.
+/// What is known of one loop on one processor.
 struct Curve {
   /// At least one.
   std::vector<Sample> samples;
@@ -38,7 +38,7 @@ struct Curve {
 };
 
 /// By least squares. Samples count for more the more runs they have, and the nearer they are to
-/// `around` iterations, because a device's curve is only straight in parts.
+/// `around` iterations, because a processor's curve is only straight in parts.
 Line fit_line(const Curve& curve, double around);
 
 struct Division {

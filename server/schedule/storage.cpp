@@ -88,10 +88,10 @@ void verify_checksum(Json json) {
 
 std::string to_json(const Model& model) {
   Json json = {{"version", model_version}, {"inputs", input_names}, {"terms", term_names}};
-  for (const DeviceModel& entry : model.devices) {
-    json["devices"].push_back({{"name", entry.device.name},
-                               {"gpu", entry.device.is_gpu},
-                               {"units", entry.device.units},
+  for (const ProcessorModel& entry : model.processors) {
+    json["devices"].push_back({{"name", entry.processor.name},
+                               {"gpu", entry.processor.is_gpu},
+                               {"units", entry.processor.units},
                                {"run_prices", entry.run.prices},
                                {"total_prices", entry.total.prices},
                                {"seconds_per_byte", entry.seconds_per_byte},
@@ -110,14 +110,14 @@ Model parse_model(std::string_view text) try {
   Model model;
   for (const Json& entry : json.at("devices")) {
     const auto units = static_cast<uint32_t>(std::clamp(positive(entry.at("units")), 1.0, 1e6));
-    model.devices.push_back(
+    model.processors.push_back(
         {{entry.at("name"), entry.at("gpu"), units},
          read_prices(entry.at("run_prices")),
          read_prices(entry.at("total_prices")),
          positive(entry.at("seconds_per_byte")),
          {read_forest(entry.at("score_time")), read_forest(entry.at("score_energy"))}});
   }
-  if (model.devices.size() < 2) fail("it has fewer than two devices");
+  if (model.processors.size() < 2) fail("it has fewer than two devices");
   verify_checksum(json);
   return model;
 } catch (const Json::exception& error) {
@@ -128,9 +128,9 @@ Model shipped_model() { return parse_model(embedded::shipped_model_json); }
 
 std::string to_json(const LoopHistory& history) {
   Json json = {{"version", history_version}, {"devices", Json::object()}};
-  for (const auto& [device, samples] : history.samples) {
+  for (const auto& [processor, samples] : history.samples) {
     for (const Sample& sample : samples) {
-      json["devices"][device].push_back(
+      json["devices"][processor].push_back(
           Json{sample.iterations, sample.operations, sample.seconds, sample.runs});
     }
   }
@@ -142,10 +142,10 @@ LoopHistory parse_history(std::string_view text) try {
   LoopHistory history;
   if (json.at("version") != history_version) return history;
   verify_checksum(json);
-  for (const auto& [device, samples] : json.at("devices").items()) {
+  for (const auto& [processor, samples] : json.at("devices").items()) {
     if (samples.size() > LoopHistory::max_samples) return {};
     for (const Json& sample : samples) {
-      history.samples[device].push_back(
+      history.samples[processor].push_back(
           {positive(sample.at(0)), positive(sample.at(1)), positive(sample.at(2)), sample.at(3)});
     }
   }

@@ -5,17 +5,18 @@
 
 namespace ferry::schedule {
 
-Terms terms_of(const LoopFacts& loop, const Device& device) {
+Terms terms_of(const LoopFacts& loop, const Processor& processor) {
   using enum Feature;
   const auto share = [&](Feature feature) { return loop.share_of(feature); };
-  const double lane = loop.operations /
-                      (device.is_gpu ? device.width() : std::min(loop.iterations, device.width()));
+  const double lane =
+      loop.operations /
+      (processor.is_gpu ? processor.width() : std::min(loop.iterations, processor.width()));
   const double vector = lane * share(vector_operations);
   const double scalar = lane - vector;
-  const double serial = device.is_gpu ? loop.operations / loop.iterations : 0;
+  const double serial = processor.is_gpu ? loop.operations / loop.iterations : 0;
   return {1,
           std::min(loop.moved_bytes / (loop.bytes + 1), 1.0),
-          loop.reduces ? std::log2(std::min(loop.iterations, 4 * device.width())) : 0,
+          loop.reduces ? std::log2(std::min(loop.iterations, 4 * processor.width())) : 0,
           loop.bytes,
           loop.moved_bytes,
           scalar,

@@ -1,4 +1,4 @@
-// A loop's time on one device, as a sum of costs: to start, for each kind of operation, for each
+// A loop's time on one processor, as a sum of costs: to start, for each kind of operation, for each
 // byte, and so on. Calibration finds the prices.
 #pragma once
 
@@ -6,13 +6,14 @@
 #include <span>
 #include <string_view>
 
-#include "server/schedule/device.hpp"
 #include "server/schedule/features.hpp"
+#include "server/schedule/processor.hpp"
 
 namespace ferry::schedule {
 
-/// The first five are for the whole loop. The next ten are for one lane of a device that is full.
-/// The last five are for one iteration, which on a GPU takes long however many lanes are idle.
+/// The first five are for the whole loop. The next ten are for one lane of a processor that is
+/// full. The last five are for one iteration, which on a GPU takes long however many lanes are
+/// idle.
 inline constexpr std::array<std::string_view, 20> term_names = {
     "start",
     "start of transfers",
@@ -37,7 +38,7 @@ inline constexpr std::array<std::string_view, 20> term_names = {
 
 using Terms = std::array<double, term_names.size()>;
 
-Terms terms_of(const LoopFacts& loop, const Device& device);
+Terms terms_of(const LoopFacts& loop, const Processor& processor);
 
 struct TimeModel {
   /// Seconds for each unit of a term. The first is positive, and none is negative.

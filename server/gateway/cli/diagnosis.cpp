@@ -33,30 +33,31 @@ void check_predictor(const Checklist& list) {
       "For TreNet and `ferry predict`, install libtorch1.13 and libcsv3, or build with them.");
 }
 
-void check_device(const Checklist& list, const opencl::Heartbeat::Device& device) {
-  const std::string name = printable(device.name());
-  if (!device.problem().empty()) {
-    return list.note("OpenCL", fmt::format("{} is not used: {}", name, device.problem()),
+void check_accelerator(const Checklist& list, const opencl::Heartbeat::Accelerator& accelerator) {
+  const std::string name = printable(accelerator.name());
+  if (!accelerator.problem().empty()) {
+    return list.note("OpenCL", fmt::format("{} is not used: {}", name, accelerator.problem()),
                      "Its loops run elsewhere. A newer driver may pass.");
   }
-  list.pass("OpenCL",
-            fmt::format("{} computes {} exactly{}", name, device.has_f64() ? "f32 and f64" : "f32",
-                        device.is_gpu() ? "" : "; it is the CPU, and so not used by default"));
+  list.pass(
+      "OpenCL",
+      fmt::format("{} computes {} exactly{}", name, accelerator.has_f64() ? "f32 and f64" : "f32",
+                  accelerator.is_gpu() ? "" : "; it is the CPU, and so not used by default"));
 }
 
 void check_opencl(Checklist& list) {
   OpenClOptions options;
-  options.schedule.all_devices = true;
+  options.schedule.all_accelerators = true;
   const OpenClService service(options);
   OpenClStatus status;
   while ((status = service.status()).starting) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-  for (const auto& device : status.devices) check_device(list, device);
+  for (const auto& accelerator : status.accelerators) check_accelerator(list, accelerator);
   if (status.process_id == 0) {
     list.fail("OpenCL", status.summary,
               "Look for a broken driver with `clinfo`, or serve with --place cpu.");
-  } else if (status.devices.empty()) {
+  } else if (status.accelerators.empty()) {
     list.note("OpenCL", "no devices, so loops run on threads",
               "For a GPU, install its OpenCL driver, and join the groups video and render.");
   }

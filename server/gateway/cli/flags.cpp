@@ -198,7 +198,7 @@ void add_scheduling_flags(CLI::App& app, schedule::Options& options) {
       app, "--split", options.splitting,
       {{"auto", Splitting::automatic}, {"always", Splitting::always}, {"never", Splitting::never}},
       "When one loop is divided between devices");
-  add_choice(app, "--devices", options.all_devices, {{"gpus", false}, {"all", true}},
+  add_choice(app, "--devices", options.all_accelerators, {{"gpus", false}, {"all", true}},
              "With `all`, OpenCL devices that are the CPU itself are used too");
   add_watts(app, "--cpu-watts", options.cpu_watts,
             "The CPU's power, where RAPL cannot be read (2.5,10 for each thread)");

@@ -10,7 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/wasm/null_guard.hpp"
 #include "server/gpu/client/loop_run.hpp"
-#include "server/schedule/device.hpp"
+#include "server/schedule/processor.hpp"
 
 namespace ferry {
 namespace {
@@ -23,8 +23,8 @@ using opencl::request_about;
 /// A loop that has been stopped this often stays on the threads.
 constexpr uint32_t max_setbacks = 3;
 constexpr uint32_t remembered_runs = 16;
-/// No device could gain on a loop that the threads finish so soon, so the scheduler is not asked
-/// until such loops have added up to a turn.
+/// No accelerator could gain on a loop that the threads finish so soon, so the scheduler is not
+/// asked until such loops have added up to a turn.
 constexpr double quick_seconds = 100e-6;
 
 constexpr const char* placed_on_cpu = "the server runs with --place cpu";
@@ -82,7 +82,7 @@ class OpenClClient::Loops {
   }
 
   LoopTally finish_call() {
-    // The threads have stopped in their share of a loop, and the devices may still be at work.
+    // The threads have stopped in their share of a loop, and the accelerators may still be at work.
     if (grant_ && grant_->run) link_.close();
     grant_.reset();
     last_traffic_ = nullptr;
@@ -98,7 +98,7 @@ class OpenClClient::Loops {
   }
 
  private:
-  /// Of one loop on one device.
+  /// Of one loop on one processor.
   struct Traffic {
     uint32_t runs = 0;
     double usual_upload = 0;
@@ -112,7 +112,7 @@ class OpenClClient::Loops {
     uint64_t quick_count = 0;
     uint32_t setbacks = 0;
     bool may_split = true;
-    /// Why it is not offered to a device again.
+    /// Why it is not offered to an accelerator again.
     std::string refusal;
   };
   /// A loop that has been placed and is not done.
@@ -162,7 +162,7 @@ class OpenClClient::Loops {
     if (link_.is_open() && !link_.has_ended()) return {};
     if (!residency_.borrowed().empty()) opencl::session_ended(link_);
     std::string reason = link_.open(placement_ == Placement::opencl, launch.cancelled);
-    if (reason.empty()) residency_.forget(link_.greeting().devices_size());
+    if (reason.empty()) residency_.forget(link_.greeting().processors_size());
     return reason;
   }
 
@@ -194,11 +194,11 @@ class OpenClClient::Loops {
     place.set_written_bytes(pages.written.bytes());
     place.set_threads_only(!loop.refusal.empty());
     place.set_may_split(loop.may_split && !launch.observes_team);
-    for (int device = 0; device < link_.greeting().devices_size(); ++device) {
+    for (int processor = 0; processor < link_.greeting().processors_size(); ++processor) {
       opencl::Place::Holding& holding = *place.add_holdings();
-      const PageSet& held = residency_.borrowed(device);
+      const PageSet& held = residency_.borrowed(processor);
       holding.set_held_bytes((pages.read.empty() ? held : held & pages.read).bytes());
-      const Traffic& traffic = loop.traffic[device];
+      const Traffic& traffic = loop.traffic[processor];
       if (traffic.runs >= 2) holding.set_usual_upload(traffic.usual_upload);
       holding.set_usual_download_seconds(traffic.usual_download_seconds);
     }
@@ -208,7 +208,7 @@ class OpenClClient::Loops {
   LoopResult start(const LoopLaunch& launch, Loop& loop) {
     grant_->run.emplace(opencl::LoopRun::Context{memory_, link_, residency_, tally_}, launch,
                         grant_->placed, loop.lessons.pages(context_, launch.loop.count));
-    if (const auto& first = grant_->placed.shares(0); first.device() == 0) {
+    if (const auto& first = grant_->placed.shares(0); first.processor() == 0) {
       return {.taken = launch.loop.count - first.count()};
     }
     complete(launch, loop);
@@ -226,14 +226,14 @@ class OpenClClient::Loops {
     opencl::Done done;
     done.set_seconds(grant_->stopwatch.seconds());
     for (const opencl::Placed::Share& share : placed.shares()) {
-      const uint32_t device = share.device();
+      const uint32_t processor = share.processor();
       const opencl::Done::Timing& timing = *done.add_timings() =
-          device == 0 ? grant_->on_threads : grant_->run->timing(device);
-      add_choice(tally_.choices, {link_.greeting().devices(static_cast<int>(device)),
+          processor == 0 ? grant_->on_threads : grant_->run->timing(processor);
+      add_choice(tally_.choices, {link_.greeting().processors(static_cast<int>(processor)),
                                   placed.basis(), 1, share.count(), share.predicted_seconds(),
                                   timing.run_seconds() + timing.transfer_seconds()});
       if (placed.shares_size() > 1) continue;
-      Traffic& traffic = loop.traffic[device];
+      Traffic& traffic = loop.traffic[processor];
       traffic.usual_upload +=
           (static_cast<double>(timing.transfer_bytes()) - traffic.usual_upload) /
           std::clamp(traffic.runs++, 1U, remembered_runs);
@@ -291,7 +291,7 @@ class OpenClClient::Loops {
     opencl::Request request;
     request.set_end_call(true);
     link_.tell(request);
-    if (link_.greeting().forgets()) residency_.forget(link_.greeting().devices_size());
+    if (link_.greeting().forgets()) residency_.forget(link_.greeting().processors_size());
   }
 
   Placement placement_;

@@ -16,7 +16,7 @@ class Link {
       : listener_(std::move(listener)), memory_file_(memory_file), module_(module) {}
 
   /// Opens a session unless one is open. Returns why there is none, or nothing. Without `wait` it
-  /// gives up on devices that are still starting. Throws Error once `cancelled` is true.
+  /// gives up on accelerators that are still starting. Throws Error once `cancelled` is true.
   std::string open(bool wait, const std::atomic<bool>* cancelled);
   bool is_open() const { return channel_ && greeted_; }
 
@@ -33,7 +33,7 @@ class Link {
   void tell(const Request& request);
 
   /// Nothing if the session has ended. Throws Error once `cancelled` is true. Either closes the
-  /// session, and what it had on the device is gone.
+  /// session, and what it had on the accelerator is gone.
   std::optional<Reply> ask(const Request& request, const std::atomic<bool>* cancelled = nullptr);
 
   /// The second half of `ask`, after `tell`.

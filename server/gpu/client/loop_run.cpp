@@ -11,7 +11,7 @@ constexpr uint32_t max_rounds = 28;
 /// Readable runs this close are joined, because a kernel checks one run fastest.
 constexpr uint32_t bridged_pages = 8;
 
-constexpr size_t no_device = SIZE_MAX;
+constexpr size_t no_processor = SIZE_MAX;
 constexpr const char* lacks_memory = "it needs memory that the server lacks";
 
 }  // namespace
@@ -39,15 +39,15 @@ LoopRun::LoopRun(Context context, const LoopLaunch& launch, const Placed& placed
       pages_(std::move(pages)),
       result_(pages_of(launch.loop.result, launch.loop.partial_size)) {
   for (uint32_t first = 0; const Placed::Share& share : placed.shares()) {
-    if (share.device() != 0) parts_.push_back({share.device(), first, share.count()});
+    if (share.processor() != 0) parts_.push_back({share.processor(), first, share.count()});
     first += share.count();
   }
   Residency& residency = context_.residency;
   pages_.read = residency.fetch(pages_.read);
   pages_.written = pages_.written & pages_.read;
   if (residency.fetch(result_) != result_) throw Declined{lacks_memory};
-  // The threads could not ask for a page while the devices are at work.
-  if (is_split_ && !residency.reclaim(PageSet(residency.borrowed()), no_device))
+  // The threads could not ask for a page while the accelerators are at work.
+  if (is_split_ && !residency.reclaim(PageSet(residency.borrowed()), no_processor))
     session_ended(context_.link);
   send(true);
 }
@@ -55,18 +55,18 @@ LoopRun::LoopRun(Context context, const LoopLaunch& launch, const Placed& placed
 void LoopRun::send(bool likely_to_finish) {
   Residency& residency = context_.residency;
   const PageSet readable = residency.fetch((pages_.read | result_).bridged(bridged_pages));
-  if (!residency.reclaim(readable, parts_.front().device)) session_ended(context_.link);
+  if (!residency.reclaim(readable, parts_.front().processor)) session_ended(context_.link);
   attempt_ = {};
   Request request = request_about(code_of(launch_));
   for (Part& part : parts_) {
     if (part.finished) continue;
-    part.uploads = residency.take_uploads(part.device, readable);
+    part.uploads = residency.take_uploads(part.processor, readable);
     part.written = pages_.written | result_;
-    // Copying pages aside on the device is much cheaper than uploading them again.
+    // Copying pages aside on the accelerator is much cheaper than uploading them again.
     part.kept = likely_to_finish && !is_split_ ? part.written & residency.borrowed() : part.written;
 
     Launch& details = *request.mutable_launch()->add_launches();
-    details.set_device(part.device);
+    details.set_processor(part.processor);
     details.set_first(part.first);
     details.set_count(part.count);
     details.set_is_share(is_split_);
@@ -86,7 +86,8 @@ Reply LoopRun::receive(const std::atomic<bool>* cancelled) {
   if (!reply) session_ended(context_.link);
   if (reply->problem().empty()) return std::move(*reply);
   for (const Part& part : parts_) {
-    context_.residency.spoil(part.device, is_split_ ? part.uploads | part.written : part.uploads);
+    context_.residency.spoil(part.processor,
+                             is_split_ ? part.uploads | part.written : part.uploads);
   }
   throw Declined{reply->problem(), Declined::Kind::for_good};
 }
@@ -116,13 +117,13 @@ void LoopRun::take(Part& part, const Launched& outcome) {
   part.timing.set_transfer_seconds(outcome.transfer_seconds());
   part.timing.set_transfer_bytes(part.uploads.bytes());
   if (!part.finished) {
-    context_.residency.spoil(part.device, part.written - part.kept);
+    context_.residency.spoil(part.processor, part.written - part.kept);
   } else if (is_split_) {
-    context_.residency.spoil(part.device, part.written);
+    context_.residency.spoil(part.processor, part.written);
     context_.tally.bytes_downloaded += 2 * part.written.bytes();
     part.timing.set_transfer_bytes(part.uploads.bytes() + 2 * part.written.bytes());
   } else {
-    context_.residency.borrow(part.device, part.written);
+    context_.residency.borrow(part.processor, part.written);
   }
 }
 
@@ -149,11 +150,11 @@ void LoopRun::merge_shares() {
   context_.link.tell(request);
   // No cancel cuts this short: bytes that landed after the call's rollback would go unnoticed.
   receive(nullptr);
-  context_.residency.reclaim(written, no_device);
+  context_.residency.reclaim(written, no_processor);
 }
 
-const Done::Timing& LoopRun::timing(size_t device) const {
-  return std::ranges::find(parts_, device, &Part::device)->timing;
+const Done::Timing& LoopRun::timing(size_t processor) const {
+  return std::ranges::find(parts_, processor, &Part::processor)->timing;
 }
 
 }  // namespace ferry::opencl

@@ -1,4 +1,4 @@
-// One run of a loop, or of shares of it, on OpenCL devices.
+// One run of a loop, or of shares of it, on accelerators.
 //
 // It goes by trial. A kernel gets the pages that the loop needed last time; if it touches any other
 // it stops and names it, its writes are undone, and it runs again with more. Whatever else stops
@@ -12,7 +12,7 @@
 
 namespace ferry::opencl {
 
-/// Thrown where a loop turns out to belong on the threads. The devices have changed nothing.
+/// Thrown where a loop turns out to belong on the threads. The accelerators have changed nothing.
 struct Declined {
   enum class Kind : uint8_t { once, setback, for_good, session_ended };
   std::string reason;
@@ -46,12 +46,12 @@ class LoopRun {
   void merge_shares();
 
   const LoopPages& pages() const { return pages_; }
-  /// Of the last attempt of the share on a device.
-  const Done::Timing& timing(size_t device) const;
+  /// Of the last attempt of the share on an accelerator.
+  const Done::Timing& timing(size_t processor) const;
 
  private:
   struct Part {
-    uint32_t device = 0;
+    uint32_t processor = 0;
     uint32_t first = 0;
     uint32_t count = 0;
     bool finished = false;

@@ -22,16 +22,16 @@ PageSet Residency::fetch(const PageSet& pages) {
 }
 
 bool Residency::reclaim(const PageSet& pages, size_t except) {
-  for (size_t device = 0; device < copies_.size(); ++device) {
-    for (PageSet wanted; device != except && !(wanted = pages & borrowed(device)).empty();) {
+  for (size_t processor = 0; processor < copies_.size(); ++processor) {
+    for (PageSet wanted; processor != except && !(wanted = pages & borrowed(processor)).empty();) {
       if (!memory_.take_back(wanted.next(0))) return false;
     }
   }
   return true;
 }
 
-PageSet Residency::take_uploads(size_t device, const PageSet& pages) {
-  std::vector<uint64_t>& versions = copies_[device].versions;
+PageSet Residency::take_uploads(size_t processor, const PageSet& pages) {
+  std::vector<uint64_t>& versions = copies_[processor].versions;
   versions.resize(memory_.page_count());
   PageSet stale;
   for (const PageSet here = pages - borrowed_; const PageSpan run : here.runs()) {
@@ -43,22 +43,22 @@ PageSet Residency::take_uploads(size_t device, const PageSet& pages) {
   return stale;
 }
 
-void Residency::spoil(size_t device, const PageSet& pages) {
-  std::vector<uint64_t>& versions = copies_[device].versions;
+void Residency::spoil(size_t processor, const PageSet& pages) {
+  std::vector<uint64_t>& versions = copies_[processor].versions;
   const PageSet known = pages & PageSet({0, static_cast<uint32_t>(versions.size())});
   for (const PageSpan run : known.runs()) {
     std::fill(versions.begin() + run.first, versions.begin() + run.end, 0);
   }
 }
 
-void Residency::borrow(size_t device, const PageSet& pages) {
+void Residency::borrow(size_t processor, const PageSet& pages) {
   const PageSet more = pages - borrowed_;
   borrowed_ |= more;
-  copies_[device].borrowed |= more;
+  copies_[processor].borrowed |= more;
   for (const PageSpan run : more.runs()) memory_.lend(run, *this);
   // A page that comes back has its old version.
   for (size_t other = 0; other < copies_.size(); ++other) {
-    if (other != device) spoil(other, more);
+    if (other != processor) spoil(other, more);
   }
   download_pages_ = first_download_pages;
 }
@@ -68,16 +68,16 @@ std::optional<PageSpan> Residency::give_back(uint32_t page) {
       std::ranges::find_if(copies_, [&](const Copy& each) { return each.borrowed.contains(page); });
   lost_pages_ |= copy == copies_.end();
   if (copy == copies_.end()) return std::nullopt;
-  const size_t device = copy - copies_.begin();
+  const size_t processor = copy - copies_.begin();
   const std::vector<PageSpan> runs = copy->borrowed.runs();
   PageSpan run = *std::ranges::upper_bound(runs, page, {}, &PageSpan::end);
-  if (device != 0) {
+  if (processor != 0) {
     const uint32_t count = std::min(download_pages_, run.end - run.first);
     run.first = std::min(page, run.end - count);
     run.end = run.first + count;
     if (count == download_pages_) download_pages_ = std::min(4 * count, max_download_pages);
   }
-  if (device != 0 && !download(device, run)) {
+  if (processor != 0 && !download(processor, run)) {
     lost_pages_ = true;
     return std::nullopt;
   }
@@ -86,10 +86,10 @@ std::optional<PageSpan> Residency::give_back(uint32_t page) {
   return run;
 }
 
-bool Residency::download(size_t device, PageSpan run) {
+bool Residency::download(size_t processor, PageSpan run) {
   const Stopwatch stopwatch;
   Request request;
-  request.mutable_download()->set_device(device);
+  request.mutable_download()->set_processor(processor);
   wire::put_pages(PageSet(run), *request.mutable_download()->mutable_pages());
   const std::optional<Reply> reply = link_.ask(request);
   if (!reply || !reply->problem().empty()) return false;

@@ -1,4 +1,4 @@
-// Which of a program's pages are current on each device, and which are current only there.
+// Which of a program's pages are current on each accelerator, and which are current only there.
 #pragma once
 
 #include <vector>
@@ -17,26 +17,26 @@ class Residency final : public PageBorrower {
 
   const PageSet& null_pages() const { return null_pages_; }
 
-  /// For a new session, which has nothing on its devices.
-  void forget(size_t devices) { copies_.assign(devices, {}); }
+  /// For a new session, which has nothing on its accelerators.
+  void forget(size_t processors) { copies_.assign(processors, {}); }
 
   /// Makes pages fresh in the mirror. Returns those that are, which leaves out whole runs.
   PageSet fetch(const PageSet& pages);
 
-  /// Brings home those of `pages` that only a device other than `except` has. False if they are
-  /// lost.
+  /// Brings home those of `pages` that only an accelerator other than `except` has. False if they
+  /// are lost.
   bool reclaim(const PageSet& pages, size_t except);
 
-  /// Of these fresh pages, which no other device has borrowed, those that the device lacks. They
-  /// count as being there from now on.
-  PageSet take_uploads(size_t device, const PageSet& pages);
+  /// Of these fresh pages, which no other accelerator has borrowed, those that the accelerator
+  /// lacks. They count as being there from now on.
+  PageSet take_uploads(size_t processor, const PageSet& pages);
 
-  /// The device's copy of these pages is no good, unless it is the only one.
-  void spoil(size_t device, const PageSet& pages);
+  /// The accelerator's copy of these pages is no good, unless it is the only one.
+  void spoil(size_t processor, const PageSet& pages);
 
-  /// A kernel has written these pages. Device 0 stands for the memory file itself.
-  void borrow(size_t device, const PageSet& pages);
-  const PageSet& borrowed(size_t device) const { return copies_[device].borrowed; }
+  /// A kernel has written these pages. Processor 0 stands for the memory file itself.
+  void borrow(size_t processor, const PageSet& pages);
+  const PageSet& borrowed(size_t processor) const { return copies_[processor].borrowed; }
   const PageSet& borrowed() const { return borrowed_; }
   std::optional<PageSpan> give_back(uint32_t page) override;
 
@@ -49,12 +49,12 @@ class Residency final : public PageBorrower {
 
  private:
   struct Copy {
-    /// For each page, the version that the device has, or zero.
+    /// For each page, the version that the accelerator has, or zero.
     std::vector<uint64_t> versions;
     PageSet borrowed;
   };
 
-  bool download(size_t device, PageSpan run);
+  bool download(size_t processor, PageSpan run);
 
   LoopMemory& memory_;
   Link& link_;

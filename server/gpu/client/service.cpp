@@ -24,7 +24,7 @@ opencl::Settings settings_of(const OpenClOptions& options) {
   settings.set_objective(static_cast<uint32_t>(schedule.objective));
   settings.set_mapping(static_cast<uint32_t>(schedule.mapping));
   settings.set_splitting(static_cast<uint32_t>(schedule.splitting));
-  settings.set_all_devices(schedule.all_devices);
+  settings.set_all_accelerators(schedule.all_accelerators);
   settings.set_survey(schedule.survey);
   settings.set_analysis_seconds(options.analysis_time.count());
   settings.set_analysis_bytes(options.analysis_memory);
@@ -111,7 +111,7 @@ void OpenClService::supervise(const Descriptor& listener, const std::stop_token&
     spdlog::warn("OpenCL: the drivers' process died or hung (status {}); restarting it",
                  ending->status);
     const std::scoped_lock lock(mutex_);
-    status_ = {.summary = "restarting", .devices = {}, .restarts = status_.restarts + 1};
+    status_ = {.summary = "restarting", .accelerators = {}, .restarts = status_.restarts + 1};
   }
 } catch (const Error& error) {
   spdlog::warn("OpenCL: {}; loops run on threads", error.what());
@@ -136,15 +136,16 @@ void OpenClService::follow(Supervisor& child, const Descriptor& stopped) {
 }
 
 void OpenClService::announce(const opencl::Heartbeat& beat) {
-  const auto& devices = beat.devices();
-  for (const auto& device : devices) {
-    if (device.problem().empty()) {
-      spdlog::info("OpenCL: using {}{}", device.name(), device.has_f64() ? "" : ", without f64");
+  const auto& accelerators = beat.accelerators();
+  for (const auto& accelerator : accelerators) {
+    if (accelerator.problem().empty()) {
+      spdlog::info("OpenCL: using {}{}", accelerator.name(),
+                   accelerator.has_f64() ? "" : ", without f64");
     } else {
-      spdlog::info("OpenCL: not using {}: {}", device.name(), device.problem());
+      spdlog::info("OpenCL: not using {}: {}", accelerator.name(), accelerator.problem());
     }
   }
-  if (beat.sees_all_files() && !devices.empty()) {
+  if (beat.sees_all_files() && !accelerators.empty()) {
     spdlog::warn(
         "OpenCL: the drivers can read the server's key; hiding it takes Landlock and Linux 5.19");
   }
@@ -154,19 +155,21 @@ void OpenClService::announce(const opencl::Heartbeat& beat) {
   if (beat.scheduling().processors_size() > 1) {
     spdlog::info("placing loops by a model of {}", beat.scheduling().model());
   }
-  if (devices.empty()) spdlog::info("OpenCL: no devices; loops run on threads");
-  const auto used =
-      std::ranges::count_if(devices, [](const auto& device) { return device.problem().empty(); });
+  if (accelerators.empty()) spdlog::info("OpenCL: no devices; loops run on threads");
+  const auto used = std::ranges::count_if(
+      accelerators, [](const auto& accelerator) { return accelerator.problem().empty(); });
   const std::scoped_lock lock(mutex_);
-  status_.summary = fmt::format("{} of {} devices in use", used, devices.size());
-  status_.devices = {devices.begin(), devices.end()};
+  status_.summary = fmt::format("{} of {} devices in use", used, accelerators.size());
+  status_.accelerators = {accelerators.begin(), accelerators.end()};
   status_.starting = false;
 }
 
 void OpenClService::give_up(std::string reason) {
   const std::scoped_lock lock(mutex_);
-  status_ = {
-      .summary = std::move(reason), .devices = {}, .starting = false, .restarts = status_.restarts};
+  status_ = {.summary = std::move(reason),
+             .accelerators = {},
+             .starting = false,
+             .restarts = status_.restarts};
 }
 
 }  // namespace ferry

@@ -17,9 +17,9 @@
 namespace ferry {
 
 struct OpenClStatus {
-  /// One line for a log or a status page: "starting", "2 devices", or why there are none.
+  /// One line for a log or a status page: "starting", a count, or why there are none.
   std::string summary;
-  std::vector<opencl::Heartbeat::Device> devices;
+  std::vector<opencl::Heartbeat::Accelerator> accelerators;
   bool starting = true;
   int restarts = 0;
   /// Zero while no process runs.
@@ -43,8 +43,8 @@ struct OpenClOptions {
   std::vector<std::filesystem::path> secrets = {};
 };
 
-/// Starts the process on a thread of its own, logs its devices, and replaces it when it dies or
-/// hangs. Nothing here waits for it, and nothing throws because OpenCL is missing.
+/// Starts the process on a thread of its own, logs its accelerators, and replaces it when it dies
+/// or hangs. Nothing here waits for it, and nothing throws because OpenCL is missing.
 class OpenClService {
  public:
   explicit OpenClService(const OpenClOptions& options);
@@ -64,7 +64,7 @@ class OpenClService {
   OpenClOptions options_;
   Descriptor listener_;
   mutable std::mutex mutex_;
-  OpenClStatus status_{.summary = "starting", .devices = {}};
+  OpenClStatus status_{.summary = "starting", .accelerators = {}};
   status::Scheduling figures_;
   std::jthread thread_;
 };

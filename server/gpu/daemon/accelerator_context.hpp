@@ -1,11 +1,11 @@
-// A device that has passed its checks, with all that is kept warm for it between sessions.
+// An accelerator that has passed its checks, with all that is kept warm for it between sessions.
 #pragma once
 
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "server/gpu/daemon/device_memory.hpp"
+#include "server/gpu/daemon/accelerator_memory.hpp"
 #include "server/gpu/daemon/kernel_cache.hpp"
 
 namespace ferry::opencl {
@@ -13,29 +13,29 @@ namespace ferry::opencl {
 /// Thread-safe.
 class AcceleratorContext {
  public:
-  AcceleratorContext(const Device& device, bool has_f64, const BuildContext& context)
-      : device_(device),
-        probe_(device, context.watchdog),
-        kernels_(device, has_f64, probe_, context) {
-    idle_.push_back(std::make_unique<DeviceMemory>(device));
+  AcceleratorContext(const Accelerator& accelerator, bool has_f64, const BuildContext& context)
+      : accelerator_(accelerator),
+        probe_(accelerator, context.watchdog),
+        kernels_(accelerator, has_f64, probe_, context) {
+    idle_.push_back(std::make_unique<AcceleratorMemory>(accelerator));
   }
 
-  const Device& device() const { return device_; }
+  const Accelerator& accelerator() const { return accelerator_; }
   ContextProbe& probe() { return probe_; }
   KernelCache& kernels() { return kernels_; }
   /// The most memory that a program may have.
   uint64_t capacity() const { return capacity_; }
 
   /// Queues and buffers take milliseconds to make, so those of past sessions are used again.
-  std::unique_ptr<DeviceMemory> take_memory() {
+  std::unique_ptr<AcceleratorMemory> take_memory() {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) idle_.push_back(std::make_unique<DeviceMemory>(device_));
-    std::unique_ptr<DeviceMemory> memory = std::move(idle_.back());
+    if (idle_.empty()) idle_.push_back(std::make_unique<AcceleratorMemory>(accelerator_));
+    std::unique_ptr<AcceleratorMemory> memory = std::move(idle_.back());
     idle_.pop_back();
     return memory;
   }
 
-  void return_memory(std::unique_ptr<DeviceMemory> memory) {
+  void return_memory(std::unique_ptr<AcceleratorMemory> memory) {
     memory->forget();
     const std::scoped_lock lock(mutex_);
     size_t footprint = memory->footprint();
@@ -45,7 +45,7 @@ class AcceleratorContext {
     }
   }
 
-  /// Makes room on a device that may be full.
+  /// Makes room on an accelerator that may be full.
   void free_idle_memory() {
     const std::scoped_lock lock(mutex_);
     idle_.clear();
@@ -55,13 +55,13 @@ class AcceleratorContext {
   static constexpr size_t max_idle = 64;
   static constexpr size_t max_idle_footprint = 1 << 30;
 
-  Device device_;
+  Accelerator accelerator_;
   ContextProbe probe_;
   KernelCache kernels_;
-  uint64_t capacity_ = std::min<uint64_t>(kernel_limits::memory_bytes,
-                                          device_.handle().getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
+  uint64_t capacity_ = std::min<uint64_t>(
+      kernel_limits::memory_bytes, accelerator_.handle().getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
   std::mutex mutex_;
-  std::vector<std::unique_ptr<DeviceMemory>> idle_;
+  std::vector<std::unique_ptr<AcceleratorMemory>> idle_;
 };
 
 }  // namespace ferry::opencl

@@ -18,9 +18,9 @@ struct AcceleratorSet {
   schedule::Scheduler& scheduler;
   KnownLoops& loops;
 
-  /// Devices are numbered as the scheduler does, so the first context is device 1.
-  size_t device_count() const { return contexts.size() + 1; }
-  AcceleratorContext& context(size_t device) const { return contexts.at(device - 1); }
+  /// Processors are numbered as the scheduler does, so the first context is processor 1.
+  size_t processor_count() const { return contexts.size() + 1; }
+  AcceleratorContext& context(size_t processor) const { return contexts.at(processor - 1); }
 };
 
 }  // namespace ferry::opencl

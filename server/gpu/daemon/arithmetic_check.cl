@@ -1,5 +1,5 @@
-// The operations that devices get wrong, for arithmetic_check.cpp, which has them in the same order
-// and defines Real, BITS and RESULTS.
+// The operations that accelerators get wrong, for arithmetic_check.cpp, which has them in the same
+// order and defines Real, BITS and RESULTS.
 #pragma OPENCL FP_CONTRACT OFF
 
 kernel void probe(global const Real* operands, global Real* results) {

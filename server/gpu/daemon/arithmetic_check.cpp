@@ -55,18 +55,18 @@ std::vector<Real> make_operands() {
 }  // namespace
 
 template <typename Real>
-std::string check_arithmetic(const Device& device, const std::string& preamble) try {
+std::string check_arithmetic(const Accelerator& accelerator, const std::string& preamble) try {
   const char* types = sizeof(Real) == 4 ? "typedef float Real;\n#define BITS as_int\n"
                                         : "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
                                           "typedef double Real;\n#define BITS as_long\n";
   const cl::Program program =
-      device.build(fmt::format("{}#define RESULTS {}\n{}\n{}", types, operations.size(), preamble,
-                               embedded::arithmetic_check_source));
+      accelerator.build(fmt::format("{}#define RESULTS {}\n{}\n{}", types, operations.size(),
+                                    preamble, embedded::arithmetic_check_source));
   const std::vector<Real> operands = make_operands<Real>();
   std::vector<Real> results(cases * operations.size());
-  cl::CommandQueue queue(device.context(), device.handle());
+  cl::CommandQueue queue(accelerator.context(), accelerator.handle());
   const cl::Buffer input(queue, operands.begin(), operands.end(), true);
-  const cl::Buffer output(device.context(), CL_MEM_WRITE_ONLY, results.size() * sizeof(Real));
+  const cl::Buffer output(accelerator.context(), CL_MEM_WRITE_ONLY, results.size() * sizeof(Real));
   cl::KernelFunctor<cl::Buffer, cl::Buffer>(program, "probe")({queue, cases}, input, output);
   queue.enqueueReadBuffer(output, CL_TRUE, 0, results.size() * sizeof(Real), results.data());
 
@@ -88,7 +88,7 @@ std::string check_arithmetic(const Device& device, const std::string& preamble) 
   return error.what();
 }
 
-template std::string check_arithmetic<float>(const Device&, const std::string&);
-template std::string check_arithmetic<double>(const Device&, const std::string&);
+template std::string check_arithmetic<float>(const Accelerator&, const std::string&);
+template std::string check_arithmetic<double>(const Accelerator&, const std::string&);
 
 }  // namespace ferry::opencl

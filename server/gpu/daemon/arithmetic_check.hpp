@@ -1,15 +1,15 @@
-// Checks that a device computes what the CPU does, whatever its flags claim.
+// Checks that an accelerator computes what the CPU does, whatever its flags claim.
 #pragma once
 
 #include <string>
 
-#include "server/gpu/daemon/device.hpp"
+#include "server/gpu/daemon/accelerator.hpp"
 
 namespace ferry::opencl {
 
 /// Real is float or double. Returns the first difference, or nothing if all results have the CPU's
 /// bits. `preamble` goes before the test's source, so that our own tests can spoil it.
 template <typename Real>
-std::string check_arithmetic(const Device& device, const std::string& preamble = {});
+std::string check_arithmetic(const Accelerator& accelerator, const std::string& preamble = {});
 
 }  // namespace ferry::opencl

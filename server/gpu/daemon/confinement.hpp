@@ -12,7 +12,7 @@ namespace ferry::opencl {
 struct FileRules {
   /// Files and folders that cannot be read, but for what the other two name within them.
   std::vector<std::filesystem::path> secrets;
-  /// Nothing else can be written, except devices that are not disks, and shared memory.
+  /// Nothing else can be written, except device files that are not disks, and shared memory.
   std::vector<std::filesystem::path> writable;
   std::vector<std::filesystem::path> programs;
 };

@@ -5,10 +5,10 @@
 
 namespace ferry::opencl {
 
-ContextProbe::ContextProbe(const Device& device, Watchdog& watchdog)
+ContextProbe::ContextProbe(const Accelerator& accelerator, Watchdog& watchdog)
     : watchdog_(watchdog),
-      queue_(device.context(), device.handle()),
-      word_(device.context(), CL_MEM_READ_WRITE, sizeof probes_) {
+      queue_(accelerator.context(), accelerator.handle()),
+      word_(accelerator.context(), CL_MEM_READ_WRITE, sizeof probes_) {
   // Drivers allocate a buffer at its first use.
   if (!writes_and_reads()) fail("it cannot fill a buffer");
 }

@@ -12,9 +12,9 @@ constexpr size_t max_waiting_builds = 64;
 
 }  // namespace
 
-KernelCache::KernelCache(Device device, bool has_f64, ContextProbe& probe,
+KernelCache::KernelCache(Accelerator accelerator, bool has_f64, ContextProbe& probe,
                          const BuildContext& context)
-    : device_(std::move(device)),
+    : accelerator_(std::move(accelerator)),
       has_f64_(has_f64),
       probe_(probe),
       context_(context),
@@ -67,7 +67,7 @@ cl::Program KernelCache::compile(const std::string& text) {
     context_.driver_cache.remove_damaged();
     const Watchdog::Guard guard = context_.watchdog.guard_build();
     const Stopwatch stopwatch;
-    cl::Program program = device_.build(text);
+    cl::Program program = accelerator_.build(text);
     context_.driver_cache.record(stopwatch.seconds());
     return program;
   } catch (const cl::Error& error) {

@@ -1,4 +1,5 @@
-// One device's kernels, built in the background and shared by every session with the same module.
+// One accelerator's kernels, built in the background and shared by every session with the same
+// module.
 #pragma once
 
 #include <condition_variable>
@@ -15,7 +16,7 @@
 
 namespace ferry::opencl {
 
-/// What the builds of all devices share.
+/// What the builds of all accelerators share.
 struct BuildContext {
   const sandbox::SandboxedAnalysis& analysis;
   const DriverCache& driver_cache;
@@ -34,7 +35,7 @@ class CachedKernel {
   bool ready() const {
     return built_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   }
-  /// Waits. Throws Error with the reason if the loop cannot run on this device.
+  /// Waits. Throws Error with the reason if the loop cannot run on this accelerator.
   const BuiltKernel& get() const { return built_.get(); }
 
  private:
@@ -44,7 +45,8 @@ class CachedKernel {
 /// Thread-safe.
 class KernelCache {
  public:
-  KernelCache(Device device, bool has_f64, ContextProbe& probe, const BuildContext& context);
+  KernelCache(Accelerator accelerator, bool has_f64, ContextProbe& probe,
+              const BuildContext& context);
 
   /// Never waits for a build. `hash` is that of the module's bytes. Returns null while too many
   /// builds are waiting. A build that has failed is tried again, unless the loop is Unsuitable.
@@ -63,7 +65,7 @@ class KernelCache {
   void forget(const std::string& hash, const LoopCode& loop);
   void build_until(const std::stop_token& stop);
 
-  Device device_;
+  Accelerator accelerator_;
   bool has_f64_;
   ContextProbe& probe_;
   BuildContext context_;

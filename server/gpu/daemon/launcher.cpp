@@ -66,17 +66,18 @@ constexpr uint64_t byte_mask(uint64_t bits) {
 
 }  // namespace
 
-Launcher::Launcher(const Device& device, const BuiltKernel& built, const LoopCode& loop)
+Launcher::Launcher(const Accelerator& accelerator, const BuiltKernel& built, const LoopCode& loop)
     : loop_(loop),
       source_(built.source),
       run_(built.program, "run_loop"),
       merge_(loop.partial_size == 0 ? run_ : cl::Kernel(built.program, "merge_partials")),
-      compute_units_(device.handle().getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()) {
+      compute_units_(accelerator.handle().getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()) {
   // PoCL compiles again for each size of group, and keeps a group's C stacks on one thread's stack.
-  const bool gpu = is_gpu(device.handle());
-  largest_group_ = std::min({gpu ? size_t{256} : 16,
-                             run_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle()),
-                             merge_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle())});
+  const bool gpu = is_gpu(accelerator.handle());
+  largest_group_ =
+      std::min({gpu ? size_t{256} : 16,
+                run_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(accelerator.handle()),
+                merge_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(accelerator.handle())});
   smallest_group_ = std::min<size_t>(32, largest_group_);
 }
 
@@ -89,7 +90,7 @@ void Launcher::enqueue(const cl::Kernel& kernel, size_t items, const cl::Command
 }
 
 /// A kernel that the driver has given up on reports nothing, just as one that has finished.
-KernelReport Launcher::take_report(DeviceMemory& memory) const {
+KernelReport Launcher::take_report(AcceleratorMemory& memory) const {
   KernelReport report = memory.take_report();
   for (const cl::Event& event : events_) {
     const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
@@ -98,8 +99,8 @@ KernelReport Launcher::take_report(DeviceMemory& memory) const {
   return report;
 }
 
-void Launcher::launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
-                      bool may_poll, Launched& result) {
+void Launcher::launch(const Launch& request, std::span<const uint8_t> host,
+                      AcceleratorMemory& memory, bool may_poll, Launched& result) {
   const Stopwatch stopwatch;
   share_.reset();
   if (request.count() == 0 || uint64_t{request.first()} + request.count() > INT32_MAX ||
@@ -169,7 +170,7 @@ void Launcher::launch(const Launch& request, std::span<const uint8_t> host, Devi
   result.set_seconds(stopwatch.seconds());
 }
 
-void Launcher::merge_share(std::span<uint8_t> host, DeviceMemory& memory) {
+void Launcher::merge_share(std::span<uint8_t> host, AcceleratorMemory& memory) {
   const std::optional<Share> share = std::exchange(share_, std::nullopt);
   if (!share) return;
   const PageSet result(pages_of(share->result, loop_.partial_size));

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "server/gpu/channel.hpp"
-#include "server/gpu/daemon/device_memory.hpp"
+#include "server/gpu/daemon/accelerator_memory.hpp"
 #include "server/gpu/daemon/kernel_cache.hpp"
 
 namespace ferry::opencl {
@@ -13,16 +13,16 @@ namespace ferry::opencl {
 class Launcher {
  public:
   /// `built` must outlive it.
-  Launcher(const Device& device, const BuiltKernel& built, const LoopCode& loop);
+  Launcher(const Accelerator& accelerator, const BuiltKernel& built, const LoopCode& loop);
 
   /// `host` is the worker's memory, to which `memory` has been resized. Throws Error if the request
   /// is out of bounds.
-  void launch(const Launch& request, std::span<const uint8_t> host, DeviceMemory& memory,
+  void launch(const Launch& request, std::span<const uint8_t> host, AcceleratorMemory& memory,
               bool may_poll, Launched& result);
 
   /// Adds the effects of the last launch, if it was a finished share, to the worker's memory, in
   /// which nothing else may be running. Only the bytes that the share changed are written.
-  void merge_share(std::span<uint8_t> host, DeviceMemory& memory);
+  void merge_share(std::span<uint8_t> host, AcceleratorMemory& memory);
 
  private:
   struct Share {
@@ -33,7 +33,7 @@ class Launcher {
   };
 
   void enqueue(const cl::Kernel& kernel, size_t items, const cl::CommandQueue& queue);
-  KernelReport take_report(DeviceMemory& memory) const;
+  KernelReport take_report(AcceleratorMemory& memory) const;
 
   LoopCode loop_;
   const KernelSource& source_;

@@ -46,13 +46,13 @@ schedule::Options options_of(const Settings& settings) {
   return {static_cast<schedule::Objective>(settings.objective()),
           static_cast<schedule::Mapping>(settings.mapping()),
           static_cast<schedule::Splitting>(settings.splitting()),
-          settings.all_devices(),
+          settings.all_accelerators(),
           watts(settings.cpu_watts()),
           watts(settings.gpu_watts()),
           settings.survey()};
 }
 
-schedule::Device describe_threads(uint32_t count) {
+schedule::Processor describe_threads(uint32_t count) {
   cpu_set_t cores;
   ::sched_getaffinity(0, sizeof cores, &cores);
   count = std::min<uint32_t>(count != 0 ? count : CPU_COUNT(&cores), omp::max_team_size);
@@ -67,10 +67,10 @@ schedule::Device describe_threads(uint32_t count) {
   return {name, false, count};
 }
 
-schedule::EnergyCounter energy_counter(const cl::Device& device) {
+schedule::EnergyCounter energy_counter(const cl::Device& accelerator) {
   std::array<uint8_t, CL_UUID_SIZE_KHR> uuid{};
   const cl_int status =
-      ::clGetDeviceInfo(device(), CL_DEVICE_UUID_KHR, uuid.size(), uuid.data(), nullptr);
+      ::clGetDeviceInfo(accelerator(), CL_DEVICE_UUID_KHR, uuid.size(), uuid.data(), nullptr);
   return status == CL_SUCCESS ? schedule::nvml_counter(uuid) : nullptr;
 }
 
@@ -135,13 +135,14 @@ class Server {
     const Stopwatch stopwatch;
     const Watchdog::Guard guard = watchdog_.guard_build();
     std::multimap<bool, cl::Device> gpus_first;
-    for (const cl::Device& device : find_devices()) gpus_first.emplace(!is_gpu(device), device);
-    for (const auto& [is_other, device] : gpus_first) {
-      Heartbeat::Device& entry = *facts_.add_devices();
-      entry.set_name(name_of(device));
+    for (const cl::Device& accelerator : find_accelerators())
+      gpus_first.emplace(!is_gpu(accelerator), accelerator);
+    for (const auto& [is_other, accelerator] : gpus_first) {
+      Heartbeat::Accelerator& entry = *facts_.add_accelerators();
+      entry.set_name(name_of(accelerator));
       entry.set_is_gpu(!is_other);
       try {
-        start_device(device, entry);
+        start_accelerator(accelerator, entry);
       } catch (const cl::Error& error) {
         entry.set_problem(describe(error));
       } catch (const Error& error) {
@@ -155,32 +156,33 @@ class Server {
     quit(describe(error));
   }
 
-  void start_device(const cl::Device& handle, Heartbeat::Device& entry) {
-    const bool has_gpu = !contexts_.empty() && is_gpu(contexts_.front().device().handle());
-    if (!entry.is_gpu() && !settings_.all_devices() &&
+  void start_accelerator(const cl::Device& handle, Heartbeat::Accelerator& entry) {
+    const bool has_gpu = !contexts_.empty() && is_gpu(contexts_.front().accelerator().handle());
+    if (!entry.is_gpu() && !settings_.all_accelerators() &&
         (placement_ != Placement::opencl || has_gpu)) {
       fail("it runs on the same cores as the threads; --devices all uses it anyway");
     }
     if (!handle.getInfo<CL_DEVICE_ENDIAN_LITTLE>()) fail("it is big-endian");
-    const Device device(handle);
-    if (const std::string flaw = check_arithmetic<float>(device); !flaw.empty()) fail("{}", flaw);
-    entry.set_has_f64(check_arithmetic<double>(device).empty());
-    contexts_.emplace_back(device, entry.has_f64(),
+    const Accelerator accelerator(handle);
+    if (const std::string flaw = check_arithmetic<float>(accelerator); !flaw.empty())
+      fail("{}", flaw);
+    entry.set_has_f64(check_arithmetic<double>(accelerator).empty());
+    contexts_.emplace_back(accelerator, entry.has_f64(),
                            BuildContext{analysis_, driver_cache_, watchdog_});
   }
 
   void start_scheduler() {
-    std::vector<schedule::Device> devices = {describe_threads(settings_.threads())};
+    std::vector<schedule::Processor> processors = {describe_threads(settings_.threads())};
     std::vector<schedule::EnergyCounter> counters = {schedule::rapl_counter()};
     for (std::map<std::string, int> namesakes; const AcceleratorContext& context : contexts_) {
-      const cl::Device& handle = context.device().handle();
+      const cl::Device& handle = context.accelerator().handle();
       std::string name = name_of(handle);
       if (const int number = ++namesakes[name]; number > 1) name += fmt::format(" #{}", number);
-      devices.push_back({name, is_gpu(handle), handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()});
+      processors.push_back({name, is_gpu(handle), handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()});
       counters.push_back(energy_counter(handle));
     }
-    scheduler_.emplace(load_model(), devices, std::move(counters), options_of(settings_));
-    if (!settings_.survey().empty()) std::ofstream(settings_.survey()) << devices.size() << "\n";
+    scheduler_.emplace(load_model(), processors, std::move(counters), options_of(settings_));
+    if (!settings_.survey().empty()) std::ofstream(settings_.survey()) << processors.size() << "\n";
   }
 
   schedule::Model load_model() {
@@ -219,7 +221,7 @@ class Server {
     Channel channel(std::move(connection.socket), max_message_bytes);
     if (contexts_.empty()) {
       Reply refusal;
-      refusal.set_problem(placement_ == Placement::opencl || settings_.all_devices()
+      refusal.set_problem(placement_ == Placement::opencl || settings_.all_accelerators()
                               ? "the server has no usable OpenCL device"
                               : "the server has no usable GPU");
       channel.send_blocking(refusal);

@@ -9,13 +9,13 @@ namespace ferry::opencl {
 namespace {
 
 using schedule::Basis;
-using schedule::threads_device;
+using schedule::threads_processor;
 
 constexpr size_t max_placed_loops = 1024;
 /// A loop waits for its kernel if it is expected to gain more than a build takes.
 constexpr double build_seconds = 1.5;
 constexpr double seconds_between_saves = 5;
-/// How long a device stays idle for a program's next loop while others wait.
+/// How long a processor stays idle for a program's next loop while others wait.
 constexpr double holding_seconds = 300e-6;
 
 /// Keeps a number that a worker has sent, or a profile has computed, fit for arithmetic.
@@ -81,11 +81,11 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
   const bool has_run = request.read_bytes() != 0;
   const double footprint = has_run ? in_memory(request.read_bytes()) : bytes;
   job.written_bytes = in_memory(has_run ? request.written_bytes() : estimate.bytes_written);
-  job.localitys.resize(accelerators_.device_count());
+  job.localitys.resize(accelerators_.processor_count());
   double least_charge = footprint + job.written_bytes;
-  for (size_t device = 1; device < job.localitys.size(); ++device) {
-    const Place::Holding& holding = request.holdings(static_cast<int>(device));
-    schedule::Locality& locality = job.localitys[device];
+  for (size_t processor = 1; processor < job.localitys.size(); ++processor) {
+    const Place::Holding& holding = request.holdings(static_cast<int>(processor));
+    schedule::Locality& locality = job.localitys[processor];
     locality.held_bytes = std::min(in_memory(holding.held_bytes()), footprint);
     locality.upload_bytes = holding.has_usual_upload()
                                 ? within(holding.usual_upload(), 0, footprint)
@@ -101,21 +101,21 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
   return job;
 }
 
-bool Placer::is_wanted(size_t device) const {
-  if (survey_) return device == survey_->device();
+bool Placer::is_wanted(size_t processor) const {
+  if (survey_) return processor == survey_->processor();
   return accelerators_.placement == Placement::opencl ||
          accelerators_.scheduler.options().mapping != schedule::Mapping::threads;
 }
 
-/// Why the loop cannot run on a device now, or nothing.
-std::string Placer::obstacle(Loop& loop, const LoopCode& code, const Place& request, size_t device,
-                             bool wait) try {
-  AcceleratorContext& context = accelerators_.context(device);
+/// Why the loop cannot run on an accelerator now, or nothing.
+std::string Placer::obstacle(Loop& loop, const LoopCode& code, const Place& request,
+                             size_t processor, bool wait) try {
+  AcceleratorContext& context = accelerators_.context(processor);
   if (const uint64_t size = page_address(request.page_count()); size > context.capacity()) {
     return fmt::format("the program has {} MiB of memory, and the device can hold {}", size >> 20,
                        context.capacity() >> 20);
   }
-  std::shared_ptr<CachedKernel>& kernel = loop.kernels[device];
+  std::shared_ptr<CachedKernel>& kernel = loop.kernels[processor];
   if (!kernel) kernel = context.kernels().find_or_start(hash_, module_, code);
   if (!kernel || (!wait && !kernel->ready())) return "its kernel is still being built";
   if (!kernel->ready()) let_go();
@@ -128,9 +128,9 @@ std::string Placer::obstacle(Loop& loop, const LoopCode& code, const Place& requ
   return error.what();
 }
 
-/// Marks the devices that can take the loop, and returns why one cannot.
-std::string Placer::admit_devices(Loop& loop, const LoopCode& code, const Place& request,
-                                  schedule::Request& job) {
+/// Marks the accelerators that can take the loop, and returns why one cannot.
+std::string Placer::admit_processors(Loop& loop, const LoopCode& code, const Place& request,
+                                     schedule::Request& job) {
   const auto is_built = [](const auto& kernel) { return kernel && kernel->ready(); };
   bool wait = accelerators_.placement == Placement::opencl || survey_ ||
               accelerators_.scheduler.options().splitting == schedule::Splitting::always;
@@ -138,25 +138,27 @@ std::string Placer::admit_devices(Loop& loop, const LoopCode& code, const Place&
     schedule::Request hopeful = job;
     for (schedule::Locality& locality : hopeful.localitys) locality.eligible = true;
     const schedule::Plan plan = accelerators_.scheduler.plan(hopeful, loop.known->history);
-    wait = plan.costs[plan.preferred].seconds + build_seconds < plan.costs[threads_device].seconds;
+    wait =
+        plan.costs[plan.preferred].seconds + build_seconds < plan.costs[threads_processor].seconds;
   }
 
   std::string reason;
-  bool has_device = false;
-  for (size_t device = 1; device < job.localitys.size() && !request.threads_only(); ++device) {
-    if (!is_wanted(device)) continue;
-    if (std::string found = obstacle(loop, code, request, device, wait); !found.empty()) {
+  bool has_processor = false;
+  for (size_t processor = 1; processor < job.localitys.size() && !request.threads_only();
+       ++processor) {
+    if (!is_wanted(processor)) continue;
+    if (std::string found = obstacle(loop, code, request, processor, wait); !found.empty()) {
       reason = std::move(found);
       continue;
     }
-    has_device = job.localitys[device].eligible = true;
-    const KernelSource& source = loop.kernels[device]->get().source;
+    has_processor = job.localitys[processor].eligible = true;
+    const KernelSource& source = loop.kernels[processor]->get().source;
     job.may_split &= !source.uses_atomics;
     job.may_shrink_team = !source.omits_code;
   }
-  job.localitys[threads_device].eligible =
-      !has_device || (accelerators_.placement != Placement::opencl && !survey_);
-  return has_device ? "" : reason;
+  job.localitys[threads_processor].eligible =
+      !has_processor || (accelerators_.placement != Placement::opencl && !survey_);
+  return has_processor ? "" : reason;
 }
 
 /// A failure is remembered, since it may have taken the analysis all its time.
@@ -177,19 +179,19 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
                    const std::function<bool()>& abandoned, Placed& reply) {
   grant_.reset();
   if (request.count() == 0 || request.count() > INT32_MAX ||
-      static_cast<size_t>(request.holdings_size()) != accelerators_.device_count()) {
+      static_cast<size_t>(request.holdings_size()) != accelerators_.processor_count()) {
     fail("the worker's loop is malformed");
   }
   auto entry = loops_.find(code);
   if (entry == loops_.end()) {
     let_go();  // Its profile and its kernel may take long.
     entry = loops_.emplace(code, Loop{look_up(code), {}}).first;
-    entry->second.kernels.resize(accelerators_.device_count());
+    entry->second.kernels.resize(accelerators_.processor_count());
     reply.set_lessons(entry->second.known->lessons());
   }
   Loop& loop = entry->second;
   schedule::Request job = describe(*loop.known, code, request, memory);
-  const std::string hindrance = admit_devices(loop, code, request, job);
+  const std::string hindrance = admit_processors(loop, code, request, job);
   grant_ =
       accelerators_.scheduler.place(job, loop.known->history, abandoned, std::move(last_grant_));
   if (!grant_) fail("the worker did not wait for its loop's turn");
@@ -197,25 +199,25 @@ void Placer::place(const LoopCode& code, const Place& request, std::span<const u
 
   for (const schedule::Share& share : grant_->shares()) {
     Placed::Share& granted = *reply.add_shares();
-    granted.set_device(share.device);
+    granted.set_processor(share.processor);
     granted.set_count(share.iterations);
     granted.set_predicted_seconds(share.predicted_seconds);
   }
   reply.set_threads(grant_->threads());
   reply.set_may_poll(accelerators_.scheduler.has_cores_to_spare());
   reply.set_basis(std::string(to_string(grant_->basis())));
-  if (grant_->shares().back().device == threads_device) {
+  if (grant_->shares().back().processor == threads_processor) {
     reply.set_reason(hindrance.empty() ? std::string(reason_for_threads(grant_->basis()))
                                        : hindrance);
   }
 }
 
-std::shared_ptr<CachedKernel> Placer::kernel(const LoopCode& code, size_t device) const {
-  if (!grant_ || code != current_ || device == threads_device ||
-      std::ranges::count(grant_->shares(), device, &schedule::Share::device) == 0) {
+std::shared_ptr<CachedKernel> Placer::kernel(const LoopCode& code, size_t processor) const {
+  if (!grant_ || code != current_ || processor == threads_processor ||
+      std::ranges::count(grant_->shares(), processor, &schedule::Share::processor) == 0) {
     fail("the worker's loop has not been placed on that device");
   }
-  return loops_.at(code).kernels[device];
+  return loops_.at(code).kernels[processor];
 }
 
 void Placer::done(const Done& report) {
@@ -223,18 +225,19 @@ void Placer::done(const Done& report) {
   if (!grant || static_cast<size_t>(report.timings_size()) != grant->shares().size()) return;
   const auto duration = [](double seconds) { return within(seconds, 1e-7, 1e6); };
   std::vector<schedule::Timing> timings;
-  const std::vector<size_t> warm = std::exchange(warm_devices_, {});
+  const std::vector<size_t> warm = std::exchange(warm_processors_, {});
   for (const Done::Timing& timing : report.timings()) {
-    warm_devices_.push_back(grant->shares()[timings.size()].device);
+    warm_processors_.push_back(grant->shares()[timings.size()].processor);
     timings.push_back({duration(timing.run_seconds()), within(timing.transfer_seconds(), 0, 1e6),
                        static_cast<double>(timing.transfer_bytes()),
-                       std::ranges::count(warm, warm_devices_.back()) == 0});
+                       std::ranges::count(warm, warm_processors_.back()) == 0});
   }
   Loop& loop = loops_.at(current_);
   loop.has_news = true;
   accelerators_.scheduler.record(*grant, loop.known->name, timings, duration(report.seconds()),
                                  loop.known->history);
-  if (survey_) survey_->ran(current_.body, grant->shares()[0].device, grant->facts(), timings[0]);
+  if (survey_)
+    survey_->ran(current_.body, grant->shares()[0].processor, grant->facts(), timings[0]);
   if (accelerators_.scheduler.has_waiting_loops()) last_grant_ = std::move(grant);
   goes_on_unasked_ = report.goes_on_unasked();
 }

@@ -22,12 +22,12 @@ class Placer {
   void place(const LoopCode& code, const Place& request, std::span<const uint8_t> memory,
              const std::function<bool()>& abandoned, Placed& reply);
 
-  /// The kernel of the loop whose turn it is, for a device that has a share of it.
-  std::shared_ptr<CachedKernel> kernel(const LoopCode& code, size_t device) const;
+  /// The kernel of the loop whose turn it is, for an accelerator that has a share of it.
+  std::shared_ptr<CachedKernel> kernel(const LoopCode& code, size_t processor) const;
 
   void done(const Done& report);
-  /// Call between requests. While other programs wait, this one keeps its device for the rest of
-  /// its turn, as long as its requests follow one another closely.
+  /// Call between requests. While other programs wait, this one keeps its processor for the rest
+  /// of its turn, as long as its requests follow one another closely.
   void hold_on(Channel& channel);
   void downloaded(double bytes, double seconds);
   void keep_lessons(const LoopCode& code, const std::string& lessons);
@@ -36,7 +36,7 @@ class Placer {
  private:
   struct Loop {
     std::shared_ptr<KnownLoop> known;
-    /// For each device.
+    /// For each processor.
     std::vector<std::shared_ptr<CachedKernel>> kernels;
     bool has_news = false;
   };
@@ -44,11 +44,11 @@ class Placer {
   std::shared_ptr<KnownLoop> look_up(const LoopCode& code);
   schedule::Request describe(const KnownLoop& known, const LoopCode& code, const Place& request,
                              std::span<const uint8_t> memory);
-  bool is_wanted(size_t device) const;
-  std::string obstacle(Loop& loop, const LoopCode& code, const Place& request, size_t device,
+  bool is_wanted(size_t processor) const;
+  std::string obstacle(Loop& loop, const LoopCode& code, const Place& request, size_t processor,
                        bool wait);
-  std::string admit_devices(Loop& loop, const LoopCode& code, const Place& request,
-                            schedule::Request& job);
+  std::string admit_processors(Loop& loop, const LoopCode& code, const Place& request,
+                               schedule::Request& job);
   void let_go() { last_grant_.reset(); }
   void save_histories();
 
@@ -65,7 +65,7 @@ class Placer {
   std::unique_ptr<schedule::Scheduler::Grant> last_grant_;
   bool goes_on_unasked_ = false;
   /// Those of the last loop.
-  std::vector<size_t> warm_devices_;
+  std::vector<size_t> warm_processors_;
 };
 
 }  // namespace ferry::opencl

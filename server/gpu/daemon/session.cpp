@@ -30,9 +30,9 @@ class Session {
   ~Session() {
     // An upload may still be reading from the mapping.
     const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
-    for (auto& [device, memory] : memories_) {
+    for (auto& [processor, memory] : memories_) {
       if (::clFinish(memory->queue()()) == CL_SUCCESS && !has_failed_) {
-        accelerators_.context(device).return_memory(std::move(memory));
+        accelerators_.context(processor).return_memory(std::move(memory));
       }
     }
     memories_.clear();
@@ -95,21 +95,21 @@ class Session {
 
   /// Returns the work of the launch, which may be done on any thread.
   std::function<void()> prepare(const LoopCode& code, const Launch& request, Launched& reply) {
-    const uint32_t device = request.device();
-    const std::shared_ptr<CachedKernel> kernel = placer_->kernel(code, device);
-    AcceleratorContext& context = accelerators_.context(device);
+    const uint32_t processor = request.processor();
+    const std::shared_ptr<CachedKernel> kernel = placer_->kernel(code, processor);
+    AcceleratorContext& context = accelerators_.context(processor);
     const std::span<const uint8_t> host = memory_of(request.page_count());
     if (host.size() > context.capacity()) fail("the program's memory is too large for the device");
-    if (!launchers_.contains({code, device})) {
-      launchers_.emplace(std::pair(code, device),
-                         Prepared{kernel, Launcher(context.device(), kernel->get(), code)});
+    if (!launchers_.contains({code, processor})) {
+      launchers_.emplace(std::pair(code, processor),
+                         Prepared{kernel, Launcher(context.accelerator(), kernel->get(), code)});
     }
-    if (!memories_.contains(device)) memories_.emplace(device, context.take_memory());
-    Launcher& launcher = launchers_.at({code, device}).launcher;
-    DeviceMemory& memory = *memories_.at(device);
+    if (!memories_.contains(processor)) memories_.emplace(processor, context.take_memory());
+    Launcher& launcher = launchers_.at({code, processor}).launcher;
+    AcceleratorMemory& memory = *memories_.at(processor);
     memory.resize(request.page_count());
     map_ahead(wire::get_page_set(request.upload()) & PageSet({0, request.page_count()}));
-    shares_[device] = &launcher;
+    shares_[processor] = &launcher;
     return [&, host] { launcher.launch(request, host, memory, may_poll_, reply); };
   }
 
@@ -117,8 +117,9 @@ class Session {
     const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     const Stopwatch stopwatch;
     std::vector<std::function<void()>> works;
-    for (std::set<uint32_t> devices; const Launch& each : request.launches()) {
-      if (!devices.insert(each.device()).second) fail("the worker launches twice on one device");
+    for (std::set<uint32_t> processors; const Launch& each : request.launches()) {
+      if (!processors.insert(each.processor()).second)
+        fail("the worker launches twice on one device");
       works.push_back(prepare(code, each, *reply.add_launched()));
     }
     const double preparing = stopwatch.seconds();
@@ -142,14 +143,14 @@ class Session {
 
   void merge_shares() {
     const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
-    for (const auto& [device, launcher] : std::exchange(shares_, {})) {
-      DeviceMemory& memory = *memories_.at(device);
+    for (const auto& [processor, launcher] : std::exchange(shares_, {})) {
+      AcceleratorMemory& memory = *memories_.at(processor);
       launcher->merge_share(memory_of(memory.page_count()), memory);
     }
   }
 
   void download(const Download& request) {
-    const auto memory = memories_.find(request.device());
+    const auto memory = memories_.find(request.processor());
     if (memory == memories_.end()) fail("the worker has nothing on that device");
     const Watchdog::Guard guard = accelerators_.watchdog.guard_request();
     const Stopwatch stopwatch;
@@ -174,8 +175,8 @@ class Session {
   std::optional<Placer> placer_;
   bool may_poll_ = false;
   bool has_failed_ = false;
-  /// By device.
-  std::map<uint32_t, std::unique_ptr<DeviceMemory>> memories_;
+  /// By processor.
+  std::map<uint32_t, std::unique_ptr<AcceleratorMemory>> memories_;
   std::map<std::pair<LoopCode, uint32_t>, Prepared> launchers_;
   /// What has been launched for the current loop.
   std::map<uint32_t, Launcher*> shares_;
@@ -185,8 +186,8 @@ Reply greeting_of(const AcceleratorSet& accelerators) {
   const schedule::Options& options = accelerators.scheduler.options();
   Reply reply;
   Greeting& greeting = *reply.mutable_greeting();
-  for (const schedule::Device& device : accelerators.scheduler.devices())
-    greeting.add_devices(device.name);
+  for (const schedule::Processor& processor : accelerators.scheduler.processors())
+    greeting.add_processors(processor.name);
   greeting.set_forgets(!options.survey.empty());
   greeting.set_places_all(accelerators.placement == Placement::opencl || greeting.forgets() ||
                           options.splitting == schedule::Splitting::always);

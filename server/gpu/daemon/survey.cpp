@@ -7,15 +7,15 @@
 
 namespace ferry::opencl {
 
-void Survey::ran(uint32_t loop, size_t device, const schedule::LoopFacts& facts,
+void Survey::ran(uint32_t loop, size_t processor, const schedule::LoopFacts& facts,
                  const schedule::Timing& timing) {
   last_loop_ = loop;
-  const auto [entry, is_first] =
-      loops_.try_emplace(loop, schedule::Measurement{.kernel = "survey",
-                                                     .loop = loop,
-                                                     .place = static_cast<uint32_t>(device),
-                                                     .device = scheduler_.devices()[device],
-                                                     .facts = facts});
+  const auto [entry, is_first] = loops_.try_emplace(
+      loop, schedule::Measurement{.kernel = "survey",
+                                  .loop = loop,
+                                  .place = static_cast<uint32_t>(processor),
+                                  .processor = scheduler_.processors()[processor],
+                                  .facts = facts});
   schedule::Measurement& total = entry->second;
   if (!is_first) {
     ++total.passes;

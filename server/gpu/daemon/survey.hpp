@@ -1,4 +1,4 @@
-// Times one program's loops on every device in turn, for `ferry calibrate`.
+// Times one program's loops on every processor in turn, for `ferry calibrate`.
 #pragma once
 
 #include <map>
@@ -13,10 +13,12 @@ class Survey {
   explicit Survey(const schedule::Scheduler& scheduler) : scheduler_(scheduler) {}
 
   /// Where the current call's loops are to run.
-  size_t device() const { return calls_ / schedule::survey_calls % scheduler_.devices().size(); }
+  size_t processor() const {
+    return calls_ / schedule::survey_calls % scheduler_.processors().size();
+  }
 
   /// `facts` are those of a run that has to move all its data.
-  void ran(uint32_t loop, size_t device, const schedule::LoopFacts& facts,
+  void ran(uint32_t loop, size_t processor, const schedule::LoopFacts& facts,
            const schedule::Timing& timing);
   /// The loop that ran last answers for it.
   void downloaded(double bytes, double seconds);

@@ -23,13 +23,13 @@ std::vector<Measurement> made_up(int kernels) {
       const double bytes = operations / (kernel % 2 == 0 ? 1 + kernel / 20.0 : 500 + kernel);
       Measurement row{.kernel = std::to_string(kernel),
                       .size = size,
-                      .device = {"cpu", false, 1},
+                      .processor = {"cpu", false, 1},
                       .facts = {{}, operations, operations, true, bytes, bytes},
                       .run_seconds = 1e-5 + 1e-10 * operations,
                       .joules = 1};
       rows.push_back(row);
       row.place = 1;
-      row.device = {"gpu", true, 1};
+      row.processor = {"gpu", true, 1};
       row.run_seconds = 1e-4 + 1e-12 * operations;
       row.transfer_bytes = bytes;
       row.transfer_seconds = 1e-9 * bytes;
@@ -49,28 +49,28 @@ TEST(Training, LearnsARuleThatSizeAloneCannot) {
   EXPECT_EQ(training.importance.back(), 0);
 
   const schedule::Model model = schedule::parse_model(to_json(training.model));
-  EXPECT_NEAR(model.devices[1].seconds_per_byte, 1e-9, 1e-11);
+  EXPECT_NEAR(model.processors[1].seconds_per_byte, 1e-9, 1e-11);
   for (const Case& each : cases) {
     EXPECT_EQ(model.classify(model.inputs_for(each.facts()), Objective::time),
               each.best(Objective::time));
     EXPECT_EQ(model.classify(model.inputs_for(each.facts()), Objective::energy), 0);
     for (const Measurement& run : each.runs) {
       const double predicted =
-          model.devices[run.place].run.seconds(terms_of(run.facts, run.device));
+          model.processors[run.place].run.seconds(terms_of(run.facts, run.processor));
       EXPECT_NEAR(std::log(predicted / run.run_seconds), 0, 0.1);
     }
   }
 }
 
-TEST(Training, TellsThreeDevicesApart) {
+TEST(Training, TellsThreeProcessorsApart) {
   std::vector<Lesson> lessons;
   for (int i = 0; i < 90; ++i) {
-    const int device = i / 30;
-    lessons.push_back({{static_cast<float>(i)}, static_cast<float>(device)});
+    const int processor = i / 30;
+    lessons.push_back({{static_cast<float>(i)}, static_cast<float>(processor)});
   }
   schedule::Model model;
   for (const schedule::Forest& forest : boost(lessons, 3, {2, 20}).forests) {
-    model.devices.emplace_back().score[0] = forest;
+    model.processors.emplace_back().score[0] = forest;
   }
   for (const float place : {0, 1, 2}) {
     EXPECT_EQ(model.classify({30 * place + 15}, Objective::time), place);
@@ -91,7 +91,7 @@ TEST(Training, JudgesChoices) {
 TEST(Training, RefusesTooFewKernelsAndTwoMachines) {
   std::vector<Measurement> rows = made_up(2);
   EXPECT_THROW(train(cases_of(rows)), Error);
-  rows.back().device.name = "another";
+  rows.back().processor.name = "another";
   EXPECT_THROW(cases_of(rows), Error);
 }
 

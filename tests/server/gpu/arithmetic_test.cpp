@@ -1,4 +1,4 @@
-// A device computes what the CPU does, or is not used.
+// An accelerator computes what the CPU does, or is not used.
 
 #include <gmock/gmock.h>
 
@@ -14,11 +14,11 @@
 namespace ferry::test {
 namespace {
 
-TEST(Arithmetic, TheCheckFindsADeviceThatApproximates) {
-  const opencl::Device device(opencl::find_devices().at(0));
-  EXPECT_EQ(opencl::check_arithmetic<float>(device), "");
+TEST(Arithmetic, TheCheckFindsAnAcceleratorThatApproximates) {
+  const opencl::Accelerator accelerator(opencl::find_accelerators().at(0));
+  EXPECT_EQ(opencl::check_arithmetic<float>(accelerator), "");
   EXPECT_THAT(
-      opencl::check_arithmetic<float>(device,
+      opencl::check_arithmetic<float>(accelerator,
                                       "Real rough(Real a) { return sqrt(a) * 1.0000001f; }\n"
                                       "#undef sqrt\n#define sqrt rough"),
       testing::HasSubstr("sqrt(a) is"));

@@ -1,4 +1,4 @@
-// Loops through the client, ferry-opencl and a real device.
+// Loops through the client, ferry-opencl and a real accelerator.
 
 #include <gmock/gmock.h>
 #include <linux/landlock.h>
@@ -56,7 +56,7 @@ class Client : public testing::Test {
   }
 };
 
-TEST_F(Client, DataStaysOnTheDeviceUntilSomeoneElseNeedsIt) {
+TEST_F(Client, DataStaysOnTheAcceleratorUntilSomeoneElseNeedsIt) {
   LoopRig rig(divider());
   fill(rig);
   ASSERT_TRUE(rig.offer(count, {in, out, 1}));
@@ -130,7 +130,7 @@ TEST_F(Client, NoKernelReachesTheNullGuard) {
   }
 }
 
-TEST_F(Client, ARolledBackCallLeavesNothingOnTheDevice) {
+TEST_F(Client, ARolledBackCallLeavesNothingOnTheAccelerator) {
   LoopRig rig(divider());
   fill(rig);
   ASSERT_TRUE(rig.offer(count, {in, out, 1}));
@@ -151,7 +151,7 @@ TEST_F(Client, AProgramNeverSeesTheOneBefore) {
   }
 }
 
-TEST_F(Client, ACrashWithDataOnTheDeviceCostsOneRetry) {
+TEST_F(Client, ACrashWithDataOnTheAcceleratorCostsOneRetry) {
   OpenClService service({.placement = Placement::opencl});
   LoopRig rig(divider(), service);
   fill(rig);
@@ -236,7 +236,7 @@ class FaultyDriver : public Client {
   std::optional<OpenClService> service_;
 };
 
-TEST_F(FaultyDriver, OneProgramsFailureLeavesAnothersResultsOnTheDevice) {
+TEST_F(FaultyDriver, OneProgramsFailureLeavesAnothersResultsOnTheAccelerator) {
   LoopRig bystander(divider(), *service_);
   fill(bystander);
   ASSERT_TRUE(bystander.offer(count, {in, out, 1}));

@@ -1,4 +1,4 @@
-// An OpenClClient on a real device, with a memory that stands in for a worker's mirror.
+// An OpenClClient on a real accelerator, with a memory that stands in for a worker's mirror.
 #pragma once
 
 #include <array>
@@ -42,7 +42,7 @@ class ComparingMemory final : public LoopMemory {
   PageBorrower* borrower_ = nullptr;
 };
 
-/// One that lasts as long as the test program, and uses any device.
+/// One that lasts as long as the test program, and uses any accelerator.
 OpenClService& shared_service();
 
 class LoopRig {

@@ -20,8 +20,8 @@ constexpr uint32_t split_out = 1 << 20;
 constexpr uint32_t share = 500;
 constexpr uint32_t merged_word = 7;
 
-/// Gives half of every loop to a device. Once it is asked to merge, it cancels the call, and only
-/// then writes to the program's memory.
+/// Gives half of every loop to an accelerator. Once it is asked to merge, it cancels the call, and
+/// only then writes to the program's memory.
 class Split : public testing::Test {
  protected:
   Split() {
@@ -53,16 +53,17 @@ class Split : public testing::Test {
     if (!connection) return;
     Channel channel(std::move(connection->socket));
     Reply greeting;
-    for (const char* name : {"threads", "device"}) greeting.mutable_greeting()->add_devices(name);
+    for (const char* name : {"threads", "device"})
+      greeting.mutable_greeting()->add_processors(name);
     channel.send_blocking(greeting);
 
     for (Request request; channel.receive_blocking(request);) {
       requests_.push_back(request.kind_case());
       Reply reply;
       if (request.has_place()) {
-        for (const uint32_t device : {0, 1}) {
+        for (const uint32_t processor : {0, 1}) {
           opencl::Placed::Share& half = *reply.mutable_placed()->add_shares();
-          half.set_device(device);
+          half.set_processor(processor);
           half.set_count(share);
         }
       } else if (request.has_launch()) {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "server/schedule/device.hpp"
+#include "server/schedule/processor.hpp"
 #include "server/schedule/queue.hpp"
 
 namespace ferry::schedule {
@@ -24,7 +24,7 @@ std::vector<Job> on_quickest(const std::vector<Costs>& pool) {
 
 std::vector<double> loads_of(std::span<const Job> jobs) {
   std::vector<double> loads(jobs.front().costs.size());
-  for (const Job& job : jobs) loads[job.device] += job.costs[job.device].load();
+  for (const Job& job : jobs) loads[job.processor] += job.costs[job.processor].load();
   return loads;
 }
 
@@ -42,27 +42,27 @@ TEST(Balancer, MovesTheJobsThatLoseLeast) {
       {{9}, {1}}, {{1.2}, {1}}, {{never}, {1}}, {{1.1}, {1}}, {{5}, {1}}};
   std::vector<Job> jobs = on_quickest(pool);
   balance(jobs, std::vector<Lane>(2), Objective::time);
-  std::vector<size_t> devices;
-  for (const Job& job : jobs) devices.push_back(job.device);
-  EXPECT_EQ(devices, (std::vector<size_t>{1, 0, 1, 0, 1}));
+  std::vector<size_t> processors;
+  for (const Job& job : jobs) processors.push_back(job.processor);
+  EXPECT_EQ(processors, (std::vector<size_t>{1, 0, 1, 0, 1}));
 }
 
-TEST(Balancer, SparesAHungryDeviceWhenEnergyIsTheObjective) {
+TEST(Balancer, SparesAHungryProcessorWhenEnergyIsTheObjective) {
   const std::vector<Costs> pool(10, {{2}, {1}});
   const Lane lanes[] = {{0, {5, 305}}, {0, {5, 55}}};
   for (const Objective objective : {Objective::time, Objective::energy}) {
     std::vector<Job> jobs = on_quickest(pool);
     balance(jobs, lanes, objective);
-    EXPECT_EQ(std::ranges::count(jobs, 0U, &Job::device), objective == Objective::time ? 3 : 0);
+    EXPECT_EQ(std::ranges::count(jobs, 0U, &Job::processor), objective == Objective::time ? 3 : 0);
   }
 }
 
-TEST(Balancer, SparesADeviceThatDoesNotFinishLast) {
+TEST(Balancer, SparesAProcessorThatDoesNotFinishLast) {
   const std::vector<Costs> pool = {{{1}, {1.5, 0.125}}, {{never}, {10}}};
   const Lane lanes[] = {{0, {40, 160}}, {0, {120, 140}}};
   std::vector<Job> jobs = on_quickest(pool);
   balance(jobs, lanes, Objective::energy);
-  EXPECT_EQ(jobs[0].device, 1);
+  EXPECT_EQ(jobs[0].processor, 1);
 }
 
 TEST(Balancer, NeverWorsensItsObjective) {
@@ -89,7 +89,7 @@ TEST(Balancer, NeverWorsensItsObjective) {
   EXPECT_GT(improved, 150);
 }
 
-TEST(Queue, SmallLoopsShareADeviceAndALargeOneWaitsItsTurn) {
+TEST(Queue, SmallLoopsShareAProcessorAndALargeOneWaitsItsTurn) {
   Queue queue(1, Objective::time, true);
   const auto first = queue.add({{1, 0.25}}, 0, 0);
   const auto second = queue.add({{1, 0.5}}, 0, 0);
@@ -106,7 +106,7 @@ TEST(Queue, SmallLoopsShareADeviceAndALargeOneWaitsItsTurn) {
   EXPECT_FALSE(late->started);
 }
 
-TEST(Queue, AWaitingLoopIsRemappedWhenItsDeviceIsLate) {
+TEST(Queue, AWaitingLoopIsRemappedWhenItsProcessorIsLate) {
   for (const bool balances : {true, false}) {
     Queue queue(2, Objective::time, balances);
     queue.add({{never}, {0.1}}, 1, 0);
@@ -116,11 +116,11 @@ TEST(Queue, AWaitingLoopIsRemappedWhenItsDeviceIsLate) {
     EXPECT_FALSE(waiting->started);
     queue.advance(1);
     EXPECT_EQ(waiting->started.has_value(), balances);
-    EXPECT_EQ(waiting->device, balances ? 0 : 1);
+    EXPECT_EQ(waiting->processor, balances ? 0 : 1);
   }
 }
 
-TEST(Queue, AProgramKeepsItsDeviceForOneTurn) {
+TEST(Queue, AProgramKeepsItsProcessorForOneTurn) {
   Queue queue(1, Objective::time, true);
   const Cost brief{turn_seconds / 4};
   const auto first = queue.add({brief}, 0, 0);

@@ -1,4 +1,4 @@
-// Where one loop goes, run after run, on devices whose true times the test makes up.
+// Where one loop goes, run after run, on processors whose true times the test makes up.
 
 #include <gmock/gmock.h>
 
@@ -12,19 +12,20 @@ namespace {
 using testing::Each;
 using testing::ElementsAre;
 
-const std::vector<Device> devices = {{"threads", false, 4}, {"gpu", true, 2}};
+const std::vector<Processor> processors = {{"threads", false, 4}, {"gpu", true, 2}};
 constexpr double iterations = 1 << 20;
 
-/// It expects a second on either device, and its classifier picks `choice`.
+/// It expects a second on either processor, and its classifier picks `choice`.
 Model model_choosing(size_t choice) {
   Model model;
-  for (const Device& device : devices) {
+  for (const Processor& processor : processors) {
     TimeModel time{{1e-5}};
     time.prices[std::ranges::find(term_names, "scalar operations") - term_names.begin()] =
-        1e-9 * device.width();
-    model.devices.push_back({device, time, time, 1e-9});
+        1e-9 * processor.width();
+    model.processors.push_back({processor, time, time, 1e-9});
   }
-  model.devices[choice].score[0].trees = model.devices[choice].score[1].trees = {{{.value = 1}}};
+  model.processors[choice].score[0].trees =
+      model.processors[choice].score[1].trees = {{{.value = 1}}};
   return model;
 }
 
@@ -37,9 +38,9 @@ Request request(bool may_split) {
 
 struct Machine {
   explicit Machine(size_t choice, const Options& options = {})
-      : scheduler(model_choosing(choice), devices, {{}, {}}, options) {}
+      : scheduler(model_choosing(choice), processors, {{}, {}}, options) {}
 
-  /// Runs the loop `count` times. Gives the devices, with 2 for a split and 3 for a trial of a
+  /// Runs the loop `count` times. Gives the processors, with 2 for a split and 3 for a trial of a
   /// part.
   std::vector<size_t> run(int count, const Request& job) {
     std::vector<size_t> places;
@@ -48,12 +49,12 @@ struct Machine {
       timings.clear();
       for (const Share& share : grant->shares()) {
         timings.push_back(
-            {seconds(share.device, static_cast<double>(share.iterations) / iterations)});
+            {seconds(share.processor, static_cast<double>(share.iterations) / iterations)});
       }
       const double longest = std::ranges::max(timings, {}, &Timing::run_seconds).run_seconds;
       scheduler.record(*grant, "loop", timings, longest + (timings.size() > 1 ? merging : 0),
                        history);
-      places.push_back(timings.size() == 1              ? grant->shares()[0].device
+      places.push_back(timings.size() == 1              ? grant->shares()[0].processor
                        : grant->basis() == Basis::split ? 2
                                                         : 3);
     }
@@ -62,7 +63,7 @@ struct Machine {
 
   Scheduler scheduler;
   LoopHistory history;
-  std::function<double(size_t device, double part)> seconds;
+  std::function<double(size_t processor, double part)> seconds;
   double merging = 0;
   std::vector<Timing> timings;
 };
@@ -70,7 +71,7 @@ struct Machine {
 TEST(Planner, FollowsTheClassifierUntilMeasurementsCorrectIt) {
   for (const size_t choice : {0, 1}) {
     Machine machine(choice);
-    machine.seconds = [&](size_t device, double) { return device == choice ? 0.9 : 0.5; };
+    machine.seconds = [&](size_t processor, double) { return processor == choice ? 0.9 : 0.5; };
     EXPECT_EQ(machine.scheduler.plan(request(false), machine.history).basis, Basis::classifier);
     const size_t other = 1 - choice;
     EXPECT_THAT(machine.run(6, request(false)),
@@ -84,7 +85,7 @@ TEST(Planner, FollowsTheClassifierUntilMeasurementsCorrectIt) {
   }
 }
 
-TEST(Planner, DoesNotTryADeviceThatWouldLoseByFar) {
+TEST(Planner, DoesNotTryAProcessorThatWouldLoseByFar) {
   Machine machine(1);
   machine.seconds = [](size_t, double) { return 0.01; };
   EXPECT_THAT(machine.run(100, request(false)), Each(1));
@@ -92,7 +93,7 @@ TEST(Planner, DoesNotTryADeviceThatWouldLoseByFar) {
 
 TEST(Planner, CountsTransfersAndDataThatIsInPlace) {
   Machine machine(0);
-  machine.seconds = [](size_t device, double) { return device == 0 ? 1.0 : 0.8; };
+  machine.seconds = [](size_t processor, double) { return processor == 0 ? 1.0 : 0.8; };
   machine.run(4, request(false));
   Request job = request(false);
   job.localitys[1].charged_bytes = 5e8;
@@ -104,15 +105,15 @@ TEST(Planner, CountsTransfersAndDataThatIsInPlace) {
 TEST(Planner, TheObjectiveDecidesBetweenQuickAndFrugal) {
   for (const Objective objective : {Objective::time, Objective::energy}) {
     Machine machine(0, {.objective = objective, .cpu_watts = {{5, 25}}, .gpu_watts = {{5, 55}}});
-    machine.seconds = [](size_t device, double) { return device == 0 ? 1.0 : 0.8; };
+    machine.seconds = [](size_t processor, double) { return processor == 0 ? 1.0 : 0.8; };
     EXPECT_EQ(machine.run(8, request(false)).back(), objective == Objective::time ? 1 : 0);
   }
 }
 
 TEST(Planner, ASplitSettlesOnEqualTimes) {
   Machine machine(1);
-  machine.seconds = [](size_t device, double part) {
-    return device == 0 ? 1.5 * part * std::sqrt(part) : 0.2 + 0.7 * part;
+  machine.seconds = [](size_t processor, double part) {
+    return processor == 0 ? 1.5 * part * std::sqrt(part) : 0.2 + 0.7 * part;
   };
   const std::vector<size_t> places = machine.run(16, request(true));
   EXPECT_THAT(std::span(places).last(6), Each(2)) << testing::PrintToString(places);
@@ -128,7 +129,9 @@ TEST(Planner, ASplitThatLosesIsGivenUp) {
 
 TEST(Planner, ALoopIsNotSplitForASmallGain) {
   Machine machine(1);
-  machine.seconds = [](size_t device, double part) { return device == 0 ? part : 0.05 * part; };
+  machine.seconds = [](size_t processor, double part) {
+    return processor == 0 ? part : 0.05 * part;
+  };
   const std::vector<size_t> places = machine.run(20, request(true));
   EXPECT_THAT(places, Each(testing::AnyOf(1, 3)));
   EXPECT_EQ(places.back(), 1);
@@ -136,14 +139,16 @@ TEST(Planner, ALoopIsNotSplitForASmallGain) {
 
 TEST(Planner, ALoopIsNotSplitIfTheGpuGainsNothingFromDoingLess) {
   Machine machine(1);
-  machine.seconds = [](size_t device, double part) { return device == 0 ? 3 * part : 1; };
+  machine.seconds = [](size_t processor, double part) { return processor == 0 ? 3 * part : 1; };
   EXPECT_EQ(std::ranges::count(machine.run(20, request(true)), 2U), 0);
 }
 
 TEST(Planner, ASliverShowsThatUnderratedThreadsAreWorthAShare) {
   Machine machine(1);
   // The model expects the threads to take ten times as long as the GPU does.
-  machine.seconds = [](size_t device, double part) { return part * (device == 0 ? 0.2 : 0.1); };
+  machine.seconds = [](size_t processor, double part) {
+    return part * (processor == 0 ? 0.2 : 0.1);
+  };
   EXPECT_THAT(machine.run(7, request(true)), ElementsAre(1, 1, 3, 3, 3, 2, 2));
   EXPECT_NEAR(machine.timings[0].run_seconds, 0.2 / 3, 0.002);
 }
@@ -200,7 +205,7 @@ TEST(Model, TheShippedOneKnowsTheObviousCases) {
   loop = {loop.code, 64, 2000, true, 512, 768};
   EXPECT_EQ(model.classify(model.inputs_for(loop), Objective::time), 0);
   EXPECT_EQ(model.entry_for({"another GPU", true, 8}), 1);
-  EXPECT_EQ(model.entry_for({"PoCL", false, 8}), threads_device);
+  EXPECT_EQ(model.entry_for({"PoCL", false, 8}), threads_processor);
 }
 
 }  // namespace

@@ -100,10 +100,10 @@ TEST(LoopHistory, AChangedDigitIsNoticed) {
 
 TEST(Model, ReadsWhatItWroteAndRefusesTheRest) {
   Model model{{{{"a", false, 2}, {{1}}, {{1, 2}}, 1}, {{"b", true, 2}, {{1}}, {{1}}, 1}}};
-  model.devices[1].score[0].trees = {{{3, 0.5, 1, 2}, {.value = -1}, {.value = 2}}};
+  model.processors[1].score[0].trees = {{{3, 0.5, 1, 2}, {.value = -1}, {.value = 2}}};
   const std::string json = to_json(model);
   EXPECT_EQ(to_json(parse_model(json)), json);
-  EXPECT_EQ(parse_model("\xEF\xBB\xBF" + json).devices[1].score[0]({0, 0, 0, 1}), 2);
+  EXPECT_EQ(parse_model("\xEF\xBB\xBF" + json).processors[1].score[0]({0, 0, 0, 1}), 2);
   for (const char* node : {"[3,0.5,0,2]", "[3,0.5,1,3]", "[99,0.5,1,2]", "[3]"}) {
     EXPECT_THROW(parse_model(replaced(json, "[3,0.5,1,2]", node)), Error) << node;
   }
@@ -116,7 +116,7 @@ TEST(Model, ReadsWhatItWroteAndRefusesTheRest) {
 
 TEST(Measurements, ReadAsSpreadsheetsSaveThem) {
   const Measurement row{
-      .kernel = "blur", .device = {"A GPU, rev 2", true, 8}, .run_seconds = 0.25, .joules = 1.5};
+      .kernel = "blur", .processor = {"A GPU, rev 2", true, 8}, .run_seconds = 0.25, .joules = 1.5};
   const std::string csv = measurements_header() + to_csv(row);
   for (const std::string& text :
        {csv, "\xEF\xBB\xBF" + csv, replaced(csv, "\n", "\r\n\r\n"), replaced(csv, "\n", "\r"),

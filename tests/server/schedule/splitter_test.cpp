@@ -51,7 +51,7 @@ TEST(Splitter, AgreesWithBruteForce) {
   }
 }
 
-TEST(Splitter, ADeviceThatStartsTooLateGetsNothing) {
+TEST(Splitter, AProcessorThatStartsTooLateGetsNothing) {
   const Line lines[] = {{0, 1}, {200, 0.001}};
   EXPECT_EQ(split(lines, 100), (std::vector<uint64_t>{100, 0}));
 }

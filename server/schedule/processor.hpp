@@ -1,4 +1,5 @@
-// A device that runs loops, as the scheduler sees it. Device 0 is always the server's threads.
+// A processor that runs loops, as the scheduler sees it. Processor 0 is always the server's
+// threads.
 #pragma once
 
 #include <algorithm>
@@ -7,16 +8,16 @@
 
 namespace ferry::schedule {
 
-inline constexpr size_t threads_device = 0;
+inline constexpr size_t threads_processor = 0;
 
 /// So many loops at most run on one GPU at once, each from a command queue of its own.
 inline constexpr int max_sharing = 8;
 
-/// A program may keep a device for so long, loop after loop, while others wait. Changing after each
-/// short loop would cost more than the loops: threads must wake, and data must move.
+/// A program may keep a processor for so long, loop after loop, while others wait. Changing after
+/// each short loop would cost more than the loops: threads must wake, and data must move.
 inline constexpr double turn_seconds = 0.04;
 
-struct Device {
+struct Processor {
   std::string name;
   bool is_gpu = false;
   /// Threads, or OpenCL's compute units.
@@ -31,7 +32,7 @@ struct Device {
                       1.0);
   }
 
-  bool operator==(const Device&) const = default;
+  bool operator==(const Processor&) const = default;
 };
 
 }  // namespace ferry::schedule

@@ -1,4 +1,4 @@
-#include "server/gpu/daemon/device.hpp"
+#include "server/gpu/daemon/accelerator.hpp"
 
 #include <map>
 
@@ -7,24 +7,25 @@
 
 namespace ferry::opencl {
 
-cl::Program Device::build(const std::string& source) const {
+cl::Program Accelerator::build(const std::string& source) const {
   constexpr size_t log_limit = 400;
   cl::Program program(context_, source);
   // The C++ binding asks for the log after any failure, and its own failure then hides the cause.
   const char* options = "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w";
-  const cl_int status = ::clBuildProgram(program(), 1, &device_(), options, nullptr, nullptr);
+  const cl_int status = ::clBuildProgram(program(), 1, &accelerator_(), options, nullptr, nullptr);
   if (status != CL_SUCCESS) {
     std::string cause = describe(cl::Error(status, "clBuildProgram"));
     if (status == CL_BUILD_PROGRAM_FAILURE) {
-      cause += ": " + program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_).substr(0, log_limit);
+      cause += ": " + program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(accelerator_).substr(0, log_limit);
     }
     throw Error(printable(cause));
   }
   return program;
 }
 
-std::vector<cl::Device> find_devices() {
-  // The loader reports the lack of platforms as an error, and so does a platform without devices.
+std::vector<cl::Device> find_accelerators() {
+  // The loader reports the lack of platforms as an error, and so does a platform without
+  // accelerators.
   std::vector<cl::Platform> platforms;
   cl_uint count = 0;
   if (::clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
@@ -34,17 +35,17 @@ std::vector<cl::Device> find_devices() {
   for (const cl::Platform& platform : platforms) {
     if (::clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS)
       continue;
-    std::vector<cl::Device> devices;
-    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
-    all.insert(all.end(), devices.begin(), devices.end());
+    std::vector<cl::Device> accelerators;
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &accelerators);
+    all.insert(all.end(), accelerators.begin(), accelerators.end());
   }
   return all;
 }
 
-std::string name_of(const cl::Device& device) { return device.getInfo<CL_DEVICE_NAME>(); }
+std::string name_of(const cl::Device& accelerator) { return accelerator.getInfo<CL_DEVICE_NAME>(); }
 
-bool is_gpu(const cl::Device& device) {
-  return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) == 0;
+bool is_gpu(const cl::Device& accelerator) {
+  return (accelerator.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) == 0;
 }
 
 std::string describe(const cl::Error& error) {

@@ -1,4 +1,4 @@
-// One program's memory on a device: a buffer in which the offset is the guest address.
+// One program's memory on an accelerator: a buffer in which the offset is the guest address.
 //
 // A buffer that served one program is handed to the next as it is. No bytes leak, because a kernel
 // is only ever allowed pages that its own program has uploaded, and `allow` enforces that.
@@ -7,7 +7,7 @@
 #include <deque>
 
 #include "common/protocol/page_set.hpp"
-#include "server/gpu/daemon/device.hpp"
+#include "server/gpu/daemon/accelerator.hpp"
 
 namespace ferry::opencl {
 
@@ -33,15 +33,15 @@ struct KernelReport {
 };
 
 /// Commands are queued, not waited for, unless they return something. Refusals throw Error.
-class DeviceMemory {
+class AcceleratorMemory {
  public:
-  explicit DeviceMemory(const Device& device);
+  explicit AcceleratorMemory(const Accelerator& accelerator);
 
   const cl::CommandQueue& queue() const { return queue_; }
   const cl::Buffer& buffer() const { return memory_.get(); }
   const cl::Buffer& report_buffer() const { return report_.get(); }
   uint32_t page_count() const { return page_count_; }
-  /// What all its buffers take on the device.
+  /// What all its buffers take on the accelerator.
   size_t footprint() const;
 
   /// Readies it for another program.
@@ -55,7 +55,8 @@ class DeviceMemory {
   /// The table of pages for a kernel that may touch just these.
   const cl::Buffer& allow(const PageSet& readable, const PageSet& writable);
 
-  /// Copies pages aside and back, on the device. `restore` takes the set that `save` took last.
+  /// Copies pages aside and back, on the accelerator. `restore` takes the set that `save` took
+  /// last.
   void save(const PageSet& pages);
   void restore(const PageSet& pages);
   /// What the pages that `save` took last held then and hold now, each packed without gaps.

@@ -1,4 +1,4 @@
-// The machine's OpenCL devices, and how programs are built for them.
+// The machine's accelerators, and how programs are built for them.
 #pragma once
 
 #include <CL/opencl.hpp>
@@ -7,27 +7,28 @@
 
 namespace ferry::opencl {
 
-/// A device with its context. Copies share both.
-class Device {
+/// An accelerator with its context. Copies share both.
+class Accelerator {
  public:
-  explicit Device(const cl::Device& device) : device_(device), context_(device) {}
+  explicit Accelerator(const cl::Device& accelerator)
+      : accelerator_(accelerator), context_(accelerator) {}
 
-  const cl::Device& handle() const { return device_; }
+  const cl::Device& handle() const { return accelerator_; }
   const cl::Context& context() const { return context_; }
 
   /// With IEEE arithmetic. Throws Error with the start of the compiler's log.
   cl::Program build(const std::string& source) const;
 
  private:
-  cl::Device device_;
+  cl::Device accelerator_;
   cl::Context context_;
 };
 
 /// Those of every platform. None on a machine without OpenCL.
-std::vector<cl::Device> find_devices();
+std::vector<cl::Device> find_accelerators();
 
-std::string name_of(const cl::Device& device);
-bool is_gpu(const cl::Device& device);
+std::string name_of(const cl::Device& accelerator);
+bool is_gpu(const cl::Device& accelerator);
 
 /// Such as "clCreateBuffer failed with CL_OUT_OF_RESOURCES".
 std::string describe(const cl::Error& error);

@@ -1,4 +1,4 @@
-#include "server/gpu/daemon/device_memory.hpp"
+#include "server/gpu/daemon/accelerator_memory.hpp"
 
 #include <algorithm>
 
@@ -23,12 +23,14 @@ bool GrowingBuffer::reserve(const cl::CommandQueue& queue, size_t size) {
   return true;
 }
 
-DeviceMemory::DeviceMemory(const Device& device)
-    : queue_(device.context(), device.handle(), CL_QUEUE_PROFILING_ENABLE) {}
+AcceleratorMemory::AcceleratorMemory(const Accelerator& accelerator)
+    : queue_(accelerator.context(), accelerator.handle(), CL_QUEUE_PROFILING_ENABLE) {}
 
-size_t DeviceMemory::footprint() const { return memory_.size() + saved_.size() + scratch_.size(); }
+size_t AcceleratorMemory::footprint() const {
+  return memory_.size() + saved_.size() + scratch_.size();
+}
 
-void DeviceMemory::resize(uint32_t page_count) {
+void AcceleratorMemory::resize(uint32_t page_count) {
   if (page_count == page_count_) return;
   GrowingBuffer memory = memory_;
   if (memory.reserve(queue_, page_address(page_count))) {
@@ -45,11 +47,11 @@ void DeviceMemory::resize(uint32_t page_count) {
   queue_.enqueueFillBuffer(report_.get(), cl_uint{0}, 0, table_bytes());
 }
 
-void DeviceMemory::require_uploaded(const PageSet& pages) const {
+void AcceleratorMemory::require_uploaded(const PageSet& pages) const {
   if (!(pages - uploaded_).empty()) fail("the worker named pages that it has not uploaded");
 }
 
-void DeviceMemory::upload(const PageSet& pages, const uint8_t* host) {
+void AcceleratorMemory::upload(const PageSet& pages, const uint8_t* host) {
   if (!(pages - PageSet({0, page_count_})).empty()) fail("the worker named pages past its memory");
   for (const PageSpan run : pages.runs()) {
     const size_t start = page_address(run.first);
@@ -58,7 +60,7 @@ void DeviceMemory::upload(const PageSet& pages, const uint8_t* host) {
   uploaded_ = uploaded_ | pages;
 }
 
-void DeviceMemory::download(const PageSet& pages, uint8_t* host) {
+void AcceleratorMemory::download(const PageSet& pages, uint8_t* host) {
   require_uploaded(pages);
   for (const PageSpan run : pages.runs()) {
     const size_t start = page_address(run.first);
@@ -67,7 +69,7 @@ void DeviceMemory::download(const PageSet& pages, uint8_t* host) {
   queue_.finish();
 }
 
-const cl::Buffer& DeviceMemory::allow(const PageSet& readable, const PageSet& writable) {
+const cl::Buffer& AcceleratorMemory::allow(const PageSet& readable, const PageSet& writable) {
   require_uploaded(readable | writable);
   auto table = std::ranges::find_if(tables_, [&](const Table& candidate) {
     return candidate.readable == readable && candidate.writable == writable;
@@ -92,7 +94,7 @@ const cl::Buffer& DeviceMemory::allow(const PageSet& readable, const PageSet& wr
   return tables_.front().buffer.get();
 }
 
-void DeviceMemory::save(const PageSet& pages) {
+void AcceleratorMemory::save(const PageSet& pages) {
   if (pages.empty()) return;
   require_uploaded(pages);
   saved_.reserve(queue_, pages.bytes());
@@ -103,7 +105,7 @@ void DeviceMemory::save(const PageSet& pages) {
   }
 }
 
-void DeviceMemory::restore(const PageSet& pages) {
+void AcceleratorMemory::restore(const PageSet& pages) {
   for (size_t place = 0; const PageSpan run : pages.runs()) {
     queue_.enqueueCopyBuffer(saved_.get(), memory_.get(), place, page_address(run.first),
                              bytes_of(run));
@@ -111,8 +113,8 @@ void DeviceMemory::restore(const PageSet& pages) {
   }
 }
 
-void DeviceMemory::download_both(const PageSet& pages, std::vector<uint64_t>& then,
-                                 std::vector<uint64_t>& now) {
+void AcceleratorMemory::download_both(const PageSet& pages, std::vector<uint64_t>& then,
+                                      std::vector<uint64_t>& now) {
   then.resize(pages.bytes() / sizeof(uint64_t));
   now.resize(then.size());
   if (pages.empty()) return;
@@ -124,12 +126,12 @@ void DeviceMemory::download_both(const PageSet& pages, std::vector<uint64_t>& th
   queue_.enqueueReadBuffer(saved_.get(), CL_TRUE, 0, pages.bytes(), then.data());
 }
 
-const cl::Buffer& DeviceMemory::scratch(size_t size) {
+const cl::Buffer& AcceleratorMemory::scratch(size_t size) {
   scratch_.reserve(queue_, size);
   return scratch_.get();
 }
 
-KernelReport DeviceMemory::take_report() {
+KernelReport AcceleratorMemory::take_report() {
   KernelReport report;
   queue_.enqueueReadBuffer(report_.get(), CL_TRUE, 0, sizeof report.stop, &report.stop);
   if (report.stop == 0) return report;

@@ -1,6 +1,6 @@
 // A buffer that is handed on shows nothing of the program before.
 
-#include "server/gpu/daemon/device_memory.hpp"
+#include "server/gpu/daemon/accelerator_memory.hpp"
 
 #include <gmock/gmock.h>
 
@@ -9,9 +9,9 @@
 namespace ferry::opencl {
 namespace {
 
-TEST(DeviceMemory, OnlyPagesThatThisProgramUploadedCanBeReached) {
-  const Device device(find_devices().at(0));
-  DeviceMemory memory(device);
+TEST(AcceleratorMemory, OnlyPagesThatThisProgramUploadedCanBeReached) {
+  const Accelerator accelerator(find_accelerators().at(0));
+  AcceleratorMemory memory(accelerator);
   memory.resize(4);
   const PageSet all({0, 4});
   const PageSet own({1, 2});
