@@ -63,7 +63,7 @@ struct KernelSource {
   uint32_t stack_size = 0;
   uint32_t call_depth = 0;
   bool needs_f64 = false;
-  /// Its iterations may then write the same bytes, so they must all run on one device.
+  /// Its iterations may then write the same bytes, so they must all run on one accelerator.
   bool uses_atomics = false;
   /// It stops in place of some of the loop's code, which might ask about its team.
   bool omits_code = false;
