@@ -22,8 +22,8 @@ bool eventually(Condition condition) {
 
 /// Whether a thread, or a process's first one, is blocked in a wait.
 inline bool is_asleep(pid_t thread) {
-  const std::string status = read_text(fmt::format("/proc/{}/stat", thread));
-  return status.substr(status.rfind(')')).starts_with(") S");
+  // qemu-user makes up the `stat` file of its own process.
+  return read_text(fmt::format("/proc/{}/status", thread)).find("State:\tS") != std::string::npos;
 }
 
 }  // namespace ferry::test
