@@ -30,9 +30,9 @@ CodeId code_id(std::string_view module_digest, uint32_t function) {
 
 Job Estimator::estimate(CodeId code, double operations) const {
   Job job{.code = code};
-  if (const auto known = functions_.find(code); known != functions_.end()) {
-    job.work = known->second->work_per_operation * counted(operations);
-    job.parallel = known->second->parallel;
+  if (const Function* known = functions_.find(code)) {
+    job.work = known->work_per_operation * counted(operations);
+    job.parallel = known->parallel;
   } else {
     job.work = std::max(usual_work_per_operation * counted(operations), typical_work_);
   }
@@ -44,23 +44,17 @@ void Estimator::learn(CodeId code, double operations, double work, bool parallel
   work = bounded(work, min_work, max_work);
   typical_work_ += (work - typical_work_) / 8;
   double per_operation = work / counted(operations);
-  if (const auto known = functions_.find(code); known != functions_.end()) {
-    per_operation = (per_operation + known->second->work_per_operation) / 2;
-    latest_first_.erase(known->second);
+  if (const Function* known = functions_.find(code)) {
+    per_operation = (per_operation + known->work_per_operation) / 2;
   }
-  latest_first_.push_front({code, per_operation, parallel});
-  functions_[code] = latest_first_.begin();
-  if (functions_.size() > max_functions) {
-    functions_.erase(latest_first_.back().code);
-    latest_first_.pop_back();
-  }
+  functions_.use(code) = {per_operation, parallel};
 }
 
 std::vector<CodeId> Estimator::recent(size_t count) const {
   std::vector<CodeId> code;
-  for (const Function& function : latest_first_) {
+  for (const auto& function : functions_.latest_first()) {
     if (code.size() == count) break;
-    code.push_back(function.code);
+    code.push_back(function.first);
   }
   return code;
 }

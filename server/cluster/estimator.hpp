@@ -1,10 +1,9 @@
 // How much work a call will be, learned from the calls that this node has run.
 #pragma once
 
-#include <list>
 #include <string_view>
-#include <unordered_map>
 
+#include "common/base/lru_map.hpp"
 #include "server/cluster/placement.hpp"
 
 namespace ferry::cluster {
@@ -30,13 +29,11 @@ class Estimator {
 
  private:
   struct Function {
-    CodeId code;
     double work_per_operation;
     bool parallel;
   };
 
-  std::list<Function> latest_first_;
-  std::unordered_map<CodeId, std::list<Function>::iterator> functions_;
+  LruMap<CodeId, Function> functions_{max_functions};
   double typical_work_ = 0.05;
 };
 

@@ -18,37 +18,29 @@ KernelCache::KernelCache(Accelerator accelerator, bool has_f64, ContextProbe& pr
       has_f64_(has_f64),
       probe_(probe),
       context_(context),
+      kernels_(max_kernels),
       builder_([this](const std::stop_token& stop) { build_until(stop); }) {}
 
 std::shared_ptr<CachedKernel> KernelCache::find_or_start(const std::string& hash,
                                                          std::shared_ptr<const std::string> module,
                                                          const LoopCode& loop) {
   const std::scoped_lock lock(mutex_);
-  auto entry = entries_.find({hash, loop});
-  if (entry == entries_.end()) {
-    if (jobs_.size() == max_waiting_builds) return nullptr;
-    if (entries_.size() == max_kernels) {
-      entries_.erase(
-          std::ranges::min_element(entries_, {}, [](auto& item) { return item.second.last_use; }));
+  if (kernels_.find({hash, loop}) != nullptr) return kernels_.use({hash, loop});
+  if (jobs_.size() == max_waiting_builds) return nullptr;
+  // Not a packaged_task, whose future would keep the module alive.
+  const auto promise = std::make_shared<std::promise<BuiltKernel>>();
+  jobs_.emplace_back([this, promise, hash, module = std::move(module), loop] {
+    try {
+      promise->set_value(build(*module, loop));
+    } catch (const sandbox::Unsuitable&) {
+      promise->set_exception(std::current_exception());
+    } catch (const std::exception& error) {
+      forget(hash, loop);
+      promise->set_exception(std::make_exception_ptr(Error(error.what())));
     }
-    // Not a packaged_task, whose future would keep the module alive.
-    const auto promise = std::make_shared<std::promise<BuiltKernel>>();
-    entry = entries_.try_emplace({hash, loop}).first;
-    entry->second.kernel = std::make_shared<CachedKernel>(promise->get_future());
-    jobs_.emplace_back([this, promise, hash, module = std::move(module), loop] {
-      try {
-        promise->set_value(build(*module, loop));
-      } catch (const sandbox::Unsuitable&) {
-        promise->set_exception(std::current_exception());
-      } catch (const std::exception& error) {
-        forget(hash, loop);
-        promise->set_exception(std::make_exception_ptr(Error(error.what())));
-      }
-    });
-    has_job_.notify_one();
-  }
-  entry->second.last_use = ++uses_;
-  return entry->second.kernel;
+  });
+  has_job_.notify_one();
+  return kernels_.use({hash, loop}) = std::make_shared<CachedKernel>(promise->get_future());
 }
 
 BuiltKernel KernelCache::build(const std::string& module, const LoopCode& loop) {
@@ -81,7 +73,7 @@ cl::Program KernelCache::compile(const std::string& text) {
 
 void KernelCache::forget(const std::string& hash, const LoopCode& loop) {
   const std::scoped_lock lock(mutex_);
-  entries_.erase({hash, loop});
+  kernels_.erase({hash, loop});
 }
 
 void KernelCache::build_until(const std::stop_token& stop) {

@@ -5,11 +5,11 @@
 #include <condition_variable>
 #include <deque>
 #include <future>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
 
+#include "common/base/lru_map.hpp"
 #include "server/gpu/daemon/context_probe.hpp"
 #include "server/gpu/daemon/driver_cache.hpp"
 #include "server/sandbox/analysis.hpp"
@@ -55,11 +55,6 @@ class KernelCache {
                                               const LoopCode& loop);
 
  private:
-  struct Entry {
-    std::shared_ptr<CachedKernel> kernel;
-    uint64_t last_use = 0;
-  };
-
   BuiltKernel build(const std::string& module, const LoopCode& loop);
   cl::Program compile(const std::string& text);
   void forget(const std::string& hash, const LoopCode& loop);
@@ -71,8 +66,7 @@ class KernelCache {
   BuildContext context_;
 
   std::mutex mutex_;
-  std::map<std::pair<std::string, LoopCode>, Entry> entries_;
-  uint64_t uses_ = 0;
+  LruMap<std::pair<std::string, LoopCode>, std::shared_ptr<CachedKernel>> kernels_;
   std::deque<std::function<void()>> jobs_;
   std::condition_variable_any has_job_;
   std::jthread builder_;

@@ -29,33 +29,27 @@ void KnownLoop::keep_lessons(std::string lessons) {
 }
 
 KnownLoops::KnownLoops(std::filesystem::path folder, const sandbox::SandboxedAnalysis& analysis)
-    : folder_(std::move(folder)), analysis_(analysis) {}
+    : folder_(std::move(folder)), analysis_(analysis), loops_(max_loops) {}
 
 std::shared_ptr<KnownLoop> KnownLoops::find(const std::string& hash, const std::string& module,
                                             const LoopCode& loop) {
   std::unique_lock lock(mutex_);
-  auto entry = entries_.find({hash, loop});
-  if (entry == entries_.end()) {
-    lock.unlock();
-    auto known = std::make_shared<KnownLoop>(analysis_.profile_loop(as_bytes(module), loop),
-                                             fmt::format("{}-{}.json", hash, loop.body));
-    try {
-      if (!folder_.empty()) {
-        known->history =
-            schedule::parse_history(as_text(read_file(folder_ / known->file_name, max_file_bytes)));
-      }
-    } catch (const Error&) {
-      // It has none yet.
+  if (loops_.find({hash, loop}) != nullptr) return loops_.use({hash, loop});
+  lock.unlock();
+  auto known = std::make_shared<KnownLoop>(analysis_.profile_loop(as_bytes(module), loop),
+                                           fmt::format("{}-{}.json", hash, loop.body));
+  try {
+    if (!folder_.empty()) {
+      known->history =
+          schedule::parse_history(as_text(read_file(folder_ / known->file_name, max_file_bytes)));
     }
-    lock.lock();
-    if (entries_.size() == max_loops) {
-      entries_.erase(
-          std::ranges::min_element(entries_, {}, [](auto& item) { return item.second.last_use; }));
-    }
-    entry = entries_.try_emplace({hash, loop}, Entry{std::move(known)}).first;
+  } catch (const Error&) {
+    // It has none yet.
   }
-  entry->second.last_use = ++uses_;
-  return entry->second.loop;
+  lock.lock();
+  // Another session may have profiled it meanwhile.
+  std::shared_ptr<KnownLoop>& kept = loops_.use({hash, loop});
+  return kept ? kept : kept = std::move(known);
 }
 
 void KnownLoops::save(const KnownLoop& loop, const schedule::LoopHistory& history) try {

@@ -3,10 +3,10 @@
 
 #include <atomic>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <mutex>
 
+#include "common/base/lru_map.hpp"
 #include "server/sandbox/analysis.hpp"
 #include "server/schedule/loop_history.hpp"
 
@@ -46,16 +46,10 @@ class KnownLoops {
  private:
   void prune();
 
-  struct Entry {
-    std::shared_ptr<KnownLoop> loop;
-    uint64_t last_use = 0;
-  };
-
   std::filesystem::path folder_;
   const sandbox::SandboxedAnalysis& analysis_;
   std::mutex mutex_;
-  std::map<std::pair<std::string, LoopCode>, Entry> entries_;
-  uint64_t uses_ = 0;
+  LruMap<std::pair<std::string, LoopCode>, std::shared_ptr<KnownLoop>> loops_;
   std::atomic<uint64_t> saves_ = 0;
 };
 
