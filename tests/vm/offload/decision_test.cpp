@@ -103,9 +103,19 @@ TEST(UndoAllowance, IsATenthOfTheMemoryUnlessAGainIsClear) {
   EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
   EXPECT_EQ(decide(situation).kind, Kind::race);
   situation.upload_bytes = situation.result_bytes = 20e6;
+  EXPECT_GT(undo_allowance(situation, 0.1), 20e6);
+  situation.result_density = 0.1;
   EXPECT_GT(undo_allowance(situation, 0.1), 80e6);
   situation.connected = false;
   EXPECT_EQ(undo_allowance(situation, 0.1), 10e6);
+}
+
+TEST(UndoAllowance, OfACallWhoseWritesAreNotForeseenIsWhatCouldComeBackInTime) {
+  Situation situation = known(0.02, {0.001, 100e6});
+  situation.forecast.server_guessed = true;
+  situation.result_bytes = 4096;
+  situation.memory_in_use = 100e6;
+  EXPECT_EQ(undo_allowance(situation, 0.01), 10e6);
 }
 
 TEST(UndoAllowance, OfAnUnknownCallIsWhatTheLinkCouldCarry) {

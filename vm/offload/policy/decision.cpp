@@ -185,9 +185,12 @@ double undo_allowance(const Situation& situation, double elapsed) {
     const double length = elapsed * (situation.revisits_memory ? usual_passes : 1);
     return std::max(spare, length * situation.link.bandwidth / 2);
   }
-  const double now = call.remote(situation.link, situation.upload_bytes) +
-                     situation.result_bytes / situation.link.bandwidth;
-  return gains(call.local, call.server_guessed ? memory_factor * now : now) ? Plan::forever : spare;
+  const double before_result = call.remote(situation.link, situation.upload_bytes);
+  if (!call.server_guessed) return gains(call.local, before_result) ? Plan::forever : spare;
+  // The call may write far more than is foreseen, and all of that has to come back in time.
+  const double time_left = call.local / (gain_factor * memory_factor) - before_result;
+  const double room = time_left * situation.link.bandwidth;
+  return room > situation.result_bytes ? std::max(spare, room / situation.result_density) : spare;
 }
 
 double connection_patience(const Situation& situation) {

@@ -66,6 +66,8 @@ struct Situation {
   /// call, and what the call would send back.
   double recurring_bytes = 0;
   double result_bytes = 0;
+  /// The bytes that come back for each byte of a written page.
+  double result_density = 1;
   /// Otherwise `result_bytes` is only the profile's upper bound.
   bool result_observed = true;
   /// What an undo log would hold.

@@ -139,6 +139,7 @@ void TransferEstimate::describe(Situation& situation, const PageCounts& pages) c
     const size_t written = call.pages_written.value_or(pages.may_write);
     situation.recurring_bytes = situation.upload_bytes * recurring_share(pages);
     situation.result_observed = call.pages_written.has_value();
+    situation.result_density = result_density_;
     situation.result_bytes = bytes_in(written) * result_density_;
     // A page that was never written needs no copy.
     copied = std::min(written, pages.may_overwrite);
