@@ -57,7 +57,8 @@ void start(bool exact) {
   queue = cl::CommandQueue(accelerator.context(), accelerator.handle(), CL_QUEUE_PROFILING_ENABLE);
   const std::string source(ferry::embedded::handwritten_kernels);
   program = exact ? accelerator.build("#pragma OPENCL FP_CONTRACT OFF\n" + source)
-                  : cl::Program(accelerator.context(), source, true);
+                  : cl::Program(accelerator.context(), source);
+  if (!exact) program.build("-cl-std=CL1.2");
 }
 
 }  // namespace
