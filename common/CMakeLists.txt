@@ -14,6 +14,9 @@ ferry_library(ferry_base base/*.cpp
   USES fmt::fmt Threads::Threads PRIVATE OpenSSL::Crypto OPTIONS ${FERRY_SMALL})
 target_compile_definitions(ferry_base
   PUBLIC FERRY_VERSION="${PROJECT_VERSION}" PRIVATE OPENSSL_API_COMPAT=0x10101000)
+# A host that hashes nothing leaves these objects out, and with them OpenSSL's start-up code.
+set_source_files_properties(base/sha256.cpp base/checked_file.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 ferry_library(ferry_wasm wasm/*.cpp USES ferry_base)
 foreach(run_once c_stack decoder module names null_guard refusal types)

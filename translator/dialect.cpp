@@ -252,7 +252,7 @@ std::string_view c_type(ValueType type) {
 }
 
 std::string macro_name(Opcode opcode) {
-  std::string name = info(opcode).text;
+  std::string name = mnemonic(opcode);
   for (char& letter : name) letter = letter == '.' ? '_' : static_cast<char>(std::toupper(letter));
   return name;
 }

@@ -81,7 +81,6 @@ constexpr OpcodeFlags operator|(OpcodeFlags left, OpcodeFlags right) {
 }
 
 struct OpcodeInfo {
-  const char* text;
   uint8_t prefix;
   uint8_t code;
   Immediate immediate;
@@ -109,8 +108,7 @@ namespace opcode_rows {
 using enum OpcodeFlags;
 inline constexpr OpcodeInfo opcode_table[] = {
 #define FERRY_OPCODE(identifier, prefix, code, text, immediate, result, a, b, c, access, flags) \
-  {text,                                                                                        \
-   prefix,                                                                                      \
+  {prefix,                                                                                      \
    code,                                                                                        \
    Immediate::immediate,                                                                        \
    ValueType::result,                                                                           \
@@ -127,6 +125,15 @@ inline constexpr size_t opcode_count = std::size(opcode_table);
 constexpr const OpcodeInfo& info(Opcode opcode) {
   return opcode_table[static_cast<size_t>(opcode)];
 }
+
+/// Apart from the table, whose rows would be padded for a pointer.
+inline constexpr const char* mnemonics[] = {
+#define FERRY_OPCODE(identifier, prefix, code, text, ...) text,
+#include "common/wasm/opcodes.def"
+};
+
+/// Its name in the text format, such as `i32.add`.
+constexpr const char* mnemonic(Opcode opcode) { return mnemonics[static_cast<size_t>(opcode)]; }
 
 /// Whether `operands` and `result` give the opcode's whole type, whatever its context.
 constexpr bool has_fixed_type(Opcode opcode) {

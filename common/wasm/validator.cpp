@@ -67,7 +67,7 @@ class Validator {
 
   template <typename... Args>
   [[noreturn]] void reject(fmt::format_string<const Args&...> format, const Args&... args) const {
-    refuse(position_, "{}, at {} in {}", fmt::format(format, args...), info(opcode_).text,
+    refuse(position_, "{}, at {} in {}", fmt::format(format, args...), mnemonic(opcode_),
            module_.function_name(function_));
   }
 

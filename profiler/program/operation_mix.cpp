@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::optional<Feature> kind_of(Opcode opcode) {
   const OpcodeInfo& about = info(opcode);
-  const std::string_view text = about.text;
+  const std::string_view text = mnemonic(opcode);
   if (about.access_size != 0) return about.is_load() ? Feature::loads : Feature::stores;
   if (about.has(OpcodeFlags::calls)) return Feature::calls;
   if (about.operand_count() == 0 || about.result == ValueType::none) return std::nullopt;

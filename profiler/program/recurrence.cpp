@@ -18,8 +18,9 @@ struct Delay {
   bool divides_integers = false;
 };
 
-constexpr Delay delay_of(const OpcodeInfo& about) {
-  const std::string_view text = about.text;
+constexpr Delay delay_of(Opcode opcode) {
+  const OpcodeInfo& about = info(opcode);
+  const std::string_view text = mnemonic(opcode);
   const auto has = [&](std::string_view part) { return text.find(part) != text.npos; };
   const bool is_float = has("f32") || has("f64");
   if (about.access_size != 0) return {5};
@@ -29,7 +30,7 @@ constexpr Delay delay_of(const OpcodeInfo& about) {
 
 constexpr auto delays = [] {
   std::array<Delay, opcode_count> all;
-  for (size_t i = 0; i < opcode_count; ++i) all[i] = delay_of(info(static_cast<Opcode>(i)));
+  for (size_t i = 0; i < opcode_count; ++i) all[i] = delay_of(static_cast<Opcode>(i));
   return all;
 }();
 

@@ -12,7 +12,7 @@ constexpr double max_copied_bytes = 128;
 constexpr double reach_from_pointer = 64;
 constexpr double reach_from_constant = 4;
 
-bool is_signed_load(Opcode opcode) { return std::string_view(info(opcode).text).ends_with("_s"); }
+bool is_signed_load(Opcode opcode) { return std::string_view(mnemonic(opcode)).ends_with("_s"); }
 
 }  // namespace
 

@@ -185,7 +185,7 @@ class CDialect final : public Dialect {
       case EffectOpcode::other:
         break;
     }
-    fail("the C dialect has no {}", info(node.opcode).text);
+    fail("the C dialect has no {}", mnemonic(node.opcode));
   }
 
  private:

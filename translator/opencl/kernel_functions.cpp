@@ -161,7 +161,7 @@ std::string KernelFunctions::obstacle(const ir::Function& function, const ir::No
   }
   const bool is_supported = !ir::is_effect(node) || node.is(Opcode::memory_size) ||
                             node.is(Opcode::memory_copy) || node.is(Opcode::memory_fill);
-  return is_supported ? "" : fmt::format("it uses {}", info(node.opcode).text);
+  return is_supported ? "" : fmt::format("it uses {}", mnemonic(node.opcode));
 }
 
 std::string KernelFunctions::call_obstacle(const ir::Function& function, const ir::Node& call) {

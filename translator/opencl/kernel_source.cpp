@@ -108,7 +108,7 @@ class ProgramWriter::FunctionDialect : public Dialect {
       case EffectOpcode::other:
         break;  // These are obstacles.
     }
-    fail("the OpenCL dialect has no {}", info(node.opcode).text);
+    fail("the OpenCL dialect has no {}", mnemonic(node.opcode));
   }
 
   std::string leave(Operands results) override {

@@ -56,7 +56,7 @@ std::string disassemble(const Routine& routine) {
       text += fmt::format("{}: ", i);
       row_end = i + step.fused;
     }
-    text += step.opcode == copy ? "copy" : info(step.opcode).text;
+    text += step.opcode == copy ? "copy" : mnemonic(step.opcode);
     for (const Operand& operand : step.operands) {
       if (operand.place != Place::none) text += " " + text_of(operand, routine);
     }

@@ -24,11 +24,13 @@ TEST(Arithmetic, TheCheckFindsAnAcceleratorThatApproximates) {
       testing::HasSubstr("sqrt(a) is"));
 }
 
+const char* mnemonic_of(const OpcodeInfo& row) { return mnemonics[&row - opcode_table]; }
+
 /// Every scalar operator, but for those conversions that trap on most numbers.
 std::vector<const OpcodeInfo*> scalar_operators() {
   std::vector<const OpcodeInfo*> all;
   for (const OpcodeInfo& about : opcode_table) {
-    const std::string_view text = about.text;
+    const std::string_view text = mnemonic_of(about);
     if (has_fixed_type(static_cast<Opcode>(&about - opcode_table)) && !about.is_simd() &&
         about.immediate == Immediate::none && text.find("trunc_f") == text.npos) {
       all.push_back(&about);
@@ -43,7 +45,7 @@ std::string apply_all(const std::vector<const OpcodeInfo*>& operators) {
     (local.set $j (i32.add (local.get $a) (i32.shl (local.get $i) (i32.const 4))))
     (local.set $p (i32.add (local.get $b) (i32.mul (local.get $i) (local.get $c)))))";
   for (size_t at = 0; const OpcodeInfo* about : operators) {
-    const std::string_view name = about->text;
+    const std::string_view name = mnemonic_of(*about);
     const std::string_view type = to_string(about->operands[0]);
     text += "\nlocal.get $p";
     for (size_t i = 0; i < about->operand_count(); ++i) {
@@ -100,8 +102,9 @@ TEST(Arithmetic, EveryOperatorGivesTheCpusBits) {
              (about.result == ValueType::f64 && std::isnan(value.as<double>()));
     };
     const uint64_t* used = &operands[2 * (i / operators.size())];
-    ASSERT_TRUE(got == right || (is_nan(got) && is_nan(right))) << fmt::format(
-        "{} of {:#x}, {:#x} is {:#x}, not {:#x}", about.text, used[0], used[1], got.low, right.low);
+    ASSERT_TRUE(got == right || (is_nan(got) && is_nan(right)))
+        << fmt::format("{} of {:#x}, {:#x} is {:#x}, not {:#x}", mnemonic_of(about), used[0],
+                       used[1], got.low, right.low);
   }
 }
 

@@ -82,7 +82,7 @@ TEST(Disassembly, ALocalOnTheStackIsSavedBeforeItsNewValueIsComputed) {
 TEST(Catalog, EveryStepOfARowAlsoRunsAlone) {
   for (const Row& row : fused_catalog.keys) {
     for (const Shape shape : row) {
-      EXPECT_NE(find_handler(shape), nullptr) << info(shape.opcode()).text;
+      EXPECT_NE(find_handler(shape), nullptr) << mnemonic(shape.opcode());
     }
   }
 }

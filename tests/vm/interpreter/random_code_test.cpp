@@ -58,7 +58,7 @@ class Generator {
           Opcode::f32_mul, Opcode::f32_load, Opcode::f64_add, Opcode::f64_mul,  Opcode::f64_load};
       const Opcode opcode = below(16) == 0 ? favourites[below(std::size(favourites))]
                                            : static_cast<Opcode>(below(opcode_count));
-      const std::string_view text = info(opcode).text;
+      const std::string_view text = mnemonic(opcode);
       if (has_fixed_type(opcode) && !is_bulk(opcode) && !info(opcode).is_simd() &&
           info(opcode).operand_count() != 0 && !text.ends_with("copysign") &&
           text.find("reinterpret_f") == text.npos && suits(info(opcode))) {
@@ -84,7 +84,7 @@ class Generator {
 
   std::string operation(Opcode opcode, int depth) {
     const OpcodeInfo& about = info(opcode);
-    const std::string_view name = about.text;
+    const std::string_view name = mnemonic(opcode);
     std::string text;
     for (size_t i = 0; i < about.operand_count(); ++i) {
       text += i == 0 && about.access_size != 0 ? address(depth)
@@ -100,7 +100,7 @@ class Generator {
     if (name.substr(4).starts_with("trunc_f")) {
       return text + fmt::format("{}sat_{} ", name.substr(0, 10), name.substr(10));
     }
-    return text + about.text +
+    return text + mnemonic(opcode) +
            (about.access_size != 0 ? fmt::format(" offset={} ", below(9)) : " ");
   }
 
