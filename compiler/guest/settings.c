@@ -1,7 +1,7 @@
 // OpenMP's control variables, with their routines and their environment variables.
 //
 // The program's own live in guest memory, so they travel with an offloaded call and are undone with
-// it. A task inside a region that changes one gets a copy of them all, which the runtime keeps.
+// it. Any other task that changes one gets a copy of them all, which the runtime keeps.
 #include <ctype.h>
 #include <omp.h>
 #include <stdbool.h>
@@ -99,8 +99,13 @@ uint32_t __ferry_runtime_chunk(void) {
   return own_settings().is_own ? (uint32_t)__ferry_omp_query(task_chunk, 0) : __ferry_chunk;
 }
 
+/// Whether the program's initial task is running, and no other inside it.
+INLINE bool in_initial_task(void) {
+  return current_level() == 0 && __ferry_omp_query(task_identity, 0) == 1;
+}
+
 static void change(Settings settings, uint32_t chunk) {
-  if (current_level() != 0) {
+  if (!in_initial_task()) {
     settings.is_own = true;
     __ferry_omp_query(set_task_settings, (int)settings.word);
     __ferry_omp_query(set_task_chunk, (int)chunk);

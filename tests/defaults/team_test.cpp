@@ -6,6 +6,7 @@
 namespace ferry::test {
 namespace {
 
+using testing::EndsWith;
 using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
@@ -93,6 +94,31 @@ TEST(ControlVariables, FollowTheSpecificationHereAndOnAServer) {
     EXPECT_EQ(ran.out, cases[0].second);
     EXPECT_THAT(ran.err, HasSubstr("ignoring " + bad.substr(0, bad.find('='))));
   }
+}
+
+TEST(OrphanedTask, KeepsItsStateForTheCallsInsideIt) {
+  const TestServer server(three_workers);
+  const auto module = compile(team_program("orphaned_tasks.c"));
+  EXPECT_EQ(run_reported({"--threads", "2"}, module).out, "712 201\n");
+  const Ran ran = run_always(server.address(), module, {}, {"--threads", "2", "--only", "seen"});
+  EXPECT_EQ(ran.out, "712 201\n");
+  EXPECT_EQ(ran.offloaded_calls(), 1);
+  EXPECT_EQ(ran.fallbacks(), 0);
+}
+
+TEST(OrphanedTask, IsClosedWhenTheServerWinsARace) {
+  const TestServer server(three_workers);
+  const auto module = compile(team_program("orphaned_tasks.c"));
+  const Words flags = {"--threads", "2", "--only", "long_task"};
+  const Ran sent = run_always(server.address(), module, {"long"}, flags);
+  EXPECT_THAT(sent.out, EndsWith(" 712 201\n"));
+
+  Words racing = {"--server", server.address()};
+  racing.insert(racing.end(), flags.begin(), flags.end());
+  const Ran raced = run_reported(racing, module, {"long"});
+  EXPECT_EQ(raced.out, sent.out);
+  EXPECT_EQ(std::max(raced["long_task"].offloaded_calls, raced["long_task"].races), 1);
+  EXPECT_EQ(raced.fallbacks(), 0);
 }
 
 TEST(ControlVariables, GiveEachThreadTheStackThatItAsksFor) {

@@ -13,12 +13,12 @@ OpenMpBinding::OpenMpBinding(omp::Options options, std::function<void(bool)> set
 HostFunction OpenMpBinding::bind(omp::Import import) {
   using enum omp::Import;
   const bool crosses = import == parallel || import == parallel_for || import == serial_begin ||
-                       import == serial_end;
+                       import == serial_end || import == task_reserve || import == task_end;
   return {.type = omp::type_of(import),
           .call =
               [this, import, crosses](Thread& thread, std::span<const Value> arguments,
                                       std::span<Value> results) {
-                return crosses ? cross_region(thread, import, arguments)
+                return crosses ? cross_construct(thread, import, arguments, results)
                                : invoke(thread, import, arguments, results);
               },
           .pure = true};
@@ -47,15 +47,11 @@ Trap OpenMpBinding::invoke(Thread& thread, omp::Import import, std::span<const V
   return failure.trap == Trap::none ? Trap::interrupted : failure.trap;
 }
 
-Trap OpenMpBinding::cross_region(Thread& thread, omp::Import import,
-                                 std::span<const Value> arguments) {
-  if (import == omp::Import::serial_begin && !runtime_.in_region()) {
-    // Only the guest can end this region, so the call must not be rolled back in the middle of it.
-    if (const Trap trap = thread.begin_effect(); trap != Trap::none) return trap;
-  }
+Trap OpenMpBinding::cross_construct(Thread& thread, omp::Import import,
+                                    std::span<const Value> arguments, std::span<Value> results) {
   thread.set_intercepts(false);
-  const Trap trap = invoke(thread, import, arguments, {});
-  thread.set_intercepts(!runtime_.in_region());
+  const Trap trap = invoke(thread, import, arguments, results);
+  thread.set_intercepts(&thread == threads_[0] && runtime_.in_initial_task());
   return trap;
 }
 
@@ -68,10 +64,14 @@ void OpenMpBinding::note_trap(unsigned worker, Trap trap) {
   failure_ = {trap, thread.error_message(), worker == 0 ? Backtrace{} : thread.backtrace()};
 }
 
-Backtrace OpenMpBinding::recover() {
+void OpenMpBinding::close_constructs() {
   runtime_.reset();
   threads_[0]->set_intercepts(true);
   failure_ = {};
+}
+
+Backtrace OpenMpBinding::recover() {
+  close_constructs();
   return std::exchange(helper_backtrace_, {});
 }
 

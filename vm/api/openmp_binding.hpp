@@ -26,6 +26,7 @@ class OpenMpBinding final : omp::Guest {
   /// Before any import is called.
   void attach(Thread& main) {
     threads_[0] = &main;
+    main.on_unwind([this] { close_constructs(); });
     main.instance().set_team_size(runtime_.default_team_size());
   }
 
@@ -47,8 +48,10 @@ class OpenMpBinding final : omp::Guest {
 
   Trap invoke(Thread& thread, omp::Import import, std::span<const Value> arguments,
               std::span<Value> results);
-  /// For an import that enters or leaves a region, inside which no call may be offloaded.
-  Trap cross_region(Thread& thread, omp::Import import, std::span<const Value> arguments);
+  /// For an import that enters or leaves a region or a task, inside which no call is offloaded.
+  Trap cross_construct(Thread& thread, omp::Import import, std::span<const Value> arguments,
+                       std::span<Value> results);
+  void close_constructs();
   void note_trap(unsigned worker, Trap trap);
 
   /// A worker's Thread, which knows its number.

@@ -158,6 +158,10 @@ uint32_t Runtime::default_team_size() const { return team_->default_size(); }
 
 bool Runtime::in_region() const { return team_->worker(0).in_region(); }
 
+bool Runtime::in_initial_task() const {
+  return !in_region() && team_->worker(0).tasks().depth() == 0;
+}
+
 const char* Runtime::misuse() const { return team_->misuse(); }
 
 void Runtime::reset() {

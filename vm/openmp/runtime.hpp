@@ -44,13 +44,16 @@ class Runtime {
   /// The size of a team when the program asks for none.
   uint32_t default_team_size() const;
 
-  /// Whether the program is inside a parallel region, where no call may be offloaded.
+  /// Whether the program is inside a parallel region.
   bool in_region() const;
+  /// Whether no region and no task is open. Only then may a call be offloaded, as the runtime's
+  /// state does not travel. For the thread of worker 0.
+  bool in_initial_task() const;
 
   /// How the guest broke the imports' rules, or what the runtime ran out of; else null.
   const char* misuse() const;
 
-  /// Forgets unfinished constructs and `misuse`. Call it once a trap has unwound the whole guest.
+  /// Forgets unfinished constructs and `misuse`. Call it once a trap has unwound them all.
   void reset();
 
  private:

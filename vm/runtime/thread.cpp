@@ -94,7 +94,10 @@ Trap Thread::call(uint32_t function, std::span<const Value> arguments,
 
 Trap Thread::call_body(uint32_t function, std::span<const Value> arguments,
                        std::span<Value> results) noexcept {
-  return enter(instance().function(function), false, arguments, results);
+  const bool intercepted = state_.intercepts;
+  const Trap trap = enter(instance().function(function), false, arguments, results);
+  if (trap != Trap::none && intercepted && !state_.intercepts && on_unwind_) on_unwind_();
+  return trap;
 }
 
 Trap Thread::call_indirect(uint32_t table, uint32_t element, const FunctionType& type,

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -72,6 +73,9 @@ class Thread {
   /// While this is off, the thread's calls skip Interceptor::intercept and the gates. The
   /// interceptor still hears of its effects.
   void set_intercepts(bool intercepts) { state_.intercepts = intercepts; }
+  /// `handler` runs when a trap ends a `call_body` that had turned intercepts off, since the
+  /// interceptor may roll that call back and go on.
+  void on_unwind(std::function<void()> handler) { on_unwind_ = std::move(handler); }
   /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
   void use_call_gates(bool use) { state_.uses_call_gates = use; }
 
@@ -159,6 +163,7 @@ class Thread {
   std::byte* free_frame_;  ///< Where a call from the host puts its frame.
   uintptr_t native_stack_start_ = 0;
   std::string error_message_;
+  std::function<void()> on_unwind_;
 
   // A trap records code addresses only, since most backtraces are never asked for.
   bool trap_recorded_ = false;
