@@ -1,6 +1,5 @@
 #include "common/base/channel.hpp"
 
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -81,7 +80,7 @@ void Channel::attach(std::span<const int> files) {
     fail("the other side does not take the files that it is sent");
   }
   for (const int file : files) {
-    Descriptor copy(::fcntl(file, F_DUPFD_CLOEXEC, 0));
+    Descriptor copy = Descriptor::copy_of(file);
     if (!copy) fail_errno("cannot send a file");
     unsent_files_.push_back(std::move(copy));
   }

@@ -107,25 +107,9 @@ constexpr Loop decode_loop(const uint64_t* arguments) {
 /// Bits of the `flags` of `task_reserve`.
 inline constexpr uint32_t final_task = 2;
 
-/// What `query` is asked, or told. To anything else it answers zero.
+/// To anything else, `query` answers zero.
 enum class Query : uint32_t {
-  default_team_size,
-  level,
-  active_level,
-  team_size_at_level,
-  thread_at_level,
-  in_final,
-  task_identity,
-  // Two words in which the guest keeps a task's control variables. A task or a region starts with
-  // those of its creator.
-  task_settings,
-  task_chunk,
-  set_task_settings,
-  set_task_chunk,
-  // Memory for the members' stacks in later regions: its address, and the size of one stack, a
-  // multiple of 128, plus how many there are.
-  set_stack_area,
-  set_stack_shape,
+#include "common/wasm/openmp_queries.def"
 };
 
 }  // namespace ferry::omp

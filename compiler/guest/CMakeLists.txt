@@ -1,7 +1,7 @@
 # The headers and libraries that `ferry cc` gives to programs, under lib/ferry/guest.
 set(guest_folder ${FERRY_PRIVATE_DIR}/guest)
 set(headers imports.h library_locks.h locked_functions.def pages.h private_heap.h
-            stream_openers.def)
+            stream_openers.def ${PROJECT_SOURCE_DIR}/common/wasm/openmp_queries.def)
 foreach(header ferry.h fstream malloc.h mutex omp.h pthread.h setjmp.h thread)
   configure_file(include/${header} ${guest_folder}/include/${header} COPYONLY)
   list(APPEND headers include/${header})

@@ -10,21 +10,8 @@
 /// As omp::max_team_size.
 enum { max_team_size = 64 };
 
-/// As omp::Query.
 enum Query {
-  default_team_size,
-  level,
-  active_level,
-  team_size_at_level,
-  thread_at_level,
-  in_final,
-  task_identity,
-  task_settings,
-  task_chunk,
-  set_task_settings,
-  set_task_chunk,
-  set_stack_area,
-  set_stack_shape,
+#include "common/wasm/openmp_queries.def"
 };
 
 /// The `worker` import, for the runtime's own bookkeeping. A server takes a direct call of the

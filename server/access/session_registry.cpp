@@ -1,7 +1,5 @@
 #include "server/access/session_registry.hpp"
 
-#include <fcntl.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "common/base/error.hpp"
@@ -10,7 +8,7 @@ namespace ferry {
 namespace {
 
 Descriptor duplicate(int socket) {
-  Descriptor copy(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
+  Descriptor copy = Descriptor::copy_of(socket);
   if (!copy) fail_errno("cannot keep another connection");
   return copy;
 }
@@ -70,11 +68,6 @@ void SessionRegistry::Ticket::house(std::shared_ptr<Shared<WorkerStats>> stats, 
   entry_->stats = std::move(stats);
 }
 
-SessionRegistry::SessionRegistry(size_t max_devices)
-    : max_devices_(max_devices), drain_signal_(::eventfd(0, EFD_CLOEXEC)) {
-  if (!drain_signal_) fail_errno("eventfd");
-}
-
 bool SessionRegistry::count_attempt(const Peer& peer, Time now) {
   const std::lock_guard lock(mutex_);
   if (now > sources_pruned_ + std::chrono::seconds(1)) {
@@ -91,7 +84,7 @@ bool SessionRegistry::count_attempt(const Peer& peer, Time now) {
 void SessionRegistry::drain() {
   const std::lock_guard lock(mutex_);
   draining_ = true;
-  ::eventfd_write(drain_signal_.get(), 1);
+  drain_signal_.set();
 }
 
 size_t SessionRegistry::device_count() {

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "common/base/clock.hpp"
+#include "common/base/event.hpp"
 #include "server/access/leaky_bucket.hpp"
 #include "server/access/peer.hpp"
 #include "server/access/tokens.hpp"
@@ -71,14 +72,14 @@ class SessionRegistry {
     Entries* home_;
   };
 
-  explicit SessionRegistry(size_t max_devices);
+  explicit SessionRegistry(size_t max_devices) : max_devices_(max_devices) {}
 
   /// Counts a new connection against its source. False if it must be closed unheard.
   bool count_attempt(const Peer& peer, Time now);
 
   /// Admits nobody from now on, and makes `drain_signal` readable.
   void drain();
-  int drain_signal() const { return drain_signal_.get(); }
+  int drain_signal() const { return drain_signal_.file(); }
   size_t device_count();
 
   /// The name of each token in use, by its hash.
@@ -98,7 +99,7 @@ class SessionRegistry {
   static void hang_up(Entry& entry, const char* reason);
 
   const size_t max_devices_;
-  const Descriptor drain_signal_;
+  const Event drain_signal_;
 
   std::mutex mutex_;
   Entries strangers_;

@@ -113,7 +113,7 @@ std::vector<Planner::Estimate> Planner::estimate(const Request& request,
     } else {
       unseen.push_back(processor);
     }
-    if (request.localitys[processor].eligible) estimates[processor].seconds = seconds;
+    if (request.localities[processor].eligible) estimates[processor].seconds = seconds;
   }
   // Inner loops of unknown length are as long on any processor.
   for (const size_t processor : unseen) estimates[processor].seconds *= std::max(hidden_work, 1.0);
@@ -129,9 +129,9 @@ Plan Planner::plan(const Request& request, const LoopHistory& history, bool is_i
     double fetching = 0;
     for (size_t other = 0; other < processors_.size(); ++other) {
       if (other != processor)
-        fetching += moving_seconds(other, request.localitys[other].held_bytes);
+        fetching += moving_seconds(other, request.localities[other].held_bytes);
     }
-    const Locality& locality = request.localitys[processor];
+    const Locality& locality = request.localities[processor];
     const double run = estimates[processor].seconds;
     // What is taken from a processor is likely to go there again.
     const double moving = 2 * fetching / plan.runs_in_turn +
@@ -175,7 +175,7 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
                      Plan& plan) const {
   std::vector<size_t> ranked;
   for (size_t processor = 0; processor < processors_.size(); ++processor) {
-    if (request.localitys[processor].eligible) ranked.push_back(processor);
+    if (request.localities[processor].eligible) ranked.push_back(processor);
   }
   const auto cost = [&](size_t processor) {
     return price(processor, plan.costs[processor].seconds);
@@ -189,7 +189,7 @@ void Planner::choose(const Request& request, std::span<const Estimate> estimates
   plan.basis = std::ranges::all_of(ranked, measured) ? Basis::measured : Basis::predicted;
   // The classifier knows nothing of data that is on a processor already, and its choice gives way
   // to a measurement of that choice.
-  if (std::ranges::none_of(request.localitys, &Locality::held_bytes)) {
+  if (std::ranges::none_of(request.localities, &Locality::held_bytes)) {
     const size_t entry =
         model_.classify(model_.inputs_for(request.facts, processors_), options_.objective);
     const auto choice =
@@ -230,10 +230,10 @@ void Planner::consider_trial(const Request& request, const LoopHistory& history,
 double Planner::sharing_seconds(const Request& request, size_t processor) const {
   double fetching = 0;
   for (size_t holder = 0; holder < processors_.size(); ++holder) {
-    fetching += moving_seconds(holder, request.localitys[holder].held_bytes);
+    fetching += moving_seconds(holder, request.localities[holder].held_bytes);
   }
   // What it writes is uploaded, and comes back as it was before and as it is after.
-  return fetching + moving_seconds(processor, request.localitys[processor].upload_bytes +
+  return fetching + moving_seconds(processor, request.localities[processor].upload_bytes +
                                                   3 * request.written_bytes);
 }
 
@@ -244,7 +244,7 @@ std::optional<Division> Planner::probe(const Request& request, const LoopHistory
   const double total = request.facts.iterations;
   const double alone = plan.costs[plan.preferred].seconds;
   const Processor& processor = processors_[threads_processor];
-  if (plan.preferred == threads_processor || !request.localitys[threads_processor].eligible ||
+  if (plan.preferred == threads_processor || !request.localities[threads_processor].eligible ||
       sharing_seconds(request, plan.preferred) > (1 - split_gain) * alone) {
     return std::nullopt;
   }
@@ -286,7 +286,7 @@ std::optional<Division> Planner::divide(const Request& request, const LoopHistor
   std::vector<size_t> members;
   std::vector<Curve> curves;
   for (size_t index = 0; index < processors_.size(); ++index) {
-    if (!request.localitys[index].eligible) continue;
+    if (!request.localities[index].eligible) continue;
     const Processor& processor = processors_[index];
     Curve curve{comparable(history.of(processor.name), facts),
                 std::min(1.0, processor.width() / facts.iterations)};

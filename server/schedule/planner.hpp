@@ -28,7 +28,7 @@ struct Request {
   LoopFacts facts;
   double written_bytes = 0;
   /// For each processor. At least one is eligible.
-  std::vector<Locality> localitys;
+  std::vector<Locality> localities;
   bool may_split = false;
   /// It could not tell if it had fewer threads.
   bool may_shrink_team = false;

@@ -11,7 +11,8 @@
 
 namespace ferry::omp {
 
-/// The functions are those of imports.def. A bool result is false when the guest must be unwound.
+/// The functions are those of openmp_imports.def. A bool result is false when the guest must be
+/// unwound.
 class Worker {
  public:
   Worker(Team& team, uint32_t index);

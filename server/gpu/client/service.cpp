@@ -1,6 +1,5 @@
 #include "server/gpu/client/service.hpp"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
@@ -67,9 +66,7 @@ OpenClService::OpenClService(const OpenClOptions& options) : options_(options) {
   });
 }
 
-Descriptor OpenClService::connect() const {
-  return Descriptor(::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0));
-}
+Descriptor OpenClService::connect() const { return Descriptor::copy_of(listener_.get()); }
 
 OpenClStatus OpenClService::status() const {
   const std::scoped_lock lock(mutex_);
@@ -89,8 +86,7 @@ status::Scheduling OpenClService::figures() const {
 }
 
 void OpenClService::supervise(const Descriptor& listener, const std::stop_token& stop) try {
-  Pipe stopped;
-  const std::stop_callback wake(stop, [&] { stopped.write_end = {}; });
+  const std::stop_callback wake(stop, [this] { stopped_.set(); });
   Supervisor child(
       {.command = {.arguments = {private_path("ferry-opencl")},
                    // Drivers need the rest of the environment, but these may hold secrets.
@@ -100,7 +96,7 @@ void OpenClService::supervise(const Descriptor& listener, const std::stop_token&
   for (int failed_starts = 0; !stop.stop_requested();) {
     const std::optional<Supervisor::Ending> ending = child.tend(Clock::now());
     if (!ending) {
-      follow(child, stopped.read_end);
+      follow(child);
       continue;
     }
     if (!ending->start_error.empty()) throw Error(ending->start_error);
@@ -118,15 +114,15 @@ void OpenClService::supervise(const Descriptor& listener, const std::stop_token&
   give_up(error.what());
 }
 
-/// Reads a new child's heartbeats until it dies or hangs, or `stopped` becomes readable.
-void OpenClService::follow(Supervisor& child, const Descriptor& stopped) {
+/// Reads a new child's heartbeats until it dies or hangs, or the service stops.
+void OpenClService::follow(Supervisor& child) {
   {
     const std::scoped_lock lock(mutex_);
     status_.process_id = child.id();
   }
   child.send(settings_of(options_));
   const status::Scheduling earlier = figures();
-  for (opencl::Heartbeat beat; child.receive(beat, Channel::forever, {stopped.get()});) {
+  for (opencl::Heartbeat beat; child.receive(beat, Channel::forever, {stopped_.file()});) {
     child.expect_message(Clock::now() + options_.patience);
     if (!beat.started()) continue;
     if (status().starting) announce(beat);

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "common/base/event.hpp"
 #include "common/base/supervisor.hpp"
 #include "server/gpu/opencl.pb.h"
 #include "server/gpu/placement.hpp"
@@ -57,12 +58,13 @@ class OpenClService {
 
  private:
   void supervise(const Descriptor& listener, const std::stop_token& stop);
-  void follow(Supervisor& child, const Descriptor& stopped);
+  void follow(Supervisor& child);
   void announce(const opencl::Heartbeat& beat);
   void give_up(std::string reason);
 
   OpenClOptions options_;
   Descriptor listener_;
+  Event stopped_;
   mutable std::mutex mutex_;
   OpenClStatus status_{.summary = "starting", .accelerators = {}};
   status::Scheduling figures_;

@@ -41,7 +41,7 @@ void AcceleratorMemory::resize(uint32_t page_count) {
   }
   memory_ = memory;
   page_count_ = page_count;
-  uploaded_ = uploaded_ & PageSet({0, page_count});
+  uploaded_ &= PageSet({0, page_count});
   tables_.clear();
   report_.reserve(queue_, table_bytes());
   queue_.enqueueFillBuffer(report_.get(), cl_uint{0}, 0, table_bytes());

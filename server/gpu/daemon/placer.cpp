@@ -81,11 +81,11 @@ schedule::Request Placer::describe(const KnownLoop& known, const LoopCode& code,
   const bool has_run = request.read_bytes() != 0;
   const double footprint = has_run ? in_memory(request.read_bytes()) : bytes;
   job.written_bytes = in_memory(has_run ? request.written_bytes() : estimate.bytes_written);
-  job.localitys.resize(accelerators_.processor_count());
+  job.localities.resize(accelerators_.processor_count());
   double least_charge = footprint + job.written_bytes;
-  for (size_t processor = 1; processor < job.localitys.size(); ++processor) {
+  for (size_t processor = 1; processor < job.localities.size(); ++processor) {
     const Place::Holding& holding = request.holdings(static_cast<int>(processor));
-    schedule::Locality& locality = job.localitys[processor];
+    schedule::Locality& locality = job.localities[processor];
     locality.held_bytes = std::min(in_memory(holding.held_bytes()), footprint);
     locality.upload_bytes = holding.has_usual_upload()
                                 ? within(holding.usual_upload(), 0, footprint)
@@ -136,7 +136,7 @@ std::string Placer::admit_processors(Loop& loop, const LoopCode& code, const Pla
               accelerators_.scheduler.options().splitting == schedule::Splitting::always;
   if (!wait && std::ranges::none_of(loop.kernels, is_built)) {
     schedule::Request hopeful = job;
-    for (schedule::Locality& locality : hopeful.localitys) locality.eligible = true;
+    for (schedule::Locality& locality : hopeful.localities) locality.eligible = true;
     const schedule::Plan plan = accelerators_.scheduler.plan(hopeful, loop.known->history);
     wait =
         plan.costs[plan.preferred].seconds + build_seconds < plan.costs[threads_processor].seconds;
@@ -144,19 +144,19 @@ std::string Placer::admit_processors(Loop& loop, const LoopCode& code, const Pla
 
   std::string reason;
   bool has_processor = false;
-  for (size_t processor = 1; processor < job.localitys.size() && !request.threads_only();
+  for (size_t processor = 1; processor < job.localities.size() && !request.threads_only();
        ++processor) {
     if (!is_wanted(processor)) continue;
     if (std::string found = obstacle(loop, code, request, processor, wait); !found.empty()) {
       reason = std::move(found);
       continue;
     }
-    has_processor = job.localitys[processor].eligible = true;
+    has_processor = job.localities[processor].eligible = true;
     const KernelSource& source = loop.kernels[processor]->get().source;
     job.may_split &= !source.uses_atomics;
     job.may_shrink_team = !source.omits_code;
   }
-  job.localitys[threads_processor].eligible =
+  job.localities[threads_processor].eligible =
       !has_processor || (accelerators_.placement != Placement::opencl && !survey_);
   return has_processor ? "" : reason;
 }

@@ -11,7 +11,7 @@ namespace ferry {
 namespace {
 
 ForecastReader reader_of(const ForecastPublisher& publisher) {
-  return {Descriptor(::dup(publisher.page())), Descriptor(::dup(publisher.receipts()))};
+  return {Descriptor::copy_of(publisher.page()), Descriptor::copy_of(publisher.receipts())};
 }
 
 std::optional<wire::Load> attached(ForecastReader& forecast_reader, bool asked = false) {

@@ -96,9 +96,9 @@ TEST(Planner, CountsTransfersAndDataThatIsInPlace) {
   machine.seconds = [](size_t processor, double) { return processor == 0 ? 1.0 : 0.8; };
   machine.run(4, request(false));
   Request job = request(false);
-  job.localitys[1].charged_bytes = 5e8;
+  job.localities[1].charged_bytes = 5e8;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 0);
-  job.localitys[1].held_bytes = 5e8;
+  job.localities[1].held_bytes = 5e8;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 1);
 }
 
@@ -160,7 +160,7 @@ TEST(Planner, MovingDataIsSharedByTheRunsThatFollow) {
     machine.history.add("threads", {iterations, 1e9, 100e-6});
     machine.history.add("gpu", {iterations, 1e9, 300e-6});
   }
-  job.localitys[1].held_bytes = 1e6;
+  job.localities[1].held_bytes = 1e6;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 1);
   job.streak = 50;
   EXPECT_EQ(machine.scheduler.plan(job, machine.history).preferred, 0);
@@ -171,7 +171,7 @@ TEST(Scheduler, ThreadsLeaveACoreForFeedingAGpu) {
   LoopHistory short_runs;
   short_runs.add("gpu", {iterations, 1e9, 20e-6});
   Request for_gpu = request(false);
-  for_gpu.localitys[0].eligible = false;
+  for_gpu.localities[0].eligible = false;
   const auto never_abandoned = [] { return false; };
   const auto threads = [&](const Request& job) {
     return machine.scheduler.place(job, machine.history, never_abandoned)->threads();
@@ -187,7 +187,7 @@ TEST(Scheduler, ThreadsLeaveACoreForFeedingAGpu) {
 TEST(Scheduler, ALoopThatNobodyWaitsForLeavesTheQueue) {
   Machine machine(0);
   Request job = request(false);
-  job.localitys[1].eligible = false;
+  job.localities[1].eligible = false;
   const auto running = machine.scheduler.place(job, machine.history, [] { return false; });
   EXPECT_EQ(machine.scheduler.place(job, machine.history, [] { return true; }), nullptr);
   EXPECT_EQ(machine.scheduler.tick().processors(0).queued(), 1);

@@ -47,8 +47,6 @@ constexpr const char* served_module = R"((module (memory 1)
     (local.get $sum))
   (func $spin (loop (br 0)))))";
 
-Descriptor copy_of(int file) { return Descriptor(::fcntl(file, F_DUPFD_CLOEXEC, 0)); }
-
 const std::filesystem::path& library_of(const Module& module) {
   static const std::filesystem::path library =
       shared_cache().compile_source(translate_to_c(module, std::array<uint32_t, 2>{add_up, spin}));
@@ -74,7 +72,7 @@ class Rig {
     std::vector<Descriptor> files;
     files.push_back(std::move(worker_end));
     files.push_back(memory_file("module", as_text(module->bytes)));
-    files.push_back(copy_of(stats_.file()));
+    files.push_back(Descriptor::copy_of(stats_.file()));
     ending_ = std::async(std::launch::async, [this, start, files = std::move(files)]() mutable {
       try {
         Worker(resources_, start, std::move(files), *control_).serve();
@@ -165,9 +163,10 @@ class Rig {
   }
 
   ForecastPublisher forecasts_;
-  Worker::Resources resources_{Mirror::make_room(memory_file("memory")),
-                               {},
-                               {copy_of(forecasts_.page()), copy_of(forecasts_.receipts())}};
+  Worker::Resources resources_{
+      Mirror::make_room(memory_file("memory")),
+      {},
+      {Descriptor::copy_of(forecasts_.page()), Descriptor::copy_of(forecasts_.receipts())}};
   Shared<WorkerStats> stats_{Others::may_write};
   std::filesystem::path library_;
   std::optional<Channel> device_;

@@ -88,7 +88,7 @@ void Policy::see_load(Decision& decision, Backoff& backoff, const Conditions& no
   seen_calm_ |= now.load && !situation.crowd_about;
   // If the server seems no use even when idle, that too may have been measured in a crowd.
   if (thinned || (situation.crowd_about && !seen_calm_)) {
-    situation.link_outdated = call.remote(situation.link) > call.local / 1.2;
+    situation.link_outdated = call.remote(situation.link) > call.local / doubtful_gain_factor;
   }
 }
 

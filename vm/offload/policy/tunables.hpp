@@ -114,6 +114,8 @@ constexpr double filling_factor = 2;
 /// From this slowdown a server counts as crowded. A crowd has thinned when that falls by a factor.
 constexpr double crowded_slowdown = 1.5;
 constexpr double thinning_factor = 1.25;
+/// A link that was timed only in a crowd is timed again if it promises a smaller gain than this.
+constexpr double doubtful_gain_factor = 1.2;
 /// Times on a crowded server scatter by this factor, and so one of them has only this weight.
 constexpr double scatter_factor = 3;
 constexpr double scattered_share = 0.25;
