@@ -28,6 +28,9 @@ CORES = len(os.sched_getaffinity(0))
 GIVEN = {
     "wasm3": "the wasm3 program (interpreter.py, footprint.py)",
     "wamr": "iwasm, with its fast interpreter (interpreter.py)",
+    "wamr-aot": "iwasm, able to run the .aot files of the next two folders (native.py)",
+    "native-suite": "CoreMark and PolyBench, each built by gcc and by `ferry cc` (native.py)",
+    "native-programs": "real programs, built in the same two ways (native.py)",
     "suite": "CoreMark and PolyBench as modules from stock clang (interpreter.py)",
     "suite-native": "the same as native programs (interpreter.py)",
     "server-suite": "the same as modules from `ferry cc` (server_code.py)",
@@ -84,7 +87,16 @@ def plan(given: dict[str, Path], quick: bool) -> dict[str, Benchmark]:
     suite, once = given.get("suite", ""), "--repeats 1"
     teams = [workers for workers in (2, 6, 16) if workers <= CORES]
     dumps = sorted(given["dumps"].glob("*.wasm")) if "dumps" in given else []
+    folders = [given[name] for name in ("native-suite", "native-programs") if name in given]
+    native: Command = ["native.py", *folders, *passed("--wamr", "wamr-aot")]
+    native_quick = f"--only gemm zlib --cc gcc --generated 5 {once}"
+    compilers = [installed("gcc"), installed("clang-19")]
     return {
+        "native": Benchmark(native, native_quick, [*compilers, installed("time")]),
+        "native-modelled": Benchmark(
+            [*native, "--modelled", "--sections", "warm", "server"], native_quick,
+            [*compilers, built(TOOLS / "ferry-slow-device"), cores(2),
+             None if folders else "neither --native-suite nor --native-programs is given"]),
         "gain": Benchmark(["gain.py"], f"--small {once}", [shaper, installed("gcc")]),
         "interpreter": Benchmark(
             ["interpreter.py", suite, *passed("--wasm3", "wasm3"), *passed("--wamr", "wamr"),

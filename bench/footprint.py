@@ -6,7 +6,7 @@ Needs binutils and GNU time. Ends with status 1 if a figure is over its limit.
 
 import argparse
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -44,19 +44,24 @@ def section(identifier: int, items: list[bytes]) -> bytes:
 def large_module(size: int, function_size: int, calls_all: bool) -> bytes:
     """A WASI command of about `size` bytes, nearly all of it code."""
     body = sized(TWO_LOCALS + LOOP * (function_size // len(LOOP)) + END)
-    count = max(1, size // len(body))
+    return command_module([body] * max(1, size // len(body)), calls_all)
+
+
+def command_module(bodies: list[bytes], calls_all: bool) -> bytes:
+    """A WASI command with one page of memory, whose functions take and return nothing."""
+    count = len(bodies)
     calls = b"".join(CALL + leb(index) for index in range(count)) if calls_all else b""
     return (b"\0asm\1\0\0\0"
             + section(1, [bytes.fromhex("600000")])
             + section(3, [b"\0"] * (count + 1))
             + section(5, [bytes.fromhex("0001")])
             + section(7, [sized(b"_start") + b"\0" + leb(count), sized(b"memory") + b"\2\0"])
-            + section(10, [body] * count + [sized(b"\0" + calls + END)]))
+            + section(10, [*bodies, sized(b"\0" + calls + END)]))
 
 
-def peak_mb(command: Command) -> float:
+def peak_mb(command: Command, env: Mapping[str, str] | None = None) -> float:
     # A child of this process would start out with Python's own peak.
-    return int(run(["time", "--format=%M", *command]).err.split()[-1]) * 1024 / 1e6
+    return int(run(["time", "--format=%M", *command], env).err.split()[-1]) * 1024 / 1e6
 
 
 def milliseconds(command: Command) -> float:

@@ -18,6 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
 FERRY = BUILD / "bin" / "ferry"
 
+# Whatever a benchmark starts is interpreted, unless the benchmark itself names another tier.
+os.environ["FERRY_TIER"] = "interpreter"
+
 Command = Sequence[str | int | Path]
 Process = subprocess.Popen[str]
 Key = TypeVar("Key")
@@ -37,13 +40,14 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def run(command: Command, env: Mapping[str, str] | None = None, timeout: float = 600) -> Finished:
+def run(command: Command, env: Mapping[str, str] | None = None, timeout: float = 600,
+        cwd: Path | None = None) -> Finished:
     """Runs a command with `env` added to the environment. Ends the benchmark if it fails."""
     words = [str(word) for word in command]
     before = children_cpu_seconds()
     start = time.perf_counter()
     try:
-        done = subprocess.run(words, env={**os.environ, **(env or {})}, timeout=timeout,
+        done = subprocess.run(words, env={**os.environ, **(env or {})}, timeout=timeout, cwd=cwd,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True,
                               errors="replace")
     except OSError as error:
@@ -140,6 +144,16 @@ class Report:
     @property
     def functions(self) -> dict[str, dict[str, Any]]:
         return {function["name"]: function for function in self.content["functions"]}
+
+    @property
+    def tier(self) -> dict[str, Any]:
+        return dict(self.content.get("tier", {}))
+
+    def require_tier(self, *allowed: str) -> None:
+        """The interpreter makes a broken native tier look right, so its benchmarks check."""
+        if self.tier.get("ran") not in allowed:
+            raise SystemExit(f"the tier should be {' or '.join(allowed)}, but the report has "
+                             f"{json.dumps(self.tier)}")
 
     def total(self, field: str) -> int:
         return sum(function[field] for function in self.content["functions"])

@@ -26,6 +26,13 @@ def arguments_of(name: str, iterations: int) -> Command:
     return [0, 0, "0x66", iterations] if name == "coremark" else []
 
 
+def printed_result(name: str, output: str) -> str:
+    """What is the same in every run. CoreMark prints times and its compiler beside checksums."""
+    if name != "coremark":
+        return output
+    return "\n".join(line for line in output.splitlines() if "crc" in line)
+
+
 def printed_seconds(name: str, output: str) -> float:
     if re.search(r"ERROR! \w+ crc", output):
         raise SystemExit(f"CoreMark computed a wrong checksum:\n{output}")

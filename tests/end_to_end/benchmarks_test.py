@@ -2,14 +2,17 @@
 """Every benchmark starts, the runner says what it skips, and the charts draw from tables."""
 
 import os
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
 BENCH = ROOT / "bench"
+SLOW_DEVICE = Path(os.environ.get("BUILD", ROOT / "build")) / "lib" / "ferry" / "ferry-slow-device"
 
 TABLES = """
 | Program | `never` | LAN |
@@ -20,6 +23,29 @@ TABLES = """
 |---|--:|--:|--:|--:|--:|--:|
 | <b>$x$</b> | 4 | 1,200 | 50 | 400 | - | 2400 |
 """
+
+# Stands in for `ferry`: prints $RESULT, and reports that the tier $RAN ran.
+FERRY = """#!/bin/sh
+[ "$1" = run ] || exit 0
+[ "$2" = --report ] && cat > "$3" <<END
+{"functions": [], "tier": {"ran": "$RAN", "source": "cache"}}
+END
+echo "$RESULT"
+"""
+
+
+def write_program(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def state_of(process: int) -> str:
+    """The kernel's letter: T if it is stopped, and Z if it has ended."""
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "Z"
 
 
 def run(*command: str | Path) -> str:
@@ -44,10 +70,7 @@ class Benchmarks(unittest.TestCase):
         # A build whose programs are stand-ins, since the real ones take long.
         for name, script in {"bin/ferry": "", "bench/schedule-policies": "echo no luck >&2; exit 3",
                              "lib/ferry/ferry-simulate-cluster": f"echo '{TABLES}'"}.items():
-            program = self.folder / name
-            program.parent.mkdir(parents=True)
-            program.write_text(f"#!/bin/sh\n{script}\n")
-            program.chmod(0o755)
+            write_program(self.folder / name, f"#!/bin/sh\n{script}\n")
         done = subprocess.run(
             [BENCH / "all.py", "--only", "schedule-policies", "cluster-simulation", "tasks"],
             env={**os.environ, "BUILD": str(self.folder)}, capture_output=True, text=True)
@@ -57,6 +80,25 @@ class Benchmarks(unittest.TestCase):
                          "(?s)policies.*FAILED.*simulation.*ran.*--bots is not given.*links.svg")
         self.assertIn("no luck", (results / "schedule-policies.md").read_text())
         self.assertIn(TABLES, (results / "cluster-simulation.md").read_text())
+
+    def test_benchmarks_run_on_the_interpreter_unless_they_say_otherwise(self) -> None:
+        script = "import harness; print(harness.run(['printenv', 'FERRY_TIER']).out)"
+        printed = run("env", "FERRY_TIER=native", f"PYTHONPATH={BENCH}", "python3", "-c", script)
+        self.assertEqual(printed.strip(), "interpreter")
+
+    def test_the_native_benchmark_refuses_a_wrong_tier_and_a_wrong_result(self) -> None:
+        write_program(self.folder / "bin" / "ferry", FERRY)
+        write_program(self.folder / "answer", "#!/bin/sh\necho 42\n")
+        (self.folder / "answer.wasm").touch()
+        for tier, result, status, expected in [("native", "42", 0, "geometric mean"),
+                                               ("mixed", "42", 1, "the tier should be native"),
+                                               ("native", "41", 1, "printed another result")]:
+            done = subprocess.run(
+                [BENCH / "native.py", self.folder, "--sections", "warm"], text=True,
+                env={**os.environ, "BUILD": str(self.folder), "RAN": tier, "RESULT": result},
+                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+            self.assertEqual(done.returncode, status, done.stdout)
+            self.assertIn(expected, done.stdout)
 
     def test_a_chart_shows_its_table_and_is_the_same_each_time(self) -> None:
         page = self.folder / "page.md"
@@ -70,6 +112,58 @@ class Benchmarks(unittest.TestCase):
         run(BENCH / "charts.py", ROOT / "docs" / "performance.md", "--out", self.folder)
         for chart in (ROOT / "docs" / "charts").iterdir():
             self.assertIn(chart.name, os.listdir(self.folder))
+
+
+@unittest.skipUnless(SLOW_DEVICE.exists(), "ferry-slow-device is not built")
+class SlowDevice(unittest.TestCase):
+    def wait_for_state(self, process: int, state: str) -> None:
+        deadline = time.monotonic() + 30
+        while state_of(process) != state:
+            self.assertLess(time.monotonic(), deadline, f"it never reached the state {state}")
+
+    def stopped_descendant(self, *launcher: str) -> tuple[subprocess.Popen[str], int]:
+        """The tool, and a grandchild of it that it has stopped."""
+        tool = self.enterContext(subprocess.Popen(
+            [SLOW_DEVICE, "--factor", "200", "sh", "-c", '"$@"; exit', "sh", *launcher,
+             "sh", "-c", "echo $$; exec sleep 60"], stdout=subprocess.PIPE, text=True))
+        self.addCleanup(tool.kill)
+        assert tool.stdout is not None
+        descendant = int(tool.stdout.readline())
+        self.wait_for_state(descendant, "T")
+        return tool, descendant
+
+    def test_it_passes_on_the_exit_status(self) -> None:
+        cases: list[tuple[list[str], int]] = [
+            (["sh", "-c", "exit 7"], 7), (["/nonexistent"], 127), ([], 2),
+            (["--factor", "0.5", "true"], 2), (["--factor", "6x", "true"], 2)]
+        for words, status in cases:
+            done = subprocess.run([SLOW_DEVICE, *words], capture_output=True)
+            self.assertEqual(done.returncode, status, words)
+
+    def test_it_slows_a_busy_command(self) -> None:
+        busy = "import time\nwhile time.process_time() < 0.2: pass"
+        start = time.monotonic()
+        run(SLOW_DEVICE, "python3", "-c", busy)
+        self.assertGreater(time.monotonic() - start, 4 * 0.2)
+
+    def test_it_passes_on_signals(self) -> None:
+        tool, descendant = self.stopped_descendant()
+        tool.terminate()
+        self.assertEqual(tool.wait(30), 128 + signal.SIGTERM)
+        self.wait_for_state(descendant, "Z")
+
+    def test_killing_it_leaves_nothing_stopped_even_in_another_group(self) -> None:
+        tool, descendant = self.stopped_descendant("setsid")
+        # The tool itself is stopped first, so that it is certain to die during a pause.
+        while True:
+            tool.send_signal(signal.SIGSTOP)
+            self.wait_for_state(tool.pid, "T")
+            if state_of(descendant) == "T":
+                break
+            tool.send_signal(signal.SIGCONT)
+            self.wait_for_state(descendant, "T")
+        tool.kill()
+        self.wait_for_state(descendant, "Z")
 
 
 if __name__ == "__main__":
