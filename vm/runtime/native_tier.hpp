@@ -1,0 +1,43 @@
+// What an instance and its threads need of the tier that runs compiled code beside the interpreter.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "common/wasm/trap.hpp"
+#include "common/wasm/types.hpp"
+
+namespace ferry {
+
+class Thread;
+struct FunctionInstance;
+
+/// The part of a Thread that runs compiled code.
+class NativeThread {
+ public:
+  virtual ~NativeThread() = default;
+  /// Runs a call from the host on a stack that has room for compiled frames.
+  virtual void on_own_stack(void (*call)(void*), void* argument) = 0;
+  /// Whether the function has code that this thread can run.
+  virtual bool can_run(const FunctionInstance& function) const = 0;
+  virtual Trap run(FunctionInstance& function, std::span<const Value> arguments,
+                   std::span<Value> results) = 0;
+  /// The Thread has just been interrupted. Safe on any thread and in a signal handler.
+  virtual void interrupt() = 0;
+};
+
+class NativeTier {
+ public:
+  virtual ~NativeTier() = default;
+  /// Throws Error.
+  virtual std::unique_ptr<NativeThread> make_thread(Thread& thread) = 0;
+  /// Follows Instance::set_intercepted.
+  virtual void intercept(uint32_t function, bool on) = 0;
+  /// Table 0 is about to change, or another instance may change it.
+  virtual void forget_table() = 0;
+  /// The interpreter was in this function when its thread was sampled.
+  virtual void note_sample(uint32_t function) = 0;
+};
+
+}  // namespace ferry
