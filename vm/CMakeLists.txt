@@ -25,7 +25,17 @@ ferry_library(ferry_wasi wasi/*.cpp USES ferry_runtime OPTIONS ${FERRY_SMALL})
 ferry_library(ferry_openmp openmp/*.cpp USES Threads::Threads)
 ferry_library(ferry_native native/*.cpp USES ferry_openmp ferry_wasm ${CMAKE_DL_LIBS})
 
-ferry_library(ferry_offload offload/*/*.cpp USES ferry_profile ferry_protocol ferry_runtime)
+ferry_library(ferry_pack pack/*.cpp USES ferry_base OPTIONS ${FERRY_SMALL})
+# Code that one build has compiled runs in another only if these files are the same in both.
+file(GLOB identity_sources CONFIGURE_DEPENDS native/native_abi.h ../common/wasm/trap.hpp
+     ../common/ir/*pp ../translator/*.h ../translator/*pp ../translator/c/*.h ../translator/c/*pp)
+set(identity_header ${PROJECT_BINARY_DIR}/generated/build_identity.hpp)
+add_custom_command(OUTPUT ${identity_header} DEPENDS ${identity_sources} VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${identity_sources}" -DOUTPUT=${identity_header}
+          -P ${PROJECT_SOURCE_DIR}/cmake/BuildIdentity.cmake)
+target_sources(ferry_pack PRIVATE ${identity_header})
+
+ferry_library(ferry_offload offload/*/*.cpp USES ferry_pack ferry_profile ferry_protocol ferry_runtime)
 ferry_source_option(-Os offload/*/costs_file.cpp offload/*/report.cpp)
 
 ferry_library(ferry_api api/*.cpp

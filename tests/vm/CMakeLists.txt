@@ -1,6 +1,7 @@
 ferry_test(runtime_test SOURCES interpreter/*.cpp runtime/*.cpp LIBRARIES ferry_runtime)
 ferry_test(wasi_test SOURCES wasi/*.cpp LIBRARIES ferry_api)
 ferry_test(openmp_test SOURCES openmp/*.cpp LIBRARIES ferry_openmp)
+ferry_test(pack_test SOURCES pack/*.cpp LIBRARIES ferry_pack)
 ferry_test(offload_test SOURCES offload/*.cpp LIBRARIES ferry_offload)
 ferry_test(api_test SOURCES api/*.cpp LIBRARIES ferry_api)
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vm/include/ferry/report.hpp"
+#include "vm/pack/code_receiver.hpp"
 #include "vm/runtime/instance.hpp"
 
 namespace ferry {
@@ -17,6 +18,8 @@ class Offloader {
   virtual void prepare(InstanceOptions& options) const = 0;
   /// `instance` has its data segments, and has run no code yet, not even its start function.
   virtual void attach(Instance& instance) = 0;
+  /// Comes before `attach`, if the instance has a native tier. The receiver outlives this object.
+  virtual void deliver_code_to(CodeReceiver& /*receiver*/) {}
 
   /// The import "ferry.v1" "keep_private": these bytes never leave the device.
   virtual void keep_private(uint32_t address, uint32_t size) = 0;
