@@ -37,7 +37,7 @@ std::string literal(ValueType type, Value bits) {
     case ValueType::v128:
       return fmt::format("V128({:#x}ul, {:#x}ul)", bits.low, bits.high);
     default:
-      return fmt::format("{}ul", bits.low);
+      return fmt::format("(u64){}ul", bits.low);
   }
 }
 
@@ -273,6 +273,7 @@ std::string write_operators(std::span<const ir::Function> functions) {
       {"OVERFLOW", Trap::integer_overflow},
       {"INVALID_CONVERSION", Trap::invalid_conversion_to_integer},
       {"CALL_DEPTH", Trap::call_stack_exhausted},
+      {"INTERRUPTED", Trap::interrupted},
       {"C_STACK", Trap::c_stack_overflow},
   };
   std::string text;

@@ -14,7 +14,7 @@
 
 namespace ferry {
 
-/// u32, u64, f32, f64 or vec128. A reference is a u64: zero, or one more than a function's index.
+/// u32, u64, f32, f64 or vec128. A reference is a u64, which is zero for null.
 std::string_view c_type(ValueType type);
 
 /// The name of an operator's macro, or of the runner's service: I32_ADD for i32.add.

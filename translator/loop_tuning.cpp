@@ -60,7 +60,7 @@ class Twin {
   }
 
   /// Computes in the entry block all that the twin needs from before the loop.
-  void add_check() {
+  void add_check(bool within_limit) {
     Emitter emit(function_, loop_.entry);
     count_ = emit(Opcode::i64_add, {loop_.last, wide(emit, 1)});
     NodeId addresses = wide(emit, 0);
@@ -69,7 +69,15 @@ class Twin {
         addresses = emit(Opcode::i64_or, {addresses, extreme});
       }
     }
-    const NodeId too_far = emit(Opcode::i64_gt_u, {addresses, wide(emit, UINT32_MAX)});
+    NodeId end = wide(emit, uint64_t{1} << 32);
+    if (within_limit) {
+      end = function_.blocks[loop_.entry].nodes.emplace_back(
+          function_.add({.opcode = Opcode::global_get,
+                         .type = ValueType::i64,
+                         .block = loop_.entry,
+                         .index = memory_limit_global}));
+    }
+    const NodeId too_far = emit(Opcode::i64_ge_u, {addresses, end});
     may_wrap_ = emit(Opcode::i32_or, {loop_.irregular, too_far});
   }
 
@@ -292,12 +300,12 @@ void add_joins(Function& function, std::span<Twin> twins) {
 
 }  // namespace
 
-void tune_loops(Function& function) {
+void tune_loops(Function& function, bool within_limit) {
   std::vector<Twin> twins;
   for (CountedLoop& loop : find_counted_loops(function)) {
     if (!twins.emplace_back(function, std::move(loop)).pays()) twins.pop_back();
   }
-  for (Twin& twin : twins) twin.add_check();
+  for (Twin& twin : twins) twin.add_check(within_limit);
   add_joins(function, twins);
   for (Twin& twin : twins) twin.add_twin();
   remove_dead_code(function);

@@ -5,10 +5,14 @@
 
 namespace ferry::ir {
 
+/// A `global.get` of this index gives the memory's limit in bytes, as an i64.
+inline constexpr uint32_t memory_limit_global = UINT32_MAX - 1;
+
 /// Gives each counted loop a twin with one 64-bit counter and 64-bit addresses, which runs when a
 /// check on entry shows that nothing wraps around. This is the last pass: the new blocks come after
 /// the others, against rule 1, and the address of an access may now be an i64 below 2^32, in the
 /// form `(first + moved) + constant`.
-void tune_loops(Function& function);
+/// With `within_limit`, the check also shows that the twin's streams stay below the memory's limit.
+void tune_loops(Function& function, bool within_limit = false);
 
 }  // namespace ferry::ir

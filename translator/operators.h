@@ -36,7 +36,9 @@
 
 #define SELECT(r, a, b, c) r = c ? a : b
 #define REF_IS_NULL(r, a) r = a == 0
+#ifndef REF_FUNC
 #define REF_FUNC(r, index) r = (u64)index + 1
+#endif
 
 // Loads and stores.
 #define I32_LOAD(r, a) r = a
@@ -120,7 +122,7 @@
 #define I64_AND(r, a, b) r = a & b
 #define I64_OR(r, a, b) r = a | b
 #define I64_XOR(r, a, b) r = a ^ b
-#define I64_DIV_S(r, a, b) DIVIDE_SIGNED(r, a, b, s64, 1ul << 63)
+#define I64_DIV_S(r, a, b) DIVIDE_SIGNED(r, a, b, s64, (u64)1 << 63)
 #define I64_DIV_U(r, a, b) DIVISOR(b); r = a / b
 #define I64_REM_S(r, a, b) DIVISOR(b); r = (s64)b == -1 ? 0 : (s64)a % (s64)b
 #define I64_REM_U(r, a, b) DIVISOR(b); r = a % b
@@ -200,16 +202,16 @@
 #define I32_TRUNC_SAT_F64_U(r, a) SATURATE(r, a, u32, -1.0, 0x1p32, 0u)
 #define F64_CONVERT_I32_U(r, a) r = QUIET64((f64)a)
 #define I64_TRUNC_F32_S(r, a) TRUNCATE(r, a, s64, -0x1.000002p63f, 0x1p63f)
-#define I64_TRUNC_SAT_F32_S(r, a) SATURATE(r, a, s64, -0x1.000002p63f, 0x1p63f, (1ul << 63))
+#define I64_TRUNC_SAT_F32_S(r, a) SATURATE(r, a, s64, -0x1.000002p63f, 0x1p63f, ((u64)1 << 63))
 #define F32_CONVERT_I64_S(r, a) r = QUIET32((f32)(s64)a)
 #define I64_TRUNC_F32_U(r, a) TRUNCATE(r, a, u64, -1.0f, 0x1p64f)
-#define I64_TRUNC_SAT_F32_U(r, a) SATURATE(r, a, u64, -1.0f, 0x1p64f, 0ul)
+#define I64_TRUNC_SAT_F32_U(r, a) SATURATE(r, a, u64, -1.0f, 0x1p64f, (u64)0)
 #define F32_CONVERT_I64_U(r, a) r = QUIET32((f32)a)
 #define I64_TRUNC_F64_S(r, a) TRUNCATE(r, a, s64, -0x1.0000000000001p63, 0x1p63)
-#define I64_TRUNC_SAT_F64_S(r, a) SATURATE(r, a, s64, -0x1.0000000000001p63, 0x1p63, (1ul << 63))
+#define I64_TRUNC_SAT_F64_S(r, a) SATURATE(r, a, s64, -0x1.0000000000001p63, 0x1p63, ((u64)1 << 63))
 #define F64_CONVERT_I64_S(r, a) r = QUIET64((f64)(s64)a)
 #define I64_TRUNC_F64_U(r, a) TRUNCATE(r, a, u64, -1.0, 0x1p64)
-#define I64_TRUNC_SAT_F64_U(r, a) SATURATE(r, a, u64, -1.0, 0x1p64, 0ul)
+#define I64_TRUNC_SAT_F64_U(r, a) SATURATE(r, a, u64, -1.0, 0x1p64, (u64)0)
 #define F64_CONVERT_I64_U(r, a) r = QUIET64((f64)a)
 #define I32_WRAP_I64(r, a) r = (u32)a
 #define I64_EXTEND_I32_S(r, a) r = (u64)(s32)a

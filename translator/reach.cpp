@@ -17,23 +17,6 @@ constexpr size_t scan_limit = 200'000'000;
 /// Of searching a name, in table elements.
 constexpr size_t name_cost = 100;
 
-bool has_host(const Module& module) {
-  for (uint32_t index = 0; index < module.imported_functions(); ++index) {
-    if (!omp::import_of(module, index)) return true;
-  }
-  return false;
-}
-
-void cut_dead_ends(ir::Function& function) {
-  const std::vector<bool> dead = find_dead_ends(function);
-  for (ir::BlockId id = 0; id < dead.size(); ++id) {
-    for (const ir::NodeId node : function.blocks[id].nodes) {
-      if (!dead[id] || !function[node].is_call()) continue;
-      function.nodes[node] = {.opcode = Opcode::call, .block = id, .index = dead_end};
-    }
-  }
-}
-
 class Search {
  public:
   explicit Search(const Module& module)

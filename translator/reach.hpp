@@ -8,13 +8,9 @@
 #include <vector>
 
 #include "common/ir/call_graph.hpp"
+#include "translator/dead_ends.hpp"
 
 namespace ferry {
-
-/// In a module that has a host, a call that can only lead to `unreachable` is an assertion's or an
-/// exit's. It is given this callee, which never returns: the device has to run it anyway, and
-/// printf takes longer to compile than most kernels.
-inline constexpr uint32_t dead_end = UINT32_MAX;
 
 struct Reach {
   /// What selects a callee, and the function that it selects.

@@ -1,15 +1,14 @@
-// Translates functions, and all that they can reach, to the C source of one shared library.
+// The C dialect: how a function's body accesses memory, makes calls and has effects.
 #pragma once
 
-#include <cstdint>
-#include <span>
 #include <string>
 
-#include "common/wasm/module.hpp"
+#include "common/ir/ir.hpp"
+#include "translator/c/unit_symbols.hpp"
 
 namespace ferry {
 
-/// native_abi.h says what the library exports. Throws Error if the code cannot be translated.
-std::string translate_to_c(const Module& module, std::span<const uint32_t> functions);
+/// The body without its braces. What it refers to is added to `symbols`.
+std::string write_c_body(const ir::Function& function, UnitSymbols& symbols);
 
 }  // namespace ferry

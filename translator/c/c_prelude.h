@@ -1,7 +1,6 @@
 // What the C dialect defines ahead of the operators. It follows native_abi.h.
 //
-// In every generated function `c` is the FerryContext, `m` its memory, and `depth` the number of
-// calls that may nest, its own included.
+// In every generated function `t` is the place of its mark in the trace.
 // clang-format off
 
 typedef __UINT8_TYPE__ u8;
@@ -34,10 +33,12 @@ typedef u64x2 vec128;
 #define PERMUTE __builtin_shuffle
 #endif
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #define VECTOR_REGISTER "+x"
-#else
+#elif defined(__aarch64__)
 #define VECTOR_REGISTER "+w"
+#else
+#define VECTOR_REGISTER "+m"
 #endif
 #define HIDE(a) ({ vec128 hidden = a; __asm__("" : VECTOR_REGISTER(hidden)); hidden; })
 
@@ -68,45 +69,84 @@ UNALIGNED(u8); UNALIGNED(u16); UNALIGNED(u32); UNALIGNED(u64);
 UNALIGNED(f32); UNALIGNED(f64); UNALIGNED(vec128);
 #define AT(T, pointer) (*(any_##T*)(pointer))
 #define KEPT_AT(T, pointer) (*(volatile any_##T*)(pointer))
-// Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:
-// within one array, clang cannot check at run time for overlap between different strides.
-#define STREAM(first) ((u8*)((u64)m + first))
-
-#define EXPORTED __attribute__((visibility("default")))
-#define STOPS __attribute__((noreturn, cold, noinline, unused)) static void
-EXPORTED const int ferry_abi = FERRY_NATIVE_ABI;
-
-STOPS raise_trap(FerryContext* c, int trap) {
-  c->trap(c, trap);
-  __builtin_trap();
-}
-#define TRAP_IF(condition, trap) do { if (condition) raise_trap(c, trap); } while (0)
-
-STOPS give_up(FerryContext* c, int service, u64 first, u64 second) {
-  c->serve(c, service, (u64[]){first, second});
-  __builtin_trap();
-}
-#define SERVE(service, ...) c->serve(c, FERRY_##service, (u64[]){__VA_ARGS__})
-#define OPENMP(import, ...) c->openmp(c, depth, import, (u64[]){__VA_ARGS__})
-
-// A function that calls gives up one level early, so that one that does not needs no check.
-#define CHECK_DEPTH TRAP_IF(depth < 2, TRAP_CALL_DEPTH)
-
-#define SET_STACK_POINTER(value) \
-  TRAP_IF(value < c->stack_low || value > c->stack_high, TRAP_C_STACK); c->stack_pointer = value
-
-#define MEMORY_SIZE __atomic_load_n(c->memory_size, __ATOMIC_RELAXED)
-#define CHECK_RANGE(first, count) TRAP_IF((u64)first + count > MEMORY_SIZE, TRAP_OUT_OF_BOUNDS)
-#define MEMORY_FILL(to, value, count) \
-  CHECK_RANGE(to, count); __builtin_memset(m + to, value ^ HIDDEN(u32, 0x0), count)
-#define MEMORY_COPY(to, from, count) \
-  CHECK_RANGE((to > from ? to : from), count); __builtin_memmove(m + to, m + from, count)
-
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 // In a loop, this keeps the compiler from spending time on vectorising or unrolling it.
 #define SELDOM __asm__ volatile("")
-#ifdef __clang__
-#define UNOPTIMISED __attribute__((optnone, noinline))
-#else
-#define UNOPTIMISED __attribute__((optimize("O0"), noinline))
-#endif
-#define UNLIKELY(condition) __builtin_expect(condition, 0)
+
+// The loader fills it before any code runs, so the compiler may take it for a constant.
+__asm__(".pushsection .bss; .balign 64; .globl instance; .hidden instance; instance: .zero 128;"
+        ".popsection");
+extern const FerryInstance instance __attribute__((visibility("hidden")));
+_Static_assert(sizeof instance <= 128, "");
+#define CONTEXT ((FerryContext*)((FerryWord)t & instance.context_mask))
+#define REF_FUNC(r, index) r = instance.first_reference + index * instance.reference_step
+
+__attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int trap) {
+  instance.trap(trap);
+  __builtin_unreachable();
+}
+#define TRAP_IF(condition, trap) do { if (UNLIKELY(condition)) raise_trap(trap); } while (0)
+#define SERVE(service, ...) instance.serve(FERRY_##service, (u64[]){__VA_ARGS__})
+
+// Memory. All of it that is past the present size or in the null guard is inaccessible, so an
+// explicit check only keeps an access within the limit and its margin.
+#define MEMORY instance.memory
+#define CHECK_BELOW(address, end) TRAP_IF(address >= end, TRAP_OUT_OF_BOUNDS)
+// Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:
+// within one array, clang cannot check at run time for overlap between different strides.
+#define STREAM(first) ((u8*)((FerryWord)MEMORY + (FerryWord)first))
+
+#define MEMORY_PAGES __atomic_load_n(instance.memory_pages, __ATOMIC_RELAXED)
+#define MEMORY_SIZE ((u64)MEMORY_PAGES << 16)
+#define CHECK_RANGE(first, count) TRAP_IF((u64)first + count > MEMORY_SIZE, TRAP_OUT_OF_BOUNDS)
+#define CHECK_STOP(count) if (UNLIKELY(count > 4096)) TRAP_IF(CONTEXT->stopping, TRAP_INTERRUPTED)
+#define MEMORY_FILL(to, value, count) CHECK_RANGE(to, count); CHECK_STOP(count); \
+  __builtin_memset(MEMORY + to, value ^ HIDDEN(u32, 0x0), count)
+#define MEMORY_COPY(to, from, count) CHECK_RANGE((to > from ? to : from), count); \
+  CHECK_STOP(count); __builtin_memmove(MEMORY + to, MEMORY + from, count)
+
+#define CHECK_STACK_POINTER(value) \
+  TRAP_IF(value < CONTEXT->stack_low || value > MEMORY_SIZE, TRAP_C_STACK)
+
+// Calls. The next two give the code of a table's element, and mark its call.
+__attribute__((unused)) static inline FerryCode* ask_for_element(
+    FerryMark* t, u32 table, u32 element, u32 type, FerryCode* stub) {
+  CONTEXT->table = table;
+  CONTEXT->element = element;
+  CONTEXT->type = type;
+  t[1] = FERRY_INDIRECT_MARK;
+  return stub;
+}
+
+__attribute__((unused)) static inline FerryCode* find_element(
+    FerryMark* t, u32 element, u32 type, FerryCode* stub) {
+  if (LIKELY(element < instance.slot_count)) {
+    const FerrySlot* slot = instance.slots + element;
+    FerryCode* code = slot->code;
+    if (LIKELY(slot->type == type && code != 0)) {
+      t[1] = slot->mark;
+      return code;
+    }
+  }
+  return ask_for_element(t, 0, element, type, stub);
+}
+
+// Returns from a function's gate if the call need not be intercepted. After `call` come the integer
+// parameters as signed numbers, with zeroes for the others.
+#define TRY_BYPASS(call, ...) do {                                              \
+    const FerryBypass* bypass = instance.bypasses + (*t - 1);                   \
+    FerryGate* gate = bypass->gate;                                             \
+    if (CONTEXT->intercepts) {                                                  \
+      if (!CONTEXT->uses_gates || gate == 0 || gate->shut) break;               \
+      u32 left = gate->limit_count;                                             \
+      for (; left != 0; --left) {                                               \
+        SELDOM;                                                                 \
+        s64 value = (s64[]){__VA_ARGS__}[gate->limits[left - 1].parameter];     \
+        if (value < gate->limits[left - 1].low || value > gate->limits[left - 1].high) break; \
+      }                                                                         \
+      if (left != 0) break;                                                     \
+      ++gate->passed;                                                           \
+    }                                                                           \
+    return call;                                                                \
+  } while (0)

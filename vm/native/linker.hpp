@@ -50,7 +50,9 @@ class Linker {
     const Loaded* next;
   };
 
-  void relink(const Function& function);
+  /// What a call of the function goes to. Null if it has no code.
+  static FerryCode* code_of(const Function& function);
+  static void relink(const Function& function);
 
   const Module& module_;
   FerryInstance instance_;
@@ -59,6 +61,7 @@ class Linker {
   std::vector<Function> functions_;
   std::forward_list<Loaded> units_;
   std::atomic<const Loaded*> newest_ = nullptr;
+  std::atomic<bool> table_forgotten_ = false;
   std::mutex mutex_;
 };
 

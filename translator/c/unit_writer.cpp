@@ -1,0 +1,193 @@
+// Writes a unit's functions, the entries, stubs and gates of their types, and its FerryUnit.
+#include "translator/c/unit_writer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/wasm/private_memory.hpp"
+#include "embedded/c_prelude.hpp"
+#include "embedded/native_abi.hpp"
+#include "translator/c/c_dialect.hpp"
+#include "translator/dead_ends.hpp"
+#include "translator/dialect.hpp"
+#include "translator/loop_tuning.hpp"
+
+namespace ferry {
+namespace {
+
+/// In nodes. Beyond these, gcc's time for a function grows much faster than its size.
+constexpr size_t largest_for_full_effort = 60'000;
+constexpr size_t largest_for_quick_effort = 250'000;
+
+Effort effort_for(const ir::Function& function) {
+  size_t size = 0;
+  for (const ir::Block& block : function.blocks) size += block.phis.size() + block.nodes.size();
+  return size <= largest_for_full_effort    ? Effort::full
+         : size <= largest_for_quick_effort ? Effort::quick
+                                            : Effort::none;
+}
+
+std::vector<std::string> parameter_names(const FunctionType& type) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < type.parameters.size(); ++i) names.push_back(fmt::format("v{}", i));
+  return names;
+}
+
+/// The values of these types in an array that has two words for each.
+std::vector<std::string> values_in(std::string_view array, std::span<const ValueType> types) {
+  std::vector<std::string> values;
+  for (const ValueType type : types) {
+    values.push_back(fmt::format("AT({}, {} + {})", c_type(type), array, 2 * values.size()));
+  }
+  return values;
+}
+
+std::string write_type(const UnitSymbols& symbols, uint32_t type) {
+  std::string text;
+  if (const auto& results = symbols.module().types[type].results; results.size() > 1) {
+    text = "typedef struct { ";
+    for (size_t i = 0; i < results.size(); ++i) {
+      text += fmt::format("{} r{}; ", c_type(results[i]), i);
+    }
+    text += fmt::format("}} r{};\n", type);
+  }
+  return text + fmt::format("typedef {};\n", symbols.signature(fmt::format("t{}", type), type));
+}
+
+std::string write_entry(const UnitSymbols& symbols, uint32_t index) {
+  const FunctionType& type = symbols.module().types[index];
+  const std::string call = fmt::format("((t{}*)code)(t{})", index,
+                                       after_commas(values_in("arguments", type.parameters)));
+  return fmt::format(
+      "static void e{}(FerryCode* code, FerryMark* t, const u64* arguments, u64* results) {{\n"
+      "{}\n}}\n",
+      index, symbols.assign(values_in("results", type.results), call, index));
+}
+
+std::string write_stub(const UnitSymbols& symbols, uint32_t index) {
+  const FunctionType& type = symbols.module().types[index];
+  std::string text =
+      fmt::format("__attribute__((noinline)) static {} {{\n"
+                  "u64 arguments[{}] = {{0}}, results[{}] = {{0}};\n",
+                  symbols.signature(fmt::format("s{}", index), index),
+                  std::max<size_t>(1, 2 * type.parameters.size()),
+                  std::max<size_t>(1, 2 * type.results.size()));
+  for (size_t i = 0; const std::string& argument : values_in("arguments", type.parameters)) {
+    text += fmt::format("{} = v{};\n", argument, i++);
+  }
+  return text + fmt::format("instance.call(t, arguments, results);\n{}\n}}\n",
+                            symbols.leave(values_in("results", type.results), index));
+}
+
+std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
+  const FunctionType& type = symbols.module().types[index];
+  const std::vector<std::string> names = parameter_names(type);
+  std::vector<std::string> numbers(std::max<size_t>(1, names.size()), "0");
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (type.parameters[i] == ValueType::i32) numbers[i] = "(s32)" + names[i];
+    if (type.parameters[i] == ValueType::i64) numbers[i] = names[i];
+  }
+  return fmt::format(
+      "static {0} {{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn s{1}(t{2});\n}}\n",
+      symbols.signature(fmt::format("g{}", index), index), index, after_commas(names),
+      after_commas(numbers));
+}
+
+/// All that the bodies need before them, and the code for each type.
+std::string write_declarations(UnitSymbols& symbols) {
+  std::set<uint32_t> entries;
+  std::set<uint32_t> gates;
+  for (const uint32_t function : symbols.defined) {
+    entries.insert(symbols.type_of(function));
+    if (symbols.writer.may_be_intercepted(function)) gates.insert(symbols.type_of(function));
+  }
+  symbols.stubs.insert(gates.begin(), gates.end());
+  std::set<uint32_t> types = entries;
+  types.insert(symbols.stubs.begin(), symbols.stubs.end());
+
+  std::string text;
+  for (const uint32_t type : types) text += write_type(symbols, type);
+  for (const uint32_t type : entries) text += write_entry(symbols, type);
+  for (const uint32_t type : symbols.stubs) text += write_stub(symbols, type);
+  for (const uint32_t type : gates) text += write_gate(symbols, type);
+  for (const uint32_t function : symbols.defined) {
+    text += fmt::format("static t{} fn{};\n", symbols.type_of(function), function);
+  }
+  std::vector<std::string> links(symbols.links.size());
+  for (const auto& [function, number] : symbols.links) {
+    links[number] = fmt::format("{{(FerryCode*)s{}, {}}},\n", symbols.type_of(function), function);
+  }
+  return text + fmt::format("static FerryLink links[] = {{\n{}{{0}}}};\n", fmt::join(links, ""));
+}
+
+std::string write_description(const UnitSymbols& symbols,
+                              const std::map<uint32_t, FerryTeamUse>& team_uses) {
+  std::string text = "static const FerryFunction functions[] = {\n";
+  for (const uint32_t function : symbols.defined) {
+    const uint32_t type = symbols.type_of(function);
+    const auto use = team_uses.find(function);
+    text += fmt::format(
+        "{{{0}, {1}, (FerryCode*)fn{0}, e{2}, {3}}},\n", function,
+        static_cast<int>(use != team_uses.end() ? use->second : FERRY_TEAM_UNUSED), type,
+        symbols.writer.may_be_intercepted(function) ? fmt::format("(FerryCode*)g{}", type) : "0");
+  }
+  return text + fmt::format(
+                    "{{0}}}};\nconst FerryUnit ferry_unit = {{FERRY_NATIVE_ABI, {}, {}, functions, "
+                    "links, (FerryInstance*)&instance}};\n",
+                    symbols.defined.size(), symbols.links.size());
+}
+
+std::string write_hidden_constants(const UnitSymbols& symbols) {
+  std::string text;
+  for (const auto& [type, bits] : symbols.hidden) {
+    text += fmt::format("DEFINE_HIDDEN({}, {:#x});\n", c_type(type), bits);
+  }
+  return text;
+}
+
+}  // namespace
+
+UnitWriter::UnitWriter(const Module& module, const ir::CallGraph& calls, const Target& target)
+    : module_(module),
+      calls_(calls),
+      target_(target),
+      c_stack_(find_c_stack(module)),
+      may_be_intercepted_(module.functions.size()),
+      may_clear_frames_(target.side == Target::Side::device &&
+                        std::ranges::any_of(module.imports, is_keep_private)) {
+  if (target.side != Target::Side::device) return;
+  const std::vector<uint32_t> paths = calls.paths_to(
+      [&](uint32_t vertex) { return calls.has_loop(vertex) || calls.is_recursive(vertex); });
+  for (uint32_t function = 0; calls.is_function(function); ++function) {
+    may_be_intercepted_[function] = paths[function] != ir::CallGraph::none;
+  }
+}
+
+UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
+                             const std::map<uint32_t, FerryTeamUse>& team_uses) const {
+  const bool cuts_dead_ends = target_.side == Target::Side::server && has_host(module_);
+  Effort effort = most;
+  std::vector<ir::Function> built;
+  for (const uint32_t index : functions) {
+    ir::Function& function = built.emplace_back(ir::build(module_, index));
+    if (cuts_dead_ends) cut_dead_ends(function);
+    effort = std::min(effort, effort_for(function));
+  }
+  UnitSymbols symbols{*this, {functions.begin(), functions.end()}};
+  std::string bodies;
+  for (ir::Function& function : built) {
+    if (effort == Effort::full) ir::tune_loops(function, target_.explicit_bounds);
+    const std::string name = fmt::format("fn{}", function.index);
+    bodies += fmt::format("static {} {{\n{}}}\n",
+                          symbols.signature(name, symbols.type_of(function.index)),
+                          write_c_body(function, symbols));
+  }
+  const std::string declarations = write_declarations(symbols);
+  return {fmt::format("{}{}{}{}{}{}{}", embedded::native_abi, embedded::c_prelude,
+                      write_hidden_constants(symbols), write_operators(built), declarations, bodies,
+                      write_description(symbols, team_uses)),
+          effort};
+}
+
+}  // namespace ferry

@@ -1,0 +1,102 @@
+#include "vm/native/linker.hpp"
+
+#include "common/wasm/initial_state.hpp"
+
+namespace ferry {
+namespace {
+
+/// Compiled code reads these pointers at any time.
+template <typename T>
+void publish(T*& place, T* value) {
+  __atomic_store_n(&place, value, __ATOMIC_RELEASE);
+}
+
+}  // namespace
+
+Linker::Linker(const Module& module, const FerryInstance& instance, std::span<const uint32_t> table)
+    : module_(module),
+      instance_(instance),
+      slots_(table.size()),
+      bypasses_(module.functions.size()),
+      functions_(module.functions.size()) {
+  for (size_t element = 0; element < table.size(); ++element) {
+    const uint32_t function = table[element];
+    if (function == null_function) continue;
+    FerrySlot& slot = slots_[element];
+    slot.type = module.canonical_types[module.functions[function].type_index];
+    slot.mark = function + 1;
+    functions_[function].users.push_back(&slot.code);
+  }
+  instance_.slots = slots_.data();
+  instance_.slot_count = static_cast<uint32_t>(slots_.size());
+  instance_.bypasses = bypasses_.data();
+}
+
+std::vector<uint32_t> Linker::add(std::string_view library) {
+  UnitImage image(library);
+  const FerryUnit& unit = image.unit();
+  const std::span links(unit.links, unit.link_count);
+  const std::span defined(unit.functions, unit.function_count);
+  const auto require = [&](uint32_t function, uint32_t first) {
+    if (function < first || function >= functions_.size()) {
+      fail("the compiled code is of another module");
+    }
+  };
+  for (const FerryLink& link : links) require(link.index, 0);
+  for (const FerryFunction& function : defined) {
+    require(function.index, module_.imported_functions());
+  }
+  *unit.instance = instance_;
+
+  const std::lock_guard lock(mutex_);
+  newest_ = &units_.emplace_front(Loaded{std::move(image), newest_});
+  for (FerryLink& link : links) {
+    Function& callee = functions_[link.index];
+    callee.users.push_back(&link.code);
+    if (FerryCode* const code = code_of(callee)) link.code = code;
+  }
+  std::vector<uint32_t> added;
+  for (const FerryFunction& compiled : defined) {
+    Function& function = functions_[compiled.index];
+    if (function.compiled != nullptr) continue;
+    publish(bypasses_[compiled.index].code, compiled.code);
+    function.compiled = &compiled;
+    relink(function);
+    added.push_back(compiled.index);
+  }
+  return added;
+}
+
+bool Linker::holds(uintptr_t address) const {
+  for (const Loaded* unit = newest_; unit != nullptr; unit = unit->next) {
+    if (unit->image.holds(address)) return true;
+  }
+  return false;
+}
+
+void Linker::intercept(uint32_t index, bool on, FerryGate* gate) {
+  const std::lock_guard lock(mutex_);
+  publish(bypasses_[index].gate, gate);
+  functions_[index].intercepted = on;
+  relink(functions_[index]);
+}
+
+void Linker::forget_table() {
+  if (table_forgotten_.exchange(true)) return;
+  // No type has this index.
+  for (FerrySlot& slot : slots_) __atomic_store_n(&slot.type, UINT32_MAX, __ATOMIC_RELEASE);
+}
+
+FerryCode* Linker::code_of(const Function& function) {
+  const FerryFunction* const compiled = function.compiled;
+  if (compiled == nullptr) return nullptr;
+  return function.intercepted && compiled->gate != nullptr ? compiled->gate : compiled->code;
+}
+
+void Linker::relink(const Function& function) {
+  FerryCode* const code = code_of(function);
+  if (code == nullptr) return;
+  for (FerryCode** const user : function.users) publish(*user, code);
+}
+
+}  // namespace ferry

@@ -1,0 +1,1 @@
+#include "vm/tier/device_tier.hpp"
