@@ -13,9 +13,11 @@ find_library(FERRY_XGBOOST xgboost REQUIRED)
 
 ferry_program(ferry-confine sandbox/main.cpp sandbox/analysis.cpp INTERNAL STATIC
   USES ferry_analysis ferry_sandbox)
-ferry_library(ferry_analysis sandbox/*_analysis.cpp
+ferry_library(ferry_analysis sandbox/*_analysis.cpp sandbox/plan_text.cpp
   USES ferry_profiler ferry_translator PRIVATE nlohmann_json::nlohmann_json OPTIONS -Os)
 ferry_library(ferry_sandbox sandbox/*.cpp USES ferry_base PRIVATE ${FERRY_SECCOMP})
+
+ferry_library(ferry_runner runner/*.cpp USES ferry_linker ferry_openmp)
 
 ferry_library(ferry_figures status/*.proto USES ferry_protocol)
 ferry_library(ferry_control control/*.cpp control/*.proto USES ferry_figures)
@@ -76,7 +78,7 @@ ferry_library(ferry_cluster cluster/*.cpp USES ferry_admission_client ferry_bala
 
 ferry_program(ferry-worker worker/main.cpp INTERNAL STATIC USES ferry_worker)
 ferry_library(ferry_worker worker/*.cpp USES ferry_admission_client ferry_control ferry_gpu_client
-  ferry_shared_forecast ferry_native ferry_sandbox)
+  ferry_shared_forecast ferry_runner ferry_sandbox)
 
 ferry_library(ferry_compile_queue gateway/compile/compile_*.cpp USES ferry_base OPTIONS -Os)
 ferry_library(ferry_settings gateway/cli/settings.cpp USES ferry_base PkgConfig::inih OPTIONS -Os)

@@ -1,77 +1,51 @@
-// Compiles C source to shared libraries for this machine, and keeps them on disk.
+// Compiles units for the server's own processor, and keeps them on disk.
 #pragma once
 
-#include <chrono>
-#include <condition_variable>
-#include <cstdint>
-#include <filesystem>
-#include <mutex>
-#include <optional>
-#include <set>
-#include <stop_token>
-#include <string>
-#include <vector>
-
 #include "common/base/checked_file.hpp"
-#include "common/wasm/module.hpp"
+#include "common/base/error.hpp"
+#include "translator/c_compiler.hpp"
 
 namespace ferry {
 
-struct CompilerOptions {
-  std::string program = "clang-19";  ///< Or a gcc.
-  int optimization = 3;              ///< As for -O.
-  std::chrono::seconds time_limit{120};
-  uint64_t memory_limit = uint64_t{4} << 30;
-  /// Past this many bytes, libraries are removed as trim_cache chooses.
-  uint64_t disk_limit = uint64_t{1} << 30;
-  /// If set, the compiler is started as `launcher WORK_FOLDER COMPILER ARGUMENTS...`. The launcher
-  /// must call hold_lifeline.
-  std::filesystem::path launcher = {};
+inline constexpr Target server_target{.side = Target::Side::server};
+
+/// The compiler has failed or has run out of time, and might not with less effort.
+class CompilerFailure : public Error {
+ public:
+  using Error::Error;
 };
 
-/// Thread-safe, and several processes may share a folder. A library is a checked file that is named
-/// by its owner and by the hash of its source, the compiler and the processor. So an owner's
-/// modules share the code that they have in common, and owners share nothing.
+/// Thread-safe, and several processes may share a folder. A unit is a checked file that is named by
+/// its owner and by the hash of its source, the compiler and the processor. So an owner's modules
+/// share the units that they have in common, and owners share nothing.
 class CodeCache {
  public:
-  /// Creates the folder. Throws Error if the compiler does not run.
-  explicit CodeCache(std::filesystem::path folder, CompilerOptions compiler = {},
-                     DamageReport report = nullptr);
+  static constexpr uint64_t usual_disk_limit = uint64_t{1} << 30;
 
-  /// The library for what translate_to_c has made, for Runner::load. Blocks while the compiler
-  /// runs, or while another thread compiles the same code. Throws Error with the reason, and on
-  /// `stop`.
-  std::filesystem::path compile_source(const std::string& source, std::string_view owner = {},
-                                       const std::stop_token& stop = {});
-  /// The same, but it never starts the compiler.
-  std::optional<std::filesystem::path> find_source(const std::string& source,
-                                                   std::string_view owner = {}) const;
-  /// A library's bytes, checked now. Nothing if it has gone or is damaged.
-  std::optional<std::string> read(const std::filesystem::path& library) const;
+  /// Creates the folder. Past `disk_limit` bytes, units are removed as trim_cache chooses. Throws
+  /// Error if the compiler does not run.
+  explicit CodeCache(const std::filesystem::path& folder, CompilerOptions compiler = {},
+                     uint64_t disk_limit = usual_disk_limit, DamageReport report = nullptr);
 
-  /// Compiles past the cache. Nothing if the compiler needs more than `time_limit`.
-  std::optional<std::string> run_compiler(const std::string& source,
-                                          std::chrono::seconds time_limit,
-                                          const std::stop_token& stop = {}) const;
+  /// The name of the unit, which is compiled unless it is there. Throws Error with the reason, and
+  /// on `stop`.
+  std::string compile(const UnitSource& source, std::string_view owner = {},
+                      const std::stop_token& stop = {}) const;
+  /// A unit's bytes, checked now. Nothing if it has gone or is damaged.
+  std::optional<std::string> read(const std::string& name) const;
+  /// Quick, for it checks nothing.
+  bool has(const std::string& name) const;
 
-  /// The first line of the compiler's --version.
-  const std::string& compiler_name() const { return compiler_name_; }
-  /// All that a library depends on besides its source.
-  const std::string& identity() const { return identity_; }
+  const std::filesystem::path& folder() const { return folder_; }
+  const CCompiler& compiler() const { return compiler_; }
 
  private:
-  std::filesystem::path path_for(const std::string& source, std::string_view owner) const;
+  std::string run_compiler(const UnitSource& source, const std::stop_token& stop) const;
 
   std::filesystem::path folder_;
-  CompilerOptions compiler_;
+  CCompiler compiler_;
+  uint64_t disk_limit_;
   DamageReport report_;
-  std::string compiler_name_;
-  std::vector<std::string> command_;
-  std::string identity_;
-
-  std::mutex mutex_;
-  std::condition_variable_any finished_;
-  std::set<std::filesystem::path> compiling_;
 };
 
 }  // namespace ferry

@@ -29,6 +29,15 @@ bool is_exotic_class(std::string_view name) {
                           "__time_get"});
 }
 
+bool starts_input(std::string_view name) {
+  return has_class(name, {"basic_istream"}) && name.find("::sentry") != std::string_view::npos;
+}
+
+bool is_seldom_by_name(std::string_view name, bool reads_streams) {
+  return is_exotic_class(name) || (!reads_streams && has_class(name, {"num_get"})) ||
+         (name.find("<wchar_t") != std::string_view::npos && is_stream_code(name));
+}
+
 }  // namespace
 
 bool is_stream_code(std::string_view name) {
@@ -39,14 +48,26 @@ bool is_stream_code(std::string_view name) {
                           "ios_base", "locale", "ctype", "num_get", "num_put", "numpunct"});
 }
 
-bool is_exotic_stream_code(std::string_view name) {
-  return is_exotic_class(name) || name.find("<wchar_t") != std::string_view::npos;
-}
-
-bool parses_numbers(std::string_view name) { return has_class(name, {"num_get"}); }
-
-bool starts_input(std::string_view name) {
-  return has_class(name, {"basic_istream"}) && name.find("::sentry") != std::string_view::npos;
+std::vector<bool> find_seldom_code(const Module& module, const ir::CallGraph& calls) {
+  const bool reads_streams = std::ranges::any_of(
+      module.functions, [](const auto& function) { return starts_input(function.name); });
+  std::vector<bool> exported(module.functions.size());
+  for (const Export& item : module.exports) {
+    if (item.kind == ExternalKind::function) exported[item.index] = true;
+  }
+  std::vector<bool> seldom(calls.size());
+  // Callers come first. A type is never marked, and so neither is an ordinary element of a table.
+  for (size_t i = calls.components().size(); i-- > 0;) {
+    for (const uint32_t vertex : calls.components()[i]) {
+      if (!calls.is_function(vertex) || exported[vertex]) continue;
+      const std::span<const uint32_t> callers = calls.callers(vertex);
+      seldom[vertex] = is_seldom_by_name(module.functions[vertex].name, reads_streams) ||
+                       (!callers.empty() && std::ranges::all_of(callers, [&](uint32_t caller) {
+                         return seldom[caller];
+                       }));
+    }
+  }
+  return seldom;
 }
 
 }  // namespace ferry

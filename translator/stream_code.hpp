@@ -3,18 +3,18 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
+
+#include "common/ir/call_graph.hpp"
 
 namespace ferry {
 
 /// Whether the name is that of a member of libc++'s streams or locales, or of what destroys them.
 bool is_stream_code(std::string_view name);
 
-/// Of stream code: whether it is for wide characters, money, dates, catalogues, collation or the
-/// end of the program.
-bool is_exotic_stream_code(std::string_view name);
-
-/// Of stream code: whether it parses numbers, which it does only for code that `starts_input`.
-bool parses_numbers(std::string_view name);
-bool starts_input(std::string_view name);
+/// By function, whether it is not worth optimising: stream code that few programs run, and what
+/// only such code calls. That is the code for wide characters, money, dates, catalogues, collation
+/// and the end of the program, and for parsing numbers unless the module reads from a stream.
+std::vector<bool> find_seldom_code(const Module& module, const ir::CallGraph& calls);
 
 }  // namespace ferry

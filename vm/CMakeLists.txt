@@ -26,7 +26,6 @@ ferry_library(ferry_openmp openmp/*.cpp USES Threads::Threads)
 ferry_library(ferry_linker native/call_trace.cpp native/linker.cpp native/unit_image.cpp
   USES ferry_wasm OPTIONS ${FERRY_SMALL})
 ferry_library(ferry_tier tier/*.cpp USES ferry_linker ferry_runtime)
-ferry_library(ferry_native native/*.cpp USES ferry_linker ferry_openmp ferry_wasm ${CMAKE_DL_LIBS})
 
 ferry_library(ferry_pack pack/*.cpp USES ferry_base OPTIONS ${FERRY_SMALL})
 # Code that one build has compiled runs in another only if these files are the same in both.

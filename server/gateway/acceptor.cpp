@@ -288,7 +288,7 @@ void serve(const ServerOptions& options) {
   {
     const LogFields fields{{"address", address},
                            {"certificate", certificate ? certificate->fingerprint() : "none"},
-                           {"compiler", toolchain.cache.compiler_name()},
+                           {"compiler", toolchain.cache.compiler().name()},
                            {"state", options.state},
                            {"threads", std::to_string(options.openmp.workers)},
                            {"memory", std::to_string(options.limits.capacity.memory)}};

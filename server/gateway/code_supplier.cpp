@@ -9,12 +9,10 @@ namespace {
 /// way.
 constexpr size_t max_preloaded = 4;
 
-/// Without a file, the worker is told that there is none.
-void give(WorkerProcess& worker, const Descriptor& file) {
-  const int number = file.get();
+void tell_code_is_gone(WorkerProcess& worker) {
   control::Order order;
-  order.set_library(true);
-  worker.control().send(order, std::span(&number, file ? 1 : 0));
+  order.mutable_code()->set_gone(true);
+  worker.control().send(order);
 }
 
 }  // namespace
@@ -24,20 +22,20 @@ CodeSupplier::CodeSupplier(std::shared_ptr<ServedProgram> program, Toolchain& to
     : program_(std::move(program)),
       toolchain_(toolchain),
       quota_(quota),
-      ready_(program_->compiled()) {}
+      ready_(program_->compiled(toolchain.cache)) {}
 
 void CodeSupplier::describe(control::Start& start) {
   start.set_preloaded(std::min(ready_.size(), max_preloaded));
   for (const control::Compiled& code : ready_) {
     *start.add_compiled() = code;
-    libraries_.emplace(code.library(), code.function());
+    offered_.insert(code.function());
   }
 }
 
 void CodeSupplier::preload(WorkerProcess& worker) {
   const std::vector<control::Compiled> ready = std::exchange(ready_, {});
   for (size_t i = 0; i < std::min(ready.size(), max_preloaded); ++i) {
-    give(worker, checked_copy(ready[i].library()));
+    if (!give(ready[i].function(), worker)) tell_code_is_gone(worker);
   }
 }
 
@@ -71,17 +69,16 @@ const std::shared_ptr<const Event>& CodeSupplier::event() {
   return news_;
 }
 
-void CodeSupplier::open(const std::string& library, WorkerProcess& worker) {
-  const auto known = libraries_.find(library);
-  if (known == libraries_.end()) fail("its worker asked for another program's code");
-  if (const Descriptor file = checked_copy(library)) return give(worker, file);
-  reopening_.emplace(program_->compile(known->second, toolchain_, quota_)).signal(event());
+void CodeSupplier::open(uint32_t function, WorkerProcess& worker) {
+  if (!offered_.contains(function)) fail("its worker asked for code that it was not offered");
+  if (give(function, worker)) return;
+  reopening_.emplace(program_->compile(function, toolchain_, quota_)).signal(event());
 }
 
 void CodeSupplier::deliver(WorkerProcess& worker) {
   if (news_) news_->clear();
   if (reopening_ && reopening_->ready()) {
-    give(worker, checked_copy(reopening_->get().library()));
+    if (!give(reopening_->get().function(), worker)) tell_code_is_gone(worker);
     reopening_.reset();
   }
   advance_requests();
@@ -89,16 +86,35 @@ void CodeSupplier::deliver(WorkerProcess& worker) {
     if (!code.ready()) return false;
     control::Order order;
     const control::Compiled& compiled = *order.mutable_compiled() = code.get();
-    libraries_.emplace(compiled.library(), compiled.function());
+    offered_.insert(compiled.function());
     worker.control().send(order);
     return true;
   });
 }
 
-/// The worker runs the very bytes that were checked, whatever happens to the disk afterwards.
-Descriptor CodeSupplier::checked_copy(const std::string& library) const {
-  const std::optional<std::string> code = toolchain_.cache.read(library);
-  return code ? memory_file("ferry-code", *code) : Descriptor();
+/// Sends the units that the worker lacks, unless some are damaged or gone. The worker runs the very
+/// bytes that were checked, whatever happens to the disk afterwards.
+bool CodeSupplier::give(uint32_t function, WorkerProcess& worker) {
+  std::set<std::string> units = program_->units(function);
+  control::Order order;
+  control::Code& code = *order.mutable_code();
+  std::string bytes;
+  bool whole = !units.empty();
+  // All are read even after a failure, so that one compile can make all the damaged ones again.
+  for (const std::string& name : units) {
+    if (given_.contains(name)) continue;
+    const std::optional<std::string> unit = toolchain_.cache.read(name);
+    whole = whole && unit;
+    if (!whole) continue;
+    bytes += *unit;
+    code.add_unit_bytes(unit->size());
+  }
+  if (!whole) return false;
+  const Descriptor file = bytes.empty() ? Descriptor() : memory_file("ferry-code", bytes);
+  const int number = file.get();
+  worker.control().send(order, std::span(&number, file ? 1 : 0));
+  given_.merge(units);
+  return true;
 }
 
 }  // namespace ferry

@@ -1,5 +1,5 @@
 // Gives one worker its program's compiled code. It waits for the compiles that the worker asks for,
-// checks each library as it hands it over, and has one compiled again that is damaged or gone.
+// checks each unit as it hands it over, and has one compiled again that is damaged or gone.
 #pragma once
 
 #include <deque>
@@ -21,12 +21,12 @@ class CodeSupplier {
   const std::vector<control::Compiled>& ready() const { return ready_; }
   /// Lists them for the worker.
   void describe(control::Start& start);
-  /// Follows that message with the files that it has promised.
+  /// Follows that message with the code that it has promised.
   void preload(WorkerProcess& worker);
 
   /// The answers to the worker's requests of these names.
   void compile(uint32_t function);
-  void open(const std::string& library, WorkerProcess& worker);
+  void open(uint32_t function, WorkerProcess& worker);
 
   /// Readable when there is something to deliver. It is negative until code has been asked for.
   int news() const { return news_ ? news_->file() : -1; }
@@ -36,20 +36,22 @@ class CodeSupplier {
  private:
   void advance_requests();
   const std::shared_ptr<const Event>& event();
-  Descriptor checked_copy(const std::string& library) const;
+  bool give(uint32_t function, WorkerProcess& worker);
 
   std::shared_ptr<ServedProgram> program_;
   Toolchain& toolchain_;
   const uint64_t quota_;
   std::vector<control::Compiled> ready_;
-  /// The paths that the worker has been told of, and so may open, each with a function in it.
-  std::map<std::string, uint32_t> libraries_;
+  /// The functions that the worker has been told of, and so may open.
+  std::set<uint32_t> offered_;
+  /// The units that it has.
+  std::set<std::string> given_;
   /// A request passes through these three. The look in the cache may take seconds, so it has a
   /// thread of its own.
   std::deque<uint32_t> requested_;
   std::future<ServedProgram::Code> looking_up_;
   std::list<ServedProgram::Code> pending_;
-  /// The code that is being compiled again, while the worker waits for its file.
+  /// The code that is being compiled again, while the worker waits for it.
   std::optional<ServedProgram::Code> reopening_;
   std::shared_ptr<const Event> news_;
   std::jthread looker_;

@@ -32,6 +32,7 @@ struct ServerOptions {
   std::filesystem::path config;
 
   CompilerOptions compiler;
+  uint64_t code_cache_bytes = CodeCache::usual_disk_limit;
   omp::Options openmp;
   Placement placement = Placement::automatic;
   schedule::Options schedule;

@@ -1,9 +1,11 @@
 #include "server/sandbox/analysis.hpp"
 
+#include "common/base/text.hpp"
 #include "common/protocol/wire.hpp"
 #include "common/wasm/c_stack.hpp"
 #include "profiler/profiler.hpp"
-#include "translator/c/c_dialect.hpp"
+#include "server/sandbox/plan_text.hpp"
+#include "translator/code_cache.hpp"
 
 namespace ferry::sandbox {
 namespace {
@@ -16,23 +18,39 @@ ModuleSummary summarise(const Module& module) {
   return summary;
 }
 
-std::string translate(const Module& module, uint32_t function) {
+FunctionPlan plan(const Module& module, uint32_t function, std::span<const uint32_t> compiled) {
   if (module.functions.at(function).imported() || passes_references(module.type_of(function))) {
     fail("function {} is not one that a server can run", function);
   }
   std::optional<uint32_t> stack_pointer_global;
   if (const auto stack = find_c_stack(module)) stack_pointer_global = stack->pointer_global;
   const auto proof = proven_footprint(module, function, stack_pointer_global);
-  return (proof ? to_json(*proof) : "") + '\0' + translate_to_c(module, std::span(&function, 1));
+  return {module.function_name(function), proof ? to_json(*proof) : "",
+          plan_call(module, ir::CallGraph(module), std::span(&function, 1), compiled)};
+}
+
+std::string translate(const Module& module, const PlannedUnit& unit) {
+  const ir::CallGraph calls(module);
+  const UnitSource source =
+      UnitWriter(module, calls, server_target).write(unit.functions, unit.most, unit.team_uses);
+  return to_text(std::array{static_cast<uint32_t>(source.effort)}) + source.text;
 }
 
 }  // namespace
 
-std::string analyse(std::vector<uint8_t> bytes, const std::string& task, const LoopCode& code) {
-  if (task == "function_name") return reload_module(std::move(bytes))->function_name(code.body);
-  const auto module = load_module(std::move(bytes));
+std::string analyse(std::vector<uint8_t> input, const std::string& task, const LoopCode& code) {
+  std::string_view text = as_text(input);
+  if (task == "plan") {
+    const std::vector<uint32_t> compiled = take_numbers(text);
+    return to_text(plan(*load_module({text.begin(), text.end()}), code.body, compiled));
+  }
+  if (task == "translate") {
+    const PlannedUnit unit = take_unit(text);
+    return translate(*load_module({text.begin(), text.end()}), unit);
+  }
+  if (task == "function_name") return reload_module(std::move(input))->function_name(code.body);
+  const auto module = load_module(std::move(input));
   if (task == "validate") return summarise(*module).text();
-  if (task == "translate") return translate(*module, code.body);
   if (task == "translate_loop") return to_json(translate_to_opencl(*module, code));
   if (task == "profile_loop")
     return to_json(Profile{{KernelProfile(*module, code.body).body()}}, *module);

@@ -13,6 +13,7 @@
 #include "common/base/paths.hpp"
 #include "common/base/process.hpp"
 #include "server/sandbox/loop_analysis.hpp"
+#include "translator/call_plan.hpp"
 
 namespace ferry::sandbox {
 
@@ -27,10 +28,13 @@ struct ModuleSummary {
   static std::optional<ModuleSummary> parse(const std::string& text);
 };
 
-struct Translation {
-  /// The function's proven footprint as JSON, or empty.
+/// What the gateway must know of a function to have it run.
+struct FunctionPlan {
+  /// For the log.
+  std::string name;
+  /// Its proven footprint as JSON, or empty.
   std::string proof;
-  std::string source;
+  CallPlan code;
 };
 
 /// The module's own code is the cause, so trying again is no use.
@@ -50,7 +54,10 @@ struct SandboxedAnalysis {
   ModuleSummary validate(std::span<const uint8_t> module) const;
   /// The candidates, as JSON.
   std::string profile(std::span<const uint8_t> module) const;
-  Translation translate(std::span<const uint8_t> module, uint32_t function) const;
+  /// `compiled` are the functions that have code, in order.
+  FunctionPlan plan(std::span<const uint8_t> module, uint32_t function,
+                    std::span<const uint32_t> compiled = {}) const;
+  UnitSource translate(std::span<const uint8_t> module, const PlannedUnit& unit) const;
   /// For the log. It never fails: a name that cannot be read is replaced by the index.
   std::string function_name(std::span<const uint8_t> module, uint32_t function) const;
   /// The loop's name is that of the profile's `body()`.
@@ -67,7 +74,8 @@ struct SandboxedAnalysis {
 inline constexpr int refused_status = 2;
 
 /// The child's side. `task` is the name of one of SandboxedAnalysis's functions, and a single
-/// function is given as the code's `body`. Throws Error.
-std::string analyse(std::vector<uint8_t> module, const std::string& task, const LoopCode& code);
+/// function is given as the code's `body`. `input` is the module, and for `plan` and `translate` a
+/// line of plan_text.hpp before it. Throws Error.
+std::string analyse(std::vector<uint8_t> input, const std::string& task, const LoopCode& code);
 
 }  // namespace ferry::sandbox

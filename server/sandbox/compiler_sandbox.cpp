@@ -4,6 +4,7 @@
 #include <linux/landlock.h>
 #include <sys/syscall.h>
 
+#include "common/base/descriptor.hpp"
 #include "common/base/error.hpp"
 #include "server/sandbox/filter.hpp"
 #include "server/sandbox/sandbox.hpp"

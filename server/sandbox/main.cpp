@@ -70,7 +70,7 @@ bool works(auto&& step) try {
   const auto number = [&](int at) { return static_cast<uint32_t>(std::stoul(arguments[at])); };
   const LoopCode code{number(1), number(2), number(3), number(4), number(5)};
   std::vector<uint8_t> module = read_file("/proc/self/fd/0");
-  drop_privileges(true);
+  drop_privileges();
   works(confine_worker);
   try {
     finish(analyse(std::move(module), arguments[0], code), 0);
@@ -84,9 +84,8 @@ int check() {
   const bool landlock = confine_compiler_files("/nonexistent", "/proc/self/exe");
   const bool seccomp = works([] {
     confine_compiler_calls();
-    const FileOffer offer("offered", Descriptor(::dup(STDIN_FILENO)));
     confine_worker();
-    if (::open("offered", O_RDONLY) < 0 || ::open("/dev/null", O_RDONLY) >= 0) fail("no effect");
+    if (::open("/dev/null", O_RDONLY) >= 0) fail("no effect");
   });
   return (seccomp ? 0 : lacks_seccomp) + (landlock ? 0 : lacks_landlock);
 }

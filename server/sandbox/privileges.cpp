@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "common/base/descriptor.hpp"
 #include "common/base/error.hpp"
 #include "server/sandbox/sandbox.hpp"
 
@@ -37,7 +38,7 @@ void drop_capabilities() {
   }
 }
 
-void drop_privileges(bool change_user) {
+void drop_privileges() {
   if (const Descriptor score(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)); score) {
     [[maybe_unused]] const ssize_t only_advice = ::write(score.get(), "1000", 4);
   }
@@ -45,7 +46,7 @@ void drop_privileges(bool change_user) {
     ::explicit_bzero(*entry, std::strlen(*entry));
   }
   ::clearenv();
-  if (change_user && ::geteuid() == 0) become_nobody();
+  if (::geteuid() == 0) become_nobody();
   drop_capabilities();
   ::prctl(PR_SET_DUMPABLE, 0);
 }

@@ -4,7 +4,7 @@
 #include "common/base/error.hpp"
 #include "common/base/lifeline.hpp"
 #include "common/base/text.hpp"
-#include "server/sandbox/analysis.hpp"
+#include "server/sandbox/plan_text.hpp"
 
 namespace ferry::sandbox {
 namespace {
@@ -66,10 +66,24 @@ std::string SandboxedAnalysis::profile(std::span<const uint8_t> module) const {
   return run(module, "profile");
 }
 
-Translation SandboxedAnalysis::translate(std::span<const uint8_t> module, uint32_t function) const {
-  const std::string output = run(module, "translate", {function});
-  const size_t end = output.find('\0');
-  return {output.substr(0, end), output.substr(end + 1)};
+FunctionPlan SandboxedAnalysis::plan(std::span<const uint8_t> module, uint32_t function,
+                                     std::span<const uint32_t> compiled) const {
+  const std::string input = to_text(compiled).append(as_text(module));
+  const std::string output = run(as_bytes(input), "plan", {function});
+  std::string_view text = output;
+  FunctionPlan plan = take_plan(text);
+  plan.name = first_line(plan.name);
+  return plan;
+}
+
+UnitSource SandboxedAnalysis::translate(std::span<const uint8_t> module,
+                                        const PlannedUnit& unit) const {
+  const std::string input = to_text(unit).append(as_text(module));
+  const std::string output = run(as_bytes(input), "translate");
+  std::string_view text = output;
+  const std::vector<uint32_t> effort = take_numbers(text);
+  if (effort.size() != 1) fail("its analysis gave no source");
+  return {std::string(text), std::min(to_effort(effort[0]), unit.most)};
 }
 
 KernelProfile SandboxedAnalysis::profile_loop(std::span<const uint8_t> module,

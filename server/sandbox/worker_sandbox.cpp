@@ -1,45 +1,14 @@
-// The system calls that a worker keeps, and the stand-ins for the two that dlopen needs besides.
-#include <fcntl.h>
+// The system calls that a worker keeps.
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <ucontext.h>
+#include <unistd.h>
 
-#include <csignal>
-
-#include "common/base/error.hpp"
 #include "server/sandbox/filter.hpp"
 #include "server/sandbox/sandbox.hpp"
 
 namespace ferry::sandbox {
 namespace {
-
-constinit thread_local FileOffer* offer = nullptr;
-
-void on_trapped_call(int /*number*/, siginfo_t* info, void* context) {
-  mcontext_t& machine = static_cast<ucontext_t*>(context)->uc_mcontext;
-#if defined(__x86_64__)
-  const long arguments[] = {machine.gregs[REG_RDI], machine.gregs[REG_RSI], machine.gregs[REG_RDX]};
-  auto& result = machine.gregs[REG_RAX];
-#elif defined(__aarch64__)
-  const auto* arguments = machine.regs;
-  auto& result = machine.regs[0];
-#else
-#error "The server runs on x86-64 and arm64."
-#endif
-  const auto* path = reinterpret_cast<const char*>(arguments[1]);
-  const int error = errno;
-  if (info->si_syscall == SYS_openat) {
-    result = FileOffer::open(path);
-  } else if (path == nullptr || *path == '\0') {
-    // glibc may write fstat as newfstatat with an empty path, which a filter cannot see.
-    result = ::syscall(SYS_fstat, arguments[0], arguments[2]) == 0 ? 0 : -errno;
-  } else {
-    result = -EACCES;
-  }
-  errno = error;
-}
 
 void allow_computing(Filter& filter) {
   filter.add(SCMP_ACT_ALLOW, {"brk", "munmap", "mremap", "mprotect", "madvise"});
@@ -65,7 +34,7 @@ void allow_threads(Filter& filter) {
 
 void allow_held_descriptors(Filter& filter) {
   filter.add(SCMP_ACT_ALLOW, {"read", "write", "writev", "pread64", "pwrite64", "recvfrom",
-                              "recvmsg", "poll", "ppoll", "fstat", "close", "timerfd_settime"});
+                              "recvmsg", "poll", "ppoll", "close", "timerfd_settime"});
   // With this flag, or on a datagram socket, a send would reach an address of the sender's choice.
   filter.add(SCMP_ACT_ALLOW, "sendto", {argument_bits(3, MSG_FASTOPEN, 0)});
   filter.add(SCMP_ACT_ALLOW, "sendmsg", {argument_bits(2, MSG_FASTOPEN, 0)});
@@ -76,29 +45,11 @@ void allow_held_descriptors(Filter& filter) {
 }  // namespace
 
 void confine_worker() {
-  struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO | SA_NODEFER;
-  action.sa_sigaction = on_trapped_call;
-  ::sigaction(SIGSYS, &action, nullptr);
-
   Filter filter(SCMP_ACT_ERRNO(EPERM));
   allow_computing(filter);
   allow_threads(filter);
   allow_held_descriptors(filter);
-  filter.add(SCMP_ACT_TRAP, {"openat", "newfstatat"});
   filter.load();
-}
-
-FileOffer::FileOffer(std::string path, Descriptor file)
-    : path_(std::move(path)), file_(std::move(file)) {
-  offer = this;
-}
-
-FileOffer::~FileOffer() { offer = nullptr; }
-
-long FileOffer::open(const char* path) {
-  return offer != nullptr && offer->file_ && offer->path_ == path ? offer->file_.release()
-                                                                  : -EACCES;
 }
 
 }  // namespace ferry::sandbox

@@ -8,8 +8,7 @@ namespace ferry {
 namespace {
 
 [[noreturn]] void work(Channel& gateway, bool seccomp) {
-  // Without seccomp nothing stands in for open, so the worker must be able to read its own code.
-  sandbox::drop_privileges(seccomp);
+  sandbox::drop_privileges();
   Worker::Resources& resources = *new Worker::Resources{
       Mirror::make_room(Descriptor(control::memory_file)),
       Descriptor(control::opencl_socket),

@@ -2,8 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <numeric>
+
+#include "common/base/text.hpp"
 #include "common/wasm/initial_state.hpp"
-#include "server/sandbox/sandbox.hpp"
 
 namespace ferry {
 namespace {
@@ -74,13 +76,7 @@ Worker::Worker(Resources& resources, const control::Start& start, std::vector<De
       admission_(files.size() > control::admission ? std::move(files[control::admission])
                                                    : Descriptor()) {
   for (const control::Compiled& code : start.compiled()) compiled_[code.function()] = code;
-  for (int i = 0; std::cmp_less(i, start.preloaded()); ++i) {
-    try {
-      load(start.compiled(i));
-    } catch (const Error&) {
-      // That matters only if the function is called, and then it is tried again.
-    }
-  }
+  for (int i = 0; std::cmp_less(i, start.preloaded()); ++i) load(start.compiled(i).function());
 }
 
 void Worker::serve() {
@@ -161,13 +157,18 @@ void Worker::prepare(uint32_t function) {
   }
 }
 
-/// From the next file that the gateway sends. That is none if the code has left its cache.
-void Worker::load(const control::Compiled& code) {
-  await_order(control::Order::kLibrary);
-  for (Descriptor& file : gateway_.take_files()) {
-    const sandbox::FileOffer offer(code.library(), std::move(file));
-    runner_.load(code.function(), code.library());
+/// From the next code that the gateway sends. It does nothing if that has left the cache.
+void Worker::load(uint32_t function) {
+  const control::Code code = await_order(control::Order::kCode).code();
+  const auto& sizes = code.unit_bytes();
+  if (!sizes.empty()) {
+    const Mapping file(std::accumulate(sizes.begin(), sizes.end(), size_t{0}), PROT_READ,
+                       gateway_.take_files().at(0).get());
+    for (const uint8_t* unit = file.data(); const uint64_t size : sizes) {
+      runner_.add(as_text({std::exchange(unit, unit + size), size}));
+    }
   }
+  if (!code.gone()) loaded_.insert(function);
 }
 
 void Worker::serve_call(wire::Call& call, uint32_t id) {
@@ -184,12 +185,12 @@ void Worker::serve_call(wire::Call& call, uint32_t id) {
   wire::ToDevice message;
   wire::Result& result = *message.mutable_result();
   const Time start = Clock::now();
-  if (!runner_.loaded(call.function())) {
+  if (!loaded_.contains(call.function())) {
     control::Request request;
-    request.set_open(code->second.library());
+    request.set_open(call.function());
     ask(request);
-    load(code->second);
-    if (!runner_.loaded(call.function())) {
+    load(call.function());
+    if (!loaded_.contains(call.function())) {
       fail("the code of function {} has left the server's cache", call.function());
     }
     result.set_setup_nanoseconds(in_nanoseconds(Clock::now() - start));

@@ -8,8 +8,8 @@
 #include "server/cluster/admission_client.hpp"
 #include "server/control/control.hpp"
 #include "server/gpu/client/client.hpp"
+#include "server/runner/runner.hpp"
 #include "server/worker/call_memory.hpp"
-#include "vm/native/runner.hpp"
 
 namespace ferry {
 
@@ -38,7 +38,7 @@ class Worker {
   control::Grant await_grant(const control::Claim& claim);
   control::Order await_order(control::Order::KindCase kind);
   void prepare(uint32_t function);
-  void load(const control::Compiled& code);
+  void load(uint32_t function);
   void serve_call(wire::Call& call, uint32_t id);
   bool synchronise(wire::Call& call, bool applied);
   bool await_turn(const wire::Call& call, wire::Result& result);
@@ -63,6 +63,8 @@ class Worker {
   std::deque<control::Order> orders_;
   std::map<uint32_t, control::Compiled> compiled_;
   std::set<uint32_t> compiling_;
+  /// The functions for which the runner has all the units.
+  std::set<uint32_t> loaded_;
   uint32_t last_function_ = 0;
   uint32_t last_call_id_ = 0;
 };

@@ -4,11 +4,13 @@
 #include <csignal>
 #include <fstream>
 #include <set>
+#include <thread>
 
 #include "common/base/paths.hpp"
 #include "common/base/sha256.hpp"
 #include "common/protocol/tls.hpp"
 #include "tests/hosting/host.hpp"
+#include "translator/unit_plan.hpp"
 
 namespace ferry::test {
 namespace {
@@ -92,7 +94,7 @@ TEST(DamagedCache, EveryFileIsMadeAgainAfterARestart) {
   };
   serve();
   std::map<fs::path, std::string> intact;
-  for (const char* folder : {"code", "modules", "summaries"}) {
+  for (const char* folder : {"code", "units", "modules", "summaries"}) {
     ASSERT_THAT(files_in(state / folder), SizeIs(1));
     for (const fs::path& file : files_in(state / folder)) intact[file] = read_text(file);
   }
@@ -133,6 +135,119 @@ TEST(DamagedCache, OneLibraryCannotStandInForAnother) {
   const std::set<fs::path> libraries = files_in(state / "code");
   write_file(*libraries.begin(), read_text(*libraries.rbegin()));
   expect_right();
+}
+
+uint64_t bytes_in(const fs::path& folder) {
+  uint64_t total = 0;
+  for (const fs::path& file : files_in(folder)) total += fs::file_size(file);
+  return total;
+}
+
+TEST(Units, AreSharedByCandidatesThatReachTheSameTable) {
+  std::string source = "#include <stdio.h>\nstatic float data[4096];\n";
+  std::string table;
+  for (int n = 0; n < 24; ++n) {
+    source += fmt::format(R"(static void stage{0}(float* p, int size) {{
+        for (int i = 1; i < size; i++) p[i] = p[i] * ({0} + 1) / 9000.f + p[i - 1] * .5f + {0};
+        for (int i = 0; i < size; i++) p[i] = p[i] * .25f + {0};
+      }})",
+                          n);
+    table += fmt::format("stage{}, ", n);
+  }
+  const fs::path module =
+      compile_text(source + "static void (*methods[])(float*, int) = {" + table + R"(};
+      void first(int m) { for (int i = 0; i < 100 * m; i++) methods[m](data, 4096); }
+      void second(int m) { for (int i = 0; i < 200 * m; i++) methods[m](data, 4095); }
+      void direct(int m) { for (int i = 0; i < 200; i++) stage11(data, 4094 - m); }
+      int main(int n, char** v) { first(n), second(n), direct(n), printf("%g\n", data[9]); })");
+  const std::string expected = run_reported({}, module).out;
+  const TemporaryFolder state;
+  const TestServer server(flags_on(state.path()));
+  const auto added_by = [&](const std::string& function) {
+    const uint64_t before = bytes_in(state / "code");
+    const Ran ran = run_always(server.address(), module, {}, {"--only", function});
+    EXPECT_EQ(ran.out, expected);
+    EXPECT_EQ(ran[function].offloaded_calls, 1);
+    EXPECT_EQ(ran.fallbacks(), 0);
+    return bytes_in(state / "code") - before;
+  };
+  // The first has neither the other stages nor printf, and the last has none of the stages.
+  const uint64_t direct = added_by("direct");
+  const uint64_t first = added_by("first");
+  EXPECT_LT(3 * direct, first);
+  EXPECT_LT(3 * added_by("second"), first);
+}
+
+/// Functions 0 to 3 return what function 4 does, plus their index. That one has a unit to itself.
+std::string sharing_a_callee() {
+  std::string text = "(module (memory 1)";
+  for (int index = 0; index < 4; ++index) {
+    text += fmt::format("(func (result i32) (i32.add (call 4) (i32.const {})))", index);
+  }
+  text += "(func (result i32)";
+  for (size_t i = 0; i < usual_unit_bytes; ++i) text += " nop";
+  return std::string(as_text(assemble(text + fmt::format(" i32.const {}))", marked_constant))));
+}
+
+TEST(Units, AreCompiledOnceThoughTheirCallersAreAskedForAtOnce) {
+  const TemporaryFolder state;
+  // It is slow enough for the compiles to overlap.
+  const fs::path compiler = script(R"(cat >"$TMPDIR/in"
+      grep -q "t[0-9]* fn4;" "$TMPDIR/in" && sleep 1
+      exec clang-19 "$@" <"$TMPDIR/in")");
+  const TestServer server(flags_on(state.path(), {"--cc", compiler, "--max-compiles", "4"}));
+  std::vector<std::jthread> devices;
+  for (uint32_t function = 0; function < 4; ++function) {
+    devices.emplace_back([function, device = connect(server.address(), sharing_a_callee())] {
+      EXPECT_EQ(call(*device, function), marked_constant + function);
+    });
+  }
+  devices.clear();
+  EXPECT_THAT(files_in(state / "code"), SizeIs(5));
+}
+
+TEST(Units, AreFoundAfterARestartInWhateverOrderTheyAreAskedFor) {
+  const TemporaryFolder state;
+  const std::string module(as_text(assemble(R"((module (memory 1)
+      (func (result i32) (i32.add (call 2) (i32.const 10)))
+      (func (result i32) (i32.add (call 2) (i32.const 20)))
+      (func (result i32) (i32.const 3))))")));
+  const fs::path compiler = script(R"(exec clang-19 "$@")");
+  const auto serve = [&](std::initializer_list<uint32_t> functions) {
+    const TestServer server(flags_on(state.path(), {"--cc", compiler}));
+    const auto device = connect(server.address(), module);
+    for (const uint32_t function : functions) {
+      EXPECT_EQ(call(*device, function), (std::array{13, 23, 3}[function]));
+    }
+  };
+  serve({0, 1});
+  write_file(compiler, read_text(script("exit 1")));
+  serve({2, 1, 0});
+  EXPECT_THAT(files_in(state / "code"), SizeIs(2));
+}
+
+TEST(Units, ThatAreDamagedAreTheOnlyOnesMadeAgain) {
+  const TemporaryFolder state;
+  const TestServer server(flags_on(state.path()));
+  EXPECT_EQ(call(*connect(server.address(), sharing_a_callee()), 1), marked_constant + 1);
+  const std::set<fs::path> units = files_in(state / "code");
+  ASSERT_THAT(units, SizeIs(2));
+  for (const fs::path& unit : units) {
+    damages.at("truncated")(unit);
+    EXPECT_EQ(call(*connect(server.address(), sharing_a_callee()), 1), marked_constant + 1);
+    EXPECT_EQ(files_in(state / "code"), units);
+  }
+}
+
+TEST(Units, GetLessOptimisationIfTheCompilerFailsOrTakesTooLong) {
+  const TemporaryFolder state;
+  const fs::path compiler = script(R"(cat >"$TMPDIR/in"
+      if grep -q 76543 "$TMPDIR/in"; then
+        case " $* " in *" -O0 "*) ;; *" -O1 "*) exit 1 ;; *) sleep 300 ;; esac
+      fi
+      exec clang-19 "$@" <"$TMPDIR/in")");
+  const TestServer server(flags_on(state.path(), {"--cc", compiler, "--compile-seconds", "3"}));
+  EXPECT_EQ(call(*connect(server.address(), returning({76543})), 0), 76543);
 }
 
 /// A server whose compiler never finishes a function that returns one of the `endless` numbers.

@@ -98,7 +98,7 @@ TEST(SignallingNan, IsMadeQuietByArithmeticAlone) {
                           width.type, bodies[i]);
     }
     for (const char* compiler : {"clang-19", "gcc"}) {
-      NativeInstance instance(text + ")", shared_cache(compiler));
+      NativeInstance instance(text + ")", {compiler});
       for (size_t i = 0; i < bodies.size(); ++i) {
         const uint64_t bits =
             instance.call(std::to_string(i), {{width.signalling}}).results.at(0).low;

@@ -79,15 +79,15 @@ TEST(Sandbox, AWorkerIsConfinedBeforeItsDeviceComesAndServesOnlyThatOne) {
 
 TEST(Sandbox, AnalysingAModuleIsStoppedAtItsLimits) {
   const auto module = as_bytes(probe_module());
-  EXPECT_THAT((sandbox::SandboxedAnalysis{60s, 1 << 30}.translate(module, peek).source),
-              HasSubstr("ferry_abi"));
+  EXPECT_THAT((sandbox::SandboxedAnalysis{60s, 1 << 30}.translate(module, {{peek}}).text),
+              HasSubstr("ferry_unit"));
 
   std::string text = "(module (memory 1) (func (param i32) (result i32) local.get 0";
   for (int i = 0; i < 100'000; ++i) text += " i32.load";
   const std::vector<uint8_t> costly = assemble(text + "))");
-  EXPECT_THAT(([&] { sandbox::SandboxedAnalysis{60s, 16 << 20}.translate(costly, 0); }),
+  EXPECT_THAT(([&] { sandbox::SandboxedAnalysis{60s, 16 << 20}.translate(costly, {{0}}); }),
               ThrowsMessage<Error>(HasSubstr("given 16 MiB")));
-  EXPECT_THAT(([&] { sandbox::SandboxedAnalysis{0s, 1 << 30}.translate(costly, 0); }),
+  EXPECT_THAT(([&] { sandbox::SandboxedAnalysis{0s, 1 << 30}.translate(costly, {{0}}); }),
               ThrowsMessage<Error>(HasSubstr("more than 0 s")));
 }
 

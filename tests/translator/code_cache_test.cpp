@@ -3,7 +3,6 @@
 
 #include "tests/support/tools.hpp"
 #include "tests/translator/native_instance.hpp"
-#include "translator/c/c_dialect.hpp"
 
 namespace ferry::test {
 namespace {
@@ -12,9 +11,9 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::ThrowsMessage;
 
-std::string returning(int number, std::string_view rest = "", uint32_t function = 0) {
+UnitSource returning(int number, std::string_view rest = "", uint32_t function = 0) {
   const auto text = fmt::format("(module (func (result i32) (i32.const {})) {})", number, rest);
-  return translate_to_c(*load_module(assemble(text)), std::span(&function, 1));
+  return sources_for(*load_module(assemble(text)), std::span(&function, 1)).at(0);
 }
 
 /// A compiler that knows its version, and otherwise runs `commands`.
@@ -27,37 +26,36 @@ std::string mock_compiler(std::string_view commands) {
 
 TEST(CodeCache, FindsCodeAgainWhateverElseTheModuleHolds) {
   const std::filesystem::path folder = scratch_path("code");
-  EXPECT_EQ(CodeCache(folder).find_source(returning(1)), std::nullopt);
-  const std::filesystem::path library = CodeCache(folder).compile_source(returning(1));
-  EXPECT_EQ(CodeCache(folder).find_source(returning(1, "(func (param f32))")), library);
-  EXPECT_EQ(CodeCache(folder).find_source(returning(2)), std::nullopt);
-  EXPECT_EQ(CodeCache(folder, {"gcc"}).find_source(returning(1)), std::nullopt);
+  const std::string unit = CodeCache(folder).compile(returning(1));
+  EXPECT_EQ(CodeCache(folder).compile(returning(1, "(func (param f32))")), unit);
+  EXPECT_NE(CodeCache(folder).compile(returning(2)), unit);
+  EXPECT_NE(CodeCache(folder).compile({returning(1).text, Effort::none}), unit);
+  EXPECT_NE(CodeCache(folder, {"gcc"}).compile(returning(1)), unit);
 }
 
 TEST(CodeCache, RemovesWhatWasUsedLongestAgo) {
-  CodeCache probe(scratch_path("code"));
-  const uint64_t size = std::filesystem::file_size(probe.compile_source(returning(1)));
-  CodeCache cache(scratch_path("code"), {.disk_limit = size * 3 / 2});
-  cache.compile_source(returning(1));
-  cache.compile_source(returning(2));
-  cache.compile_source(returning(1));
-  cache.compile_source(returning(3));
-  EXPECT_TRUE(cache.find_source(returning(1)));
-  EXPECT_FALSE(cache.find_source(returning(2)));
-  EXPECT_TRUE(cache.find_source(returning(3)));
+  const CodeCache probe(scratch_path("code"));
+  const uint64_t size = std::filesystem::file_size(probe.folder() / probe.compile(returning(1)));
+  const CodeCache cache(scratch_path("code"), {}, std::max<uint64_t>(size, 4096) * 3 / 2);
+  std::map<int, std::string> units;
+  for (const int number : {1, 2, 1, 3}) units[number] = cache.compile(returning(number));
+  EXPECT_TRUE(cache.has(units[1]));
+  EXPECT_FALSE(cache.has(units[2]));
+  EXPECT_TRUE(cache.has(units[3]));
 }
 
 TEST(CodeCache, SaysWhyThereIsNoCodeAndLeavesNothingBehind) {
   const std::filesystem::path folder = scratch_path("code");
   const auto refusal = [&](const CompilerOptions& options, uint32_t function = 0) {
-    return [=] { CodeCache(folder, options).compile_source(returning(1, "", function)); };
+    return [=] { CodeCache(folder, options).compile(returning(1, "", function)); };
   };
   EXPECT_THAT(refusal({"no-such-cc"}), ThrowsMessage<Error>(HasSubstr("no-such-cc")));
   EXPECT_THAT(refusal({"false"}), ThrowsMessage<Error>(HasSubstr("--cc")));
   EXPECT_THAT(refusal({}, 7), ThrowsMessage<Error>(HasSubstr("no function 7")));
-  EXPECT_THAT(refusal({.memory_limit = 16 << 20}), ThrowsMessage<Error>(HasSubstr("16 MiB")));
-  EXPECT_THAT(refusal({mock_compiler("sleep 60"), 3, std::chrono::seconds(1)}),
-              ThrowsMessage<Error>(HasSubstr("more than 1 s")));
+  EXPECT_THAT(refusal({.memory_limit = 16 << 20}),
+              ThrowsMessage<CompilerFailure>(HasSubstr("16 MiB")));
+  EXPECT_THAT(refusal({mock_compiler("sleep 60"), std::chrono::seconds(1)}),
+              ThrowsMessage<CompilerFailure>(HasSubstr("more than 1 s")));
   EXPECT_TRUE(std::filesystem::is_empty(folder));
 }
 
@@ -72,7 +70,7 @@ TEST(CDialect, HoldsNoTextOfTheModuleAndNoCodeOutOfReach) {
     (func $same_type (global.set 0 (i32.const 11111)))
     (func $other_type (param f32) (global.set 0 (i32.const 22222)))
     (func $not_in_a_table (global.set 0 (i32.const 33333)))))"));
-  const std::string source = translate_to_c(*module, std::vector<uint32_t>{1});
+  const std::string source = sources_for(*module, std::vector<uint32_t>{1}).at(0).text;
   EXPECT_THAT(source, Not(HasSubstr("secret")));
   EXPECT_THAT(source, HasSubstr("11111"));
   EXPECT_THAT(source, Not(HasSubstr("22222")));

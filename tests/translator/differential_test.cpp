@@ -24,8 +24,8 @@ std::shared_ptr<const Module> compile_library(const std::filesystem::path& sourc
 /// One module, on both.
 class Pair {
  public:
-  Pair(const std::shared_ptr<const Module>& module, CodeCache& cache)
-      : native_(module, cache), instance_(module, [](const Import&) { return std::nullopt; }) {
+  Pair(const std::shared_ptr<const Module>& module, const TestCompiler& compiler)
+      : native_(module, compiler), instance_(module, [](const Import&) { return std::nullopt; }) {
     EXPECT_EQ(instance_.initialize(), Trap::none);
   }
 
@@ -58,7 +58,7 @@ class Pair {
 
 class Differential : public testing::TestWithParam<const char*> {
  protected:
-  static CodeCache& cache() { return shared_cache(GetParam()); }
+  static TestCompiler compiler() { return {GetParam()}; }
 };
 
 /// Every loop's body begins with a block, so counting blocks makes each program end.
@@ -90,7 +90,7 @@ TEST_P(Differential, CsmithPrograms) {
     std::vector<std::string> flags = styles[seed % std::size(styles)];
     flags.insert(flags.end(), {"-I/usr/include/csmith", "-Wl,--export=run"});
     const auto source = scratch_file("program.c", bounded_csmith_program(seed));
-    finished += Pair(compile_library(source, flags), cache()).expect_same("run") == Trap::none;
+    finished += Pair(compile_library(source, flags), compiler()).expect_same("run") == Trap::none;
   }
   EXPECT_GT(finished, programs / 2);
 }
@@ -109,7 +109,7 @@ std::shared_ptr<const Module> loops_module() {
 
 TEST_P(Differential, TunedLoopsAtAnyLengthAndOverlap) {
   const auto module = loops_module();
-  Pair pair(module, cache());
+  Pair pair(module, compiler());
   std::mt19937 random(1);
   const std::vector<uint8_t> data = random_bytes(random, 16384);
   for (const Export& loop : module->exports) {
@@ -146,7 +146,7 @@ TEST_P(Differential, LoopsWhoseAddressesOrCountersWrap) {
         (i32.store (local.get $at) (i32.const 7))
         (i32.store (i32.add (local.get $at) (i32.const 0x80000004)) (i32.const 7))
         (br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 2))) (i32.const 64)))))))")),
-            cache());
+            compiler());
   std::mt19937 random(2);
   pair.write(0, random_bytes(random, 1000));
   EXPECT_EQ(pair.expect_same("sum", {{0}, {0}, {0xf0000000}}), Trap::none);

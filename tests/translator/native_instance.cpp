@@ -7,7 +7,7 @@
 
 #include "common/wasm/initial_state.hpp"
 #include "tests/support/tools.hpp"
-#include "translator/c/c_dialect.hpp"
+#include "translator/call_plan.hpp"
 
 namespace ferry::test {
 
@@ -28,15 +28,31 @@ void PlainMemory::protect(uint32_t page, int protection) {
   ::mprotect(base() + size_t{page} * page_size, page_size, protection);
 }
 
-CodeCache& shared_cache(const std::string& compiler, int optimization) {
-  static std::map<std::pair<std::string, int>, CodeCache> caches;
-  return caches
-      .try_emplace({compiler, optimization}, scratch_path("code"),
-                   CompilerOptions{compiler, optimization})
-      .first->second;
+std::vector<UnitSource> sources_for(const Module& module, std::span<const uint32_t> roots,
+                                    Effort most) {
+  const ir::CallGraph calls(module);
+  const UnitWriter writer(module, calls, server_target);
+  std::vector<UnitSource> sources;
+  for (const PlannedUnit& unit : plan_call(module, calls, roots).units) {
+    sources.push_back(writer.write(unit.functions, std::min(unit.most, most), unit.team_uses));
+  }
+  return sources;
 }
 
-NativeInstance::NativeInstance(std::shared_ptr<const Module> loaded, CodeCache& cache,
+std::vector<std::string> units_for(const Module& module, std::span<const uint32_t> roots,
+                                   const TestCompiler& compiler) {
+  static std::map<std::string, CodeCache> caches;
+  const CodeCache& cache =
+      caches.try_emplace(compiler.program, scratch_path("code"), CompilerOptions{compiler.program})
+          .first->second;
+  std::vector<std::string> units;
+  for (const UnitSource& source : sources_for(module, roots, compiler.most)) {
+    units.push_back(cache.read(cache.compile(source)).value());
+  }
+  return units;
+}
+
+NativeInstance::NativeInstance(std::shared_ptr<const Module> loaded, const TestCompiler& compiler,
                                RunnerOptions options)
     : module(std::move(loaded)),
       memory(*module),
@@ -52,12 +68,12 @@ NativeInstance::NativeInstance(std::shared_ptr<const Module> loaded, CodeCache& 
   }
   if (module->start) functions.push_back(*module->start);
   std::erase_if(functions, [&](uint32_t index) { return module->functions[index].imported(); });
-  const std::filesystem::path library = cache.compile_source(translate_to_c(*module, functions));
-  for (const uint32_t function : functions) runner.load(function, library);
+  for (const std::string& unit : units_for(*module, functions, compiler)) runner.add(unit);
 }
 
-NativeInstance::NativeInstance(std::string_view text, CodeCache& cache, RunnerOptions options)
-    : NativeInstance(load_module(assemble(text)), cache, options) {}
+NativeInstance::NativeInstance(std::string_view text, const TestCompiler& compiler,
+                               RunnerOptions options)
+    : NativeInstance(load_module(assemble(text)), compiler, options) {}
 
 Outcome NativeInstance::call(std::string_view name, const std::vector<Value>& arguments,
                              uint32_t depth) {

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "common/base/mapping.hpp"
+#include "server/runner/runner.hpp"
 #include "translator/code_cache.hpp"
-#include "vm/native/runner.hpp"
 
 namespace ferry::test {
 
@@ -33,15 +33,25 @@ class PlainMemory final : public GuestMemory {
   uint32_t most_pages_;
 };
 
-/// A cache that lasts as long as the test program.
-CodeCache& shared_cache(const std::string& compiler = "clang-19", int optimization = 3);
+/// How a test's code is compiled. The cache lasts as long as the test program.
+struct TestCompiler {
+  std::string program = "clang-19";
+  Effort most = Effort::full;
+};
+
+/// The sources of all the units that the server would compile for these functions.
+std::vector<UnitSource> sources_for(const Module& module, std::span<const uint32_t> roots,
+                                    Effort most = Effort::full);
+/// The same, compiled.
+std::vector<std::string> units_for(const Module& module, std::span<const uint32_t> roots,
+                                   const TestCompiler& compiler = {});
 
 class NativeInstance {
  public:
   /// Compiles the exported functions and the start function, which it does not call.
-  explicit NativeInstance(std::shared_ptr<const Module> loaded, CodeCache& cache = shared_cache(),
+  explicit NativeInstance(std::shared_ptr<const Module> loaded, const TestCompiler& compiler = {},
                           RunnerOptions options = {});
-  explicit NativeInstance(std::string_view text, CodeCache& cache = shared_cache(),
+  explicit NativeInstance(std::string_view text, const TestCompiler& compiler = {},
                           RunnerOptions options = {});
 
   Outcome call(std::string_view name, const std::vector<Value>& arguments = {},

@@ -2,11 +2,12 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <set>
 #include <thread>
 
 #include "tests/support/tools.hpp"
 #include "tests/translator/native_instance.hpp"
-#include "translator/reach.hpp"
+#include "translator/call_plan.hpp"
 
 namespace ferry::test {
 namespace {
@@ -59,7 +60,8 @@ TEST(Runner, CompilesNothingThatOnlyLeadsToAnAbort) {
     (func (export "check") (param i32) (result i32)
       (if (local.get 0) (then (if (call $format) (then (call $complain))) unreachable))
       (i32.const 7))))");
-  EXPECT_EQ(find_reach(*program.module, std::array{3U}).functions.size(), 1);
+  EXPECT_EQ(plan_call(*program.module, ir::CallGraph(*program.module), std::array{3U}).reach.size(),
+            1);
   EXPECT_EQ(program.call("check", {{0}}).results, std::vector<Value>{{7}});
   EXPECT_EQ(program.call("check", {{1}}).kind, Kind::host_call);
 }
@@ -90,26 +92,28 @@ TEST(Runner, SpendsNoOptimisationOnStreamCodeThatSeldomRuns) {
       (table funcref (elem $std::__2::num_put<char>::do_put $std::__2::num_get<char>::do_get
                            $std::__2::money_put<char>::do_put))
       (func (export "pick") (param i32) (result i32)
-        (call $std::__2::basic_{}<char>::sentry::sentry) (call_indirect (result i32) (local.get 0)))
+        (call $std::__2::basic_{0}<char>::sentry::sentry) (call_indirect (result i32) (local.get 0)))
       (func $std::__2::num_put<char>::do_put (result i32) (i32.const 4))
       (func $std::__2::num_get<char>::do_get (result i32) (i32.const 5))
-      (func $std::__2::money_put<char>::do_put (result i32) (call $helper))
+      (func $std::__2::money_put<char>::do_put (result i32) (call $shared) (call $helper))
       (func $helper (result i32) (i32.const 6))
-      (func $std::__2::basic_ostream<char>::sentry::sentry)
-      (func $std::__2::basic_istream<char>::sentry::sentry)))",
+      (func $std::__2::basic_{0}<char>::sentry::sentry)
+      (func $shared)
+      (func $out_of_reach (call $shared))))",
                                             callee)));
   };
   const auto seldom_in = [&](std::string_view callee) {
-    const Reach reach = find_reach(*module_that_calls(callee), std::array{0U});
+    const auto module = module_that_calls(callee);
     std::set<uint32_t> seldom;
-    for (const auto& function : std::span(reach.functions).subspan(reach.likely))
-      seldom.insert(function.index);
+    for (const auto& unit : plan_call(*module, ir::CallGraph(*module), std::array{0U}).units) {
+      if (unit.most == Effort::none) seldom.insert(unit.functions.begin(), unit.functions.end());
+    }
     return seldom;
   };
   EXPECT_EQ(seldom_in("ostream"), (std::set<uint32_t>{2, 3, 4}));
   EXPECT_EQ(seldom_in("istream"), (std::set<uint32_t>{3, 4}));
   for (const char* compiler : {"clang-19", "gcc"}) {
-    NativeInstance program(module_that_calls("ostream"), shared_cache(compiler));
+    NativeInstance program(module_that_calls("ostream"), {compiler});
     EXPECT_EQ(program.call("pick", {{2}}).results, std::vector<Value>{{6}});
   }
 }
@@ -124,7 +128,7 @@ TEST(Runner, LeavesTablesThatChangeToTheDevice) {
   NativeInstance mirror(text);
   EXPECT_EQ(mirror.call("swap").kind, Kind::host_call);
   EXPECT_EQ(mirror.call("first").kind, Kind::host_call);
-  NativeInstance owner(text, shared_cache(), {.owns_tables = true});
+  NativeInstance owner(text, {}, {.owns_tables = true});
   EXPECT_EQ(owner.call("swap").kind, Kind::done);
   EXPECT_EQ(owner.call("first").results, std::vector<Value>{{2}});
 }
@@ -219,7 +223,7 @@ std::string marks(NativeInstance& program) {
 }
 
 TEST(Runner, SharesALoopBetweenThreadsAndStopsThemAllOnATrap) {
-  NativeInstance program(parallel_program, shared_cache(), {.openmp = {.workers = 3}});
+  NativeInstance program(parallel_program, {}, {.openmp = {.workers = 3}});
   EXPECT_EQ(program.call("fail").trap, Trap::unreachable);
   EXPECT_EQ(program.call("mark", {{0}, {6}}).trap, Trap::indirect_call_type_mismatch);
   EXPECT_EQ(program.call("mark", {{9}, {6}}).trap, Trap::undefined_element);
@@ -243,7 +247,7 @@ struct ScriptedAccelerator final : LoopAccelerator {
 
 TEST(Runner, OffersLoopsToTheAccelerator) {
   ScriptedAccelerator accelerator;
-  NativeInstance program(parallel_program, shared_cache(), {{.workers = 2}, &accelerator});
+  NativeInstance program(parallel_program, {}, {{.workers = 2}, &accelerator});
   EXPECT_EQ(program.call("mark", {{1}, {3}}).reason, "the driver is gone");
   EXPECT_EQ(program.call("mark", {{1}, {5}}).kind, Kind::done);
   EXPECT_EQ(marks(program).substr(1), "00000");

@@ -35,7 +35,8 @@ bool differ_in_nans(const spec::ScriptValue& expected, Value actual, unsigned bi
 
 class ScriptRunner {
  public:
-  ScriptRunner(CodeCache& cache, Counts& counts) : cache_(cache), counts_(counts) {}
+  ScriptRunner(const TestCompiler& compiler, Counts& counts)
+      : compiler_(compiler), counts_(counts) {}
 
   /// Empty unless the command fails.
   std::string run(const ScriptCommand& command) {
@@ -66,7 +67,7 @@ class ScriptRunner {
     const auto module = load_module(*subject.bytes);
     if (!module->imports.empty()) return nullptr;
     subject.instance =
-        std::make_unique<NativeInstance>(module, cache_, RunnerOptions{.owns_tables = true});
+        std::make_unique<NativeInstance>(module, compiler_, RunnerOptions{.owns_tables = true});
     if (module->start) {
       EXPECT_EQ(
           subject.instance->runner.call(*module->start, {}, subject.instance->globals, 99).kind,
@@ -99,21 +100,21 @@ class ScriptRunner {
     return is_other;
   }
 
-  CodeCache& cache_;
+  const TestCompiler& compiler_;
   Counts& counts_;
   std::map<std::string, std::shared_ptr<Subject>> subjects_;
 };
 
-/// FERRY_SPEC_CC and FERRY_SPEC_LEVEL choose another compiler and its -O.
+/// FERRY_SPEC_CC chooses another compiler, and FERRY_SPEC_OPTIMISE turns its optimisation on.
 void run_folder(std::string_view relative, size_t expected_count) {
   const auto folder = data_path(relative);
   if (!folder) GTEST_SKIP() << "FERRY_TEST_DATA has no " << relative;
   const char* compiler = std::getenv("FERRY_SPEC_CC");
-  const char* level = std::getenv("FERRY_SPEC_LEVEL");
-  CodeCache& cache = shared_cache(compiler ? compiler : "clang-19", level ? std::stoi(level) : 0);
+  const TestCompiler chosen{compiler ? compiler : "clang-19",
+                            std::getenv("FERRY_SPEC_OPTIMISE") ? Effort::full : Effort::none};
   Counts counts;
   for (const auto& path : spec::find_scripts(*folder)) {
-    ScriptRunner runner(cache, counts);
+    ScriptRunner runner(chosen, counts);
     const std::vector<ScriptCommand> commands = spec::read_script(path);
     for (const ScriptCommand& command : commands) {
       const std::string failure = runner.run(command);

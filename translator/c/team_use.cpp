@@ -26,14 +26,14 @@ bool suits_any_team(const Module& module, std::optional<uint32_t> body) {
 }
 
 /// How one node observes the team, apart from what its callees do.
-FerryTeamUse use_by(const Module& module, const Reach& reach, const ir::Function& caller,
+FerryTeamUse use_by(const Module& module, const ir::CallGraph& calls, const ir::Function& caller,
                     const ir::Node& node) {
-  const auto import = node.is(Opcode::call) ? reach.calls.openmp_import(node.index) : std::nullopt;
+  const auto import = node.is(Opcode::call) ? calls.openmp_import(node.index) : std::nullopt;
   if (import == omp::Import::parallel) {
     // Whether a nested region gets several threads depends on the team around it.
     const auto element = static_cast<int64_t>(caller.constant(node.operands[0]).value_or(-1));
-    return suits_any_team(module, reach.calls.table_function(element)) ? FERRY_TEAM_UNUSED
-                                                                       : FERRY_TEAM_REPLICATED;
+    return suits_any_team(module, calls.table_function(element)) ? FERRY_TEAM_UNUSED
+                                                                 : FERRY_TEAM_REPLICATED;
   }
   if (!import || !omp::callbacks_of(*import).empty() ||
       module.functions[caller.index].name.starts_with(omp::runtime_prefix) ||
@@ -45,28 +45,30 @@ FerryTeamUse use_by(const Module& module, const Reach& reach, const ir::Function
 
 }  // namespace
 
-std::map<uint64_t, FerryTeamUse> find_team_uses(const Module& module, const Reach& reach) {
-  std::map<uint64_t, FerryTeamUse> uses;
-  if (reach.callbacks.empty()) return uses;
-  std::vector<FerryTeamUse> own(reach.calls.size(), FERRY_TEAM_UNUSED);
+std::map<uint32_t, FerryTeamUse> find_team_uses(const Module& module, const ir::CallGraph& calls,
+                                                const Reach& reach) {
+  std::map<uint32_t, FerryTeamUse> uses;
+  std::vector<FerryTeamUse> own(calls.size(), FERRY_TEAM_UNUSED);
+  bool has_regions = false;
   for (uint32_t function = 0; function < module.imported_functions(); ++function) {
-    if (const auto import = reach.calls.openmp_import(function)) own[function] = use_of(*import);
+    const auto import = calls.openmp_import(function);
+    if (import) own[function] = use_of(*import);
+    has_regions = has_regions || (import && !omp::callbacks_of(*import).empty());
   }
-  for (const ir::Function& function : reach.functions) {
+  if (!has_regions) return uses;
+  for (const ir::Function& function : reach.openmp_callers) {
     for (const ir::Node& node : function.nodes) {
       FerryTeamUse& use = own[function.index];
-      if (use == FERRY_TEAM_UNUSED) use = use_by(module, reach, function, node);
+      if (use == FERRY_TEAM_UNUSED) use = use_by(module, calls, function, node);
     }
   }
   for (const auto use : {FERRY_TEAM_THREADPRIVATE, FERRY_TEAM_ASKED, FERRY_TEAM_REPLICATED}) {
-    const auto paths = reach.calls.paths_to([&](uint32_t vertex) { return own[vertex] == use; });
-    for (const auto& [signature, targets] : reach.callbacks) {
-      for (const auto& [element, body] : targets) {
-        const bool replicated = use == FERRY_TEAM_REPLICATED &&
-                                signature == omp::Signature::one_address &&
-                                !suits_any_team(module, body);
-        if (replicated || paths[body] != ir::CallGraph::none) uses.emplace(element, use);
-      }
+    const auto paths = calls.paths_to([&](uint32_t vertex) { return own[vertex] == use; });
+    for (const uint32_t body : reach.functions) {
+      const bool replicated = use == FERRY_TEAM_REPLICATED &&
+                              module.type_of(body) == type_of(omp::Signature::one_address) &&
+                              !suits_any_team(module, body);
+      if (replicated || paths[body] != ir::CallGraph::none) uses.emplace(body, use);
     }
   }
   return uses;

@@ -8,7 +8,9 @@
 
 namespace ferry {
 
-/// For each element in `reach.callbacks` that can observe its team, one way in which it can.
-std::map<uint64_t, FerryTeamUse> find_team_uses(const Module& module, const Reach& reach);
+/// For each function in reach that would observe its team as the body of a region, one way in which
+/// it would. Another call may start it as one, even if this call does not.
+std::map<uint32_t, FerryTeamUse> find_team_uses(const Module& module, const ir::CallGraph& calls,
+                                                const Reach& reach);
 
 }  // namespace ferry

@@ -218,7 +218,7 @@ void add_limit_flags(CLI::App& app, ServerOptions& options) {
   add_size(app, "--max-message", limits.message_bytes, 1 << 20, wire::max_message_bytes,
            "One message from a device");
   add_size(app, "--module-cache", limits.module_cache_bytes, 0, any_size, "Modules on disk");
-  add_size(app, "--code-cache", options.compiler.disk_limit, 1 << 20, any_size, "Code on disk");
+  add_size(app, "--code-cache", options.code_cache_bytes, 1 << 20, any_size, "Code on disk");
   add_size(app, "--compile-memory", options.compiler.memory_limit, 1 << 20, any_size,
            "The address space of one compile");
   app.add_option_function<unsigned>(

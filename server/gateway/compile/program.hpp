@@ -7,6 +7,7 @@
 #include "common/base/clock.hpp"
 #include "server/control/control.hpp"
 #include "server/gateway/compile/toolchain.hpp"
+#include "server/gateway/compile/unit_index.hpp"
 
 namespace ferry {
 
@@ -47,7 +48,7 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
   const ProgramName& name() const { return name_; }
   std::span<const uint8_t> bytes() const { return bytes_; }
   const sandbox::ModuleSummary& summary() const { return summary_; }
-  /// The memory of the module, its profile and its proofs.
+  /// The memory of the module, its profile and its outcomes.
   uint64_t held_bytes() const { return held_bytes_; }
 
   /// The candidates, as JSON. The first call takes a while. Throws Error.
@@ -55,20 +56,26 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
   /// Queues a compile if the code is not there. `quota` is the token's, of compiles at once.
   Code compile(uint32_t function, Toolchain& toolchain, uint64_t quota);
   /// The functions whose code is there now.
-  std::vector<control::Compiled> compiled();
+  std::vector<control::Compiled> compiled(const CodeCache& cache);
+  /// The names of the units that the function was last given. Empty if it has no code.
+  std::set<std::string> units(uint32_t function);
 
  private:
   struct Outcome {
     control::Compiled code;
+    std::set<std::string> units = {};
     /// When a failure is no longer believed.
     Time retry_at = {};
-    bool usable() const;
   };
 
-  std::optional<control::Compiled> known(uint32_t function);
-  std::optional<sandbox::Translation> translate_quickly(uint32_t function) const;
-  bool build(uint32_t function, std::optional<sandbox::Translation> translation,
-             Toolchain& toolchain, const std::stop_token& stop);
+  std::optional<control::Compiled> known(uint32_t function, const CodeCache& cache);
+  std::optional<sandbox::FunctionPlan> plan_quickly(uint32_t function);
+  bool build(uint32_t function, std::optional<sandbox::FunctionPlan> plan, Toolchain& toolchain,
+             const std::stop_token& stop);
+  size_t compile_units(const CallPlan& plan, const sandbox::SandboxedAnalysis& analysis,
+                       const CodeCache& cache);
+  std::string compile_unit(PlannedUnit unit, const sandbox::SandboxedAnalysis& analysis,
+                           const CodeCache& cache) const;
   void note(const Outcome& outcome);
 
   const ProgramName name_;
@@ -78,6 +85,8 @@ class ServedProgram : public std::enable_shared_from_this<ServedProgram> {
   std::mutex profiling_;
   std::string profile_;
   std::mutex looking_up_;
+  /// It is read at the first look for code.
+  std::optional<UnitIndex> index_;
   std::mutex mutex_;
   /// The latest of each function.
   std::map<uint32_t, Outcome> outcomes_;

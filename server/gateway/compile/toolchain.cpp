@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "common/base/cache_folder.hpp"
@@ -28,6 +29,13 @@ CompilerOptions confined(CompilerOptions compiler) {
   return compiler;
 }
 
+/// It differs for every build. After an upgrade, units whose source is the same are still found.
+std::string describe_translator(const std::string& program) {
+  struct stat status{};
+  if (::stat(program.c_str(), &status) != 0) fail_errno(program);
+  return fmt::format("\n{} {} {}\n", FERRY_VERSION, status.st_size, status.st_mtime);
+}
+
 void require_executable(const fs::path& folder) {
   struct statvfs mount{};
   if (::statvfs(folder.c_str(), &mount) != 0) fail_errno(folder.native());
@@ -43,10 +51,11 @@ void require_executable(const fs::path& folder) {
 void try_compiler(const Toolchain& toolchain, const ServerOptions& options) try {
   const fs::path note = options.state / "compiler.tried";
   const std::string tried = fmt::format("{}\n{}\n{}", FERRY_VERSION, options.compiler.memory_limit,
-                                        toolchain.cache.identity());
+                                        toolchain.cache.compiler().identity());
   if (read_checked(note) == tried) return;
-  const std::string source = toolchain.analysis.translate(as_bytes(trial_module), 0).source;
-  const std::optional<std::string> library = toolchain.cache.run_compiler(source, trial_time);
+  const UnitSource source = toolchain.analysis.translate(as_bytes(trial_module), {{0}});
+  const std::optional<std::string> library =
+      toolchain.cache.compiler().run(source, toolchain.cache.folder(), trial_time);
   if (!library) return;
   if (!library->starts_with(ELFMAG)) fail("{} made no shared library", options.compiler.program);
   write_checked(note, tried);
@@ -59,10 +68,13 @@ void try_compiler(const Toolchain& toolchain, const ServerOptions& options) try 
 
 Toolchain::Toolchain(const ServerOptions& options)
     : analysis(options.analysis()),
-      cache(options.state / "code", confined(options.compiler), log_damage),
+      cache(options.state / "code", confined(options.compiler), options.code_cache_bytes,
+            log_damage),
+      index_folder(options.state / "units"),
+      identity(cache.compiler().identity() + describe_translator(analysis.program)),
       queue(options.limits.compiles) {
   require_executable(options.state / "code");
-  trim_cache(options.state / "code", ".so", options.compiler.disk_limit);
+  trim_cache(options.state / "code", ".so", options.code_cache_bytes);
   try_compiler(*this, options);
 }
 

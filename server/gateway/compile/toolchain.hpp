@@ -13,7 +13,11 @@ struct Toolchain {
   explicit Toolchain(const ServerOptions& options);
 
   const sandbox::SandboxedAnalysis analysis;
-  CodeCache cache;
+  const CodeCache cache;
+  /// Of the files of UnitIndex.
+  const std::filesystem::path index_folder;
+  /// All that a module's units depend on besides the module.
+  const std::string identity;
   std::atomic<uint64_t> compiles_done = 0;
   std::atomic<uint64_t> compiles_failed = 0;
   CompileQueue queue;

@@ -9,7 +9,7 @@
 #include "common/wasm/module.hpp"
 #include "server/gpu/client/loop_memory.hpp"
 #include "server/gpu/placement.hpp"
-#include "vm/native/loop_accelerator.hpp"
+#include "server/runner/loop_accelerator.hpp"
 #include "vm/offload/client/report.hpp"
 
 namespace ferry {

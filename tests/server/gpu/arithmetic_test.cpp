@@ -86,7 +86,7 @@ TEST(Arithmetic, EveryOperatorGivesTheCpusBits) {
   std::memcpy(rig.memory.words(in), operands.data(), 16 * cases);
   ASSERT_TRUE(rig.offer(cases, {in, out, row})) << rig.finish_call().reasons.at(0);
 
-  NativeInstance cpu(rig.module, shared_cache("clang-19", 0));
+  NativeInstance cpu(rig.module, {.most = Effort::none});
   std::memcpy(cpu.memory.base(), rig.memory.words(0), out);
   rig.finish_call();
   ASSERT_EQ(cpu.call("body", {{LoopRig::context_address}, {0}, {cases}, {0}}).kind,

@@ -74,21 +74,7 @@ TEST(WorkerSandbox, DeniesFilesSocketsAndProcesses) {
               confine_worker();
               return attempts(held.get());
             }),
-            "fstat stream ");
-}
-
-TEST(WorkerSandbox, OpensOnlyWhatIsOfferedAndOnlyOnce) {
-  const auto path = test::scratch_file("library", "code");
-  EXPECT_EQ(in_child([&] {
-              Descriptor file(::open(path.c_str(), O_RDONLY));
-              drop_privileges(true);
-              confine_worker();
-              const FileOffer offer(path, std::move(file));
-              const std::string other = successes({{"other", ::open("/dev/null", O_RDONLY)}});
-              const std::string text = read_text(path);
-              return other + text + successes({{"again", ::open(path.c_str(), O_RDONLY)}});
-            }),
-            "code");
+            "stream ");
 }
 
 TEST(WorkerSandbox, HoldsForThreadsOldAndNew) {
@@ -112,7 +98,7 @@ TEST(WorkerSandbox, HoldsForThreadsOldAndNew) {
 TEST(Privileges, AreGoneWithTheEnvironment) {
   const std::string status = in_child([] {
     const Descriptor own(::open("/proc/self/status", O_RDONLY));
-    drop_privileges(true);
+    drop_privileges();
     std::string text(8192, '\0');
     text.resize(::read(own.get(), text.data(), text.size()));
     if (::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1) text += "no new privileges, ";

@@ -15,7 +15,6 @@
 #include "tests/support/fake_clock.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/translator/native_instance.hpp"
-#include "translator/c/c_dialect.hpp"
 
 #ifdef __clang__
 #if __has_feature(thread_sanitizer)
@@ -47,12 +46,6 @@ constexpr const char* served_module = R"((module (memory 1)
     (local.get $sum))
   (func $spin (loop (br 0)))))";
 
-const std::filesystem::path& library_of(const Module& module) {
-  static const std::filesystem::path library =
-      shared_cache().compile_source(translate_to_c(module, std::array<uint32_t, 2>{add_up, spin}));
-  return library;
-}
-
 class Rig {
  public:
   Rig() {
@@ -61,7 +54,7 @@ class Rig {
     device_.emplace(std::move(device_end));
     control_.emplace(std::move(control_end)).accept_files();
     static const auto module = load_module(assemble(served_module));
-    library_ = library_of(*module);
+    unit_ = units_for(*module, std::array<uint32_t, 2>{add_up, spin}).at(0);
     control::Start start;
     start.set_module_bytes(module->bytes.size());
     start.set_workers(1);
@@ -145,14 +138,13 @@ class Rig {
     for (control::Request request; worker.receive_blocking(request);) {
       control::Order order;
       if (request.has_open()) {
-        const Descriptor file(::open(library_.c_str(), O_RDONLY | O_CLOEXEC));
-        order.set_library(true);
+        const Descriptor file = memory_file("code", unit_);
+        order.mutable_code()->add_unit_bytes(unit_.size());
         worker.send(order, std::array{file.get()});
         continue;
       }
       if (request.has_compile()) {
         order.mutable_compiled()->set_function(request.compile());
-        order.mutable_compiled()->set_library(library_);
       } else {
         order.mutable_grant()->set_refusal(busy ? "no seat is free" : "");
         if (!busy) stats_->seat = Seat::in_call;
@@ -168,7 +160,7 @@ class Rig {
       {},
       {Descriptor::copy_of(forecasts_.page()), Descriptor::copy_of(forecasts_.receipts())}};
   Shared<WorkerStats> stats_{Others::may_write};
-  std::filesystem::path library_;
+  std::string unit_;
   std::optional<Channel> device_;
   std::optional<Channel> control_;
   std::future<std::string> ending_;

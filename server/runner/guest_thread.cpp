@@ -3,13 +3,14 @@
 // The checked longjmp makes a system call, and refuses some jumps from a signal stack.
 #undef _FORTIFY_SOURCE
 
-#include "vm/native/guest_thread.hpp"
+#include "server/runner/guest_thread.hpp"
 
 #include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "common/base/mapping.hpp"
@@ -74,8 +75,8 @@ uintptr_t frame_address() { return reinterpret_cast<uintptr_t>(__builtin_frame_a
 
 }  // namespace
 
-GuestThread::GuestThread(GuestProcess& process, const FerryContext& context)
-    : FerryContext(context), process_(process) {
+GuestThread::GuestThread(GuestProcess& process, uint32_t worker)
+    : process_(process), worker_(worker) {
   static std::once_flag installed;
   std::call_once(installed, [] {
     // No signal is blocked in a handler, so a jump out of one has no mask to restore.
@@ -90,8 +91,16 @@ GuestThread::GuestThread(GuestProcess& process, const FerryContext& context)
   });
 }
 
-bool GuestThread::run(FerryEntry* entry, uint32_t depth, const uint64_t* arguments,
+GuestThread& GuestThread::current() { return *running; }
+
+const CallTrace& GuestThread::trace() {
+  if (!trace_) trace_.emplace(max_depth).context().worker = worker_;
+  return *trace_;
+}
+
+bool GuestThread::run(const FerryFunction& function, uint32_t depth, const uint64_t* arguments,
                       uint64_t* results) {
+  FerryMark* const place = trace().place(std::clamp<uint32_t>(depth, 1, max_depth));
   std::jmp_buf* const outer = landing_;
   if (outer == nullptr) {
     static thread_local const ThreadSetup setup;
@@ -104,11 +113,13 @@ bool GuestThread::run(FerryEntry* entry, uint32_t depth, const uint64_t* argumen
   volatile bool finished = false;
   if (_setjmp(landing) == 0) {
     if (depth == 0) stop(Trap::call_stack_exhausted);
+    *place = function.index + 1;
     resume_guest();
-    entry(this, depth, arguments, results);
+    function.entry(function.code, place, arguments, results);
     leave_guest();
     finished = true;
   }
+  if (depth != 0) trace_->erase(place);
   landing_ = outer;
   if (outer == nullptr) {
     thread_id_.store(0, std::memory_order_relaxed);
@@ -144,10 +155,11 @@ void GuestThread::on_fault(int number, siginfo_t* info, void* machine) {
   const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
   if (GuestThread* thread = running; thread != nullptr && info->si_code > 0) {
     const MachineState state = read_machine(static_cast<ucontext_t*>(machine)->uc_mcontext);
-    const uint64_t offset = address - reinterpret_cast<uintptr_t>(thread->memory);
+    const uint64_t offset = address - reinterpret_cast<uintptr_t>(thread->process_.base);
     if (offset < guest_reservation) return thread->settle_fault(offset, state.is_write);
-    if (thread->in_guest_ &&
-        address - state.stack_pointer + overflow_distance < 2 * overflow_distance) {
+    const bool near_stack =
+        address - state.stack_pointer + overflow_distance < 2 * overflow_distance;
+    if (thread->in_guest_ && (near_stack || thread->trace_->is_overflow(info->si_addr))) {
       thread->stop(Trap::call_stack_exhausted);
     }
   }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <span>
+#include <string_view>
 
 #include "common/wasm/module.hpp"
+#include "server/runner/loop_accelerator.hpp"
+#include "server/runner/outcome.hpp"
 #include "vm/native/guest_memory.hpp"
-#include "vm/native/loop_accelerator.hpp"
-#include "vm/native/outcome.hpp"
 #include "vm/openmp/runtime.hpp"
 
 namespace ferry {
@@ -23,9 +23,9 @@ struct RunnerOptions {
 };
 
 /// One call at a time. It takes over SIGSEGV, SIGBUS and SIGURG for the process, and gives each
-/// thread that runs guest code an alternate signal stack. A sandbox must allow what dlopen and new
-/// threads need, and rt_sigaction, rt_sigprocmask, rt_sigreturn, sigaltstack, getpid, gettid,
-/// tgkill, futex, sched_yield, sched_getaffinity, clock_gettime and nanosleep.
+/// thread that runs guest code an alternate signal stack. A sandbox must allow what new threads
+/// need, and mmap, mprotect, rt_sigaction, rt_sigprocmask, rt_sigreturn, sigaltstack, getpid,
+/// gettid, tgkill, futex, sched_yield, sched_getaffinity, clock_gettime and nanosleep.
 class Runner {
  public:
   /// The module may import only functions. Throws Error.
@@ -34,17 +34,17 @@ class Runner {
   Runner& operator=(const Runner&) = delete;
   ~Runner();
 
-  /// `library` comes from CodeCache, for this module and function. Throws Error.
-  void load(uint32_t function, const std::filesystem::path& library);
-  bool loaded(uint32_t function) const;
+  /// Links a unit that was made for this module and for a server. A call that meets a function of
+  /// no unit is left to the device. Throws Error.
+  void add(std::string_view unit);
 
   /// The default size of a team on the device, or zero if it is unknown. The program is told that
   /// there are so many processors, and a region that can observe its team gets that size too.
   void set_device_team_size(uint32_t size);
 
-  /// Runs a loaded function on this thread. `globals` holds all of the module's globals, and is
+  /// Runs a compiled function on this thread. `globals` holds all of the module's globals, and is
   /// updated. `depth_left` is how many calls may nest, this one included. Throws Error if the
-  /// function is not loaded or a span has the wrong size. After any outcome but `done`, memory and
+  /// function has no code or a span has the wrong size. After any outcome but `done`, memory and
   /// globals are in no particular state.
   Outcome call(uint32_t function, std::span<const Value> arguments, std::span<Value> globals,
                uint32_t depth_left);

@@ -1,21 +1,20 @@
-// Loads libraries, serves what their code asks for, and binds that code to the OpenMP runtime.
-#include "vm/native/runner.hpp"
-
-#include <dlfcn.h>
+// Links units, serves what their code asks for, and binds that code to the OpenMP runtime.
+#include "server/runner/runner.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <mutex>
-#include <unordered_map>
 
 #include "common/wasm/c_stack.hpp"
 #include "common/wasm/initial_state.hpp"
+#include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/null_guard.hpp"
 #include "common/wasm/openmp_types.hpp"
-#include "vm/native/guest_thread.hpp"
-#include "vm/native/tables.hpp"
-#include "vm/native/team_hold.hpp"
+#include "server/runner/guest_thread.hpp"
+#include "server/runner/tables.hpp"
+#include "server/runner/team_hold.hpp"
+#include "vm/native/linker.hpp"
 
 namespace ferry {
 namespace {
@@ -23,27 +22,15 @@ namespace {
 using Kind = Outcome::Kind;
 using Clock = std::chrono::steady_clock;
 
-struct Compiled {
-  std::shared_ptr<void> library;
-  FerryEntry* entry = nullptr;
-  FerryFindCallback* find_callback = nullptr;
-  FerryFindTeamUse* find_team_use = nullptr;
-};
+constexpr Stop needs_tables{Kind::host_call, Trap::none, "the device's tables or segments"};
 
-Compiled open_library(const std::filesystem::path& path, uint32_t function) {
-  void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail("cannot load compiled code: {}", ::dlerror());
-  Compiled compiled{std::shared_ptr<void>(handle, ::dlclose)};
-  const auto* version = static_cast<const int*>(::dlsym(handle, "ferry_abi"));
-  if (version == nullptr || *version != FERRY_NATIVE_ABI) {
-    fail("{} is not compiled code of this version of Ferry", path.native());
+bool can_change_tables(const Module& module) {
+  for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
+    for (InstructionReader reader(module, index); !reader.at_end();) {
+      if (info(reader.next().opcode).has(OpcodeFlags::changes_tables)) return true;
+    }
   }
-  compiled.find_callback = reinterpret_cast<FerryFindCallback*>(::dlsym(handle, "ferry_callback"));
-  compiled.find_team_use = reinterpret_cast<FerryFindTeamUse*>(::dlsym(handle, "ferry_team_use"));
-  compiled.entry =
-      reinterpret_cast<FerryFindFunction*>(::dlsym(handle, "ferry_function"))(function);
-  if (compiled.entry == nullptr) fail("{} has no function {}", path.native(), function);
-  return compiled;
+  return false;
 }
 
 const Module& checked(const Module& module) {
@@ -56,56 +43,52 @@ const Module& checked(const Module& module) {
 class Runner::State final : public GuestProcess, private omp::Guest {
  public:
   State(std::shared_ptr<const Module> module, GuestMemory& guest_memory, RunnerOptions options)
-      : GuestProcess{guest_memory, null_guard_of(*module)},
+      : GuestProcess{.memory = guest_memory, .null_guard = null_guard_of(*module)},
         module_(std::move(module)),
         options_(options),
         c_stack_(find_c_stack(*module_)),
         tables_(checked(*module_)),
+        globals_(module_->globals.size()),
         openmp_(*this, options.openmp) {
-    FerryContext context{};
-    context.memory = memory.base();
-    context.memory_size = &memory_size_;
-    context.trap = [](FerryContext* self, int trap) {
-      static_cast<GuestThread*>(self)->stop(static_cast<Trap>(trap));
-    };
-    context.serve = on_service;
-    context.openmp = on_openmp;
-    for (std::optional<GuestThread>& thread : threads_) {
-      thread.emplace(*this, context);
-      ++context.worker;
+    for (Value& global : globals_) global_places_.push_back(&global.low);
+    for (uint32_t index = 0; index < module_->imported_functions(); ++index) {
+      openmp_imports_.push_back(omp::import_of(*module_, index));
+    }
+    for (uint32_t worker = 0; worker < threads_.size(); ++worker) {
+      threads_[worker].emplace(*this, worker);
     }
   }
 
-  void load(uint32_t function, const std::filesystem::path& library) {
-    compiled_[function] = open_library(library, function);
+  void add(std::string_view unit) {
+    if (!linker_) start_linker();
+    linker_->add(unit);
   }
-  bool loaded(uint32_t function) const { return compiled_.contains(function); }
 
   void set_device_team_size(uint32_t size) { team_hold_.set_device_size(size); }
 
   Outcome call(uint32_t function, std::span<const Value> arguments, std::span<Value> globals,
                uint32_t depth_left) {
-    const auto found = compiled_.find(function);
-    if (found == compiled_.end()) fail("function {} is not loaded", function);
+    const FerryFunction* const code =
+        linker_ && function < module_->functions.size() ? linker_->find(function) : nullptr;
+    if (code == nullptr) fail("function {} has no code", function);
     const FunctionType& type = module_->type_of(function);
     if (arguments.size() != type.parameters.size() || globals.size() != module_->globals.size()) {
       fail("a call of {} has the wrong number of arguments or globals",
            module_->function_name(function));
     }
     GuestThread& main = *threads_[0];
-    running_ = &found->second;
-    team_hold_.begin_call(running_->find_team_use);
-    globals_ = globals;
-    memory_size_ = uint64_t{memory.pages()} * page_size;
-    main.globals = reinterpret_cast<uint64_t*>(globals.data());
+    team_hold_.begin_call();
+    std::ranges::copy(globals, globals_.begin());
+    memory_pages_ = memory.pages();
     if (c_stack_) set_stack(0, {c_stack_->low, globals[c_stack_->pointer_global].as<uint32_t>()});
 
     Outcome outcome{.results = std::vector<Value>(type.results.size())};
-    if (!main.run(running_->entry, depth_left, reinterpret_cast<const uint64_t*>(arguments.data()),
+    if (!main.run(*code, depth_left, reinterpret_cast<const uint64_t*>(arguments.data()),
                   reinterpret_cast<uint64_t*>(outcome.results.data()))) {
       return explain_stop();
     }
-    if (c_stack_) globals_[c_stack_->pointer_global] = Value::of(threads_[0]->stack_pointer);
+    std::ranges::copy(globals_, globals.begin());
+    if (c_stack_) globals[c_stack_->pointer_global] = Value::of(main.context().stack_pointer);
     openmp_.reset();
     outcome.held_team = team_hold_.explanation();
     return outcome;
@@ -117,6 +100,25 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   }
 
  private:
+  /// This reads all of the module's code, so it waits until there is some to run.
+  void start_linker() {
+    changes_tables_ = !module_->tables.empty() && can_change_tables(*module_);
+    std::vector<uint32_t> table;
+    if (!module_->tables.empty() && !changes_tables_) table = initial_tables(*module_).front();
+    FerryInstance instance{};
+    instance.memory = memory.base();
+    instance.memory_limit = uint64_t{max_memory_pages} * page_size;
+    instance.context_mask = CallTrace::context_mask(GuestThread::max_depth);
+    instance.memory_pages = &memory_pages_;
+    instance.globals = global_places_.data();
+    instance.first_reference = 1;
+    instance.reference_step = 1;
+    instance.trap = [](int trap) { GuestThread::current().stop(static_cast<Trap>(trap)); };
+    instance.serve = on_service;
+    instance.call = on_call;
+    linker_.emplace(*module_, instance, table);
+  }
+
   Outcome explain_stop() {
     const char* misuse = openmp_.misuse();
     openmp_.reset();
@@ -144,38 +146,81 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     }
   }
 
-  bool pass(Trap trap) {
-    if (trap != Trap::none) first_stop.note({Kind::trap, trap});
-    return trap == Trap::none;
+  /// Always false.
+  bool give_up(const Stop& cause) {
+    first_stop.note(cause);
+    return false;
   }
 
+  bool pass(Trap trap) { return trap == Trap::none || give_up({Kind::trap, trap}); }
+
   /// Does `work` for compiled code, which is unwound if the answer is false.
-  static uint64_t as_host(FerryContext* context, auto&& work) {
-    auto& thread = static_cast<GuestThread&>(*context);
+  static void as_host(auto&& work) {
+    GuestThread& thread = GuestThread::current();
     auto& state = static_cast<State&>(thread.process());
     thread.check_native_stack();
     thread.leave_guest();
-    uint64_t result = 0;
-    if (!state.attempt([&] { return work(state, thread, result); })) thread.unwind();
+    if (!state.attempt([&] { return work(state, thread); })) thread.unwind();
     thread.resume_guest();
+  }
+
+  static uint64_t on_service(int service, const uint64_t* arguments) {
+    uint64_t result = 0;
+    as_host([&](State& state, GuestThread& /*thread*/) {
+      return state.serve(static_cast<FerryService>(service), arguments, result);
+    });
     return result;
   }
 
-  static uint64_t on_service(FerryContext* context, int service, const uint64_t* arguments) {
-    return as_host(context, [&](State& state, GuestThread& /*thread*/, uint64_t& result) {
-      return state.serve(static_cast<FerryService>(service), arguments, result);
+  static void on_call(FerryMark* place, const uint64_t* arguments, uint64_t* results) {
+    const FerryFunction* code = nullptr;
+    as_host([&](State& state, GuestThread& thread) {
+      uint32_t function = *place - 1;
+      if (*place == FERRY_INDIRECT_MARK && !state.select(thread.context(), function)) return false;
+      if (function < state.openmp_imports_.size()) {
+        return state.call_import(thread, function, place, arguments, results);
+      }
+      code = state.find_code(function);
+      return code != nullptr;
     });
+    if (code == nullptr) return;
+    *place = code->index + 1;
+    code->entry(code->code, place, arguments, results);
   }
 
-  static uint64_t on_openmp(FerryContext* context, uint32_t depth, int number,
-                            const uint64_t* arguments) {
-    return as_host(context, [&](State& state, GuestThread& thread, uint64_t& result) {
-      const auto import = static_cast<omp::Import>(number);
-      const uint32_t outer = std::exchange(thread.depth_left, depth - 1);
-      const bool done = state.invoke(thread, import, arguments, result);
-      thread.depth_left = outer;
-      return done;
-    });
+  /// Only one thread may use tables that change.
+  bool owns_tables() const { return options_.owns_tables && !openmp_.in_region(); }
+
+  /// Finds the callee of an indirect call that has no slot.
+  bool select(const FerryContext& context, uint32_t& function) {
+    if (changes_tables_ && !owns_tables()) return give_up(needs_tables);
+    return pass(
+        tables_.resolve(context.table, context.element, module_->types[context.type], function));
+  }
+
+  /// Null, with the cause noted, if the function was left out of the call's plan.
+  const FerryFunction* find_code(uint32_t function) {
+    const FerryFunction* code = linker_->find(function);
+    if (code == nullptr)
+      give_up({Kind::host_call, Trap::none, "a C++ stream through a pointer alone"});
+    return code;
+  }
+
+  bool call_import(GuestThread& thread, uint32_t function, const FerryMark* place,
+                   const uint64_t* arguments, uint64_t* results) {
+    const std::optional<omp::Import> import = openmp_imports_[function];
+    if (!import) return give_up({.kind = Kind::host_call, .import = function});
+    std::array<uint64_t, omp::max_parameters> words{};
+    const std::string_view types = omp::info(*import).parameters;
+    for (size_t i = 0; i < types.size(); ++i) {
+      words[i] = types[i] == 'i' ? static_cast<uint32_t>(arguments[2 * i]) : arguments[2 * i];
+    }
+    const uint32_t outer = std::exchange(thread.depth_left, thread.trace().depth_at(place) - 1);
+    uint64_t result = 0;
+    const bool done = invoke(thread, *import, words.data(), result);
+    thread.depth_left = outer;
+    if (!omp::info(*import).result.empty()) results[0] = result;
+    return done;
   }
 
   bool invoke(const GuestThread& thread, omp::Import import, const uint64_t* arguments,
@@ -183,17 +228,43 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     if (import == omp::Import::parallel || import == omp::Import::parallel_for) {
       return start_region(thread, import, arguments);
     }
+    if (import == omp::Import::worker) {
+      result = thread.worker();
+      return true;
+    }
     if (import == omp::Import::query && team_hold_.answer(arguments, result)) return true;
     if (import == omp::Import::serial_begin && may_offer(thread)) {
       options_.accelerator->pass_over("its `if` clause is false");
     }
-    return openmp_.invoke(thread.worker, import, arguments, result);
+    return openmp_.invoke(thread.worker(), import, arguments, result);
+  }
+
+  /// The code that the OpenMP runtime would call for an element, or null if that would fail.
+  const FerryFunction* find_callback(uint32_t element, omp::Signature signature) const {
+    uint32_t function = 0;
+    if (changes_tables_ ||
+        tables_.resolve(0, element, type_of(signature), function) != Trap::none) {
+      return nullptr;
+    }
+    return linker_->find(function);
+  }
+
+  FerryTeamUse team_use_of(omp::Import import, const uint64_t* arguments) const {
+    for (const auto& [argument, signature] : omp::callbacks_of(import)) {
+      const FerryFunction* code =
+          find_callback(static_cast<uint32_t>(arguments[argument]), signature);
+      if (code != nullptr && code->team_use != FERRY_TEAM_UNUSED) {
+        return static_cast<FerryTeamUse>(code->team_use);
+      }
+    }
+    return FERRY_TEAM_UNUSED;
   }
 
   bool start_region(const GuestThread& thread, omp::Import import, const uint64_t* arguments) {
     std::array<uint64_t, omp::max_parameters> own{};
     std::copy_n(arguments, omp::info(import).parameters.size(), own.begin());
-    const bool observes_team = team_hold_.apply(import, own, !openmp_.in_region());
+    const FerryTeamUse team_use = team_use_of(import, arguments);
+    team_hold_.apply(import, team_use, own, !openmp_.in_region());
     std::optional<LoopLaunch> launch;
     if (may_offer(thread) && import == omp::Import::parallel_for) {
       launch = describe_loop(omp::decode_loop(arguments));
@@ -203,34 +274,24 @@ class Runner::State final : public GuestProcess, private omp::Guest {
           "`scan`, a `firstprivate` variable that changes, tasks, or statements beside the loop");
     }
     if (launch) {
-      launch->observes_team = observes_team;
+      launch->observes_team = team_use != FERRY_TEAM_UNUSED;
       const LoopResult result = options_.accelerator->offer(*launch);
       if (result.ran) return true;
       leave_room(result, own);
     }
     const Clock::time_point start = launch ? Clock::now() : Clock::time_point();
     uint64_t unused = 0;
-    if (!openmp_.invoke(thread.worker, import, own.data(), unused)) return false;
+    if (!openmp_.invoke(thread.worker(), import, own.data(), unused)) return false;
     if (launch) options_.accelerator->ran_on_cpu(*launch, Clock::now() - start);
     return true;
   }
 
   bool serve(FerryService service, const uint64_t* arguments, uint64_t& result) {
     switch (service) {
-      case FERRY_HOST_CALL:
-        first_stop.note({.kind = Kind::host_call, .import = static_cast<uint32_t>(arguments[0])});
-        return false;
       case FERRY_DEAD_END:
-        first_stop.note({Kind::host_call, Trap::none, "exit, abort or a failed assertion"});
-        return false;
-      case FERRY_LEFT_OUT:
-        first_stop.note({Kind::host_call, Trap::none, "a C++ stream through a pointer alone"});
-        return false;
+        return give_up({Kind::host_call, Trap::none, "exit, abort or a failed assertion"});
       case FERRY_NEED_TABLES:
-        // Only one thread may use tables that change.
-        if (options_.owns_tables && !openmp_.in_region()) return true;
-        first_stop.note({Kind::host_call, Trap::none, "the device's tables or segments"});
-        return false;
+        return owns_tables() || give_up(needs_tables);
       case FERRY_MEMORY_GROW:
         result = grow_memory(static_cast<uint32_t>(arguments[0]));
         return true;
@@ -242,24 +303,26 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     }
   }
 
-  uint64_t memory_size() { return std::atomic_ref(memory_size_).load(std::memory_order_relaxed); }
+  uint64_t memory_size() {
+    return uint64_t{std::atomic_ref(memory_pages_).load(std::memory_order_relaxed)} * page_size;
+  }
 
   uint32_t grow_memory(uint32_t delta) {
     const std::lock_guard lock(growing_);
     const std::optional<uint32_t> before = memory.grow(delta);
-    std::atomic_ref(memory_size_).store(uint64_t{memory.pages()} * page_size);
+    std::atomic_ref(memory_pages_).store(memory.pages());
     return before.value_or(UINT32_MAX);
   }
 
   Trap initialise_memory(uint64_t to, uint64_t from, uint64_t count,
                          std::span<const uint8_t> data) {
     if (to + count > memory_size() || from + count > data.size()) return Trap::memory_out_of_bounds;
-    std::copy_n(data.data() + from, count, threads_[0]->memory + to);
+    std::copy_n(data.data() + from, count, memory.base() + to);
     return Trap::none;
   }
 
   bool may_offer(const GuestThread& thread) const {
-    return options_.accelerator != nullptr && thread.worker == 0 && !openmp_.in_region();
+    return options_.accelerator != nullptr && thread.worker() == 0 && !openmp_.in_region();
   }
 
   /// Nothing if the runtime would trap, or one of the loop's functions is an import.
@@ -269,9 +332,9 @@ class Runner::State final : public GuestProcess, private omp::Guest {
                       .depth_left = threads_[0]->depth_left,
                       .cancelled = &cancel_requested};
     const auto resolve = [&](uint32_t element, omp::Signature signature, uint32_t& function) {
-      return running_->find_callback(element, static_cast<uint32_t>(signature)) != nullptr &&
-             tables_.resolve(0, element, type_of(signature), function) == Trap::none &&
-             function >= module_->imported_functions();
+      const FerryFunction* code = find_callback(element, signature);
+      if (code != nullptr) function = code->index;
+      return code != nullptr;
     };
     const bool sound = resolve(loop.body, omp::Signature::range, launch.body) &&
                        (loop.partial_size == 0 ||
@@ -298,7 +361,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   void begin_team(unsigned size) override {
     team_size_ = size;
     for (unsigned worker = 1; worker < size; ++worker) {
-      threads_[worker]->globals = threads_[0]->globals;
+      threads_[worker]->trace();
       threads_[worker]->depth_left = threads_[0]->depth_left;
     }
   }
@@ -310,32 +373,34 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   }
 
   omp::Stack stack(unsigned worker) override {
-    return {threads_[worker]->stack_low, threads_[worker]->stack_pointer};
+    const FerryContext& context = threads_[worker]->context();
+    return {context.stack_low, context.stack_pointer};
   }
 
   void set_stack(unsigned worker, omp::Stack stack) override {
-    threads_[worker]->stack_low = stack.low;
-    // A member's stack may lie on the heap, above the program's own.
-    threads_[worker]->stack_high = std::max(stack.pointer, c_stack_.value_or(CStack{}).top);
-    threads_[worker]->stack_pointer = stack.pointer;
+    FerryContext& context = threads_[worker]->context();
+    context.stack_low = stack.low;
+    context.stack_pointer = stack.pointer;
   }
 
   bool call(unsigned worker, uint32_t element, omp::Signature signature,
             std::span<const uint64_t> arguments) override {
-    GuestThread& thread = *threads_[worker];
-    if (FerryEntry* entry = running_->find_callback(element, static_cast<uint32_t>(signature))) {
-      return attempt(
-          [&] { return thread.run(entry, thread.depth_left, arguments.data(), nullptr); });
-    }
+    if (changes_tables_) return give_up(needs_tables);
     uint32_t function = 0;
-    if (pass(tables_.resolve(0, element, type_of(signature), function))) {
-      first_stop.note({Kind::host_call, Trap::none, "the device's tables"});
+    if (!pass(tables_.resolve(0, element, type_of(signature), function))) return false;
+    if (function < module_->imported_functions()) {
+      return give_up({.kind = Kind::host_call, .import = function});
     }
-    return false;
+    const FerryFunction* code = find_code(function);
+    std::array<uint64_t, 2 * omp::max_parameters> values;
+    for (size_t i = 0; i < arguments.size(); ++i) values[2 * i] = arguments[i];
+    GuestThread& thread = *threads_[worker];
+    return code != nullptr &&
+           attempt([&] { return thread.run(*code, thread.depth_left, values.data(), nullptr); });
   }
 
-  uint8_t* writable(unsigned worker, uint32_t address, uint32_t size) override {
-    if (uint64_t{address} + size <= memory_size()) return threads_[worker]->memory + address;
+  uint8_t* writable(unsigned /*worker*/, uint32_t address, uint32_t size) override {
+    if (uint64_t{address} + size <= memory_size()) return memory.base() + address;
     pass(Trap::memory_out_of_bounds);
     return nullptr;
   }
@@ -351,11 +416,14 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   RunnerOptions options_;
   std::optional<CStack> c_stack_;
   Tables tables_;
-  std::unordered_map<uint32_t, Compiled> compiled_;
+  bool changes_tables_ = false;
+  /// By function index, for each import.
+  std::vector<std::optional<omp::Import>> openmp_imports_;
+  std::optional<Linker> linker_;
 
-  const Compiled* running_ = nullptr;
-  std::span<Value> globals_;
-  uint64_t memory_size_ = 0;
+  std::vector<Value> globals_;
+  std::vector<uint64_t*> global_places_;
+  uint32_t memory_pages_ = 0;
   std::mutex growing_;
   std::string exception_text_;
   unsigned team_size_ = 1;
@@ -369,11 +437,7 @@ Runner::Runner(std::shared_ptr<const Module> module, GuestMemory& memory, Runner
 
 Runner::~Runner() = default;
 
-void Runner::load(uint32_t function, const std::filesystem::path& library) {
-  state_->load(function, library);
-}
-
-bool Runner::loaded(uint32_t function) const { return state_->loaded(function); }
+void Runner::add(std::string_view unit) { state_->add(unit); }
 
 void Runner::set_device_team_size(uint32_t size) { state_->set_device_team_size(size); }
 

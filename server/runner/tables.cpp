@@ -1,5 +1,5 @@
 // The table and segment instructions, for compiled code to call.
-#include "vm/native/tables.hpp"
+#include "server/runner/tables.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -24,8 +24,8 @@ Trap copy(References& table, uint64_t to, const References& source, uint64_t fro
   return Trap::none;
 }
 
-Trap get(const References& table, uint64_t element, uint64_t& result, Trap past_the_end) {
-  if (element >= table.size()) return past_the_end;
+Trap get(const References& table, uint64_t element, uint64_t& result) {
+  if (element >= table.size()) return Trap::table_out_of_bounds;
   result = table[element];
   return Trap::none;
 }
@@ -52,14 +52,8 @@ Tables::Tables(const Module& module) : module_(module) {
 Trap Tables::perform(FerryService service, const uint64_t* arguments, uint64_t& result) {
   const uint64_t* const a = arguments;
   switch (service) {
-    case FERRY_BAD_CALL:
-      if (a[0] >= tables_[a[1]].size()) return Trap::undefined_element;
-      return tables_[a[1]][a[0]] == 0 ? Trap::uninitialized_element
-                                      : Trap::indirect_call_type_mismatch;
-    case FERRY_CALLEE:
-      return get(tables_[a[1]], a[0], result, Trap::undefined_element);
     case FERRY_TABLE_GET:
-      return get(tables_[a[1]], a[0], result, Trap::table_out_of_bounds);
+      return get(tables_[a[1]], a[0], result);
     case FERRY_TABLE_SET:
       return fill(tables_[a[2]], a[0], a[1], 1);
     case FERRY_TABLE_FILL:

@@ -14,12 +14,11 @@ class TeamHold {
  public:
   /// The device's default size. While it is zero, nothing is held.
   void set_device_size(uint32_t size);
-  /// `find_use` is that of the library whose code is about to run.
-  void begin_call(FerryFindTeamUse* find_use);
+  void begin_call() { cause_ = FERRY_TEAM_UNUSED; }
 
-  /// Changes the arguments of `parallel` or `parallel_for` if need be, and returns whether the
-  /// region can observe its team. Only one thread at a time may say `outermost`.
-  bool apply(omp::Import import, std::span<uint64_t> arguments, bool outermost);
+  /// Changes the arguments of `parallel` or `parallel_for`, whose region makes this use of its
+  /// team, if need be. Only one thread at a time may say `outermost`.
+  void apply(omp::Import import, FerryTeamUse use, std::span<uint64_t> arguments, bool outermost);
 
   /// Answers a `query` for the number of processors. False for any other.
   bool answer(const uint64_t* arguments, uint64_t& result) const;
@@ -28,10 +27,9 @@ class TeamHold {
   std::string explanation() const;
 
  private:
-  FerryFindTeamUse* find_use_ = nullptr;
   uint32_t device_size_ = 0;
   uint32_t held_size_ = 0;
-  int cause_ = FERRY_TEAM_UNUSED;
+  FerryTeamUse cause_ = FERRY_TEAM_UNUSED;
 };
 
 }  // namespace ferry

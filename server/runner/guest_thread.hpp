@@ -13,9 +13,9 @@
 #include <csignal>
 #include <optional>
 
+#include "server/runner/outcome.hpp"
+#include "vm/native/call_trace.hpp"
 #include "vm/native/guest_memory.hpp"
-#include "vm/native/native_abi.h"
-#include "vm/native/outcome.hpp"
 
 namespace ferry {
 
@@ -51,18 +51,26 @@ class FirstStop {
 /// What the threads of one Runner share.
 struct GuestProcess {
   GuestMemory& memory;
+  const uint8_t* base = memory.base();
   uint32_t null_guard = 0;
   FirstStop first_stop = {};
   std::atomic<bool> cancel_requested = false;
 };
 
-class alignas(128) GuestThread : public FerryContext {
+class alignas(128) GuestThread {
  public:
-  /// Takes over the signals, the first time.
-  GuestThread(GuestProcess& process, const FerryContext& context);
+  /// No more calls nest, whatever a device allows. A thread's own stack holds fewer.
+  static constexpr uint32_t max_depth = 1 << 20;
 
-  /// Calls `entry` on this thread. False if it stopped. It nests by way of host code.
-  bool run(FerryEntry* entry, uint32_t depth, const uint64_t* arguments, uint64_t* results);
+  /// Takes over the signals, the first time. `worker` is its number in OpenMP's team.
+  GuestThread(GuestProcess& process, uint32_t worker);
+
+  /// The one whose `run` this thread is in.
+  static GuestThread& current();
+
+  /// Calls `function` on this thread. False if it stopped. It nests by way of host code.
+  bool run(const FerryFunction& function, uint32_t depth, const uint64_t* arguments,
+           uint64_t* results);
 
   void leave_guest() { set_in_guest(false); }
   void resume_guest() {
@@ -84,6 +92,10 @@ class alignas(128) GuestThread : public FerryContext {
   bool must_stop() const { return interrupted || process_.cancel_requested; }
 
   GuestProcess& process() const { return process_; }
+  uint32_t worker() const { return worker_; }
+  /// It is made at its first use, for most programs have one thread.
+  const CallTrace& trace();
+  FerryContext& context() { return trace().context(); }
 
   std::atomic<bool> interrupted = false;
   uint32_t depth_left = 0;  ///< For what the OpenMP runtime calls.
@@ -100,6 +112,8 @@ class alignas(128) GuestThread : public FerryContext {
   }
 
   GuestProcess& process_;
+  const uint32_t worker_;
+  std::optional<CallTrace> trace_;
   std::jmp_buf* landing_ = nullptr;
   uintptr_t stack_limit_ = 0;
   std::atomic<bool> in_guest_ = false;
