@@ -33,6 +33,19 @@ TEST(Runner, GivesNoVariableTheNameOfAType) {
   EXPECT_EQ(program.call("sum", {{1, 2}}).results, (std::vector<Value>{{201, 402}}));
 }
 
+TEST(Runner, GivesNoStubTheNameOfAType) {
+  std::string imports;
+  std::string calls;
+  std::string parameters;
+  std::string arguments;
+  for (int i = 0; i <= 64; ++i, parameters += " i32", arguments += " (i32.const 0)") {
+    imports += fmt::format(R"((import "env" "f{}" (func (param{}))))", i, parameters);
+    calls += fmt::format("(call {}{})", i, arguments);
+  }
+  NativeInstance program(fmt::format(R"((module {} (func (export "all") {})))", imports, calls));
+  EXPECT_EQ(program.call("all").reason, "env.f0");
+}
+
 TEST(Runner, NamesTheHostCallThatItMeets) {
   NativeInstance program(R"((module
     (import "env" "log\0a*/" (func $log (param i32)))

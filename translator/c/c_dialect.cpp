@@ -125,7 +125,8 @@ class CDialect final : public Dialect {
     const uint64_t offset = access.node.offset;
     const std::optional<uint64_t> constant = function_.constant(access.node.operands[0]);
     if (constant && *constant + offset < least_limit) return "";
-    // Accesses that differ only in a small offset get the same check, which the compiler makes once.
+    // Accesses that differ only in a small offset get the same check, which the compiler makes
+    // once.
     if (offset + sizeof(Value) <= FERRY_MEMORY_MARGIN) {
       return fmt::format("CHECK_BELOW({}, instance.memory_limit); ", access.address);
     }
@@ -170,7 +171,7 @@ class CDialect final : public Dialect {
     const std::string finder =
         node.table == 0 ? "find_element(t" : fmt::format("ask_for_element(t, {}", node.table);
     const std::string code =
-        fmt::format("((t{0}*){1}, {2}, {0}, (FerryCode*)s{0}))", type, finder, operands.back());
+        fmt::format("((t{0}*){1}, {2}, {0}, (FerryCode*)stub{0}))", type, finder, operands.back());
     return need_tables(writer().calls().changes_tables()) +
            make_call(code, type, operands.first(operands.size() - 1), results);
   }
@@ -190,7 +191,8 @@ class CDialect final : public Dialect {
                        global);
   }
 
-  /// A device's references mean nothing on the server, so a global that holds one counts as a table.
+  /// A device's references mean nothing on the server, so a global that holds one counts as a
+  /// table.
   std::string global_guard(uint32_t global) const {
     return need_tables(is_reference(module().globals[global].type));
   }

@@ -1,7 +1,7 @@
 // What the functions of one unit refer to, and the text of C types and calls.
 //
 // Generated names: fnN is function N. For the canonical type N, tN is its C type, rN its results
-// where there are several, eN its entry, sN its stub and gN its gate.
+// where there are several, eN its entry, stubN its stub and gN its gate.
 #pragma once
 
 #include <map>

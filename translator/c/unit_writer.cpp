@@ -67,12 +67,12 @@ std::string write_entry(const UnitSymbols& symbols, uint32_t index) {
 
 std::string write_stub(const UnitSymbols& symbols, uint32_t index) {
   const FunctionType& type = symbols.module().types[index];
-  std::string text =
-      fmt::format("__attribute__((noinline)) static {} {{\n"
-                  "u64 arguments[{}] = {{0}}, results[{}] = {{0}};\n",
-                  symbols.signature(fmt::format("s{}", index), index),
-                  std::max<size_t>(1, 2 * type.parameters.size()),
-                  std::max<size_t>(1, 2 * type.results.size()));
+  std::string text = fmt::format(
+      "__attribute__((noinline)) static {} {{\n"
+      "u64 arguments[{}] = {{0}}, results[{}] = {{0}};\n",
+      symbols.signature(fmt::format("stub{}", index), index),
+      std::max<size_t>(1, 2 * type.parameters.size()),
+      std::max<size_t>(1, 2 * type.results.size()));
   for (size_t i = 0; const std::string& argument : values_in("arguments", type.parameters)) {
     text += fmt::format("{} = v{};\n", argument, i++);
   }
@@ -89,7 +89,7 @@ std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
     if (type.parameters[i] == ValueType::i64) numbers[i] = names[i];
   }
   return fmt::format(
-      "static {0} {{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn s{1}(t{2});\n}}\n",
+      "static {0} {{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn stub{1}(t{2});\n}}\n",
       symbols.signature(fmt::format("g{}", index), index), index, after_commas(names),
       after_commas(numbers));
 }
@@ -116,7 +116,8 @@ std::string write_declarations(UnitSymbols& symbols) {
   }
   std::vector<std::string> links(symbols.links.size());
   for (const auto& [function, number] : symbols.links) {
-    links[number] = fmt::format("{{(FerryCode*)s{}, {}}},\n", symbols.type_of(function), function);
+    links[number] =
+        fmt::format("{{(FerryCode*)stub{}, {}}},\n", symbols.type_of(function), function);
   }
   return text + fmt::format("static FerryLink links[] = {{\n{}{{0}}}};\n", fmt::join(links, ""));
 }
