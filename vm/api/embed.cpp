@@ -100,6 +100,7 @@ std::string_view Guest::string(uint32_t address, uint32_t size) const {
 
 std::string Guest::c_string(uint32_t address) const {
   const std::string_view memory = as_text(machine_->memory().bytes());
+  if (address < machine_->memory().null_guard()) refuse_range(machine_->memory(), address, 1);
   const size_t end = memory.find('\0', address);
   if (end == std::string_view::npos) {
     refuse_range(machine_->memory(), address,

@@ -26,7 +26,7 @@ HostFunction OpenMpBinding::bind(omp::Import import) {
 
 Trap OpenMpBinding::invoke(Thread& thread, omp::Import import, std::span<const Value> arguments,
                            std::span<Value> results) {
-  const unsigned worker = &thread == threads_[0] ? 0 : static_cast<Helper&>(thread).number;
+  const unsigned worker = thread.worker();
   uint64_t words[omp::max_parameters];
   std::ranges::transform(arguments, words, &Value::low);
   uint64_t result = 0;
@@ -78,7 +78,11 @@ Backtrace OpenMpBinding::recover() {
 void OpenMpBinding::begin_team(unsigned size) {
   for (unsigned worker = 1; worker < size; ++worker) {
     if (threads_[worker] != nullptr) continue;
-    threads_[worker] = helpers_.emplace_back(std::make_unique<Helper>(*threads_[0], worker)).get();
+    Thread& helper = *helpers_.emplace_back(
+        std::make_unique<Thread>(threads_[0]->instance(), threads_[0]->options()));
+    helper.set_worker(worker);
+    helper.set_intercepts(false);
+    threads_[worker] = &helper;
   }
 }
 

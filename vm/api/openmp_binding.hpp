@@ -1,5 +1,4 @@
-// Runs a program's OpenMP imports on the device's cores, with an interpreter thread for each
-// worker.
+// Runs a program's OpenMP imports on the device's cores, with a Thread for each worker.
 #pragma once
 
 #include <array>
@@ -54,15 +53,6 @@ class OpenMpBinding final : omp::Guest {
   void close_constructs();
   void note_trap(unsigned worker, Trap trap);
 
-  /// A worker's Thread, which knows its number.
-  struct Helper : Thread {
-    Helper(Thread& main, unsigned worker)
-        : Thread(main.instance(), main.options()), number(worker) {
-      set_intercepts(false);
-    }
-    unsigned number;
-  };
-
   /// The first trap since the guest was last unwound.
   struct Failure {
     Trap trap = Trap::none;
@@ -72,7 +62,7 @@ class OpenMpBinding final : omp::Guest {
 
   std::function<void(bool)> set_aborting_;
   std::array<Thread*, omp::max_team_size> threads_ = {};
-  std::vector<std::unique_ptr<Helper>> helpers_;
+  std::vector<std::unique_ptr<Thread>> helpers_;
   std::atomic<bool> aborting_ = false;
   std::mutex failure_mutex_;
   Failure failure_;

@@ -52,6 +52,9 @@ Trap clear_frame(Thread& thread, uint32_t pointer) {
 /// These changes are not rolled back.
 Trap change_tables(Instance& instance, Opcode opcode, uint32_t index, uint32_t table, Operands in) {
   instance.note_tables_modified();
+  if (instance.tier() != nullptr && opcode != Opcode::elem_drop && opcode != Opcode::data_drop) {
+    instance.tier()->forget_table();
+  }
   switch (opcode) {
     case Opcode::table_set:
       return fill_table(instance.table(table), in[0], in.reference(1), 1);

@@ -17,19 +17,12 @@ Trap settle(const Miss& miss, const ThreadState& state) {
     return miss.last >= state.stack_low && miss.last <= memory.size() ? Trap::none
                                                                       : Trap::c_stack_overflow;
   }
-  const uint32_t guard = memory.null_guard();
-  const uint64_t last = miss.last + guard;
+  const uint64_t last = miss.last + memory.null_guard();
   if (last < memory.size()) {
     if (miss.store_size != 0) memory.writable(last + 1 - miss.store_size, miss.store_size);
     return Trap::none;
   }
-  // An address below the origin has wrapped to the end of the address space. So has the red zone
-  // of a full stack that comes first in memory.
-  const bool in_red_zone = state.instance->c_stack() && state.stack_pointer < guard + red_zone &&
-                           static_cast<uint32_t>(miss.last + red_zone) < 2 * red_zone;
-  if (in_red_zone) return Trap::c_stack_overflow;
-  const bool is_null = guard != 0 && last - (uint64_t{1} << 32) < guard + widest_access - 1;
-  return is_null ? Trap::null_pointer : Trap::memory_out_of_bounds;
+  return trap_of_access(miss.last, state);
 }
 
 /// Brings the registers that describe the memory up to date.
@@ -47,9 +40,14 @@ FERRY_INLINE Flow recovery_step(Registers& registers) {
   return trap == Trap::none ? Flow::jump : stop(registers, trap);
 }
 
-template <Trap trap>
-FERRY_INLINE Flow stop_step(Registers& registers) {
-  return stop(registers, trap);
+FERRY_INLINE Flow exit_step(Registers& registers) { return stop(registers, Trap::none); }
+
+/// A step that a sample alone has interrupted is run again.
+FERRY_INLINE Flow interrupt_step(Registers& registers) {
+  Thread& thread = *registers.state->thread;
+  if (thread.interrupted()) return stop(registers, Trap::interrupted);
+  thread.take_sample(registers.pc);
+  return Flow::jump;
 }
 
 FERRY_INLINE Flow compiling_step(Registers& registers) {
@@ -57,44 +55,31 @@ FERRY_INLINE Flow compiling_step(Registers& registers) {
   return registers.pc != nullptr ? Flow::jump : stop(registers, Trap::host_error);
 }
 
+template <bool intercept>
 FERRY_INLINE Flow detour_step(Registers& registers) {
   ThreadState& state = *registers.state;
-  const Trap trap = state.thread->detour(*state.callee, registers.frame);
+  const Trap trap = state.thread->detour(*state.callee, intercept, registers.frame);
   if (trap != Trap::none) return stop(registers, trap);
   // The memory may have shrunk, and the call may have been into another instance.
   look_at_memory(state, registers.memory, registers.memory_size);
   return return_step(registers);
 }
 
-/// The limits must be in the order of their parameters.
-FERRY_INLINE bool in_box(const CallGate& gate, const FunctionType& type, const std::byte* frame) {
-  const std::byte* slot = frame;
-  uint32_t passed = 0;
-  for (const CallGate::Limit& limit : gate.box()) {
-#pragma GCC unroll 1
-    for (; passed < limit.parameter; ++passed) slot += slot_size(type.parameters[passed]);
-    const int64_t value = type.parameters[limit.parameter] == ValueType::i32 ? read<int32_t>(slot)
-                                                                             : read<int64_t>(slot);
-    if (value < limit.low || value > limit.high) return false;
-  }
-  return true;
-}
-
-FERRY_INLINE bool passes_gate(const FunctionInstance& callee, const std::byte* frame) {
+FERRY_INLINE bool passes_gate(const FunctionInstance& callee, const std::byte* slot) {
   CallGate* const gate = callee.gate.load(std::memory_order_acquire);
-  if (gate == nullptr || gate->shut.load(std::memory_order_relaxed) ||
-      !in_box(*gate, *callee.type, frame)) {
-    return false;
-  }
-  ++gate->passed;
-  return true;
+  const std::vector<ValueType>& types = callee.type->parameters;
+  uint32_t passed = 0;
+  return gate != nullptr && gate->try_pass([&](uint32_t parameter) -> int64_t {
+#pragma GCC unroll 1
+    for (; passed < parameter; ++passed) slot += slot_size(types[passed]);
+    return types[parameter] == ValueType::i32 ? read<int32_t>(slot) : read<int64_t>(slot);
+  });
 }
 
 FERRY_INLINE Flow gate_step(Registers& registers) {
   const ThreadState& state = *registers.state;
   if (!state.intercepts || (state.uses_call_gates && passes_gate(*state.callee, registers.frame))) {
-    const std::byte* const body = state.callee->body.load(std::memory_order_acquire);
-    registers.pc = body != nullptr ? body : compiling_entry();
+    registers.pc = state.callee->own_entry.load(std::memory_order_acquire);
   } else {
     registers.pc += sizeof(Handler);
   }
@@ -103,13 +88,15 @@ FERRY_INLINE Flow gate_step(Registers& registers) {
 
 /// Interceptors nest on the native stack, so deep recursion goes on without them.
 FERRY_INLINE Flow depth_step(Registers& registers) {
-  registers.pc = registers.state->thread->may_intercept() ? detour_entry() : compiling_entry();
+  const ThreadState& state = *registers.state;
+  registers.pc = state.thread->may_intercept() ? detour_entry() : state.callee->own_entry.load();
   return Flow::jump;
 }
 
-constexpr Handler exit_code[] = {handler<stop_step<Trap::none>>};
+constexpr Handler exit_code[] = {handler<exit_step>};
 constexpr Handler compiling_code[] = {handler<compiling_step>};
-constexpr Handler detour_code[] = {handler<detour_step>};
+constexpr Handler detour_code[] = {handler<detour_step<true>>};
+constexpr Handler native_code[] = {handler<detour_step<false>>};
 constexpr Handler intercepted_code[] = {handler<gate_step>, handler<depth_step>};
 
 const std::byte* start_of(const Handler* code) { return reinterpret_cast<const std::byte*>(code); }
@@ -121,7 +108,7 @@ FERRY_CONVENTION bool recover(FERRY_PARAMETERS) {
 }
 
 FERRY_CONVENTION bool interrupt(FERRY_PARAMETERS) {
-  FERRY_TAIL_CALL handler<stop_step<Trap::interrupted>>(FERRY_ARGUMENTS);
+  FERRY_TAIL_CALL handler<interrupt_step>(FERRY_ARGUMENTS);
 }
 
 Trap execute(ThreadState& thread_state, const std::byte* start, std::byte* first_frame) {
@@ -142,6 +129,18 @@ const std::byte* exit_point() { return start_of(exit_code); }
 const std::byte* compiling_entry() { return start_of(compiling_code); }
 const std::byte* detour_entry() { return start_of(detour_code); }
 const std::byte* intercepted_entry() { return start_of(intercepted_code); }
+const std::byte* native_entry() { return start_of(native_code); }
+
+Trap trap_of_access(uint64_t last, const ThreadState& state) {
+  const uint32_t guard = state.instance->memory().null_guard();
+  // An address below the origin has wrapped to the end of the address space. So has the red zone
+  // of a full stack that comes first in memory.
+  const bool in_red_zone = state.instance->c_stack() && state.stack_pointer < guard + red_zone &&
+                           static_cast<uint32_t>(last + red_zone) < 2 * red_zone;
+  if (in_red_zone) return Trap::c_stack_overflow;
+  const bool is_null = guard != 0 && last + guard - (uint64_t{1} << 32) < guard + widest_access - 1;
+  return is_null ? Trap::null_pointer : Trap::memory_out_of_bounds;
+}
 
 bool same_type(const FunctionType& a, const FunctionType& b) { return a == b; }
 

@@ -23,6 +23,12 @@ const std::byte* compiling_entry();
 const std::byte* detour_entry();
 /// The same, unless the call passes the callee's gate.
 const std::byte* intercepted_entry();
+/// Leaves the call to Thread::detour, which is not to intercept it.
+const std::byte* native_entry();
+
+/// The trap of an access that lies outside the memory or in its null guard. `last` is the address
+/// of its last byte from Memory::origin.
+Trap trap_of_access(uint64_t last, const ThreadState& state);
 
 /// `index` and `table` are the instruction's. The result replaces the first operand.
 Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std::byte* operands);

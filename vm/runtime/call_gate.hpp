@@ -27,6 +27,18 @@ struct CallGate {
   uint64_t passed = 0;  ///< How many calls have skipped the Interceptor.
 
   std::span<const Limit> box() const { return {limits.data(), limit_count}; }
+
+  /// Counts the call if it may skip the Interceptor. `parameter` gives an argument by its position,
+  /// and is asked in ascending order. Compiled code has the same test in TRY_BYPASS.
+  [[gnu::always_inline]] bool try_pass(auto parameter) {
+    if (shut.load(std::memory_order_relaxed)) return false;
+    for (const Limit& limit : box()) {
+      const int64_t value = parameter(limit.parameter);
+      if (value < limit.low || value > limit.high) return false;
+    }
+    ++passed;
+    return true;
+  }
 };
 
 }  // namespace ferry

@@ -16,13 +16,16 @@ class Instance;
 /// What a funcref points to. It lives as long as its instance.
 struct FunctionInstance {
   /// Where a call continues: at the compiled body, or at a detour that leaves the interpreter's
-  /// loop to compile, intercept, or call an import.
+  /// loop to compile, intercept, run native code, or call an import.
   std::atomic<const std::byte*> entry = nullptr;
+  /// What `entry` is while the function is not intercepted.
+  std::atomic<const std::byte*> own_entry = nullptr;
   Instance* instance = nullptr;
   const FunctionType* type = nullptr;  ///< Equal types of one module have one address.
   uint32_t index = 0;
   std::atomic<bool> intercepted = false;
-  std::atomic<const std::byte*> body = nullptr;  ///< Null until the first call.
+  std::atomic<bool> native = false;              ///< Whether the native tier has its code.
+  std::atomic<const std::byte*> body = nullptr;  ///< Null until it is first interpreted.
   std::vector<std::byte> code;                   ///< What `body` points to.
   std::atomic<CallGate*> gate = nullptr;
 };

@@ -45,6 +45,11 @@ const FunctionType* function_type(const External& external) {
   return function != nullptr ? (*function)->type : nullptr;
 }
 
+void set_own_entry(FunctionInstance& function, const std::byte* entry) {
+  function.own_entry = entry;
+  if (!function.intercepted) function.entry = entry;
+}
+
 }  // namespace
 
 Instance::Instance(std::shared_ptr<const Module> module, const ImportResolver& resolver,
@@ -66,17 +71,20 @@ Instance::Instance(std::shared_ptr<const Module> module, const ImportResolver& r
   for (uint32_t index = 0; index < module_->functions.size(); ++index) {
     const Function& declared = module_->functions[index];
     FunctionInstance& function = functions_[index];
-    function.entry.store(
-        declared.imported() ? interpreter::detour_entry() : interpreter::compiling_entry(),
-        std::memory_order_relaxed);
+    const std::byte* const entry =
+        declared.imported() ? interpreter::detour_entry() : interpreter::compiling_entry();
+    function.entry.store(entry, std::memory_order_relaxed);
+    function.own_entry.store(entry, std::memory_order_relaxed);
     function.instance = this;
     function.type = &module_->types[module_->canonical_types[declared.type_index]];
     function.index = index;
   }
   if (!memory_) {
+    using enum MemoryGuard::Kind;
+    const MemoryGuard guard{!options.guarded ? none : options.explicit_bounds ? margin : full};
     memory_ =
         std::make_shared<Memory>(module_->memory.value_or(Limits{0, 0}), options.max_memory_pages,
-                                 options.watch_writes, null_guard_of(*module_));
+                                 options.watch_writes, null_guard_of(*module_), guard);
   }
   for (const TableType& type : std::span(module_->tables).subspan(tables_.size())) {
     tables_.push_back(std::make_shared<Table>(type));
@@ -181,6 +189,7 @@ External Instance::external(const Export& entry) const {
     case ExternalKind::function:
       return &functions_[entry.index];
     case ExternalKind::table:
+      if (tier_ != nullptr) tier_->forget_table();
       return tables_[entry.index];
     case ExternalKind::memory:
       return memory_;
@@ -190,32 +199,41 @@ External Instance::external(const Export& entry) const {
 }
 
 void Instance::set_intercepted(uint32_t index, bool intercepted) {
+  const std::lock_guard lock(entry_mutex_);
   FunctionInstance& function = functions_[index];
   function.intercepted = intercepted;
-  const std::byte* const body = function.body;
-  function.entry = intercepted       ? interpreter::intercepted_entry()
-                   : body != nullptr ? body
-                                     : interpreter::compiling_entry();
+  function.entry = intercepted ? interpreter::intercepted_entry() : function.own_entry.load();
+  if (tier_ != nullptr) tier_->intercept(index, intercepted);
 }
 
 CallGate& Instance::call_gate(uint32_t index) {
-  const std::lock_guard lock(compile_mutex_);
-  std::atomic<CallGate*>& gate = functions_[index].gate;
-  if (gate == nullptr) gate = &gates_.emplace_front();
-  return *gate;
+  const std::lock_guard lock(entry_mutex_);
+  FunctionInstance& function = functions_[index];
+  if (function.gate == nullptr) {
+    function.gate = &gates_.emplace_front();
+    if (tier_ != nullptr) tier_->intercept(index, function.intercepted);
+  }
+  return *function.gate;
+}
+
+void Instance::note_native(uint32_t index, bool worth_entering) {
+  const std::lock_guard lock(entry_mutex_);
+  functions_[index].native = true;
+  ++native_functions_;
+  if (worth_entering) set_own_entry(functions_[index], interpreter::native_entry());
 }
 
 const std::byte* Instance::body(FunctionInstance& function) {
   if (function.body.load(std::memory_order_acquire) == nullptr) {
-    const std::lock_guard lock(compile_mutex_);
+    const std::lock_guard lock(entry_mutex_);
     if (function.body == nullptr) {
       function.code = interpreter::encode(interpreter::plan(*this, function.index));
       function.body = function.code.data();
+      if (function.own_entry == interpreter::compiling_entry()) {
+        set_own_entry(function, function.body);
+      }
     }
   }
-  // An entry that leads to the interceptor stays.
-  const std::byte* waiting = interpreter::compiling_entry();
-  if (function.entry == waiting) function.entry.compare_exchange_strong(waiting, function.body);
   return function.body;
 }
 

@@ -22,6 +22,7 @@
 #include "common/wasm/trap.hpp"
 #include "vm/runtime/function_instance.hpp"
 #include "vm/runtime/memory.hpp"
+#include "vm/runtime/native_tier.hpp"
 #include "vm/runtime/table.hpp"
 
 namespace ferry {
@@ -73,6 +74,10 @@ struct InstanceOptions {
   /// Whether each new frame of the C stack is filled with zeroes, so that what earlier calls left
   /// there cannot travel with it.
   bool clear_frames = false;
+  /// Whether that memory is laid out so that a native tier can use it, and whether it does without
+  /// the address space that code with no bounds checks needs.
+  bool guarded = false;
+  bool explicit_bounds = false;
 };
 
 class Instance {
@@ -103,10 +108,19 @@ class Instance {
   void set_interceptor(Interceptor* interceptor) { interceptor_ = interceptor; }
   Interceptor* interceptor() const { return interceptor_; }
   /// Sends every later call of `function`, direct or not, to the interceptor. Any function that the
-  /// module defines can be intercepted, and it costs nothing while off. Two atomic stores.
+  /// module defines can be intercepted, and it costs nothing while off.
   void set_intercepted(uint32_t function, bool intercepted);
   /// Made, shut, when first asked for, and kept at one address. Thread-safe.
   CallGate& call_gate(uint32_t function);
+
+  /// Null for none. Only threads that are made afterwards use it.
+  void set_tier(NativeTier* tier) { tier_ = tier; }
+  NativeTier* tier() const { return tier_; }
+  /// The tier has the function's code. Unless that is `worth_entering`, the interpreter goes on
+  /// running it for its own callers. Thread-safe.
+  void note_native(uint32_t function, bool worth_entering);
+  /// How many functions have native code. It may rise at any moment.
+  uint32_t native_functions() const { return native_functions_; }
 
   /// Whether an instruction ever changed a table or dropped a segment.
   bool tables_modified() const { return tables_modified_; }
@@ -145,8 +159,10 @@ class Instance {
   std::atomic<bool> tables_modified_ = false;
   uint32_t team_size_ = 0;
   Interceptor* interceptor_ = nullptr;
+  NativeTier* tier_ = nullptr;
+  std::atomic<uint32_t> native_functions_ = 0;
   std::forward_list<CallGate> gates_;
-  std::mutex compile_mutex_;
+  std::mutex entry_mutex_;  ///< Guards the making of bodies and gates, and changes of entries.
 };
 
 }  // namespace ferry

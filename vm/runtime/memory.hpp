@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/base/mapping.hpp"
+#include "common/wasm/memory_view.hpp"
 #include "common/wasm/trap.hpp"
 #include "common/wasm/types.hpp"
 
@@ -25,6 +26,20 @@ class WriteObserver {
   virtual bool discards_writes() const { return false; }
 };
 
+/// What a memory must offer to compiled code, which relies on faults.
+struct MemoryGuard {
+  enum class Kind : uint8_t {
+    none,
+    margin,  ///< For code that checks bounds: a few inaccessible bytes follow the largest size.
+    full,    ///< No address plus offset leads out of the reservation.
+  };
+  static constexpr size_t margin_bytes = 128 << 10;
+
+  Kind kind = Kind::none;
+  /// What can be protected at a time. Zero stands for the system's page size.
+  uint32_t granule = 0;
+};
+
 /// The bytes never move: the largest size is reserved at once, and costs nothing until written.
 class Memory {
  public:
@@ -33,15 +48,17 @@ class Memory {
   /// The memory grows to at most `page_limit` pages, its type's maximum, and the address space
   /// that can be had. With `watch_writes`, every block is watched at first and when grown.
   /// Throws Error if the type's minimum is more than that. `null_guard` is from null_guard_of.
+  /// A full guard becomes a margin where address space is limited.
   explicit Memory(Limits type, uint32_t page_limit = max_memory_pages, bool watch_writes = false,
-                  uint32_t null_guard = 0);
+                  uint32_t null_guard = 0, MemoryGuard guard = {});
 
-  /// Writing through this pointer bypasses the barrier.
+  /// Writing through this pointer bypasses the barrier, and needs `Unwatched`. The null guard's
+  /// bytes may be unreadable.
   uint8_t* data() const { return data_; }
   uint32_t pages() const { return pages_.load(std::memory_order_acquire); }
   uint64_t size() const { return uint64_t{pages()} * page_size; }
   uint32_t blocks() const { return pages() * (page_size / block_size); }
-  std::span<const uint8_t> bytes() const { return {data_, static_cast<size_t>(size())}; }
+  MemoryView bytes() const { return {std::span(data_, static_cast<size_t>(size())), null_guard_}; }
   /// The size past which `grow` fails.
   uint32_t max_pages() const { return max_pages_; }
   /// The present size and the declared maximum.
@@ -75,9 +92,40 @@ class Memory {
 
   /// Null for none. Writes while there is none are not seen; this watches their blocks again.
   void set_observer(WriteObserver* observer);
-  /// Reports the next write to `block`, which must exist. Not while another thread runs guest code.
-  void watch(uint32_t block);
+  /// Reports the next write to each of `blocks`. Not while another thread runs guest code.
+  void watch(std::span<const uint32_t> blocks);
+  void watch(uint32_t block) { watch({&block, 1}); }
   bool watched(uint32_t block) const { return gate_of(block) == Gate::closed; }
+
+  /// While one lives, the blocks that it has been told to `allow` can be written through `data`,
+  /// unseen. Not while another thread runs guest code.
+  class Unwatched {
+   public:
+    explicit Unwatched(Memory& memory) : memory_(memory), lock_(memory.mutex_) {}
+    Unwatched(const Unwatched&) = delete;
+    Unwatched& operator=(const Unwatched&) = delete;
+    ~Unwatched();
+    /// It is quickest with ascending ranges.
+    void allow(uint32_t first, uint32_t end);
+
+   private:
+    Memory& memory_;
+    std::lock_guard<std::recursive_mutex> lock_;
+    uint32_t first_ = 0;
+    uint32_t end_ = 0;
+  };
+
+  // The next few serve compiled code.
+
+  MemoryGuard::Kind guard() const { return guard_; }
+  /// From now on the system refuses what the interpreter would not let through: the null guard, all
+  /// past the size, and writes to watched blocks. Thread-safe. Throws Error if it cannot.
+  void protect();
+  /// Where a fault at `address` lies, counted from `data`. Nothing if it is not this memory's.
+  std::optional<uint64_t> offset_of(const void* address) const;
+  /// Reports the write that has faulted there, so that it can be repeated. False if it must trap.
+  bool settle_fault(uint64_t offset);
+  const std::atomic<uint32_t>& page_count() const { return pages_; }
 
   /// One byte for each block that an address and an offset can reach lies just below the data. It
   /// is a store's bounds check and its barrier at once: a store that ends in an open block may go
@@ -108,7 +156,10 @@ class Memory {
   }
   void set_gate(uint32_t block, Gate gate);
   void open(uint32_t block);
-  void report_write(uint32_t block);
+  void report_writes(uint32_t first, uint32_t end);
+  void reserve(uint32_t least_pages);
+  bool set_protection(size_t first, size_t end, int protection) const;
+  void restore_protection(uint32_t first, uint32_t end);
 
   Mapping mapping_;
   uint8_t* data_ = nullptr;
@@ -118,6 +169,10 @@ class Memory {
   uint32_t max_pages_ = 0;
   std::optional<uint32_t> declared_max_;
   bool watch_writes_ = false;
+  MemoryGuard::Kind guard_;
+  uint32_t group_ = 1;  ///< So many blocks are protected, and therefore watched, as one.
+  bool protects_ = false;
+  uint32_t openings_ = 0;  ///< Of protected ranges since the last `watch`.
   std::atomic<bool> reached_limit_ = false;
   WriteObserver* observer_ = nullptr;
   std::vector<uint32_t> unobserved_;  ///< The blocks that were opened while there was none.

@@ -21,7 +21,11 @@ class NativeThread {
   virtual void on_own_stack(void (*call)(void*), void* argument) = 0;
   /// Whether the function has code that this thread can run.
   virtual bool can_run(const FunctionInstance& function) const = 0;
-  virtual Trap run(FunctionInstance& function, std::span<const Value> arguments,
+  /// The marks of a call in which `depth` calls may nest, and of those inside it. Each is one more
+  /// than a function's index, and any other value ends them.
+  virtual std::span<volatile uint32_t> marks(uint32_t depth) = 0;
+  /// After a trap, the marks are left as they were.
+  virtual Trap run(FunctionInstance& function, uint32_t depth, std::span<const Value> arguments,
                    std::span<Value> results) = 0;
   /// The Thread has just been interrupted. Safe on any thread and in a signal handler.
   virtual void interrupt() = 0;

@@ -17,6 +17,12 @@ using interpreter::Caller;
 
 constexpr size_t max_backtrace_frames = 64;
 
+/// What stands among the callers, as a `frame`, for a nest of calls in compiled code.
+struct NativeCalls {
+  const Instance* instance;
+  std::span<volatile uint32_t> marks;
+};
+
 /// Sets a variable until the end of a scope.
 template <typename T>
 class Override {
@@ -65,13 +71,18 @@ uintptr_t native_stack_pointer() { return reinterpret_cast<uintptr_t>(__builtin_
       frames_(options.stack_bytes + 2 * interpreter::max_frame_bytes, PROT_READ | PROT_WRITE),
       // An intercepted call takes two records, one for the detour and one for the body.
       callers_((size_t{options.max_call_depth} * 2 + 1) * sizeof(Caller), PROT_READ | PROT_WRITE),
-      free_frame_(reinterpret_cast<std::byte*>(frames_.data())) {
+      free_frame_(reinterpret_cast<std::byte*>(frames_.data())),
+      native_stack_limit_(options.native_stack_bytes +
+                          (instance.tier() != nullptr ? options.stack_bytes : 0)) {
   state_.thread = this;
   state_.callers_top = reinterpret_cast<Caller*>(callers_.data());
   state_.callers_limit = state_.callers_top + options.max_call_depth;
   state_.frame_limit = free_frame_ + options.stack_bytes;
   switch_to(instance);
+  if (instance.tier() != nullptr) native_ = instance.tier()->make_thread(*this);
 }
+
+Thread::~Thread() = default;
 
 Value Thread::global(uint32_t index) const {
   const auto& stack = instance().c_stack();
@@ -112,6 +123,17 @@ Trap Thread::call_indirect(uint32_t table, uint32_t element, const FunctionType&
 
 Trap Thread::enter(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
                    std::span<Value> results) noexcept {
+  if (!native_ || native_stack_start_ != 0) {
+    return enter_here(function, intercept, arguments, results);
+  }
+  Trap trap = Trap::none;
+  auto call = [&] { trap = enter_here(function, intercept, arguments, results); };
+  native_->on_own_stack([](void* self) { (*static_cast<decltype(call)*>(self))(); }, &call);
+  return trap;
+}
+
+Trap Thread::enter_here(FunctionInstance& function, bool intercept,
+                        std::span<const Value> arguments, std::span<Value> results) noexcept {
   const Override start(native_stack_start_,
                        native_stack_start_ != 0 ? native_stack_start_ : native_stack_pointer());
   const uint32_t stack_pointer = state_.stack_pointer;
@@ -121,7 +143,7 @@ Trap Thread::enter(FunctionInstance& function, bool intercept, std::span<const V
   return trap;
 }
 
-Trap Thread::detour(FunctionInstance& function, std::byte* frame) noexcept {
+Trap Thread::detour(FunctionInstance& function, bool intercept, std::byte* frame) noexcept {
   // The values live on the guest's stack, above the arguments and below any nested call.
   const FunctionType& type = *function.type;
   const size_t parameters = type.parameters.size();
@@ -135,9 +157,30 @@ Trap Thread::detour(FunctionInstance& function, std::byte* frame) noexcept {
                             reinterpret_cast<std::byte*>(results.data() + results.size()));
   // The call that led here is counted again when it is made.
   const Override limit(state_.callers_limit, state_.callers_limit + 1);
-  const Trap trap = dispatch(function, true, arguments, results);
+  const Trap trap = dispatch(function, intercept, arguments, results);
   if (trap == Trap::none) to_frame(results, type.results, frame);
   return trap;
+}
+
+Trap Thread::call_from_native(FunctionInstance& function, uint32_t depth, const Value* arguments,
+                              Value* results) noexcept {
+  const FunctionType& type = *function.type;
+  const Override limit(state_.callers_limit, state_.callers_top + depth);
+  const auto parameter = [&](uint32_t index) -> int64_t {
+    return type.parameters[index] == ValueType::i32 ? arguments[index].as<int32_t>()
+                                                    : arguments[index].as<int64_t>();
+  };
+  CallGate* const gate = function.intercepted ? function.gate.load() : nullptr;
+  const bool passes =
+      gate != nullptr && state_.intercepts && state_.uses_call_gates && gate->try_pass(parameter);
+  return dispatch(function, !passes, {arguments, type.parameters.size()},
+                  {results, type.results.size()});
+}
+
+[[gnu::cold]] void Thread::take_sample(const std::byte* pc) noexcept {
+  clear_interrupt(Interrupt::sample);
+  const std::optional<uint32_t> function = instance().function_at(pc);
+  if (function && instance().tier() != nullptr) instance().tier()->note_sample(*function);
 }
 
 Trap Thread::dispatch(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
@@ -147,8 +190,7 @@ Trap Thread::dispatch(FunctionInstance& function, bool intercept, std::span<cons
   try {
     if (interrupted()) {
       trap = Trap::interrupted;
-    } else if (depth_left() == 0 || free_frame_ >= state_.frame_limit ||
-               native_stack_used() > options_.native_stack_bytes) {
+    } else if (depth_left() == 0 || free_frame_ >= state_.frame_limit || native_stack_exhausted()) {
       trap = Trap::call_stack_exhausted;
     } else if (function.instance != state_.instance) {
       trap = call_foreign(function, arguments, results);
@@ -156,6 +198,8 @@ Trap Thread::dispatch(FunctionInstance& function, bool intercept, std::span<cons
       trap = call_import(function, arguments, results);
     } else if (intercept && function.intercepted && may_intercept()) {
       trap = instance().interceptor()->intercept(*this, function.index, arguments, results);
+    } else if (function.native && native_ && native_->can_run(function)) {
+      trap = run_native(function, arguments, results);
     } else {
       trap = run_body(function, arguments, results);
     }
@@ -186,6 +230,20 @@ Trap Thread::run_body(FunctionInstance& function, std::span<const Value> argumen
   } else {
     record_trap(nullptr, state_.pc);
   }
+  return trap;
+}
+
+Trap Thread::run_native(FunctionInstance& function, std::span<const Value> arguments,
+                        std::span<Value> results) {
+  const uint32_t depth = depth_left();
+  NativeCalls calls{function.instance, native_->marks(depth)};
+  Caller* const caller = state_.callers_top;
+  const Override top(state_.callers_top, caller + 1);
+  *caller = {interpreter::native_entry(), reinterpret_cast<std::byte*>(&calls)};
+  const Trap trap = native_->run(function, depth, arguments, results);
+  if (trap == Trap::none) return trap;
+  record_trap(nullptr, nullptr);
+  for (size_t i = 0; i < calls.marks.size() && calls.marks[i] != 0; ++i) calls.marks[i] = 0;
   return trap;
 }
 
@@ -243,7 +301,7 @@ bool Thread::may_intercept() const {
 }
 
 bool Thread::has_native_room() const {
-  return native_stack_used() < options_.native_stack_bytes / 2;
+  return native_stack_used() < native_stack_limit_ / 2;
 }
 
 size_t Thread::native_stack_used() const {
@@ -253,27 +311,40 @@ size_t Thread::native_stack_used() const {
 
 [[gnu::cold]] void Thread::record_trap(const FunctionInstance* innermost, const std::byte* pc) {
   if (std::exchange(trap_recorded_, true)) return;
-  trapped_callee_ = innermost;
-  trap_pcs_.clear();
-  if (pc != nullptr) trap_pcs_.push_back(pc);
+  trapped_calls_.clear();
   trap_omitted_ = 0;
+  const auto add = [&](TrappedCall call) {
+    if (trapped_calls_.size() < max_backtrace_frames) return trapped_calls_.push_back(call);
+    ++trap_omitted_;
+  };
+  if (innermost != nullptr) add({nullptr, innermost});
+  if (pc != nullptr) add({pc, nullptr});
+  const volatile uint32_t* inner_marks = nullptr;
   const auto* const outermost = reinterpret_cast<const Caller*>(callers_.data());
   for (const Caller* caller = state_.callers_top; caller-- != outermost;) {
     if (caller->pc == interpreter::exit_point()) continue;
-    if (trap_pcs_.size() + (innermost != nullptr) < max_backtrace_frames) {
-      trap_pcs_.push_back(caller->pc);
-    } else {
-      ++trap_omitted_;
+    if (caller->pc != interpreter::native_entry()) {
+      add({caller->pc, nullptr});
+      continue;
     }
+    const auto& [instance, marks] = *reinterpret_cast<const NativeCalls*>(caller->frame);
+    size_t count = 0;
+    while (count < marks.size() && &marks[count] != inner_marks &&
+           marks[count] - 1 < instance->module().functions.size()) {
+      ++count;
+    }
+    while (count-- != 0) add({nullptr, &instance->function(marks[count] - 1)});
+    inner_marks = marks.data();
   }
 }
 
 [[gnu::cold]] Backtrace Thread::backtrace() const {
   Backtrace trace{.frames = {}, .omitted = trap_omitted_};
-  if (trapped_callee_ != nullptr) {
-    trace.frames.push_back({trapped_callee_->instance, trapped_callee_->index});
-  }
-  for (const std::byte* pc : trap_pcs_) {
+  for (const auto& [pc, known] : trapped_calls_) {
+    if (known != nullptr) {
+      trace.frames.push_back({known->instance, known->index});
+      continue;
+    }
     for (const Visit& visit : visits_) {
       if (const auto function = visit.instance->function_at(pc)) {
         trace.frames.push_back({visit.instance, *function});

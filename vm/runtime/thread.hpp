@@ -19,6 +19,8 @@ struct ThreadOptions {
   /// Within these, the sizes of both stacks fit a size_t.
   static constexpr uint32_t deepest = 50'000'000;
   static constexpr size_t largest_stack = SIZE_MAX / 2;
+  /// With a native tier, calls run on a stack of `stack_bytes` and so many more, for the host.
+  static constexpr size_t host_stack_bytes = sizeof(void*) << 20;
 
   uint32_t max_call_depth = 100'000;
   /// For the locals and operands of all frames.
@@ -33,6 +35,7 @@ enum class Interrupt : uint32_t {
   stop = 1,       ///< The user, a timeout or a signal.
   race_lost = 2,  ///< The call finished elsewhere.
   sibling = 4,    ///< Another thread of the same parallel region trapped.
+  sample = 8,     ///< Stops nothing: the interpreter tells the native tier where it is.
 };
 
 struct BacktraceFrame {
@@ -52,6 +55,7 @@ class Thread {
   explicit Thread(Instance& instance, const ThreadOptions& options = {});
   Thread(const Thread&) = delete;
   Thread& operator=(const Thread&) = delete;
+  ~Thread();
 
   /// In a host function, the instance that imports it.
   Instance& instance() const { return *state_.instance; }
@@ -79,6 +83,10 @@ class Thread {
   /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
   void use_call_gates(bool use) { state_.uses_call_gates = use; }
 
+  /// Its number among OpenMP's workers.
+  uint32_t worker() const { return worker_; }
+  void set_worker(uint32_t worker) { worker_ = worker; }
+
   /// How many more calls may nest. In an interceptor, the intercepted call is one of them.
   uint32_t depth_left() const {
     return static_cast<uint32_t>(state_.callers_limit - state_.callers_top);
@@ -103,11 +111,12 @@ class Thread {
   /// call, and so do new calls. Safe in a signal handler.
   void interrupt(Interrupt cause = Interrupt::stop) {
     state_.interrupts.fetch_or(static_cast<uint32_t>(cause));
+    if (native_ && cause != Interrupt::sample) native_->interrupt();
   }
   void clear_interrupt(Interrupt cause = Interrupt::stop) {
     state_.interrupts.fetch_and(~static_cast<uint32_t>(cause));
   }
-  bool interrupted() const { return state_.interrupts != 0; }
+  bool interrupted() const { return (state_.interrupts & ~static_cast<uint32_t>(Interrupt::sample)) != 0; }
   bool interrupted(Interrupt cause) const {
     return (state_.interrupts & static_cast<uint32_t>(cause)) != 0;
   }
@@ -124,10 +133,18 @@ class Thread {
   /// For a host function that fails for a cause of its own, after a call that it made has trapped.
   void forget_backtrace() { trap_recorded_ = false; }
 
-  // The rest serves the interpreter.
+  // The rest serves the interpreter and the native tier.
 
   /// Makes a call that has left the interpreter's loop. Arguments and results are at `frame`.
-  Trap detour(FunctionInstance& function, std::byte* frame) noexcept;
+  Trap detour(FunctionInstance& function, bool intercept, std::byte* frame) noexcept;
+  /// Makes a call that has left compiled code, and in which `depth` calls may nest.
+  Trap call_from_native(FunctionInstance& function, uint32_t depth, const Value* arguments,
+                        Value* results) noexcept;
+  /// Answers Interrupt::sample.
+  void take_sample(const std::byte* pc) noexcept;
+  const interpreter::ThreadState& state() const { return state_; }
+  /// Whether so much of the native stack is used that no more host code may run on it.
+  bool native_stack_exhausted() const { return native_stack_used() > native_stack_limit_; }
   /// Tells the interceptor, and says whether the effect may go ahead.
   Trap begin_effect() noexcept;
   /// Whether there is an interceptor, and room for it on the native stack.
@@ -142,12 +159,22 @@ class Thread {
     uint32_t stack_pointer;  ///< As it was when the thread last left.
   };
 
+  /// A call of a backtrace: interpreted at `pc`, or else of `function`.
+  struct TrappedCall {
+    const std::byte* pc;
+    const FunctionInstance* function;
+  };
+
   Trap enter(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
              std::span<Value> results) noexcept;
+  Trap enter_here(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
+                  std::span<Value> results) noexcept;
   Trap dispatch(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
                 std::span<Value> results) noexcept;
   Trap run_body(FunctionInstance& function, std::span<const Value> arguments,
                 std::span<Value> results);
+  Trap run_native(FunctionInstance& function, std::span<const Value> arguments,
+                  std::span<Value> results);
   Trap call_import(FunctionInstance& function, std::span<const Value> arguments,
                    std::span<Value> results);
   Trap call_foreign(FunctionInstance& function, std::span<const Value> arguments,
@@ -162,15 +189,17 @@ class Thread {
   Mapping callers_;
   std::byte* free_frame_;  ///< Where a call from the host puts its frame.
   uintptr_t native_stack_start_ = 0;
+  size_t native_stack_limit_;
+  uint32_t worker_ = 0;
   std::string error_message_;
   std::function<void()> on_unwind_;
 
   // A trap records code addresses only, since most backtraces are never asked for.
   bool trap_recorded_ = false;
-  const FunctionInstance* trapped_callee_ = nullptr;  ///< If the trap was not in guest code.
-  std::vector<const std::byte*> trap_pcs_;
+  std::vector<TrappedCall> trapped_calls_;
   size_t trap_omitted_ = 0;
   std::vector<Visit> visits_;
+  std::unique_ptr<NativeThread> native_;  ///< Null without a native tier.
 };
 
 }  // namespace ferry

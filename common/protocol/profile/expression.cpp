@@ -39,6 +39,7 @@ double load(const CallState& call, double address) {
   }
   if (!(address + sizeof(Stored) <= static_cast<double>(call.memory.size()))) return no_value;
   auto at = static_cast<size_t>(address);
+  if (at < call.memory.null_guard) return no_value;
   for (uint8_t& byte : bytes) byte = call.old_byte ? call.old_byte(at++) : call.memory[at++];
   return std::bit_cast<Stored>(bytes);
 }

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/wasm/memory_view.hpp"
 #include "common/wasm/types.hpp"
 
 namespace ferry {
@@ -20,7 +21,7 @@ using GuestReader = std::function<bool(uint32_t address, std::span<uint8_t> byte
 /// What a formula can see of a call that is about to start.
 struct CallState {
   std::span<const Value> arguments;
-  std::span<const uint8_t> memory;
+  MemoryView memory;
   uint32_t stack_pointer = 0;
   /// If set, it is read in place of `memory`, which a racing call may be changing.
   ReadByte old_byte = {};

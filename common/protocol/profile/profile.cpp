@@ -65,7 +65,7 @@ bool passes_references(const FunctionType& type) {
 }
 
 std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<const Value> arguments,
-                                  std::span<const uint8_t> memory, uint32_t stack_pointer) {
+                                  MemoryView memory, uint32_t stack_pointer) {
   const CallState call{arguments, memory, stack_pointer};
   std::vector<Range> ranges;
   ranges.reserve(function.objects.size());
@@ -77,7 +77,7 @@ std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<con
 
 std::optional<double> estimate_cost(const FunctionProfile& function,
                                     std::span<const Value> arguments,
-                                    std::span<const uint8_t> memory) {
+                                    MemoryView memory) {
   if (!function.cost_known) return std::nullopt;
   const std::optional<double> cost = function.cost.evaluate({arguments, memory});
   // A count that looks negative may be a large unsigned one.
@@ -85,7 +85,7 @@ std::optional<double> estimate_cost(const FunctionProfile& function,
 }
 
 double foreseen_cost(const FunctionProfile& function, std::span<const Value> arguments,
-                     std::span<const uint8_t> memory) {
+                     MemoryView memory) {
   return std::max(1.0, function.cost.evaluate({arguments, memory}).value_or(1));
 }
 

@@ -176,17 +176,17 @@ std::optional<Profile> embedded_profile(const Module& module);
 
 /// The best guess of what this call touches: inside `memory`, ascending, disjoint and not empty.
 std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<const Value> arguments,
-                                  std::span<const uint8_t> memory, uint32_t stack_pointer);
+                                  MemoryView memory, uint32_t stack_pointer);
 
 /// Bytecode operations that this call will run, if the lengths of all its loops are known. Branches
 /// that skip work are not foreseen, so it errs on the high side. Never allocates.
 std::optional<double> estimate_cost(const FunctionProfile& function,
                                     std::span<const Value> arguments,
-                                    std::span<const uint8_t> memory);
+                                    MemoryView memory);
 
 /// The part of the cost that can be foreseen, even when estimate_cost has no answer: a measure of
 /// the call's size, by which times learned from other calls can be scaled. At least 1.
 double foreseen_cost(const FunctionProfile& function, std::span<const Value> arguments,
-                     std::span<const uint8_t> memory);
+                     MemoryView memory);
 
 }  // namespace ferry

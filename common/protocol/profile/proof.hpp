@@ -33,7 +33,7 @@ ProvenFootprint parse_footprint(std::string_view json);
 /// Nothing if the proof does not hold for these arguments.
 std::optional<std::vector<Range>> proven_ranges(const ProvenFootprint& footprint,
                                                 std::span<const Value> arguments,
-                                                std::span<const uint8_t> memory,
+                                                MemoryView memory,
                                                 uint32_t stack_pointer, ReadByte old_byte = {});
 
 }  // namespace ferry

@@ -121,7 +121,7 @@ bool OffloadEngine::can_offload(Call& call) {
 
 /// Fills `call.pages`, and counts them.
 PageCounts OffloadEngine::expect_pages(Call& call) {
-  const std::span<const uint8_t> memory = call.thread.memory().bytes();
+  const MemoryView memory = call.thread.memory().bytes();
   if (options_.sync == SyncMode::full) {
     PageCounts counts = call.candidate.watch.count(*journal_, {});
     counts.lacking = memory.size() / sync_page_size;

@@ -23,7 +23,7 @@ struct CallSize {
 
   /// It is never exact if the function's formula has been `refuted`.
   static CallSize of(const FunctionProfile& function, const FunctionType& type,
-                     std::span<const Value> arguments, std::span<const uint8_t> memory,
+                     std::span<const Value> arguments, MemoryView memory,
                      bool refuted = false);
 };
 

@@ -8,7 +8,7 @@ namespace ferry {
 using namespace tunables;
 
 CallFacts CallFacts::of(FunctionRecord& function, std::span<const Value> arguments,
-                        std::span<const uint8_t> memory) {
+                        MemoryView memory) {
   const bool refuted = function.surprises >= refuting_surprises;
   return {function, arguments,
           CallSize::of(function.profile, function.type, arguments, memory, refuted)};

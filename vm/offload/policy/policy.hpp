@@ -35,7 +35,7 @@ struct FunctionRecord {
 /// What is known of a call before it runs.
 struct CallFacts {
   static CallFacts of(FunctionRecord& function, std::span<const Value> arguments,
-                      std::span<const uint8_t> memory);
+                      MemoryView memory);
 
   FunctionRecord& function;
   std::span<const Value> arguments;

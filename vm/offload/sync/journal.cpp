@@ -76,14 +76,16 @@ bool Journal::apply(uint32_t memory_pages, std::span<const std::string> patches)
   if (memory_pages > memory_->pages() && !memory_->grow(memory_pages - memory_->pages())) {
     return false;
   }
+  Memory::Unwatched unwatched(*memory_);
   const std::lock_guard lock(mutex_);
   FERRY_ASSERT(open() && undo_.empty());
   last_applied_ = open_id_;
   for (const std::string& patch : patches) {
     PatchReader reader(patch, memory_->size());
     for (PatchRecord record; reader.next(record);) {
-      record.write(memory_->data() + record.where.from);
       const PageSpan pages = record.where.pages();
+      unwatched.allow(pages.first, pages.end);
+      record.write(memory_->data() + record.where.from);
       for (uint32_t page = pages.first; page < pages.end; ++page) {
         track([&] { tracker_.note_agreed(record.within(page)); });
       }
@@ -95,7 +97,7 @@ bool Journal::apply(uint32_t memory_pages, std::span<const std::string> patches)
 
 void Journal::keep_private(ByteSpan bytes) {
   const std::lock_guard lock(mutex_);
-  tracker_.keep_private(bytes & ByteSpan{0, memory_->size()}, memory_->data());
+  tracker_.keep_private(bytes & ByteSpan{memory_->null_guard(), memory_->size()}, memory_->data());
 }
 
 Journal::Epoch Journal::watch_anew() {
@@ -142,12 +144,14 @@ Journal::Overflow Journal::stage(CallId id, size_t bytes) {
 }
 
 const uint8_t* Journal::snapshot(uint32_t page) const {
+  if (is_null(page)) return zero_page.data();
   const auto entry = undo_.find(page);
   if (entry == undo_.end()) return bytes_of(page);
   return entry->second ? entry->second->data() : zero_page.data();
 }
 
 void Journal::before_write(uint32_t page) {
+  if (is_null(page)) return;
   const std::lock_guard lock(mutex_);
   // The page itself may be new, and so may its copy.
   track([&] { use_memory(uint64_t{2} * sync_page_size); });
@@ -216,7 +220,7 @@ void Journal::use_memory(uint64_t bytes) {
 }
 
 void Journal::rewatch() {
-  for (const uint32_t page : unwatched_) memory_->watch(page);
+  memory_->watch(unwatched_);
   unwatched_.clear();
   // After so many, all that is lost is what TransferEstimate learns.
   if (epoch_ < UINT32_MAX) ++epoch_;

@@ -100,8 +100,8 @@ class Journal : public WriteObserver {
   Tracker& tracker() { return tracker_; }
   const uint8_t* snapshot(uint32_t page) const;
   /// Where the memory lay at `begin`. Only `snapshot` has its bytes as they were.
-  std::span<const uint8_t> extent() const {
-    return {memory_->data(), size_t{start_pages_} * page_size};
+  MemoryView extent() const {
+    return {std::span(memory_->data(), size_t{start_pages_} * page_size), memory_->null_guard()};
   }
 
   void before_write(uint32_t page) override;
@@ -109,6 +109,7 @@ class Journal : public WriteObserver {
 
  private:
   uint8_t* bytes_of(uint32_t page) const { return memory_->data() + size_t{page} * sync_page_size; }
+  bool is_null(uint32_t page) const { return page < memory_->null_guard() / sync_page_size; }
   void rewatch();
   void close();
   bool copy_to_log(uint32_t page);

@@ -1,0 +1,56 @@
+#include "tests/support/native_code.hpp"
+
+#include <numeric>
+
+#include "common/base/sha256.hpp"
+#include "tests/support/tools.hpp"
+#include "translator/c_compiler.hpp"
+
+namespace ferry::test {
+namespace {
+
+std::string default_compiler() {
+  if (const char* chosen = std::getenv("FERRY_SPEC_CC")) return chosen;
+  constexpr const char* triples[] = {"x86_64-linux-gnu", "aarch64-linux-gnu",
+                                     "arm-linux-gnueabihf"};
+  static const std::string script = [&] {
+    const std::filesystem::path path = scratch_file(
+        "clang", fmt::format("#!/bin/sh\nexec clang-19 --target={} -fuse-ld=lld \"$@\"\n",
+                             triples[static_cast<size_t>(Target().architecture)]));
+    std::filesystem::permissions(path, std::filesystem::perms::owner_all);
+    return path.native();
+  }();
+  return script;
+}
+
+}  // namespace
+
+std::vector<uint32_t> own_functions(const Module& module) {
+  std::vector<uint32_t> functions(module.functions.size() - module.imported_functions());
+  std::iota(functions.begin(), functions.end(), module.imported_functions());
+  return functions;
+}
+
+void install(DeviceTier& tier, std::span<const uint32_t> functions, Effort effort,
+             std::string_view compiler) {
+  if (functions.empty()) return;
+  Target target = tier.target();
+  target.portable = target.architecture != Target::Architecture::amd64;
+  const std::string program = compiler.empty() ? default_compiler() : std::string(compiler);
+  static std::map<std::string, CCompiler> compilers;
+  const CCompiler& chosen =
+      compilers.try_emplace(program, CompilerOptions{.program = program}, target).first->second;
+
+  const Module& module = tier.instance().module();
+  const ir::CallGraph calls(module);
+  const UnitSource source = UnitWriter(module, calls, target).write(functions, effort);
+  // The specification's scripts have many modules with the same code.
+  static std::map<std::tuple<std::string, Effort, std::string>, std::string> made;
+  std::string& unit = made[{program, source.effort, sha256(source.text)}];
+  if (unit.empty()) {
+    unit = chosen.run(source, std::filesystem::temp_directory_path(), std::chrono::minutes(5)).value();
+  }
+  tier.install(unit);
+}
+
+}  // namespace ferry::test
