@@ -167,6 +167,54 @@ void run_alone(const Program& program, const Setting& setting) {
   print(program.name, setting.name, taken / alone, sum, alone);
 }
 
+/// The device gains native code during a run.
+struct Upgrade {
+  const char* name;
+  /// How many times faster a call becomes, and how much faster still it is on the server.
+  double factor;
+  double server_speedup;
+  /// Otherwise only a callee gets code.
+  bool native = true;
+  /// Code for other functions arrives before each of so many later calls.
+  int further_units = 0;
+};
+
+/// Counts only the calls after the change, beside the device alone with its new code.
+void run_upgrade(const Upgrade& upgrade, double native_seconds, const Setting& setting) {
+  constexpr int calls_before = 200;
+  constexpr int calls_after = 40;
+  double taken = 0;
+  double alone = 0;
+  Tally sum;
+  for (uint32_t seed = 1; seed <= seeds; ++seed) {
+    SimulatedServer server;
+    server.answers_at = setting.answers_at;
+    SimulatedDevice device({}, setting.link, server, seed);
+    Dice dice(seed);
+    const SimulatedCall after{native_seconds, native_seconds / upgrade.server_speedup,
+                              native_seconds * 1e10};
+    SimulatedCall before = after;
+    before.here *= upgrade.factor;
+    double time = 0;
+    for (int number = 0; number < calls_before; ++number) {
+      time += device.run(time, varied(before, dice));
+    }
+    device.tally = {};
+    taken -= time;
+    for (int number = 0; number < calls_after; ++number) {
+      device.code = {upgrade.native,
+                     1 + static_cast<uint32_t>(std::min(number, upgrade.further_units))};
+      const SimulatedCall call = varied(after, dice);
+      alone += call.here;
+      time += device.run(time, call);
+    }
+    taken += time;
+    add(sum, device.tally);
+  }
+  const std::string name = fmt::format("{}, {:g} ms", upgrade.name, native_seconds * 1e3);
+  print(name.c_str(), setting.name, taken / alone, sum, alone);
+}
+
 /// Four cores, shared evenly between the calls that are running when one begins.
 class SharedServer : public SimulatedServer {
  public:
@@ -239,6 +287,16 @@ int main() {
       "alone | offloaded |\n|---|---|---|---|---|---|---|\n");
   for (const Program& program : programs()) {
     for (const Setting& setting : settings) run_alone(program, setting);
+  }
+  for (const Upgrade& upgrade : {Upgrade{"native code arrives", 9, 6},
+                                 Upgrade{"native code matches the server", 9, 1},
+                                 Upgrade{"very fast native code arrives", 18, 1},
+                                 Upgrade{"a callee's code arrives", 9, 1, false},
+                                 Upgrade{"code keeps arriving", 9, 6, true, 30},
+                                 Upgrade{"code that does not help arrives", 1, 20, true, 30}}) {
+    for (const double seconds : {0.002, 0.03}) {
+      for (const Setting& setting : std::span(settings, 4)) run_upgrade(upgrade, seconds, setting);
+    }
   }
   run_crowd("40 devices, long calls", 40, taking(0.4, 3));
   run_crowd("24 devices, short calls", 24, taking(0.04, 3));

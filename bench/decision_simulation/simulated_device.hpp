@@ -100,7 +100,7 @@ class SimulatedDevice {
       return call.here;
     }
     const std::array arguments{Value::of(numbers[0]), Value::of(numbers[1])};
-    CallFacts facts = CallFacts::of(record_, arguments, {});
+    CallFacts facts = CallFacts::of(record_, arguments, {}, code);
     double time = start + intercept_seconds;
     Decision decision;
     bool watched = false;
@@ -124,6 +124,8 @@ class SimulatedDevice {
   LinkEstimate link;
   /// The share of exchanges that something delays by several round trips.
   double hiccups = 0;
+  /// What the next call runs with. The caller gives it a time to match.
+  DeviceCode code;
   Policy policy;
   Tally tally;
 

@@ -37,7 +37,7 @@ Trap OffloadEngine::intercept(Thread& thread, uint32_t function, std::span<const
     return thread.call_body(function, arguments, results);
   }
   Call call{thread, candidate, arguments, results,
-            CallFacts::of(candidate, arguments, thread.memory().bytes())};
+            CallFacts::of(candidate, arguments, thread.memory().bytes(), code_of(function))};
   if (policy_.is_short(call.facts)) return run_here(call);
   if (journal_->open()) {
     ++connection_->inner_calls;
@@ -58,6 +58,10 @@ void OffloadEngine::before_effect(Thread& thread) {
   const std::lock_guard lock(effect_mutex_);
   thread.interrupt(Interrupt::race_lost);
   stopped_threads_.push_back(&thread);
+}
+
+DeviceCode OffloadEngine::code_of(uint32_t function) const {
+  return {instance_->function(function).native, instance_->native_functions()};
 }
 
 Plan OffloadEngine::plan(Call& call) {
@@ -164,6 +168,7 @@ Trap OffloadEngine::run_here(Call& call) {
 void OffloadEngine::note_local(Call& call, Time start, std::optional<UndoCost> undo) {
   Candidate& candidate = call.candidate;
   LocalRun run{.start = time_of(start), .seconds = seconds_since(start), .undo = undo};
+  run.straddled = instance_->native_functions() != call.facts.code.native_functions;
   if (call.watched.has_value()) run.pages_written = candidate.watch.pages_written(*journal_);
   ++candidate.report.local_calls;
   if (policy_.learn(call.facts, run)) connection_->shut_later(candidate.tiny_calls.gate());

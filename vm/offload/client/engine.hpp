@@ -53,6 +53,7 @@ class OffloadEngine final : public Offloader, public Interceptor {
   void install_candidates();
   void detach();
 
+  DeviceCode code_of(uint32_t function) const;
   Plan plan(Call& call);
   void await_connection(const Thread& thread, Time limit);
   Conditions conditions() const;

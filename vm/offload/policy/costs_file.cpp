@@ -57,6 +57,7 @@ json written(const Recent<Count>& recent) {
 History read_history(const json& entry) {
   History history;
   history.pace = amount(entry.at("pace"));
+  history.code = {entry.value("native", false), entry.value("native_functions", 0U)};
   for (const json& fields : entry.at("kinds")) {
     History::Kind& kind = history.kinds[fields.at("kind").get<uint32_t>()];
     kind.experienced = fields.at("experienced").get<bool>();
@@ -83,7 +84,11 @@ json written(uint32_t function, const History& history) {
                      {"trips", written(kind.trips)},
                      {"bytes", written(kind.bytes)}});
   }
-  return {{"index", function}, {"pace", history.pace}, {"kinds", kinds}};
+  return {{"index", function},
+          {"pace", history.pace},
+          {"native", history.code.native},
+          {"native_functions", history.code.native_functions},
+          {"kinds", kinds}};
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace ferry {
 
 struct LearnedCosts {
-  /// The time of one bytecode operation on this device.
+  /// The time of one interpreted operation on this device.
   double device_pace = tunables::first_pace_seconds;
   std::map<uint32_t, History> functions;
 };

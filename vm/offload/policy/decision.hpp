@@ -44,8 +44,8 @@ struct Forecast {
   bool needs_cores = true;
   /// No call of this kind has been timed on the server.
   bool server_guessed = false;
-  /// Set while the server has finished such calls and the device none, so that `local` is only
-  /// assumed: the longest that the device has worked on one.
+  /// Set while the device has finished no such call with the code that it has now, so that `local`
+  /// is only assumed: the longest that it has been seen to work on one.
   std::optional<double> longest_unfinished = {};
   /// The least that the device may have needed for a recent call, by what the server needed.
   double shortest_local = std::numeric_limits<double>::infinity();

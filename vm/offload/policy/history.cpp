@@ -44,6 +44,27 @@ void History::Kind::note_needed(double time, bool inferred) {
   shortest_local = shortest_local > 0 ? std::min(time, shortest_local * forgetting_factor) : time;
 }
 
+void History::Kind::doubt(double factor, double least_factor) {
+  if (local.count > 0) {
+    const double seen = timed_locally() ? local.least() : longest_unfinished;
+    longest_unfinished = std::min(seen, shortest_local) * least_factor;
+  }
+  for (double& time : local.values) time *= factor;
+  experienced = shortest_inferred = false;
+  shown_speedup = 1;
+  shortest_local = Plan::forever;
+}
+
+void History::adapt_to(const DeviceCode& now) {
+  if (now == code) return;
+  const double factor = code.speed() / now.speed();
+  // An earlier run may have had more code, and the interpreter is never the quicker.
+  const bool may_be_quicker = now.native_functions > 0;
+  for (auto& [key, kind] : kinds) kind.doubt(factor, may_be_quicker ? 1 / best_native_factor : 1);
+  pace *= factor;
+  code = now;
+}
+
 Forecast History::forecast(const CallSize& size, double device_pace) const {
   Forecast call;
   call.exact = size.exact;
@@ -55,10 +76,11 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.longest_local = kind->local.most() * size.operations;
   } else if (size.exact) {
     call.basis = Forecast::Basis::guess;
-    call.local = call.longest_local = (pace > 0 ? pace : device_pace) * size.operations;
+    call.local = call.longest_local =
+        (pace > 0 ? pace : device_pace / code.speed()) * size.operations;
   }
   if (kind != nullptr) call.pages_written = kind->pages_written;
-  call.server = call.local / usual_speedup;
+  call.server = call.local / code.usual_speedup();
   call.server_guessed = kind == nullptr || kind->server.count == 0;
   if (!call.server_guessed) {
     call.server = kind->server.least() * size.operations;
@@ -66,8 +88,12 @@ Forecast History::forecast(const CallSize& size, double device_pace) const {
     call.bytes = kind->bytes.least();
     call.needs_cores = !kind->on_opencl;
     call.shortest_local = kind->shortest_local * size.operations;
-    if (!kind->timed_locally())
-      call.longest_unfinished = kind->longest_unfinished * size.operations;
+  }
+  // A guess is enough to sit out a first call on the interpreter. The pace of native code varies
+  // far more, with what the compiler makes of a loop and with which callees have code.
+  const bool guess_will_do = call.server_guessed && code.native_functions == 0;
+  if (!guess_will_do && (kind == nullptr || !kind->timed_locally())) {
+    call.longest_unfinished = kind == nullptr ? 0 : kind->longest_unfinished * size.operations;
   }
   return call;
 }
@@ -113,7 +139,7 @@ void History::ran_remotely(const CallSize& size, const RemoteCost& cost, double 
     kind.longest_unfinished = std::max(kind.longest_unfinished, unfinished);
     if (!std::exchange(kind.experienced, true) || expected.local < raced_seconds) {
       const double assumed =
-          std::max({raced_seconds, server_seconds * usual_speedup, expected.local});
+          std::max({raced_seconds, server_seconds * code.usual_speedup(), expected.local});
       kind.local = {};
       kind.local.add(assumed / size.operations);
     }

@@ -27,6 +27,22 @@ struct CallSize {
                      bool refuted = false);
 };
 
+/// What the device would run a call with. Code is only added during a run.
+struct DeviceCode {
+  /// Whether the called function has native code.
+  bool native = false;
+  /// How many of the module's functions have it. Any of them may be where the call spends its time.
+  uint32_t native_functions = 0;
+
+  /// How many times faster than the interpreter the call is taken to run.
+  double speed() const { return native ? tunables::native_factor : 1; }
+  /// How many times faster than that the server is taken to be.
+  double usual_speedup() const {
+    return native ? tunables::usual_speedup_over_native : tunables::usual_speedup;
+  }
+  bool operator==(const DeviceCode&) const = default;
+};
+
 /// The last few values of a measurement.
 template <size_t Count>
 struct Recent {
@@ -72,11 +88,18 @@ struct History {
     std::optional<size_t> pages_written;
 
     void note_needed(double time, bool inferred);
+    /// Turns the device's times into guesses that are `factor` times as long. A call may now take
+    /// as little as `least_factor` times what it was seen to need.
+    void doubt(double factor, double least_factor);
 
     bool timed_locally() const { return experienced && longest_unfinished == 0; }
   };
 
-  /// `device_pace` is the time of an operation in other functions.
+  /// Later calls run with this code. If it is new, the device's times are only guesses until it has
+  /// been timed again. The server's times stand.
+  void adapt_to(const DeviceCode& now);
+
+  /// `device_pace` is the time of an interpreted operation in other functions.
   Forecast forecast(const CallSize& size, double device_pace) const;
 
   void ran_locally(const CallSize& size, double seconds, std::optional<size_t> pages_written = {});
@@ -87,6 +110,8 @@ struct History {
   std::map<uint32_t, Kind> kinds;
   /// The time of an operation in this function's last call of exact size, or zero.
   double pace = 0;
+  /// What the device's times are for.
+  DeviceCode code;
 
  private:
   Kind& kind_of(const CallSize& size);

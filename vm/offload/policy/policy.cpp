@@ -8,10 +8,11 @@ namespace ferry {
 using namespace tunables;
 
 CallFacts CallFacts::of(FunctionRecord& function, std::span<const Value> arguments,
-                        MemoryView memory) {
+                        MemoryView memory, const DeviceCode& code) {
+  function.history.adapt_to(code);
   const bool refuted = function.surprises >= refuting_surprises;
   return {function, arguments,
-          CallSize::of(function.profile, function.type, arguments, memory, refuted)};
+          CallSize::of(function.profile, function.type, arguments, memory, refuted), code};
 }
 
 bool Policy::is_tiny(const CallFacts& call) const {
@@ -121,14 +122,17 @@ bool Policy::learn(const CallFacts& call, const LocalRun& run) {
   }
   function.local_seconds += run.seconds;
   if (always_) return false;
+  // A time that straddles a change is kept for the old code, and so is a guess at the next call.
+  function.history.adapt_to(call.code);
   function.history.ran_locally(call.size, run.seconds, run.pages_written);
   if (run.undo) function.transfers.raced(*run.undo);
   if (run.pages_written) {
     function.transfers.watched(*run.pages_written, call.pages.in_use, run.start + run.seconds);
   }
   if (run.seconds >= shortest_offload_seconds) function.last.forecast = forecast(call);
-  if (call.size.exact && run.seconds >= telling_seconds) {
-    device_pace = std::lerp(device_pace, run.seconds / call.size.operations, pace_share);
+  if (call.size.exact && run.seconds >= telling_seconds && !run.straddled) {
+    const double pace = run.seconds / call.size.operations * call.code.speed();
+    device_pace = std::lerp(device_pace, pace, pace_share);
   }
   if (run.seconds >= long_seconds) function.tiny_calls.note_long(call.arguments);
   return run.seconds < tiny_seconds && !insists(call) &&
@@ -150,6 +154,7 @@ void Policy::learn(const CallFacts& call, const Decision& decision, RemoteRun ru
       now.load ? share_.of_others(*now.load, now.time).slowdown() : decision.slowdown.value_or(1);
   cost.slowdown = std::midpoint(decision.slowdown.value_or(at_end), at_end);
   cost.crowd_about = now.time < crowded_until_ || cost.slowdown >= crowded_slowdown;
+  function.history.adapt_to(call.code);
   function.history.ran_remotely(call.size, cost, run.raced_seconds, device_pace);
   function.last.forecast = forecast(call);
 }

@@ -34,12 +34,14 @@ struct FunctionRecord {
 
 /// What is known of a call before it runs.
 struct CallFacts {
+  /// Adapts the function's history to `code`.
   static CallFacts of(FunctionRecord& function, std::span<const Value> arguments,
-                      MemoryView memory);
+                      MemoryView memory, const DeviceCode& code);
 
   FunctionRecord& function;
   std::span<const Value> arguments;
   CallSize size;
+  DeviceCode code = {};
   /// These are needed only for a plan.
   PageCounts pages = {};
   bool code_ready = true;
@@ -76,6 +78,8 @@ struct LocalRun {
   std::optional<size_t> pages_written = {};
   /// Set if it was raced.
   std::optional<UndoCost> undo = {};
+  /// Native code arrived while it ran, so its time is that of neither the old code nor the new.
+  bool straddled = false;
 };
 
 /// A call whose result the server has given.
@@ -119,7 +123,7 @@ class Policy {
   void learn(const CallFacts& call, const Decision& decision, RemoteRun run, const Conditions& now);
   void learn(FunctionRecord& function, const ServerAttempt& attempt, const Conditions& now);
 
-  /// The time of one bytecode operation on this device.
+  /// The time of one interpreted operation on this device. Native calls count by their usual speed.
   double device_pace = tunables::first_pace_seconds;
 
  private:

@@ -80,13 +80,18 @@ constexpr double probe_share = 1.0 / 300;
 
 // Learning the lengths of calls.
 
-/// The time of a bytecode operation until one is measured, and the weight of each measurement.
+/// The time of an interpreted operation until one is measured, and the weight of each measurement.
 constexpr double first_pace_seconds = 1e-9;
 constexpr double pace_share = 0.25;
 /// The time of a shorter first call is mostly that of preparing its code.
 constexpr double telling_seconds = 2e-3;
-/// How much faster than the device the server is taken to be until both have been timed.
+/// How much faster the server is taken to be until both have been timed: than the interpreter, and
+/// than the device's native code.
 constexpr double usual_speedup = 8;
+constexpr double usual_speedup_over_native = 4;
+/// How much faster than the interpreter native code is on real programs, usually and at most.
+constexpr double native_factor = 9;
+constexpr double best_native_factor = 18;
 /// A call that has run this much longer than the last ones is another call, and not a slow run.
 constexpr double grown_factor = 1.5;
 /// How much of a short call is forgotten with each longer one.
