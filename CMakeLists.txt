@@ -4,7 +4,7 @@ project(Ferry VERSION 0.1.0 LANGUAGES C CXX
 
 # A project that embeds Ferry gets only the device side, unless it asks for more.
 string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} embedded)
-option(FERRY_DEVICE_ONLY "Build only the device side: libferry and `ferry run`" ${embedded})
+option(FERRY_DEVICE_ONLY "Build only the device side: libferry, `ferry run` and `ferry compile`" ${embedded})
 option(FERRY_TESTS "Build the tests, the benchmarks and the host examples" ${PROJECT_IS_TOP_LEVEL})
 set(FERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -15,9 +15,10 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(common)
 add_subdirectory(vm)
+add_subdirectory(translator)
+add_subdirectory(translator/cli)
 if(NOT FERRY_DEVICE_ONLY)
   add_subdirectory(profiler)
-  add_subdirectory(translator)
   add_subdirectory(compiler)
   add_subdirectory(predictor)
   add_subdirectory(server)

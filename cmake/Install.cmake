@@ -13,7 +13,7 @@ function(install_programs component folder)
   add_dependencies(product ${ARGN})
 endfunction()
 
-install_programs(device bin ferry)
+install_programs(device bin ferry ferry-compile)
 install(FILES LICENSE README.md DESTINATION share/doc/ferry COMPONENT device)
 install(DIRECTORY docs DESTINATION share/doc/ferry COMPONENT device)
 

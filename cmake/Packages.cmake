@@ -27,9 +27,11 @@ set(same_ferry "ferry (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_DEVICE_PACKAGE_NAME ferry)
 set(CPACK_DEBIAN_DEVICE_PACKAGE_SECTION interpreters)
 set(CPACK_DEBIAN_DEVICE_DESCRIPTION
-    "The device side: ferry run, ferry doctor, and libferry with its headers.")
+    "The device side: ferry run, ferry compile, ferry doctor, and libferry with its headers.")
 # Packed relocations need this glibc, which no symbol shows.
 set(CPACK_DEBIAN_DEVICE_PACKAGE_DEPENDS "libc6 (>= 2.36), libssl3")
+# Without a C compiler, programs are interpreted.
+set(CPACK_DEBIAN_DEVICE_PACKAGE_RECOMMENDS gcc)
 set(CPACK_DEBIAN_DEVICE_PACKAGE_SUGGESTS ca-certificates)
 set(CPACK_DEBIAN_DEVICE_PACKAGE_CONTROL_EXTRA ${debian}/ferry/triggers)
 

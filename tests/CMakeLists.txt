@@ -5,6 +5,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Test code is not worth an optimiser's time.
 add_compile_options(-O0)
 
+# Unless a test chooses otherwise, it starts no C compiler and leaves the home alone. ctest reads
+# this file, and support/test_environment.cpp does the same for a program that is started by hand.
+set(test_cache ${PROJECT_BINARY_DIR}/tests/cache)
+file(CONFIGURE OUTPUT environment.cmake @ONLY CONTENT [[
+if(NOT DEFINED ENV{FERRY_TIER})
+  set(ENV{FERRY_TIER} interpreter)
+endif()
+set(ENV{FERRY_CACHE} "@test_cache@")
+]])
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/environment.cmake)
+
 # ferry_test(NAME SOURCES PATTERN... [LIBRARIES ...] [LABEL label]) builds one GoogleTest program.
 # Tests labelled `unit`, the default, start none of Ferry's own programs, so they can run from a
 # sanitizer build that has only them.

@@ -104,7 +104,8 @@ std::optional<std::string> CCompiler::run(const UnitSource& source,
   const TemporaryFolder work(scratch);
   Command command{.arguments = command_,
                   .environment = {"TMPDIR=" + work.path().native()},
-                  .limits = {{RLIMIT_AS, options_.memory_limit},
+                  .limits = {{RLIMIT_AS, options_.memory_limit + options_.code_bytes},
+                             {RLIMIT_DATA, options_.memory_limit},
                              {RLIMIT_CPU, time_limit.count() + 1},
                              {RLIMIT_FSIZE, largest_file},
                              {RLIMIT_CORE, 0}}};

@@ -19,6 +19,8 @@ struct CompilerOptions {
   /// If set, the compiler is started as `launcher WORK_FOLDER COMPILER ARGUMENTS...`. The launcher
   /// must call hold_lifeline.
   std::filesystem::path launcher = {};
+  /// Address space that it gets beyond `memory_limit`, for its own code and libraries.
+  uint64_t code_bytes = 0;
 };
 
 /// Thread-safe.

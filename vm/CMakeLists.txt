@@ -38,11 +38,16 @@ add_custom_command(OUTPUT ${identity_header} DEPENDS ${identity_sources} VERBATI
           -P ${PROJECT_SOURCE_DIR}/cmake/BuildIdentity.cmake)
 target_sources(ferry_pack PRIVATE ${identity_header})
 
+ferry_library(ferry_compile_tools supply/compile_tools.cpp
+  USES ferry_base ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
+ferry_library(ferry_supply supply/*.cpp
+  USES ferry_compile_tools ferry_pack ferry_tier OPTIONS ${FERRY_SMALL})
+
 ferry_library(ferry_offload offload/*/*.cpp USES ferry_pack ferry_profile ferry_protocol ferry_runtime)
 ferry_source_option(-Os offload/*/costs_file.cpp offload/*/report.cpp)
 
 ferry_library(ferry_api api/*.cpp
-  USES ferry_wasi ferry_openmp ferry_offload ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
+  USES ferry_wasi ferry_openmp ferry_offload ferry_supply ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
 # A host that attaches no server leaves this object out, and with it the client.
 set_source_files_properties(api/offloading.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ferry_api PUBLIC include ${PROJECT_SOURCE_DIR})

@@ -1,5 +1,5 @@
-// A pipe that ties a child's whole process group to the server. The kernel kills the group when the
-// server's end closes, which it does however the server ends. The signal that a child gets on its
+// A pipe that ties a child's whole process group to its parent. The kernel kills the group when the
+// parent's end closes, which it does however the parent ends. The signal that a child gets on its
 // parent's death would not reach the programs that a compiler starts.
 #pragma once
 
@@ -8,6 +8,10 @@
 #include "common/base/process.hpp"
 
 namespace ferry {
+
+/// Makes a child that calls hold_lifeline lead a process group, which is killed when the pipe is
+/// destroyed or this process ends.
+Pipe add_lifeline(Command& command);
 
 /// As run_process, for a child that calls hold_lifeline. The child leads a process group, which is
 /// killed when the child ends, when this process ends, or on `stop`, which throws Error.

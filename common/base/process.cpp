@@ -81,7 +81,9 @@ Pipe::Pipe(int flags) {
 
 Process::Process(const Command& command) : own_group_(command.own_group) {
   std::vector<char*> arguments = pointers_to(command.arguments);
-  std::vector<char*> environment = environment_with(command.environment);
+  std::vector<char*> environment = command.inherits_environment
+                                       ? environment_with(command.environment)
+                                       : pointers_to(command.environment);
   arguments.push_back(nullptr);
   environment.push_back(nullptr);
   std::vector<int> parked(command.descriptors.size());

@@ -33,6 +33,8 @@ struct Command {
   std::vector<std::pair<int, rlim_t>> limits = {};
   /// The child leads a process group, so that killing it also ends what it started.
   bool own_group = false;
+  /// Otherwise `environment` is all that the child gets.
+  bool inherits_environment = true;
 };
 
 /// A running child. It is killed when this object is destroyed or the thread that started it ends.

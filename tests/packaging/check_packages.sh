@@ -7,6 +7,7 @@ native=$(dpkg --print-architecture)
 declare -A emulators=([arm64]=qemu-aarch64 [armhf]=qemu-arm)
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
+export FERRY_TIER=interpreter FERRY_CACHE=$folder/cache
 
 apt-get -qq install --simulate ./build/packages/*_"$native".deb >/dev/null
 
@@ -46,5 +47,11 @@ for package in build/packages/ferry_*.deb; do
     --report "$folder/report.json" "$folder/queens.wasm" 8 >"$folder/output"
   "$ferry" run "$folder/queens.wasm" 8 | cmp - "$folder/output"
   python3 tests/packaging/shell.py <"$folder/report.json"
-  echo "$package: offloads; depends on $(dpkg-deb --field "$package" Depends)"
+  test -x "$folder/$arch/usr/bin/ferry-compile"
+  dpkg-deb --field "$package" Recommends | grep -qw gcc
+  "$ferry" compile "$folder/queens.wasm" --target "$arch" -o "$folder/queens.native"
+  "${device[@]}" run --native "$folder/queens.native" --report "$folder/report.json" \
+    "$folder/queens.wasm" 8 | cmp - "$folder/output"
+  grep -q '"ran": "native"' "$folder/report.json"
+  echo "$package: offloads, and runs native code; depends on $(dpkg-deb --field "$package" Depends)"
 done

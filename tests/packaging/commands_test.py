@@ -35,7 +35,8 @@ class Help(unittest.TestCase):
 
     def test_every_verb_has_an_example_of_its_own_flags(self) -> None:
         verbs = installed_verbs()
-        self.assertLessEqual({"cc", "profile", "run", "serve", "calibrate", "doctor"}, set(verbs))
+        self.assertLessEqual({"cc", "compile", "profile", "run", "serve", "calibrate", "doctor"},
+                             set(verbs))
         for verb in verbs:
             self.check_examples(verb)
 

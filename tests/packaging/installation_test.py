@@ -52,8 +52,9 @@ class Installation(unittest.TestCase):
                          run(self.ferry, "run", "queens.wasm", "8").stdout)
 
     def test_the_doctor_finds_every_part(self) -> None:
-        well = re.findall(r"^ok +(\S+)", run(self.ferry, "doctor").stdout, re.MULTILINE)
-        self.assertLessEqual({"compiler", "server", "OpenCL"}, set(well))
+        report = run(self.ferry, "doctor", FERRY_TIER="auto").stdout
+        well = re.findall(r"^ok +(\S+)", report, re.MULTILINE)
+        self.assertLessEqual({"native", "cache", "compiler", "server", "OpenCL"}, set(well))
 
     def test_calibrate_and_predict_find_their_files(self) -> None:
         refusal = run(self.ferry, "calibrate", "--kernels", "absent", status=1).stderr
@@ -80,6 +81,10 @@ class Installation(unittest.TestCase):
         run("cmake", "--build", "host/build")
         with serving(self.ferry, Path("state")) as address:
             require_offloaded(run("host/build/host", "queens.wasm", address).stderr)
+            # libferry finds the ferry-compile of its own installation.
+            native = run("host/build/host", "queens.wasm", address, FERRY_TIER="native",
+                         FERRY_CACHE=os.path.abspath("cache"))
+            self.assertEqual(json.loads(native.stderr)["tier"]["ran"], "native")
         done = run(self.ferry, "run", "--plugin", "host/build/libplugin.so", "queens.wasm",
                    status=1)
         self.assertIn("the plugin was loaded", done.stderr)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
+os.environ.setdefault("FERRY_TIER", "interpreter")
+os.environ.setdefault("FERRY_CACHE", str(BUILD / "tests/cache"))
 
 Word = str | Path
 

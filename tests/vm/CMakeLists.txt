@@ -8,3 +8,7 @@ ferry_test(api_test SOURCES api/*.cpp LIBRARIES ferry_api)
 ferry_test(cli_test SOURCES cli/*.cpp LABEL commands)
 add_dependencies(cli_test ferry ferry_shared ferry-embed-example sensor_plugin)
 target_compile_definitions(cli_test PRIVATE FERRY_BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+ferry_test(supply_test SOURCES supply/*.cpp LABEL commands
+  LIBRARIES ferry_api ferry_unit_builder nlohmann_json::nlohmann_json)
+add_dependencies(supply_test ferry ferry-compile)

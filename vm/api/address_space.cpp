@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "common/base/free_memory.hpp"
+#include "vm/api/tier_binding.hpp"
 #include "vm/interpreter/routine.hpp"
+#include "vm/native/call_trace.hpp"
 #include "vm/openmp/runtime.hpp"
 
 namespace ferry::api {
@@ -19,6 +21,8 @@ constexpr uint64_t code_expansion = 8;
 constexpr uint64_t native_stack_bytes = 8 << 20;
 /// By default the stacks get at most one part in so many.
 constexpr uint64_t stack_parts = 16;
+/// Unless it is insisted on, the native tier gets at most one part in so many of the memory's room.
+constexpr uint64_t native_parts = 4;
 
 ThreadOptions thread_options(const ProgramOptions& options) {
   ThreadOptions result;
@@ -44,10 +48,20 @@ uint32_t pages_in(uint64_t bytes) {
   return static_cast<uint32_t>(std::min<uint64_t>(bytes / page_size, max_memory_pages));
 }
 
+/// What the native tier maps besides the memory: its code, and each thread's stack and trace.
+uint64_t native_tier_bytes(const Module& module, const ThreadOptions& thread, uint64_t threads) {
+  const uint64_t trace = 2 * (uint64_t{~CallTrace::context_mask(thread.max_call_depth)} + 1);
+  return FERRY_MEMORY_MARGIN + code_expansion * module.bytes.size() + native_stack_bytes +
+         threads * (uint64_t{thread.stack_bytes} + ThreadOptions::host_stack_bytes + trace);
+}
+
 }  // namespace
 
 Reservations plan_reservations(const Module& module, const ProgramOptions& options, uint64_t free) {
   Reservations plan{pages_in(options.max_memory), thread_options(options)};
+  const TierMode tier = chosen_tier(options);
+  plan.native = tier != TierMode::interpreter;
+  plan.explicit_bounds = plan.native && explicit_bounds_asked();
   if (free == UINT64_MAX) return plan;
 
   const uint64_t threads = thread_count(module, options);
@@ -70,6 +84,15 @@ Reservations plan_reservations(const Module& module, const ProgramOptions& optio
         ((others + least * page_size) >> 20) + 1, free >> 20);
   }
   plan.memory_pages = std::min(plan.memory_pages, room);
+  if (!plan.native) return plan;
+
+  const uint64_t spare = free - others;
+  const uint64_t native = native_tier_bytes(module, plan.thread, threads);
+  const uint32_t pages = std::min(plan.memory_pages, pages_in(spare - std::min(spare, native)));
+  plan.native =
+      native <= spare && pages >= least &&
+      (tier == TierMode::native || plan.memory_pages - pages <= plan.memory_pages / native_parts);
+  if (plan.native) plan.memory_pages = pages;
   return plan;
 }
 

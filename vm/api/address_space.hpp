@@ -14,10 +14,14 @@ struct Reservations {
   uint32_t memory_pages = 0;
   /// For each of its threads.
   ThreadOptions thread;
+  /// Whether there is to be a native tier, and whether it must do without a guard reservation.
+  bool native = false;
+  bool explicit_bounds = false;
 };
 
 /// What the options ask for, as far as `free` bytes of address space allow. Room for offloading is
 /// left whether or not there is a server, so that the program gets as much memory either way.
+/// The native tier is left out if it would take much of the program's memory.
 /// Throws Error for a limit that cannot be met.
 Reservations plan_reservations(const Module& module, const ProgramOptions& options, uint64_t free);
 

@@ -186,6 +186,21 @@ void ferry_options_set_threads(ferry_options* options, uint32_t threads) {
   options->threads = threads;
 }
 
+void ferry_options_set_tier(ferry_options* options, ferry_tier tier) {
+  using enum ferry::TierMode;
+  options->tier = tier == FERRY_TIER_INTERPRETER ? interpreter
+                  : tier == FERRY_TIER_NATIVE    ? native
+                                                 : automatic;
+}
+
+void ferry_options_set_cache(ferry_options* options, const char* folder) {
+  options->cache = folder;
+}
+
+void ferry_options_set_native_file(ferry_options* options, const char* path) {
+  options->native_file = path;
+}
+
 void ferry_options_free(ferry_options* options) { delete options; }
 
 ferry_error* ferry_program_new(const ferry_bytecode* bytecode, const ferry_imports* imports,
@@ -205,6 +220,7 @@ ferry_error* ferry_program_run(ferry_program* program, int* exit_status) {
 ferry_guest* ferry_program_guest(ferry_program* program) { return &program->guest; }
 void ferry_program_stop(ferry_program* program) { program->program.stop(); }
 void ferry_program_resume(ferry_program* program) { program->program.resume(); }
+void ferry_program_finish_compiling(ferry_program* program) { program->program.finish_compiling(); }
 
 void ferry_program_free(ferry_program* program) { delete program; }
 

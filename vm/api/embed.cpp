@@ -180,6 +180,10 @@ void Program::resume() { owned_->resume(); }
 
 bool Program::reached_memory_limit() const { return owned_->memory().reached_limit(); }
 
+TierReport Program::tier() const { return owned_->tier_report(); }
+
+void Program::finish_compiling() { owned_->finish_compiling(); }
+
 Report Program::detach_server() { return owned_->detach_server(); }
 
 }  // namespace ferry::inline v2

@@ -16,6 +16,13 @@ bool is_keep_private(const Import& import) {
   return import.module == "ferry.v1" && import.name == "keep_private";
 }
 
+Instance& initialized(Instance& instance) {
+  if (const Trap trap = instance.initialize(); trap != Trap::none) {
+    fail("a data or element segment does not fit: {}", describe(trap));
+  }
+  return instance;
+}
+
 void append_frames(Trapped& trapped, const Backtrace& backtrace) {
   if (trapped.omitted_frames != 0) {
     trapped.omitted_frames += backtrace.frames.size();
@@ -37,13 +44,12 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
       instance_(
           module, [&](const Import& import) { return resolve(import, imports, options); },
           instance_options(*module)),
+      tier_(initialized(instance_), options, reservations_),
       thread_(instance_, reservations_.thread),
       timeout_(options.timeout) {
-  if (const Trap trap = instance_.initialize(); trap != Trap::none) {
-    fail("a data or element segment does not fit: {}", describe(trap));
-  }
   if (timeout_) watchdog_.emplace([this] { interrupt(); });
   if (openmp_) openmp_->attach(thread_);
+  if (offloader_ && tier_.supply() != nullptr) offloader_->deliver_code_to(*tier_.supply());
   if (offloader_) offloader_->attach(instance_);
   wasi_.observe_strings([this](uint32_t address, uint32_t size) {
     if (offloader_) offloader_->keep_until_touched(address, size);
@@ -59,6 +65,8 @@ Machine::~Machine() {
 InstanceOptions Machine::instance_options(const Module& module) const {
   InstanceOptions result;
   result.max_memory_pages = reservations_.memory_pages;
+  result.guarded = reservations_.native;
+  result.explicit_bounds = reservations_.explicit_bounds;
   if (offloader_) offloader_->prepare(result);
   // A function that has returned may have left a copy of a secret on the stack.
   result.clear_frames = result.watch_writes && std::ranges::any_of(module.imports, is_keep_private);
@@ -117,10 +125,30 @@ Trap Machine::begin_call() {
   if (stopped_) throw Trapped(Trap::interrupted, std::string(describe(Trap::interrupted)));
   if (phase_ == Phase::broken) fail("the module's start function or _initialize did not finish");
   running_ = true;
-  if (watchdog_) watchdog_->arm(*timeout_);
+  if (watchdog_) {
+    call_start_ = std::chrono::steady_clock::now();
+    watchdog_->arm(*timeout_);
+  }
+  if (phase_ == Phase::fresh && !await_code()) return Trap::interrupted;
   const Trap trap = phase_ == Phase::fresh ? start() : Trap::none;
   phase_ = trap == Trap::none ? Phase::ready : Phase::broken;
   return trap;
+}
+
+bool Machine::await_code() try {
+  CodeSupply* supply = tier_.supply();
+  return supply == nullptr || supply->await_code([this] { return thread_.interrupted(); });
+} catch (...) {
+  end_call();
+  throw;
+}
+
+void Machine::finish_compiling() {
+  CodeSupply* supply = tier_.supply();
+  if (supply == nullptr) return;
+  const auto never = std::chrono::steady_clock::time_point::max();
+  supply->finish(timeout_ ? call_start_ + std::min(*timeout_, never - call_start_) : never,
+                 [this] { return stopped_.load(); });
 }
 
 Trap Machine::start() {
@@ -168,7 +196,9 @@ void Machine::abort_waits(bool aborting) {
 
 Report Machine::detach_server() {
   if (running_) fail("the server cannot be detached during a call");
-  return offloader_ ? std::exchange(offloader_, nullptr)->finish() : Report{};
+  Report report = offloader_ ? std::exchange(offloader_, nullptr)->finish() : Report{};
+  report.tier = tier_.report();
+  return report;
 }
 
 Trapped Machine::explain(Trap trap, const Thread& thread, bool outermost, bool timed_out) {

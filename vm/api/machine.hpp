@@ -6,6 +6,7 @@
 #include "ferry/embed.hpp"
 #include "vm/api/address_space.hpp"
 #include "vm/api/openmp_binding.hpp"
+#include "vm/api/tier_binding.hpp"
 #include "vm/api/watchdog.hpp"
 #include "vm/offload/client/offloader.hpp"
 #include "vm/runtime/thread.hpp"
@@ -38,6 +39,8 @@ class Machine {
   void stop();
   void resume();
   Report detach_server();
+  TierReport tier_report() const { return tier_.report(); }
+  void finish_compiling();
 
  private:
   InstanceOptions instance_options(const Module& module) const;
@@ -48,6 +51,7 @@ class Machine {
   HostFunction tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t));
 
   Trap begin_call();
+  bool await_code();
   Trap start();
   /// Whether the time ran out.
   bool end_call();
@@ -61,6 +65,7 @@ class Machine {
   std::shared_ptr<Offloader> offloader_;
   std::unique_ptr<OpenMpBinding> openmp_;  ///< Null for a module without OpenMP.
   Instance instance_;
+  TierBinding tier_;
   Thread thread_;
 
   enum class Phase : uint8_t { fresh, ready, broken };
@@ -68,6 +73,7 @@ class Machine {
   bool running_ = false;
   std::atomic<bool> stopped_ = false;
   std::optional<std::chrono::nanoseconds> timeout_;
+  std::chrono::steady_clock::time_point call_start_;  ///< Of the latest, if there is a timeout.
   std::optional<Watchdog> watchdog_;
 };
 

@@ -8,6 +8,7 @@
 #include "common/base/paths.hpp"
 #include "common/base/process.hpp"
 #include "common/protocol/dialer.hpp"
+#include "vm/api/tier_binding.hpp"
 #include "vm/cli/offload_flags.hpp"
 #include "vm/cli/probe.hpp"
 #include "vm/offload/client/report.hpp"
@@ -51,12 +52,46 @@ void check_compiler(Checklist& list) {
                      "It needs Debian's clang-19, lld-19, wasi-libc, libc++-19-dev-wasm32, "
                      "libc++abi-19-dev-wasm32 and libclang-rt-19-dev-wasm32.");
   }
-  const Finished ran = run_process({{"/proc/self/exe", "run", "--offload", "never", module}});
+  const Finished ran = run_process(
+      {{"/proc/self/exe", "run", "--tier", "interpreter", "--offload", "never", module}});
   if (ran.out != "5050") {
     return list.fail("compiler", "its program does not run: " + complaint(ran),
                      "Install the same version of ferry and ferry-tools.");
   }
   list.pass("compiler", "compiled and ran a C++ program with OpenMP");
+}
+
+void check_native_tier(Checklist& list) try {
+  if (api::chosen_tier({}) == TierMode::interpreter) {
+    return list.note("native", "not tried, as FERRY_TIER chooses the interpreter",
+                     "Unset FERRY_TIER to run programs as native code.");
+  }
+  fs::path compiler;
+  try {
+    compiler = CompileSetup::find(Target{}.architecture).compiler;
+  } catch (const Error& error) {
+    return list.note(
+        "native", error.what(),
+        "Programs are interpreted, unless --native or --native-from-server gives code.");
+  }
+  // An empty cache makes the compiler run, and leaves the user's cache alone.
+  const TemporaryFolder empty(find_scratch_parent());
+  ProgramOptions options;
+  options.tier = TierMode::native;
+  options.cache = empty.path();
+  if (const TierReport tier = probe_tier(options); tier.ran != "native") throw Error(tier.reason);
+  list.pass("native", fmt::format("{} compiled a function, and it ran", compiler.native()));
+
+  const fs::path cache = PackCache::default_folder();
+  try {
+    PackCache::check_folder(cache);
+    list.pass("cache", fmt::format("native code is kept in {}", cache.native()));
+  } catch (const Error& error) {
+    list.note("cache", error.what(), "Each run compiles anew. FERRY_CACHE names another folder.");
+  }
+} catch (const Error& error) {
+  list.fail("native", error.what(),
+            "Programs are interpreted. Install gcc, or set FERRY_CC to a gcc or clang that works.");
 }
 
 void check_own_server(Checklist& list) {
@@ -130,8 +165,9 @@ void check_link(Checklist& list, const OffloadOptions& options) {
 
 int doctor(std::vector<std::string> arguments) {
   CLI::App app(
-      "Tries the compiler, the server and its OpenCL devices, as far as they are installed here,\n"
-      "and the link to a server if one is given. Ends with status 1 if something fails.",
+      "Tries native code, the compiler, the server and its OpenCL devices, as far as they are\n"
+      "installed here, and the link to a server if one is given.\nEnds with status 1 if something "
+      "fails.",
       "ferry doctor");
   OffloadOptions link;
   add_server_flags(app, link);
@@ -141,6 +177,7 @@ int doctor(std::vector<std::string> arguments) {
   if (!parse(app, std::move(arguments))) return 0;
 
   Checklist list;
+  check_native_tier(list);
   check_compiler(list);
   check_own_server(list);
   check_link(list, link);

@@ -26,10 +26,11 @@ constexpr Verb verbs[] = {
     {"cc", "ferry-tools", "Compile C or C++, with OpenMP, to a module"},
     {"profile", "ferry-tools", "Show which functions can be offloaded, and what they carry"},
     {"run", "ferry", "Run a module, and carry its heavy calls to a server"},
+    {"compile", "ferry", "Compile a module to native code ahead of time, for any device"},
     {"serve", "ferry-server", "Be that server"},
     {"calibrate", "ferry-server", "Measure a server's CPU and GPUs, so that it places loops well"},
     {"predict", "ferry-server", "Train and test the model that forecasts a server's load"},
-    {"doctor", "ferry", "Check the compiler, the OpenCL devices and the link to a server"}};
+    {"doctor", "ferry", "Check the compilers, the OpenCL devices and the link to a server"}};
 
 void print_usage(std::FILE* stream) {
   std::fputs("Usage: ferry COMMAND [ARGUMENTS]\n\n", stream);

@@ -1,11 +1,10 @@
-// Offloads a tiny built-in function, to see whether a server works and how far away it is.
 #include "vm/cli/probe.hpp"
 
 #include <algorithm>
 #include <limits>
 
 #include "common/base/clock.hpp"
-#include "ferry/embed.hpp"
+#include "common/base/error.hpp"
 
 namespace ferry::cli {
 namespace {
@@ -31,10 +30,17 @@ Bytecode sum_module() {
 
 }  // namespace
 
+TierReport probe_tier(const ProgramOptions& options) {
+  Program program(sum_module(), {}, options);
+  if (program.call<uint32_t>("sum", 100) != 5050) fail("a result is wrong");
+  return program.tier();
+}
+
 Probe probe(OffloadOptions server) {
   server.mode = OffloadMode::always;
   server.count_calls = true;
   ProgramOptions options;
+  options.tier = TierMode::interpreter;
   options.attach_server(std::move(server));
   Program program(sum_module(), {}, options);
 

@@ -1,9 +1,9 @@
-// Offloads a tiny built-in function, to see whether a server works and how far away it is.
+// Runs a tiny built-in function, to see whether the native tier works, or a server.
 #pragma once
 
 #include <string>
 
-#include "vm/include/ferry/options.hpp"
+#include "ferry/embed.hpp"
 
 namespace ferry::cli {
 
@@ -18,5 +18,8 @@ struct Probe {
 
 /// Throws Error for malformed options.
 Probe probe(OffloadOptions server);
+
+/// Runs the same function here with these options. Throws Error.
+TierReport probe_tier(const ProgramOptions& options);
 
 }  // namespace ferry::cli

@@ -172,6 +172,9 @@ int run(std::vector<std::string> arguments) {
     failure = std::current_exception();
   }
   flags->publish(program->detach_server());
+  // Only a run that has ended normally waits for its compiler.
+  if (failure || status == status_trapped) program->stop();
+  program->finish_compiling();
   StopOnSignal::deliver();
   if (failure) std::rethrow_exception(failure);
   return status;

@@ -5,6 +5,7 @@
 
 #include "common/base/command_line.hpp"
 #include "common/wasm/openmp_abi.hpp"
+#include "vm/api/tier_binding.hpp"
 #include "vm/cli/offload_flags.hpp"
 #include "vm/runtime/thread.hpp"
 
@@ -67,6 +68,19 @@ void add_program_flags(CLI::App& app, RunFlags& flags) {
       ->check(CLI::IsMember({"hybrid", "work-first", "breadth-first"}));
 }
 
+void add_tier_flags(CLI::App& app, ProgramOptions& options) {
+  add_flag(app, "--tier", "auto|interpreter|native",
+           "Use native code as it comes (auto), never, or wait for all of it (Env:FERRY_TIER)",
+           [&](const std::string& name) {
+             options.tier = api::parse_tier(name);
+             if (options.tier) return;
+             throw CLI::ValidationError("--tier", "expected auto, interpreter or native");
+           });
+  add_flag(app, "--native", "FILE", "Take native code only from this file of `ferry compile -o`",
+           [&](auto& text) { options.native_file = text; })
+      ->check(whole_path());
+}
+
 void add_limit_flags(CLI::App& app, ProgramOptions& options) {
   const ThreadOptions defaults;
   app.add_option("--max-memory", options.max_memory, "The program's memory (4G)")
@@ -105,6 +119,7 @@ std::optional<RunFlags> parse_run_flags(std::vector<std::string> arguments) {
   CLI::App app("Runs a WebAssembly module.", "ferry run");
   app.formatter(std::make_shared<Help>());
   add_program_flags(app, flags);
+  add_tier_flags(*app.add_option_group("Native code"), flags.options);
   add_limit_flags(*app.add_option_group("Limits"), flags.options);
   const auto offload = std::make_shared<OffloadFlags>(app);
   // The module's name ends our flags, and what follows it reaches the program untouched.
@@ -116,6 +131,9 @@ std::optional<RunFlags> parse_run_flags(std::vector<std::string> arguments) {
   if (const OffloadOptions chosen = offload->options();
       chosen.server.empty() && chosen.mode == OffloadMode::always) {
     throw UsageError("--offload always needs --server HOST:PORT or --server local");
+  }
+  if (flags.options.tier == TierMode::interpreter && !flags.options.native_file.empty()) {
+    throw UsageError("--tier interpreter has no use for --native");
   }
 
   const std::vector<std::string> rest = app.remaining();

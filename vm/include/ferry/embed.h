@@ -113,6 +113,18 @@ void ferry_options_set_timeout(ferry_options* options, uint32_t milliseconds);
 /* The size of an OpenMP team. Zero means one thread for each core. */
 void ferry_options_set_threads(ferry_options* options, uint32_t threads);
 
+typedef enum ferry_tier {
+  FERRY_TIER_AUTO = 0,        /* Native code as far as there is any. More is compiled meanwhile. */
+  FERRY_TIER_INTERPRETER = 1, /* No native code, no compiler and no cache. */
+  FERRY_TIER_NATIVE = 2,      /* The first call waits for all code, and fails if there is none. */
+} ferry_tier;
+
+/* These three are since version 2. By default the variables FERRY_TIER and FERRY_CACHE say. */
+void ferry_options_set_tier(ferry_options* options, ferry_tier tier);
+void ferry_options_set_cache(ferry_options* options, const char* folder);
+/* A file from `ferry compile -o`, trusted as a plugin is. It is then the only source of code. */
+void ferry_options_set_native_file(ferry_options* options, const char* path);
+
 typedef enum ferry_offload {
   FERRY_OFFLOAD_AUTO = 0,
   FERRY_OFFLOAD_ALWAYS = 1,
@@ -146,8 +158,12 @@ ferry_guest* ferry_program_guest(ferry_program* program);
  * on any thread and in a signal handler. */
 void ferry_program_stop(ferry_program* program);
 void ferry_program_resume(ferry_program* program);
+/* Ends compiling in the background. It may wait for the compiler, for no longer than earlier runs
+ * spent in the interpreter, so that short runs make progress. Since version 2. */
+void ferry_program_finish_compiling(ferry_program* program);
 /* Hangs up, and gives the report of what ran where as JSON that lasts until the program is freed or
- * this is called again. Later calls stay on the device. */
+ * this is called again. Later calls stay on the device. Without a server, it still says which tier
+ * ran. */
 ferry_error* ferry_program_detach_server(ferry_program* program, const char** report);
 void ferry_program_free(ferry_program* program);
 

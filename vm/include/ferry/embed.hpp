@@ -200,6 +200,15 @@ struct ProgramOptions {
   /// For each call from the host, waiting included.
   std::optional<std::chrono::nanoseconds> timeout;
 
+  /// If not set, FERRY_TIER says, and without that it is automatic.
+  std::optional<TierMode> tier;
+  /// A file from `ferry compile -o`, which is trusted as a plugin is. It is then the only source of
+  /// native code.
+  std::filesystem::path native_file;
+  /// The folder that keeps native code between runs. If empty, FERRY_CACHE says, and without that
+  /// it is under XDG_CACHE_HOME.
+  std::filesystem::path cache;
+
   /// Lets heavy calls run on a server. A host that never calls this links no offload client.
   void attach_server(OffloadOptions options);
 
@@ -229,6 +238,13 @@ class Program : public Guest {
 
   /// Whether the guest has asked for more than `max_memory`, or than the device could give.
   bool reached_memory_limit() const;
+
+  /// Which tier has run so far, and why not the native one.
+  TierReport tier() const;
+  /// Ends compiling in the background. Destruction does so at once, but this lets a host that
+  /// starts often and runs briefly make progress: it may wait for the compiler, for no longer than
+  /// earlier runs spent in the interpreter. `stop` and `timeout` end the wait.
+  void finish_compiling();
 
   /// Hangs up on the server, and says what ran where. Later calls stay on the device.
   Report detach_server();

@@ -1,4 +1,4 @@
-// What a host can choose about WASI and about offloading.
+// What a host can choose about WASI, the tiers and offloading.
 #pragma once
 
 #include <array>
@@ -31,6 +31,13 @@ struct WasiOptions {
   std::vector<int> sockets;
   /// Input, output and errors. With -1 the guest lacks that one.
   std::array<int, 3> standard_streams = {0, 1, 2};
+};
+
+/// How code runs on the device.
+enum class TierMode : uint8_t {
+  automatic,    ///< native code as far as there is any, with more compiled in the background
+  interpreter,  ///< no native code, no compiler and no cache
+  native,  ///< the first call waits for the whole module's code, and fails if there can be none
 };
 
 enum class OffloadMode : uint8_t {

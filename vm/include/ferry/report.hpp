@@ -63,12 +63,27 @@ struct FunctionReport {
   std::string reason;
 };
 
+/// Which tier ran the module's own functions on the device.
+struct TierReport {
+  /// "native" if the interpreter ran none, "interpreter" if none has code, and otherwise "mixed".
+  std::string ran = "interpreter";
+  uint32_t functions = 0;
+  /// Those that have code, and those that the interpreter has run. A function may be both.
+  uint32_t native_functions = 0;
+  uint32_t interpreted_functions = 0;
+  /// Of the newest code: "cache", "compiler", "file" or "server". Empty if there is none.
+  std::string source;
+  /// Why `ran` is not "native".
+  std::string reason;
+};
+
 struct Report {
   std::vector<FunctionReport> functions;
   /// All traffic, with the greeting and the module.
   Traffic traffic;
   /// The last thing that went wrong with the link or the server.
   std::string problem;
+  TierReport tier = {};
 };
 
 /// As --report and --explain write it.

@@ -58,6 +58,18 @@ std::string format_bytes(uint64_t bytes) {
   return fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6);
 }
 
+std::string describe_tier(const TierReport& tier) {
+  std::string text = "Tier: " + tier.ran;
+  if (tier.native_functions != 0) {
+    text += fmt::format(", with code from the {} for {} of {} functions", tier.source,
+                        tier.native_functions, tier.functions);
+  }
+  if (tier.ran == "mixed")
+    text += fmt::format("; the interpreter ran {}", tier.interpreted_functions);
+  if (!tier.reason.empty()) text += ". Why not native: " + tier.reason;
+  return text + ".\n";
+}
+
 }  // namespace
 
 Traffic& operator+=(Traffic& sum, const Traffic& other) {
@@ -98,6 +110,13 @@ std::string v2::to_json(const Report& report) {
   }
   add_traffic(object, report.traffic);
   object["problem"] = report.problem;
+  const TierReport& tier = report.tier;
+  object["tier"] = {{"ran", tier.ran},
+                    {"functions", tier.functions},
+                    {"native_functions", tier.native_functions},
+                    {"interpreted_functions", tier.interpreted_functions},
+                    {"source", tier.source},
+                    {"reason", tier.reason}};
   return object.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
 }
 
@@ -150,7 +169,7 @@ std::string v2::to_table(const Report& report) {
                          format_bytes(report.traffic.bytes_received), report.traffic.round_trips);
   }
   if (!report.problem.empty()) table += fmt::format("Last problem: {}.\n", report.problem);
-  return table;
+  return table + describe_tier(report.tier);
 }
 
 }  // namespace ferry
