@@ -3,24 +3,45 @@
 
 #include <algorithm>
 
+#include "common/wasm/instruction_reader.hpp"
 #include "translator/c/team_use.hpp"
 #include "translator/stream_code.hpp"
 #include "translator/unit_plan.hpp"
 
 namespace ferry {
+namespace {
+
+/// An optimiser's time grows with the square of a function's loops. At each of these limits clang
+/// takes about five seconds.
+constexpr size_t most_loops_for_full_effort = 128;
+constexpr size_t most_loops_for_quick_effort = 512;
+
+Effort effort_by_loops(const Module& module, uint32_t function) {
+  size_t loops = 0;
+  for (InstructionReader reader(module, function); !reader.at_end();) {
+    loops += reader.next().opcode == Opcode::loop;
+  }
+  return loops <= most_loops_for_full_effort    ? Effort::full
+         : loops <= most_loops_for_quick_effort ? Effort::quick
+                                                : Effort::none;
+}
+
+}  // namespace
 
 CallPlan plan_call(const Module& module, const ir::CallGraph& calls,
                    std::span<const uint32_t> roots, std::span<const uint32_t> compiled) {
   const Reach reach = find_reach(module, calls, roots);
   const std::map<uint32_t, FerryTeamUse> team_uses = find_team_uses(module, calls, reach);
   const std::vector<bool> seldom = find_seldom_code(module, calls);
+  // A unit has one effort, so no function may lower that of its neighbours.
+  std::map<Effort, std::vector<uint32_t>, std::greater<>> by_effort;
+  for (const uint32_t function : reach.functions) {
+    if (std::ranges::binary_search(compiled, function)) continue;
+    by_effort[seldom[function] ? Effort::none : effort_by_loops(module, function)].push_back(
+        function);
+  }
   CallPlan plan{reach.functions};
-  for (const Effort most : {Effort::full, Effort::none}) {
-    std::vector<uint32_t> wanted = reach.functions;
-    std::erase_if(wanted, [&](uint32_t function) {
-      return seldom[function] != (most == Effort::none) ||
-             std::ranges::binary_search(compiled, function);
-    });
+  for (const auto& [most, wanted] : by_effort) {
     for (std::vector<uint32_t>& functions : plan_units(module, calls, wanted)) {
       PlannedUnit unit{std::move(functions), most};
       for (const uint32_t function : unit.functions) {

@@ -178,6 +178,28 @@ TEST(Units, AreSharedByCandidatesThatReachTheSameTable) {
   EXPECT_LT(3 * added_by("second"), first);
 }
 
+TEST(Units, OfAFunctionWithHundredsOfLoopsAreOffloadedThoughNotFullyOptimised) {
+  std::string source =
+      "#include <stdio.h>\nunsigned a[4096];\nunsigned top(int n) { unsigned s = 1;";
+  for (int i = 0; i < 200; ++i) {
+    source += fmt::format("for (int i = 0; i < n; i++) a[i + {}] += s = s * {} + a[i] + 1;\n",
+                          i % 99, 2 * i + 3);
+  }
+  const fs::path module = compile_text(source + R"(return s; }
+      int main(int n, char** v) { printf("%u\n", top(n * 100)); })");
+  // Asked to optimise a large source fully, it makes no unit but reports success, so nothing is
+  // tried again.
+  const fs::path compiler = script(R"sh(cat >"$TMPDIR/in"; for last; do :; done
+      case " $* " in *" -O3 "*) [ $(wc -c <"$TMPDIR/in") -gt 200000 ] && echo >"$last" && exit ;; esac
+      exec clang-19 "$@" <"$TMPDIR/in")sh");
+  const TemporaryFolder state;
+  const TestServer server(flags_on(state.path(), {"--cc", compiler}));
+  const Ran ran = run_always(server.address(), module, {}, {"--only", "top"});
+  EXPECT_EQ(ran.out, run_reported({}, module).out);
+  EXPECT_EQ(ran.offloaded_calls(), 1);
+  EXPECT_EQ(ran.fallbacks(), 0);
+}
+
 /// Functions 0 to 3 return what function 4 does, plus their index. That one has a unit to itself.
 std::string sharing_a_callee() {
   std::string text = "(module (memory 1)";

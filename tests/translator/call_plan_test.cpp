@@ -53,5 +53,39 @@ TEST(CallPlan, NotesHowAFunctionWouldUseATeamThoughThisCallStartsNone) {
   EXPECT_EQ(plan_of(*module, 3).units.at(0).team_uses.at(2), FERRY_TEAM_THREADPRIVATE);
 }
 
+/// A module that exports `top`, which has so many loops, one after another.
+std::shared_ptr<const Module> with_loops(int count) {
+  std::string text = R"((module (memory 1)
+    (func (export "top") (param $end i32) (result i32) (local $at i32) (local $sum i32))";
+  for (int i = 0; i < count; ++i) {
+    text += fmt::format(R"((local.set $at (i32.const 0))
+      (loop
+        (local.set $sum (i32.add (i32.mul (local.get $sum) (i32.const {}))
+                                 (i32.add (i32.load (local.get $at)) (i32.const 1))))
+        (i32.store offset={} (local.get $at) (local.get $sum))
+        (br_if 0 (i32.ne (local.tee $at (i32.add (local.get $at) (i32.const 4))) (local.get $end)))))",
+                        2 * i + 3, 4 * (i % 99));
+  }
+  return load_module(assemble(text + "(local.get $sum)))"));
+}
+
+TEST(CallPlan, GivesAFunctionWithHundredsOfLoopsPlainerCode) {
+  const auto source_of = [](int loops) {
+    return sources_for(*with_loops(loops), std::array{0U}).at(0);
+  };
+  EXPECT_EQ(source_of(10).effort, Effort::full);
+  EXPECT_EQ(source_of(250).effort, Effort::quick);
+  EXPECT_EQ(source_of(600).effort, Effort::none);
+
+  std::vector<uint32_t> words(200);
+  uint32_t sum = 0;
+  for (uint32_t i = 0; i < 600; ++i) {
+    for (size_t at = 0; at < 100; ++at)
+      words[at + i % 99] = sum = sum * (2 * i + 3) + words[at] + 1;
+  }
+  EXPECT_EQ(NativeInstance(with_loops(600)).call("top", {{400}}).results,
+            std::vector<Value>{{sum}});
+}
+
 }  // namespace
 }  // namespace ferry::test
