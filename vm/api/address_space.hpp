@@ -14,7 +14,7 @@ struct Reservations {
   uint32_t memory_pages = 0;
   /// For each of its threads.
   ThreadOptions thread;
-  /// Whether there is to be a native tier, and whether it must do without a guard reservation.
+  /// Whether there is to be a native tier, and whether FERRY_BOUNDS denies it a guard reservation.
   bool native = false;
   bool explicit_bounds = false;
 };

@@ -1,5 +1,4 @@
 // `ferry compile`, and runs that use what it has made.
-#include "common/base/sha256.hpp"
 #include "tests/vm/supply/device.hpp"
 #include "translator/cli/unit_builder.hpp"
 #include "vm/pack/pack.hpp"
@@ -114,15 +113,15 @@ TEST_F(Compile, MakesCodeForEveryTarget) {
 
 TEST_F(Compile, TriesAgainWithLessEffort) {
   use_compiler(
-      R"(case "$*" in *-O3*) [ -e "$HOME/tried" ] || { : >"$HOME/tried"; kill -XCPU $$; } esac)");
+      R"(case "$*" in *-O[23]*) [ -e "$HOME/tried" ] || { : >"$HOME/tried"; kill -XCPU $$; } esac)");
   ASSERT_EQ(ferry({"compile", module}).err, "");
   EXPECT_THAT(compiler_calls(), HasSubstr("-O1"));
   EXPECT_EQ(run().tier["ran"], "native");
 }
 
 TEST_F(Compile, AFunctionThatCannotBeCompiledIsRememberedAndStaysInterpreted) {
-  use_compiler(fmt::format(R"(cat >"$TMPDIR/unit.c"; exec <"$TMPDIR/unit.c"
-if grep -qiE '123456789|75bcd15' "$TMPDIR/unit.c"; then echo out of memory >&2; exit 1; fi)"));
+  use_compiler(R"(cat >"$TMPDIR/unit.c"; exec <"$TMPDIR/unit.c"
+if grep -qiE '123456789|75bcd15' "$TMPDIR/unit.c"; then echo out of memory >&2; exit 1; fi)");
   EXPECT_THAT(ferry({"compile", module}).err, HasSubstr("unused stays interpreted"));
   compiler_calls();
   const Finished ran =

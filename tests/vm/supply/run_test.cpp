@@ -3,7 +3,10 @@
 
 #include <future>
 
+#include "common/base/sha256.hpp"
 #include "tests/vm/supply/device.hpp"
+#include "vm/pack/pack_cache.hpp"
+#include "vm/supply/heat.hpp"
 
 namespace ferry::test {
 namespace {
@@ -76,6 +79,36 @@ TEST_F(Tiers, ShortRunsBecomeNativeAndLeaveUnusedCodeAlone) {
   compiler_calls();
   run({}, 100'000);
   EXPECT_EQ(compiler_calls(), "");
+}
+
+TEST_F(Tiers, ALaterRunWaitsForItsCompilerUnlessItIsStopped) {
+  // A first run does not wait. The time limit and a signal end a later one's wait.
+  use_stuck_compiler();
+  EXPECT_EQ(run({}, 100'000).status, 0);
+
+  const auto note_an_hour = [&] {
+    const PackCodec codec(PackHeader::of(sha256(read_text(module)), {}));
+    PackCache(cache, codec).write_note(Heat{{{0, std::chrono::hours(1)}}}.encode(codec));
+  };
+  note_an_hour();
+  EXPECT_FALSE(run({"--timeout", "0.3"}).timed_out);
+  const fs::path report = home / "report.json";
+  const Command command =
+      ferry_command({"run", "--report", report, "--invoke", "work", module, "1"});
+  {
+    note_an_hour();
+    Process process(command);
+    ASSERT_TRUE(eventually([&] { return fs::exists(report); }));
+    process.signal(SIGTERM);
+    EXPECT_EQ(process.wait(), 128 + SIGTERM);
+  }
+
+  // This compiler starts only once the program has ended.
+  fs::remove(report);
+  use_compiler(fmt::format("until [ -e {} ]; do sleep 0.01; done", report.native()));
+  note_an_hour();
+  EXPECT_EQ(run_process(command).out, "1000\n");
+  EXPECT_EQ(run().tier["ran"], "native");
 }
 
 TEST_F(Tiers, ABrokenCompilerLeavesTheProgramAlone) {
