@@ -288,12 +288,12 @@ int main() {
   for (const Program& program : programs()) {
     for (const Setting& setting : settings) run_alone(program, setting);
   }
-  for (const Upgrade& upgrade : {Upgrade{"native code arrives", 9, 6},
-                                 Upgrade{"native code matches the server", 9, 1},
-                                 Upgrade{"very fast native code arrives", 18, 1},
-                                 Upgrade{"a callee's code arrives", 9, 1, false},
-                                 Upgrade{"code keeps arriving", 9, 6, true, 30},
-                                 Upgrade{"code that does not help arrives", 1, 20, true, 30}}) {
+  for (const Upgrade& upgrade :
+       {Upgrade{"native code arrives", 9, 6}, Upgrade{"native code matches the server", 9, 1},
+        Upgrade{"very fast native code arrives", 18, 1},
+        Upgrade{"a callee's code arrives", 9, 1, false},
+        Upgrade{"code keeps arriving", 9, 6, true, 30},
+        Upgrade{"code that does not help arrives", 1, 20, true, 30}}) {
     for (const double seconds : {0.002, 0.03}) {
       for (const Setting& setting : std::span(settings, 4)) run_upgrade(upgrade, seconds, setting);
     }

@@ -18,6 +18,9 @@ inline constexpr size_t max_message_bytes = 32 << 20;
 inline constexpr size_t max_module_bytes = module_limits::bytes;
 /// Bulk data travels in messages of about this size at most.
 inline constexpr size_t max_chunk_bytes = 1 << 20;
+/// Of native code for a device: one unit, and all that a connection carries.
+inline constexpr size_t max_unit_bytes = 16 << 20;
+inline constexpr size_t max_code_bytes = 256 << 20;
 /// A server that a device may be waiting for says something at least this often.
 inline constexpr std::chrono::milliseconds heartbeat_interval{400};
 

@@ -45,19 +45,22 @@ void SessionRegistry::Ticket::vouch() {
   entry_->source->attempts.add(-1, Clock::now());
 }
 
-void SessionRegistry::Ticket::admit(const Token& token, uint64_t max_programs, std::string module) {
+void SessionRegistry::Ticket::admit(const Token& token, uint64_t max_programs, std::string module,
+                                    bool for_code) {
   const std::lock_guard lock(registry_.mutex_);
   Entries& devices = registry_.devices_;
   if (registry_.draining_) fail("it is shutting down");
   if (devices.size() >= registry_.max_devices_) fail("it is busy with {} devices", devices.size());
-  const uint64_t programs = std::ranges::count_if(
-      devices, [&](const Entry& entry) { return entry.token.sha256 == token.sha256; });
+  const uint64_t programs = std::ranges::count_if(devices, [&](const Entry& entry) {
+    return entry.token.sha256 == token.sha256 && entry.for_code == for_code;
+  });
   if (programs >= max_programs) fail("it is busy with {} programs, which is the quota", programs);
   --std::exchange(entry_->source, nullptr)->waiting;
   entry_->token = token;
   entry_->module = std::move(module);
+  entry_->for_code = for_code;
   devices.splice(devices.end(), *std::exchange(home_, &devices), entry_);
-  ++registry_.admitted_;
+  registry_.admitted_ += !for_code;
 }
 
 void SessionRegistry::Ticket::house(std::shared_ptr<Shared<WorkerStats>> stats, int control) {
@@ -129,6 +132,7 @@ status::Hosting SessionRegistry::figures() {
   hosting.workers_failed = workers_failed;
   hosting.calls = departed_;
   for (const Entry& entry : devices_) {
+    if (entry.for_code) continue;
     status::Device& device = hosting.devices.emplace_back();
     device.peer = entry.peer.name;
     device.name = entry.token.name;

@@ -33,6 +33,7 @@ class SessionRegistry {
     Time since = Clock::now();
     Token token = {};
     std::string module = {};
+    bool for_code = false;
     std::shared_ptr<Shared<WorkerStats>> stats = {};
   };
   using Entries = std::list<Entry>;
@@ -61,8 +62,10 @@ class SessionRegistry {
 
     /// The connection has shown a good token, so it is not held against its source.
     void vouch();
-    /// Throws Error if the server is draining or full, or the token has `max_programs`.
-    void admit(const Token& token, uint64_t max_programs, std::string module);
+    /// Throws Error if the server is draining or full, or the token has `max_programs`. A program
+    /// may have a second connection, `for_code`. Those are counted apart, and are not shown.
+    void admit(const Token& token, uint64_t max_programs, std::string module,
+               bool for_code = false);
     /// The device has a worker now, and shutting `control` down ends the session.
     void house(std::shared_ptr<Shared<WorkerStats>> stats, int control);
 

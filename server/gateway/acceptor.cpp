@@ -235,6 +235,7 @@ void serve(const ServerOptions& options) {
     spdlog::warn("this server can run no call: {}", *problem);
   }
   Toolchain toolchain(options);
+  DeviceBuilds device_builds(toolchain, options.code_cache_bytes);
   ProgramStore programs(options);
 
   OpenClService opencl({.placement = options.placement,
@@ -273,6 +274,7 @@ void serve(const ServerOptions& options) {
                        .monitor = monitor,
                        .programs = programs,
                        .toolchain = toolchain,
+                       .device_builds = device_builds,
                        .workers = workers,
                        .opencl = opencl,
                        .forecasts = forecasts,

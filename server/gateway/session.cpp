@@ -8,6 +8,7 @@
 
 #include "common/base/local_socket.hpp"
 #include "common/base/text.hpp"
+#include "server/gateway/code_session.hpp"
 #include "server/gateway/code_supplier.hpp"
 #include "server/gateway/greeting.hpp"
 #include "server/gateway/log.hpp"
@@ -45,7 +46,7 @@ class Session {
   }
 
  private:
-  /// False if the device is sent to another node.
+  /// False if the device needs no worker: it is sent to another node, or it came for code.
   bool greet() {
     Greeting greeting(*device_, server_.options);
     const wire::Hello hello = greeting.receive_hello(server_.certificate);
@@ -55,6 +56,10 @@ class Session {
     quotas_ = token.quotas.or_else(server_.default_quotas);
     server_.ledger.connect(token.sha256, quotas_, Clock::now());
     ticket_.vouch();
+    if (hello.has_code()) {
+      supply_code(greeting, hello, token);
+      return false;
+    }
     if (const auto problem = server_.options.limits.capacity.problem()) throw Error(*problem);
     cluster::ClusterService* cluster = server_.cluster;
     if (const auto node =
@@ -78,6 +83,21 @@ class Session {
     }
     greeting.welcome(hello, *program_, code_->ready(), std::move(welcome));
     return true;
+  }
+
+  void supply_code(Greeting& greeting, const wire::Hello& hello, const Token& token) {
+    if (!device_->encrypted()) fail("it sends native code only under TLS");
+    ticket_.admit(token, quotas_.programs, hello.module_sha256(), /*for_code=*/true);
+    lease_.emplace(server_.ledger, token.sha256,
+                   std::make_shared<Shared<WorkerStats>>(Others::may_write));
+    program_ = greeting.obtain_program(hello, token, server_.programs, *lease_);
+    lease_->reserve(program_->bytes().size(), 0);
+    greeting.welcome(hello, *program_, {});
+    device_->limit_messages(server_.options.limits.message_bytes);
+    CodeSession{*device_, server_.device_builds, server_.toolchain.cache, quotas_.compiles,
+                server_.registry.drain_signal()}
+        .serve(hello.code(), program_);
+    hang_up_gently(*device_);
   }
 
   Token authenticate(const std::string& text) const {

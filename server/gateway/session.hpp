@@ -5,6 +5,7 @@
 #include "server/access/certificate.hpp"
 #include "server/access/session_registry.hpp"
 #include "server/access/worker_monitor.hpp"
+#include "server/gateway/compile/device_build.hpp"
 #include "server/gateway/compile/program_store.hpp"
 #include "server/gateway/worker_process.hpp"
 #include "server/gpu/client/service.hpp"
@@ -25,6 +26,7 @@ struct ServerContext {
   WorkerMonitor& monitor;
   ProgramStore& programs;
   Toolchain& toolchain;
+  DeviceBuilds& device_builds;
   WorkerSupply& workers;
   OpenClService& opencl;
   const ForecastService& forecasts;

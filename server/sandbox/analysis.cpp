@@ -5,7 +5,7 @@
 #include "common/wasm/c_stack.hpp"
 #include "profiler/profiler.hpp"
 #include "server/sandbox/plan_text.hpp"
-#include "translator/code_cache.hpp"
+#include "translator/unit_plan.hpp"
 
 namespace ferry::sandbox {
 namespace {
@@ -29,10 +29,21 @@ FunctionPlan plan(const Module& module, uint32_t function, std::span<const uint3
           plan_call(module, ir::CallGraph(module), std::span(&function, 1), compiled)};
 }
 
-std::string translate(const Module& module, const PlannedUnit& unit) {
+std::string plan_module(const Module& module) {
+  std::vector<uint32_t> functions;
+  for (uint32_t index = 0; index < module.functions.size(); ++index) {
+    if (!module.functions[index].imported()) functions.push_back(index);
+  }
+  std::string text;
+  for (const auto& unit : plan_units(module, ir::CallGraph(module), functions))
+    text += to_text(unit);
+  return text;
+}
+
+std::string translate(const Module& module, const PlannedUnit& unit, const Target& target) {
   const ir::CallGraph calls(module);
   const UnitSource source =
-      UnitWriter(module, calls, server_target).write(unit.functions, unit.most, unit.team_uses);
+      UnitWriter(module, calls, target).write(unit.functions, unit.most, unit.team_uses);
   return to_text(std::array{static_cast<uint32_t>(source.effort)}) + source.text;
 }
 
@@ -45,12 +56,14 @@ std::string analyse(std::vector<uint8_t> input, const std::string& task, const L
     return to_text(plan(*load_module({text.begin(), text.end()}), code.body, compiled));
   }
   if (task == "translate") {
+    const Target target = take_target(text);
     const PlannedUnit unit = take_unit(text);
-    return translate(*load_module({text.begin(), text.end()}), unit);
+    return translate(*load_module({text.begin(), text.end()}), unit, target);
   }
   if (task == "function_name") return reload_module(std::move(input))->function_name(code.body);
   const auto module = load_module(std::move(input));
   if (task == "validate") return summarise(*module).text();
+  if (task == "plan_module") return plan_module(*module);
   if (task == "translate_loop") return to_json(translate_to_opencl(*module, code));
   if (task == "profile_loop")
     return to_json(Profile{{KernelProfile(*module, code.body).body()}}, *module);

@@ -14,6 +14,7 @@
 #include "common/base/process.hpp"
 #include "server/sandbox/loop_analysis.hpp"
 #include "translator/call_plan.hpp"
+#include "translator/code_cache.hpp"
 
 namespace ferry::sandbox {
 
@@ -57,7 +58,10 @@ struct SandboxedAnalysis {
   /// `compiled` are the functions that have code, in order.
   FunctionPlan plan(std::span<const uint8_t> module, uint32_t function,
                     std::span<const uint32_t> compiled = {}) const;
-  UnitSource translate(std::span<const uint8_t> module, const PlannedUnit& unit) const;
+  /// The functions of each unit, for a device that needs them all.
+  std::vector<std::vector<uint32_t>> plan_module(std::span<const uint8_t> module) const;
+  UnitSource translate(std::span<const uint8_t> module, const PlannedUnit& unit,
+                       const Target& target = server_target) const;
   /// For the log. It never fails: a name that cannot be read is replaced by the index.
   std::string function_name(std::span<const uint8_t> module, uint32_t function) const;
   /// The loop's name is that of the profile's `body()`.
@@ -74,8 +78,8 @@ struct SandboxedAnalysis {
 inline constexpr int refused_status = 2;
 
 /// The child's side. `task` is the name of one of SandboxedAnalysis's functions, and a single
-/// function is given as the code's `body`. `input` is the module, and for `plan` and `translate` a
-/// line of plan_text.hpp before it. Throws Error.
+/// function is given as the code's `body`. `input` is the module, and for `plan` and `translate`
+/// lines of plan_text.hpp before it. Throws Error.
 std::string analyse(std::vector<uint8_t> input, const std::string& task, const LoopCode& code);
 
 }  // namespace ferry::sandbox

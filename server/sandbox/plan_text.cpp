@@ -27,6 +27,12 @@ std::string to_text(std::span<const uint32_t> numbers) {
   return fmt::format("{}\n", fmt::join(numbers, " "));
 }
 
+std::string to_text(const Target& target) {
+  return to_text(std::array<uint32_t, 4>{static_cast<uint32_t>(target.architecture),
+                                         static_cast<uint32_t>(target.side), target.explicit_bounds,
+                                         target.portable});
+}
+
 std::string to_text(const PlannedUnit& unit) {
   std::vector<uint32_t> numbers{static_cast<uint32_t>(unit.most)};
   for (const uint32_t function : unit.functions) {
@@ -57,6 +63,13 @@ std::vector<uint32_t> take_numbers(std::string_view& text) {
 Effort to_effort(uint32_t number) {
   require_well_formed(number <= static_cast<uint32_t>(Effort::full));
   return static_cast<Effort>(number);
+}
+
+Target take_target(std::string_view& text) {
+  const std::vector<uint32_t> numbers = take_numbers(text);
+  require_well_formed(numbers.size() == 4);
+  return {static_cast<Target::Architecture>(numbers[0]), static_cast<Target::Side>(numbers[1]),
+          numbers[2] != 0, numbers[3] != 0};
 }
 
 PlannedUnit take_unit(std::string_view& text) {

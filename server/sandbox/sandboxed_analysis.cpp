@@ -76,9 +76,19 @@ FunctionPlan SandboxedAnalysis::plan(std::span<const uint8_t> module, uint32_t f
   return plan;
 }
 
-UnitSource SandboxedAnalysis::translate(std::span<const uint8_t> module,
-                                        const PlannedUnit& unit) const {
-  const std::string input = to_text(unit).append(as_text(module));
+std::vector<std::vector<uint32_t>> SandboxedAnalysis::plan_module(
+    std::span<const uint8_t> module) const {
+  const std::string output = run(module, "plan_module");
+  std::vector<std::vector<uint32_t>> units;
+  for (std::string_view text = output; !text.empty();) {
+    if (units.emplace_back(take_numbers(text)).empty()) fail("its analysis gave an empty unit");
+  }
+  return units;
+}
+
+UnitSource SandboxedAnalysis::translate(std::span<const uint8_t> module, const PlannedUnit& unit,
+                                        const Target& target) const {
+  const std::string input = (to_text(target) + to_text(unit)).append(as_text(module));
   const std::string output = run(as_bytes(input), "translate");
   std::string_view text = output;
   const std::vector<uint32_t> effort = take_numbers(text);

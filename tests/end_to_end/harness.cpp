@@ -95,6 +95,13 @@ Report read_report(const std::filesystem::path& path) {
   const json file = json::parse(read_text(path));
   if (file.at("version") != 1) fail("the report has another version");
   Report report{{}, traffic_of(file), file.at("problem")};
+  const json& tier = file.at("tier");
+  report.tier = {tier.at("ran"),
+                 tier.at("functions"),
+                 tier.at("native_functions"),
+                 tier.at("interpreted_functions"),
+                 tier.at("source"),
+                 tier.at("reason")};
   for (const json& entry : file.at("functions")) {
     FunctionReport& function = report.functions.emplace_back();
     function.name = entry.at("name");

@@ -1,5 +1,5 @@
 ferry_library(ferry_test_host host.cpp USES ferry_test_harness)
-ferry_test(hosting_test LABEL end_to_end SOURCES *.cpp LIBRARIES ferry_analysis ferry_sandbox ferry_test_host)
+ferry_test(hosting_test LABEL end_to_end SOURCES *.cpp LIBRARIES ferry_analysis ferry_pack ferry_sandbox ferry_test_host)
 
 add_test(NAME Faults.ThirtyOfThemChangeNoOutput
   COMMAND ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}

@@ -53,6 +53,11 @@ void ferry_options_allow_insecure(ferry_options* options) {
                            [](ferry::OffloadOptions& offload) { offload.insecure = true; });
 }
 
+void ferry_options_allow_native_from_server(ferry_options* options) {
+  ferry::change_offloading(
+      *options, [](ferry::OffloadOptions& offload) { offload.native_from_server = true; });
+}
+
 ferry_error* ferry_program_detach_server(ferry_program* program, const char** report) {
   return ferry::api::guarded([&] {
     program->report = to_json(program->program.detach_server());

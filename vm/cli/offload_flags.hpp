@@ -8,9 +8,11 @@
 #include "common/base/command_line.hpp"
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/base/usage.hpp"
 #include "common/protocol/address.hpp"
 #include "vm/include/ferry/options.hpp"
 #include "vm/include/ferry/report.hpp"
+#include "vm/offload/client/offloader.hpp"
 
 namespace ferry::cli {
 
@@ -66,6 +68,8 @@ class OffloadFlags {
   explicit OffloadFlags(CLI::App& app) {
     auto* flags = app.add_option_group("Offloading");
     add_server_flags(*flags, options_);
+    flags->add_flag("--native-from-server", options_.native_from_server,
+                    "Without a C compiler, run machine code from the server; needs TLS");
     add_choice(*flags, "--offload", options_.mode,
                {{"auto", OffloadMode::automatic},
                 {"always", OffloadMode::always},
@@ -89,11 +93,13 @@ class OffloadFlags {
 
   /// Whether the run needs an Offloader at all.
   bool wanted() const {
-    return reports() || options_.mode == OffloadMode::always ||
+    return reports() || options_.native_from_server || options_.mode == OffloadMode::always ||
            (options_.mode == OffloadMode::automatic && !options_.server.empty());
   }
 
+  /// Throws UsageError.
   OffloadOptions options() const {
+    if (const char* fault = native_from_server_fault(options_)) throw UsageError(fault);
     OffloadOptions options = options_;
     options.count_calls = reports();
     options.warn = [](const std::string& text) { std::cerr << "ferry: " + text + "\n"; };

@@ -166,7 +166,8 @@ TEST(Client, EachFailureIsAFallbackWithItsCause) {
                                     {Fate::hung_up, "closed the connection"},
                                     {Fate::silent, "silent for 2.5 s"},
                                     {Fate::corrupt, "patch"},
-                                    {Fate::misnumbered, "a call that was not made"}}) {
+                                    {Fate::misnumbered, "a call that was not made"},
+                                    {Fate::sends_code, "machine code that the device did not"}}) {
     Rig rig(1, OffloadMode::always, {.fates = {fate}});
     rig.stir(0, 8);
     const FunctionReport report = rig.finish();
@@ -207,6 +208,19 @@ TEST(Client, AServerOfAnotherVersionIsNotUsed) {
     rig.stir(0, 8);
     EXPECT_EQ(rig.finish().offloaded_calls, 0);
     EXPECT_THAT(rig.warnings, HasSubstr(advice));
+  }
+}
+
+TEST(Client, TakesMachineCodeOnlyFromAServerThatTlsVerifies) {
+  const auto module = load_module(assemble(stirring_module));
+  for (const auto& [server, token] :
+       {std::pair("127.0.0.1:1", ""), {"local", "a.b"}, {"", "a.b"}}) {
+    OffloadOptions options;
+    options.server = server;
+    options.credentials.token = token;
+    options.insecure = options.native_from_server = true;
+    EXPECT_THAT([&] { const OffloadEngine engine(module, options); },
+                testing::ThrowsMessage<Error>(HasSubstr("needs a server that TLS verifies")));
   }
 }
 

@@ -72,6 +72,7 @@ void FakeServer::serve(Channel& device) {
   for (wire::ToServer message; device.receive(message, Channel::forever);) {
     wire::ToDevice answer;
     if (message.has_hello()) {
+      EXPECT_FALSE(message.hello().has_code());
       answer.mutable_welcome()->set_version(habits_.version);
       wire::pack(fmt::format(R"({{"version":1,"functions":[{{"index":{},"name":"stir",)"
                              R"("offloadable":true,"candidate":true}}]}})",
@@ -122,6 +123,10 @@ void FakeServer::serve_call(Channel& device, wire::ToServer& message) {
   if (fate == Fate::hung_up) throw Disconnected("by chance");
   while (fate == Fate::silent) device.receive(message, Channel::forever);
   wire::ToDevice answer;
+  if (fate == Fate::sends_code) {
+    wire::pack("FERRYPAK", false, *answer.mutable_code());
+    return send(device, answer);
+  }
   wire::Result& result = *answer.mutable_result();
   counts_.cancelled += !wanted;
   if (!wanted || fate == Fate::declined || call.arguments(2) != 0) {

@@ -27,7 +27,15 @@ class FakeServer {
  public:
   static constexpr uint32_t stir_index = 2;
 
-  enum class Fate : uint8_t { answered, declined, hung_up, silent, corrupt, misnumbered };
+  enum class Fate : uint8_t {
+    answered,
+    declined,
+    hung_up,
+    silent,
+    corrupt,
+    misnumbered,
+    sends_code
+  };
   struct Habits {
     /// Each call meets one of them, by chance.
     std::vector<Fate> fates = {Fate::answered};

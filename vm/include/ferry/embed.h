@@ -142,6 +142,9 @@ void ferry_options_set_credentials(ferry_options* options, const char* token,
 /* Without credentials, nothing is sent to an address beyond loopback. This allows clear text there,
  * for a network that you trust. Since version 2. */
 void ferry_options_allow_insecure(ferry_options* options);
+/* A device without a C compiler then asks the server for native code, and runs it with all the
+ * rights of the process. It needs credentials. Since version 2. */
+void ferry_options_allow_native_from_server(ferry_options* options);
 void ferry_options_free(ferry_options* options);
 
 /* Programs. One thread may use a program at a time, but for ferry_program_stop. */

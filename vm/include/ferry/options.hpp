@@ -86,6 +86,9 @@ struct OffloadOptions {
   std::function<void(const std::string&)> warn;
   /// Allows clear text to an address beyond loopback. With credentials, TLS is used all the same.
   bool insecure = false;
+  /// A device without a C compiler asks the server for native code, and runs it with all the rights
+  /// of the process. It needs credentials, so that TLS verifies the server.
+  bool native_from_server = false;
 };
 
 }  // namespace ferry::inline v2

@@ -19,7 +19,7 @@ namespace ferry {
 
 using SharedTransaction = std::shared_ptr<CallTransaction>;
 
-/// All but the constructor's callback is for the program's thread.
+/// All but the constructor's callback, `state` and `await_connection` is for the program's thread.
 class ConnectionThread {
  public:
   enum class State : uint8_t { connecting, up, down };

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "vm/offload/client/candidate.hpp"
+#include "vm/offload/client/code_fetcher.hpp"
 #include "vm/offload/client/connection_thread.hpp"
 #include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/offloader.hpp"
@@ -23,6 +24,7 @@ class OffloadEngine final : public Offloader, public Interceptor {
 
   void prepare(InstanceOptions& options) const override { options.watch_writes = offloads(); }
   void attach(Instance& instance) override;
+  void deliver_code_to(CodeReceiver& receiver) override;
   void keep_private(uint32_t address, uint32_t size) override;
   void release_private(uint32_t address, uint32_t size) override;
   void keep_until_touched(uint32_t address, uint32_t size) override;
@@ -89,11 +91,13 @@ class OffloadEngine final : public Offloader, public Interceptor {
   std::mutex effect_mutex_;
   std::vector<Thread*> stopped_threads_;
 
+  UploadCount uploaded_ = 0;
   std::optional<Journal> journal_;
   std::optional<Link> link_;
   std::optional<TransactionContext> context_;
   std::optional<LocalServer> local_server_;
   std::optional<ConnectionThread> connection_;
+  std::optional<CodeFetcher> fetcher_;
 };
 
 }  // namespace ferry

@@ -30,6 +30,7 @@ OffloadEngine::OffloadEngine(std::shared_ptr<const Module> module, OffloadOption
     fail("--offload always needs a server; give --server HOST:PORT, or --server local");
   }
   const bool local = options_.server == "local";
+  if (const char* fault = native_from_server_fault(options_)) fail("{}", fault);
   const Address address =
       local || options_.server.empty() ? Address{} : Address::parse(options_.server);
   if (!options_.costs.empty()) costs_ = read_costs(options_.costs, sha256(as_text(module_->bytes)));
@@ -76,7 +77,7 @@ void OffloadEngine::start_link(const Address& address, Transport transport) {
     transport = std::bind_front(&LocalServer::connect, &local_server_.emplace());
   }
   journal_.emplace(*module_, options_.max_undo);
-  link_.emplace(*module_, options_, std::move(transport));
+  link_.emplace(*module_, options_, uploaded_, std::move(transport));
   context_.emplace(TransactionContext{*module_, options_, globals_, *journal_, *link_});
   ConnectionThread::TakeProfile take;
   if (!profile_)
@@ -98,6 +99,13 @@ void OffloadEngine::attach(Instance& instance) {
   if (!offloads()) return;
   const bool patient = options_.mode == OffloadMode::always || local_server_;
   connection_->await_connection(Clock::now() + (patient ? 1min : profile_wait));
+}
+
+void OffloadEngine::deliver_code_to(CodeReceiver& receiver) try {
+  if (!options_.native_from_server) return;
+  fetcher_.emplace(*module_, options_, uploaded_, receiver, connection_ ? &*connection_ : nullptr);
+} catch (const std::system_error& error) {
+  receiver.expect_no_code(fmt::format("the server cannot be asked for code: {}", error.what()));
 }
 
 void OffloadEngine::take_profile(Profile profile) {
@@ -149,6 +157,7 @@ void OffloadEngine::keep_until_touched(uint32_t address, uint32_t size) {
 }
 
 void OffloadEngine::detach() {
+  if (fetcher_) fetcher_->stop();
   if (connection_) connection_->stop();
   local_server_.reset();
   if (instance_ == nullptr) return;
@@ -167,6 +176,7 @@ Report OffloadEngine::finish() {
     report.traffic = link_->traffic();
     report.problem = connection_->problem();
   }
+  if (fetcher_) report.traffic += fetcher_->traffic();
   for (const auto& candidate : candidates_) {
     if (!candidate) continue;
     report.functions.push_back(candidate->summary(link_ ? link_->estimate() : LinkEstimate{},

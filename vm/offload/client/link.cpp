@@ -1,5 +1,6 @@
 #include "vm/offload/client/link.hpp"
 
+#include "common/base/assert.hpp"
 #include "common/base/sha256.hpp"
 #include "common/base/text.hpp"
 
@@ -11,9 +12,11 @@ constexpr size_t max_nodes = 64;
 
 }  // namespace
 
-Link::Link(const Module& module, const OffloadOptions& options, Transport transport)
+Link::Link(const Module& module, const OffloadOptions& options, UploadCount& uploaded,
+           Transport transport)
     : module_(module),
       options_(options),
+      uploaded_(uploaded),
       transport_(std::move(transport)),
       code_(module.functions.size()) {
   if (options.credentials.any() && !transport_) tls_.emplace(options.credentials);
@@ -34,6 +37,13 @@ std::string Link::open(const Address& address, bool wants_profile, const std::at
     }
   }
   throw Error(first_problem);
+}
+
+void Link::open_for_code(const Address& address, const wire::CodeTarget& target,
+                         const std::atomic<bool>& stop) {
+  FERRY_ASSERT(options_.native_from_server && tls_);
+  code_target_ = target;
+  open(address, false, stop);
 }
 
 /// Every connection over the network passes through here, whoever named its address.
@@ -97,10 +107,13 @@ void Link::send(const wire::ToServer& message) {
 }
 
 void Link::spend(size_t bytes) {
-  if (bytes > upload_left()) {
-    capped_ = true;
-    fail("the run has sent all that --max-upload allows");
-  }
+  uint64_t before = uploaded_;
+  do {
+    if (bytes > options_.max_upload - before) {
+      capped_ = true;
+      fail("the run has sent all that --max-upload allows");
+    }
+  } while (!uploaded_.compare_exchange_weak(before, before + bytes));
   bytes_sent_ += bytes;
 }
 
@@ -110,6 +123,9 @@ bool Link::take(wire::ToDevice& message) {
     if (message.has_go_to()) {
       go_to_ = wire::shown(message.go_to());
       fail("the server sent the device to {}", *go_to_);
+    }
+    if (message.has_code() && !code_target_) {
+      fail("the server sent machine code that the device did not ask for");
     }
     if (message.has_result()) note_nodes(message.result().nodes());
     if (message.has_load()) load_cache.hear(message.load());
@@ -204,6 +220,7 @@ wire::ToServer Link::make_hello(bool wants_profile, bool placed) {
   hello.set_module_bytes(module_.bytes.size());
   hello.set_wants_profile(wants_profile);
   hello.set_placed(placed);
+  if (code_target_) *hello.mutable_code() = *code_target_;
   if (const std::string& token = options_.credentials.token; tls_ && !token.empty()) {
     if (possession_.empty()) possession_ = proof_of_possession(token, module_.bytes);
     hello.set_token(token);

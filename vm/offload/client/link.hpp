@@ -28,17 +28,25 @@ enum class CodeState : uint8_t { unknown, requested, ready, failed };
 /// Makes connections in place of the network. It throws Error on failure, and soon after `stop`.
 using Transport = std::function<Connection(const std::atomic<bool>& stop)>;
 
+/// The bytes that all links of a run have sent, which --max-upload limits.
+using UploadCount = std::atomic<uint64_t>;
+
 /// Failures throw Error, after which the link must be closed.
 class Link {
  public:
-  /// The module and the options must outlive the link. Throws Error for malformed credentials.
-  Link(const Module& module, const OffloadOptions& options, Transport transport);
+  /// The first three must outlive the link. Throws Error for malformed credentials.
+  Link(const Module& module, const OffloadOptions& options, UploadCount& uploaded,
+       Transport transport = nullptr);
 
   /// Connects and greets, at the first of the name's addresses where that succeeds. Gives the
   /// profile's JSON, if that is wanted. `placed` says that another node of a cluster named this
   /// address.
   std::string open(const Address& address, bool wants_profile, const std::atomic<bool>& stop,
                    bool placed = false);
+  /// The same for a connection that carries native code and no calls. No other accepts code, and
+  /// this one needs TLS.
+  void open_for_code(const Address& address, const wire::CodeTarget& target,
+                     const std::atomic<bool>& stop);
   void close();
   bool is_open() const { return channel_.has_value(); }
   /// True once after each `open`: the server has a new mirror.
@@ -54,7 +62,7 @@ class Link {
   /// Starts the wait for an answer anew.
   void send(const wire::ToServer& message);
   bool flushed() const { return channel_->flushed(); }
-  /// Gives the next message that has arrived and belongs to a call.
+  /// Gives the next message that has arrived and belongs to a call, or to a request for code.
   bool take(wire::ToDevice& message);
   /// As Channel::transfer. Throws if the server has been silent for too long.
   bool transfer(Time deadline, int wake = -1);
@@ -81,7 +89,7 @@ class Link {
   bool loopback() const { return loopback_; }
   /// Whether a message was refused for --max-upload.
   bool capped() const { return capped_; }
-  uint64_t upload_left() const { return options_.max_upload - bytes_sent_; }
+  uint64_t upload_left() const { return options_.max_upload - uploaded_; }
 
   void observe(double seconds, uint64_t trips, uint64_t bytes);
   void count_round_trip() { ++round_trips_; }
@@ -111,7 +119,9 @@ class Link {
 
   const Module& module_;
   const OffloadOptions& options_;
+  UploadCount& uploaded_;
   Transport transport_;
+  std::optional<wire::CodeTarget> code_target_;
   std::string sha256_;
   std::string possession_;
   std::optional<TlsClient> tls_;

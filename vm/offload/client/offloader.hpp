@@ -2,11 +2,21 @@
 // attaches no server links none of the client.
 #pragma once
 
+#include "vm/include/ferry/options.hpp"
 #include "vm/include/ferry/report.hpp"
 #include "vm/pack/code_receiver.hpp"
 #include "vm/runtime/instance.hpp"
 
 namespace ferry {
+
+/// Null unless the options would take machine code from a server that TLS does not verify.
+inline const char* native_from_server_fault(const OffloadOptions& options) {
+  const bool verified =
+      !options.server.empty() && options.server != "local" && options.credentials.any();
+  if (!options.native_from_server || verified) return nullptr;
+  return "--native-from-server runs the server's machine code, so it needs a server that TLS "
+         "verifies; give --server HOST:PORT, --token, and --fingerprint or --ca";
+}
 
 /// Use: `prepare` the options, instantiate, `attach`, run, `finish`. It must be destroyed before
 /// the instance.

@@ -20,8 +20,7 @@ double bytes_in(size_t pages) { return static_cast<double>(pages) * sync_page_si
 }  // namespace
 
 CallSize CallSize::of(const FunctionProfile& function, const FunctionType& type,
-                      std::span<const Value> arguments, MemoryView memory,
-                      bool refuted) {
+                      std::span<const Value> arguments, MemoryView memory, bool refuted) {
   const std::optional<double> cost = estimate_cost(function, arguments, memory);
   CallSize size;
   size.exact = cost && !refuted;

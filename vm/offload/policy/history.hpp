@@ -23,8 +23,7 @@ struct CallSize {
 
   /// It is never exact if the function's formula has been `refuted`.
   static CallSize of(const FunctionProfile& function, const FunctionType& type,
-                     std::span<const Value> arguments, MemoryView memory,
-                     bool refuted = false);
+                     std::span<const Value> arguments, MemoryView memory, bool refuted = false);
 };
 
 /// What the device would run a call with. Code is only added during a run.

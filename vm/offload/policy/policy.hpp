@@ -35,8 +35,8 @@ struct FunctionRecord {
 /// What is known of a call before it runs.
 struct CallFacts {
   /// Adapts the function's history to `code`.
-  static CallFacts of(FunctionRecord& function, std::span<const Value> arguments,
-                      MemoryView memory, const DeviceCode& code);
+  static CallFacts of(FunctionRecord& function, std::span<const Value> arguments, MemoryView memory,
+                      const DeviceCode& code);
 
   FunctionRecord& function;
   std::span<const Value> arguments;
