@@ -5,10 +5,12 @@
 
 #include <algorithm>
 
+#include "common/wasm/null_guard.hpp"
 #include "common/wasm/private_memory.hpp"
 #include "embedded/c_prelude.hpp"
 #include "embedded/native_abi.hpp"
 #include "translator/c/c_dialect.hpp"
+#include "translator/c/offset_folding.hpp"
 #include "translator/dead_ends.hpp"
 #include "translator/dialect.hpp"
 #include "translator/loop_tuning.hpp"
@@ -176,9 +178,11 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
     effort = std::min(effort, effort_for(function));
   }
   UnitSymbols symbols{*this, {functions.begin(), functions.end()}};
+  const uint32_t null_guard = null_guard_of(module_);
   std::string bodies;
   for (ir::Function& function : built) {
     if (effort == Effort::full) ir::tune_loops(function, target_.explicit_bounds);
+    ir::fold_offsets(function, null_guard);
     const std::string name = fmt::format("fn{}", function.index);
     bodies += fmt::format("static {} {{\n{}}}\n",
                           symbols.signature(name, symbols.type_of(function.index)),

@@ -213,10 +213,8 @@ bool CompiledThread::on_fault(const void* address) {
   }
   // The interpreter counts from the origin, and an address below that wraps around.
   const uint64_t last = *offset - memory.null_guard();
-  const bool is_null = *offset < memory.null_guard();
-  const Trap trap = interpreter::trap_of_access(is_null ? static_cast<uint32_t>(last) : last,
-                                                self.thread_.state());
-  self.unwind(trap == Trap::null_pointer && !is_null ? Trap::memory_out_of_bounds : trap);
+  self.unwind(interpreter::trap_of_access(
+      *offset < memory.null_guard() ? static_cast<uint32_t>(last) : last, self.thread_.state()));
 }
 
 void CompiledThread::on_nudge(uintptr_t pc) {
