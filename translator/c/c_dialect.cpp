@@ -137,7 +137,7 @@ class CDialect final : public Dialect {
   }
 
   std::string place(const Access& access) const {
-    std::string pointer = "MEMORY + " + access.address;
+    std::string pointer = fmt::format("ADDRESS({})", access.address);
     if (is_in_stream(access)) {
       const ir::Node& address = function_[access.node.operands[0]];
       const ir::Node& now = function_[address.operands[0]];
@@ -243,7 +243,7 @@ class CDialect final : public Dialect {
 
 std::string write_c_body(const ir::Function& function, UnitSymbols& symbols) {
   CDialect dialect(symbols, function);
-  return write_body(function, dialect);
+  return "u8* pointer;\n" + write_body(function, dialect);
 }
 
 }  // namespace ferry

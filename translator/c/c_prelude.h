@@ -92,6 +92,8 @@ __attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int tra
 // Memory. All of it that is past the present size or in the null guard is inaccessible, so an
 // explicit check only keeps an access within the limit and its margin.
 #define MEMORY instance.memory
+// By way of a variable, or gcc would add each offset first, and keep all of those sums in registers.
+#define ADDRESS(address) (pointer = MEMORY + address)
 #define CHECK_BELOW(address, end) TRAP_IF(address >= end, TRAP_OUT_OF_BOUNDS)
 // Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:
 // within one array, clang cannot check at run time for overlap between different strides.
