@@ -26,7 +26,11 @@ class CDialect final : public Dialect {
       for (const ir::NodeId id : block.nodes) {
         const std::vector<ir::NodeId>& operands = function[id].operands;
         use(operands);
-        if (function[id].is_access()) unsigned_.insert(operands[0]);
+        if (function[id].is_access()) {
+          unsigned_.insert(operands[0]);
+          const ir::Node& address = function[operands[0]];
+          if (address.is_wide()) first_twin_ = std::min(first_twin_, address.block);
+        }
         if (function[id].is(Opcode::select) && compares_unsigned(function[operands[2]])) {
           unsigned_.insert({id, operands[0], operands[1]});
         }
@@ -37,8 +41,10 @@ class CDialect final : public Dialect {
   }
 
   /// gcc vectorises a reduction only if its variable has the sign of its operator, and spends an
-  /// instruction on each signed address.
-  bool is_signed(ir::NodeId id) const override { return !unsigned_.contains(id); }
+  /// instruction on each signed address. Outside tuned loops the conversions only cost it time.
+  bool is_signed(ir::NodeId id) const override {
+    return function_[id].block >= first_twin_ && !unsigned_.contains(id);
+  }
 
   /// Any float is hidden, which costs nothing here, since others may add up to an idle one.
   bool hides(ValueType type, uint64_t bits, bool is_idle) override {
@@ -155,14 +161,15 @@ class CDialect final : public Dialect {
     }
     const uint32_t type = symbols_.type_of(callee);
     std::string code = fmt::format("fn{}", callee);
-    // One decision stands for a whole recursion.
-    if (callee != function_.index &&
-        (!symbols_.defined.contains(callee) || writer().may_be_intercepted(callee))) {
+    if (!symbols_.defined.contains(callee)) {
       const auto link = symbols_.links.try_emplace(callee, symbols_.links.size()).first;
       symbols_.stubs.insert(type);
       code = fmt::format("((t{}*)links[{}].code)", type, link->second);
     }
-    return fmt::format("t[1] = {}; {}", callee + 1, make_call(code, type, operands, results));
+    // One decision stands for a whole recursion.
+    const bool passes = callee == function_.index && writer().may_be_intercepted(callee);
+    return fmt::format("t[1] = {}; {}", callee + 1 + (passes ? FERRY_PASSED : 0),
+                       make_call(code, type, operands, results));
   }
 
   std::string call_indirect(const ir::Node& node, Operands operands, Operands results) {
@@ -237,6 +244,7 @@ class CDialect final : public Dialect {
   const ir::Function& function_;
   std::vector<bool> used_;
   std::set<ir::NodeId> unsigned_;
+  ir::BlockId first_twin_ = UINT32_MAX;  ///< The twins of tuned loops come last.
 };
 
 }  // namespace

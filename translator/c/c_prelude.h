@@ -134,6 +134,8 @@ __attribute__((unused)) static inline FerryCode* find_element(
   return ask_for_element(t, 0, element, type, stub);
 }
 
+#define MUST_TRY_GATE(flag) UNLIKELY(flag) && UNLIKELY(*t < FERRY_PASSED)
+
 // Returns from a function's gate if the call need not be intercepted. After `call` come the integer
 // parameters as signed numbers, with zeroes for the others.
 #define TRY_BYPASS(call, ...) do {                                              \
@@ -150,5 +152,6 @@ __attribute__((unused)) static inline FerryCode* find_element(
       if (left != 0) break;                                                     \
       ++gate->passed;                                                           \
     }                                                                           \
+    *t += FERRY_PASSED;                                                         \
     return call;                                                                \
   } while (0)

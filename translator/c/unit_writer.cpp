@@ -91,9 +91,20 @@ std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
     if (type.parameters[i] == ValueType::i64) numbers[i] = names[i];
   }
   return fmt::format(
-      "static {0} {{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn stub{1}(t{2});\n}}\n",
+      "__attribute__((noinline)) static {0} {{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn stub{1}(t{2});\n}}\n",
       symbols.signature(fmt::format("g{}", index), index), index, after_commas(names),
       after_commas(numbers));
+}
+
+std::string write_function(const ir::Function& function, UnitSymbols& symbols) {
+  const uint32_t type = symbols.type_of(function.index);
+  std::string text = fmt::format("static {} {{\n",
+                                 symbols.signature(fmt::format("fn{}", function.index), type));
+  if (symbols.writer.may_be_intercepted(function.index)) {
+    text += fmt::format("if (MUST_TRY_GATE(intercepted{})) return g{}(t{});\n", function.index, type,
+                        after_commas(parameter_names(symbols.module().types[type])));
+  }
+  return text + write_c_body(function, symbols) + "}\n";
 }
 
 /// All that the bodies need before them, and the code for each type.
@@ -115,6 +126,9 @@ std::string write_declarations(UnitSymbols& symbols) {
   for (const uint32_t type : gates) text += write_gate(symbols, type);
   for (const uint32_t function : symbols.defined) {
     text += fmt::format("static t{} fn{};\n", symbols.type_of(function), function);
+    if (symbols.writer.may_be_intercepted(function)) {
+      text += fmt::format("static u8 intercepted{};\n", function);
+    }
   }
   std::vector<std::string> links(symbols.links.size());
   for (const auto& [function, number] : symbols.links) {
@@ -133,7 +147,7 @@ std::string write_description(const UnitSymbols& symbols,
     text += fmt::format(
         "{{{0}, {1}, (FerryCode*)fn{0}, e{2}, {3}}},\n", function,
         static_cast<int>(use != team_uses.end() ? use->second : FERRY_TEAM_UNUSED), type,
-        symbols.writer.may_be_intercepted(function) ? fmt::format("(FerryCode*)g{}", type) : "0");
+        symbols.writer.may_be_intercepted(function) ? fmt::format("&intercepted{}", function) : "0");
   }
   return text + fmt::format(
                     "{{0}}}};\nconst FerryUnit ferry_unit = {{FERRY_NATIVE_ABI, {}, {}, functions, "
@@ -183,10 +197,7 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
   for (ir::Function& function : built) {
     if (effort == Effort::full) ir::tune_loops(function, target_.explicit_bounds);
     ir::fold_offsets(function, null_guard);
-    const std::string name = fmt::format("fn{}", function.index);
-    bodies += fmt::format("static {} {{\n{}}}\n",
-                          symbols.signature(name, symbols.type_of(function.index)),
-                          write_c_body(function, symbols));
+    bodies += write_function(function, symbols);
   }
   const std::string declarations = write_declarations(symbols);
   return {fmt::format("{}{}{}{}{}{}{}", embedded::native_abi, embedded::c_prelude,

@@ -37,7 +37,7 @@ class UnitWriter {
   const Target& target() const { return target_; }
   const ir::CallGraph& calls() const { return calls_; }
   const std::optional<CStack>& c_stack() const { return c_stack_; }
-  /// Whether the function could be a candidate, so that even its own unit calls it through a link.
+  /// Whether the function could be a candidate, so that it checks whether it is intercepted.
   bool may_be_intercepted(uint32_t function) const { return may_be_intercepted_[function]; }
   /// Whether the device may have to fill each new frame of the C stack with zeroes.
   bool may_clear_frames() const { return may_clear_frames_; }

@@ -1,5 +1,7 @@
 #include "vm/native/linker.hpp"
 
+#include <utility>
+
 #include "common/wasm/initial_state.hpp"
 
 namespace ferry {
@@ -52,16 +54,25 @@ std::vector<uint32_t> Linker::add(std::string_view library) {
   newest_ = &units_.emplace_front(Loaded{std::move(image), newest_});
   for (FerryLink& link : links) {
     Function& callee = functions_[link.index];
-    callee.users.push_back(&link.code);
-    if (FerryCode* const code = code_of(callee)) link.code = code;
+    if (const FerryFunction* const compiled = callee.compiled) {
+      link.code = compiled->code;
+    } else {
+      callee.users.push_back(&link.code);
+    }
+  }
+  for (const FerryFunction& compiled : defined) {
+    if (compiled.intercepted == nullptr) continue;
+    Function& function = functions_[compiled.index];
+    *compiled.intercepted = function.intercepted;
+    function.flags.push_back(compiled.intercepted);
+    if (function.compiled == nullptr) publish(bypasses_[compiled.index].code, compiled.code);
   }
   std::vector<uint32_t> added;
   for (const FerryFunction& compiled : defined) {
     Function& function = functions_[compiled.index];
     if (function.compiled != nullptr) continue;
-    publish(bypasses_[compiled.index].code, compiled.code);
     function.compiled = &compiled;
-    relink(function);
+    for (FerryCode** const user : std::exchange(function.users, {})) publish(*user, compiled.code);
     added.push_back(compiled.index);
   }
   return added;
@@ -78,25 +89,15 @@ void Linker::intercept(uint32_t index, bool on, FerryGate* gate) {
   const std::lock_guard lock(mutex_);
   publish(bypasses_[index].gate, gate);
   functions_[index].intercepted = on;
-  relink(functions_[index]);
+  for (unsigned char* const flag : functions_[index].flags) {
+    __atomic_store_n(flag, on, __ATOMIC_RELEASE);
+  }
 }
 
 void Linker::forget_table() {
   if (table_forgotten_.exchange(true)) return;
   // No type has this index.
   for (FerrySlot& slot : slots_) __atomic_store_n(&slot.type, UINT32_MAX, __ATOMIC_RELEASE);
-}
-
-FerryCode* Linker::code_of(const Function& function) {
-  const FerryFunction* const compiled = function.compiled;
-  if (compiled == nullptr) return nullptr;
-  return function.intercepted && compiled->gate != nullptr ? compiled->gate : compiled->code;
-}
-
-void Linker::relink(const Function& function) {
-  FerryCode* const code = code_of(function);
-  if (code == nullptr) return;
-  for (FerryCode** const user : function.users) publish(*user, code);
 }
 
 }  // namespace ferry

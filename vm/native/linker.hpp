@@ -42,17 +42,15 @@ class Linker {
   struct Function {
     std::atomic<const FerryFunction*> compiled = nullptr;
     bool intercepted = false;
-    /// The links and slots that lead to it.
+    /// The links and slots that wait for its code.
     std::vector<FerryCode**> users;
+    /// FerryFunction's `intercepted`, in each unit that defines it.
+    std::vector<unsigned char*> flags;
   };
   struct Loaded {
     UnitImage image;
     const Loaded* next;
   };
-
-  /// What a call of the function goes to. Null if it has no code.
-  static FerryCode* code_of(const Function& function);
-  static void relink(const Function& function);
 
   const Module& module_;
   FerryInstance instance_;

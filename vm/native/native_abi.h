@@ -18,10 +18,12 @@ typedef __UINTPTR_TYPE__ FerryWord;
 
 enum { FERRY_NATIVE_ABI = 3 };
 
-/// One more than a function's index, or the mark below.
+/// One more than a function's index, or as below.
 typedef volatile FerryU32 FerryMark;
 /// The callee is the one that FerryContext's `table`, `element` and `type` select.
-enum { FERRY_INDIRECT_MARK = 0x7fffffff };
+enum { FERRY_INDIRECT_MARK = 0x3fffffff };
+/// Device only: added to the mark of a call that is not to be intercepted.
+enum { FERRY_PASSED = 0x40000000 };
 
 /// Where bounds are explicit, so many inaccessible bytes follow `memory_limit`.
 enum { FERRY_MEMORY_MARGIN = 0x20000 };
@@ -128,9 +130,9 @@ typedef struct FerryFunction {
   FerryU32 team_use;  ///< Server only: its FerryTeamUse, if it is the body of a region.
   FerryCode* code;
   FerryEntry* entry;
-  /// Device only: what stands for `code` while the function is intercepted. Null for one that
-  /// reaches no loop and no recursion, whose calls from compiled code cannot be intercepted.
-  FerryCode* gate;
+  /// Device only: while this is set, the function's calls go to its gate, and from there to `call`.
+  /// Null for one that reaches no loop and no recursion, and so cannot be a candidate.
+  unsigned char* intercepted;
 } FerryFunction;
 
 /// A function that a unit calls through a pointer. That starts as a stub, which leads to `call`.

@@ -16,13 +16,15 @@ struct FunctionInstance;
 /// The part of a Thread that runs compiled code.
 class NativeThread {
  public:
+  static constexpr uint32_t mark_bits = (1 << 30) - 1;
+
   virtual ~NativeThread() = default;
   /// Runs a call from the host on a stack that has room for compiled frames.
   virtual void on_own_stack(void (*call)(void*), void* argument) = 0;
   /// Whether the function has code that this thread can run.
   virtual bool can_run(const FunctionInstance& function) const = 0;
-  /// The marks of a call in which `depth` calls may nest, and of those inside it. Each is one more
-  /// than a function's index, and any other value ends them.
+  /// The marks of a call in which `depth` calls may nest, and of those inside it. The `mark_bits`
+  /// of each are one more than a function's index, and any other value ends them.
   virtual std::span<volatile uint32_t> marks(uint32_t depth) = 0;
   /// After a trap, the marks are left as they were.
   virtual Trap run(FunctionInstance& function, uint32_t depth, std::span<const Value> arguments,

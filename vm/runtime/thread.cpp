@@ -21,6 +21,8 @@ constexpr size_t max_backtrace_frames = 64;
 struct NativeCalls {
   const Instance* instance;
   std::span<volatile uint32_t> marks;
+
+  uint32_t function(size_t call) const { return (marks[call] & NativeThread::mark_bits) - 1; }
 };
 
 /// Sets a variable until the end of a scope.
@@ -327,14 +329,14 @@ size_t Thread::native_stack_used() const {
       add({caller->pc, nullptr});
       continue;
     }
-    const auto& [instance, marks] = *reinterpret_cast<const NativeCalls*>(caller->frame);
+    const NativeCalls& calls = *reinterpret_cast<const NativeCalls*>(caller->frame);
     size_t count = 0;
-    while (count < marks.size() && &marks[count] != inner_marks &&
-           marks[count] - 1 < instance->module().functions.size()) {
+    while (count < calls.marks.size() && &calls.marks[count] != inner_marks &&
+           calls.function(count) < calls.instance->module().functions.size()) {
       ++count;
     }
-    while (count-- != 0) add({nullptr, &instance->function(marks[count] - 1)});
-    inner_marks = marks.data();
+    while (count-- != 0) add({nullptr, &calls.instance->function(calls.function(count))});
+    inner_marks = calls.marks.data();
   }
 }
 

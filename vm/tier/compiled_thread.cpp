@@ -106,7 +106,7 @@ Trap CompiledThread::run(FunctionInstance& function, uint32_t depth,
   std::jmp_buf* const outer_landing = std::exchange(landing_, &landing);
   CompiledThread* const outer_thread = std::exchange(running, this);
   if (_setjmp(landing) == 0) {
-    *place = function.index + 1;
+    *place = function.index + 1 + FERRY_PASSED;
     enter_guest();
     compiled.entry(compiled.code, place, reinterpret_cast<const FerryU64*>(arguments.data()),
                    reinterpret_cast<FerryU64*>(results.data()));

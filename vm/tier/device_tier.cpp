@@ -8,6 +8,7 @@
 namespace ferry {
 namespace {
 
+static_assert(NativeThread::mark_bits + 1 == FERRY_PASSED);
 static_assert(MemoryGuard::margin_bytes == FERRY_MEMORY_MARGIN);
 static_assert(sizeof(CallGate) == sizeof(FerryGate) &&
               offsetof(CallGate, limit_count) == offsetof(FerryGate, limit_count) &&
@@ -82,7 +83,7 @@ void DeviceTier::install(std::string_view library) {
   instance_.memory().protect();
   for (const uint32_t function : linker_.add(library)) {
     instance_.note_native(
-        function, linker_.find(function)->gate != nullptr ||
+        function, linker_.find(function)->intercepted != nullptr ||
                       instance_.module().functions[function].body.size() > bytes_worth_entering);
   }
 }
