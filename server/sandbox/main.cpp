@@ -1,7 +1,7 @@
 // ferry-confine: does the server's risky work, in as much of a sandbox as the kernel has.
 //
 //   WORK COMPILER ARGUMENTS...   becomes the C compiler
-//   --analyse TASK NUMBERS...    analyses the module on standard input, given a LoopCode's numbers
+//   --analyse TASK NUMBERS...    analyses its standard input, given a LoopCode's numbers
 //   --check                      tries the sandboxes, and tells by its status what is missing
 #include <fcntl.h>
 #include <sys/prctl.h>
