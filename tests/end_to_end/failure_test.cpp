@@ -63,6 +63,7 @@ void expect_survival(const std::function<void(TestServer&, pid_t worker)>& harm,
   Words command{command_path("ferry"), "run",    "--server", relay.address(),
                 "--offload",           "always", "--report", report};
   command.insert(command.end(), flags.begin(), flags.end());
+  std::ranges::copy(tier_flags(module), std::back_inserter(command));
   command.push_back(module);
   command.insert(command.end(), arguments.begin(), arguments.end());
   Talker device(command);
@@ -112,10 +113,13 @@ TEST(Failure, TheDeviceReturnsToAServerThatComesBack) {
   const std::string address = server->address();
   const TemporaryFolder signals;
   const auto report = scratch_path("report.json");
-  Talker device({command_path("ferry"), "run", "--server", address, "--server-timeout", "60",
-                 "--offload", "always", "--report", report, "--dir",
-                 signals.path().string() + "::/s", module, "5000", "@/s/down", "6000", "@/s/up",
-                 "7000"});
+  Words command = tier_flags(module);
+  command.insert(command.begin(), {command_path("ferry"), "run"});
+  command.insert(command.end(),
+                 {"--server", address, "--server-timeout", "60", "--offload", "always", "--report",
+                  report, "--dir", signals.path().string() + "::/s", module, "5000", "@/s/down",
+                  "6000", "@/s/up", "7000"});
+  Talker device(command);
   std::string output = device.line();
   server.reset();
   write_file(signals / "down", "");

@@ -6,6 +6,7 @@
 #include "common/base/paths.hpp"
 #include "common/protocol/profile/profile.hpp"
 #include "common/wasm/module.hpp"
+#include "tests/support/native_code.hpp"
 
 namespace ferry::test {
 namespace {
@@ -102,6 +103,9 @@ Report read_report(const std::filesystem::path& path) {
                  tier.at("interpreted_functions"),
                  tier.at("source"),
                  tier.at("reason")};
+  if (std::getenv("FERRY_TEST_MIXED") != nullptr && report.tier.ran != "mixed") {
+    fail("the tier was {}, not mixed: {}", report.tier.ran, report.tier.reason);
+  }
   for (const json& entry : file.at("functions")) {
     FunctionReport& function = report.functions.emplace_back();
     function.name = entry.at("name");
@@ -125,9 +129,16 @@ Report read_report(const std::filesystem::path& path) {
   return report;
 }
 
+Words tier_flags(const std::filesystem::path& module) {
+  const char* seed = std::getenv("FERRY_TEST_MIXED");
+  if (seed == nullptr) return {};
+  return {"--tier", "auto", "--native", random_pack(module, std::stoul(seed))};
+}
+
 Ran run_reported(const Words& flags, const std::filesystem::path& module, const Words& arguments) {
   const std::filesystem::path report = scratch_path("report.json");
-  Words command{"run", "--report", report};
+  Words command = tier_flags(module);
+  command.insert(command.begin(), {"run", "--report", report});
   command.insert(command.end(), flags.begin(), flags.end());
   command.push_back(module);
   command.insert(command.end(), arguments.begin(), arguments.end());

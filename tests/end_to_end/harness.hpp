@@ -67,7 +67,11 @@ struct Ran : Finished {
 
 Report read_report(const std::filesystem::path& path);
 
-/// `ferry run FLAGS MODULE ARGUMENTS`, with a report.
+/// With FERRY_TEST_MIXED set to a seed, the flags that give a random part of the module native
+/// code. Otherwise none.
+Words tier_flags(const std::filesystem::path& module);
+
+/// `ferry run FLAGS MODULE ARGUMENTS`, with a report and `tier_flags`.
 Ran run_reported(const Words& flags, const std::filesystem::path& module,
                  const Words& arguments = {});
 

@@ -9,6 +9,7 @@
 #include "ferry/embed.hpp"
 #include "tests/end_to_end/harness.hpp"
 #include "tests/end_to_end/relay.hpp"
+#include "tests/support/native_code.hpp"
 
 namespace ferry::test {
 namespace {
@@ -66,7 +67,7 @@ struct Trace {
 };
 
 Trace play(const std::filesystem::path& module, uint32_t seed,
-           std::optional<OffloadOptions> offload = {}) {
+           std::optional<OffloadOptions> offload = {}, bool mixed = false) {
   Trace trace;
   const auto digest = [&](Guest& guest, uint32_t from, uint32_t size) {
     trace.events.push_back(std::hash<std::string_view>()(guest.string(from, size)));
@@ -83,6 +84,10 @@ Trace play(const std::filesystem::path& module, uint32_t seed,
     if (offload) std::this_thread::sleep_for(std::chrono::milliseconds(3));
   });
   ProgramOptions options;
+  if (mixed) {
+    options.tier = TierMode::automatic;
+    options.native_file = random_pack(module, seed);
+  }
   if (offload) {
     offload->only = {"kernel*"};
     offload->silence = std::chrono::minutes(1);
@@ -90,6 +95,7 @@ Trace play(const std::filesystem::path& module, uint32_t seed,
   }
   Program program(Bytecode::from_file(module), imports, options);
   trace.events.push_back(program.call<uint32_t>("play", seed));
+  EXPECT_EQ(program.tier().native_functions > 0, mixed);
   if (!offload) return trace;
   for (const FunctionReport& function : program.detach_server().functions) {
     trace.offloaded_calls += function.offloaded_calls;
@@ -140,14 +146,21 @@ TEST_P(Transaction, LeavesMemoryAsALocalRunDoes) {
           play(module, seed, on(server.address(), OffloadMode::always, SyncMode::full)));
     }
 
+    EXPECT_EQ(play(module, seed, {}, true).events, local.events);
+    expect_all_offloaded(play(module, seed, on(server.address(), OffloadMode::always), true));
+    expect_all_offloaded(
+        play(module, seed, on(server.address(), OffloadMode::always, SyncMode::full), true));
+
     OffloadOptions racing = on(server.address(), OffloadMode::automatic);
     if (round == 2) racing.max_undo = 64 << 10;
     EXPECT_EQ(play(round == 1 ? too_small : module, seed, racing).events, local.events);
+    EXPECT_EQ(play(module, seed, racing, true).events, local.events);
 
     for (const OffloadMode mode : {OffloadMode::always, OffloadMode::automatic}) {
       const Trace cut = play(module, seed, on(cutter.address(), mode));
       EXPECT_EQ(cut.events, local.events);
       offloaded_between_cuts += cut.offloaded_calls;
+      EXPECT_EQ(play(module, seed, on(cutter.address(), mode), true).events, local.events);
     }
   }
   EXPECT_GT(cutter.cuts(), 0);

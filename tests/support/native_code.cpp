@@ -1,10 +1,12 @@
 #include "tests/support/native_code.hpp"
 
 #include <numeric>
+#include <random>
 
 #include "common/base/sha256.hpp"
 #include "tests/support/tools.hpp"
 #include "translator/c_compiler.hpp"
+#include "vm/pack/pack.hpp"
 
 namespace ferry::test {
 namespace {
@@ -23,6 +25,26 @@ std::string default_compiler() {
   return script;
 }
 
+std::string compile_unit(const Module& module, const Target& target,
+                         std::span<const uint32_t> functions, Effort effort,
+                         std::string_view compiler) {
+  const std::string program = compiler.empty() ? default_compiler() : std::string(compiler);
+  static std::map<std::string, CCompiler> compilers;
+  const CCompiler& chosen =
+      compilers.try_emplace(program, CompilerOptions{.program = program}, target).first->second;
+
+  const ir::CallGraph calls(module);
+  const UnitSource source = UnitWriter(module, calls, target).write(functions, effort);
+  // The specification's scripts have many modules with the same code.
+  static std::map<std::tuple<std::string, Effort, std::string>, std::string> made;
+  std::string& unit = made[{program, source.effort, sha256(source.text)}];
+  if (unit.empty()) {
+    unit =
+        chosen.run(source, std::filesystem::temp_directory_path(), std::chrono::minutes(5)).value();
+  }
+  return unit;
+}
+
 }  // namespace
 
 std::vector<uint32_t> own_functions(const Module& module) {
@@ -36,21 +58,29 @@ void install(DeviceTier& tier, std::span<const uint32_t> functions, Effort effor
   if (functions.empty()) return;
   Target target = tier.target();
   target.portable = target.architecture != Target::Architecture::amd64;
-  const std::string program = compiler.empty() ? default_compiler() : std::string(compiler);
-  static std::map<std::string, CCompiler> compilers;
-  const CCompiler& chosen =
-      compilers.try_emplace(program, CompilerOptions{.program = program}, target).first->second;
+  tier.install(compile_unit(tier.instance().module(), target, functions, effort, compiler));
+}
 
-  const Module& module = tier.instance().module();
-  const ir::CallGraph calls(module);
-  const UnitSource source = UnitWriter(module, calls, target).write(functions, effort);
-  // The specification's scripts have many modules with the same code.
-  static std::map<std::tuple<std::string, Effort, std::string>, std::string> made;
-  std::string& unit = made[{program, source.effort, sha256(source.text)}];
-  if (unit.empty()) {
-    unit = chosen.run(source, std::filesystem::temp_directory_path(), std::chrono::minutes(5)).value();
+std::array<std::vector<uint32_t>, 2> random_units(const Module& module, uint32_t seed) {
+  std::mt19937 random(seed);
+  std::array<std::vector<uint32_t>, 2> units;
+  for (const uint32_t function : own_functions(module)) {
+    if (const size_t choice = random() % 3; choice < units.size())
+      units[choice].push_back(function);
   }
-  tier.install(unit);
+  return units;
+}
+
+std::filesystem::path random_pack(const std::filesystem::path& path, uint32_t seed) {
+  const auto module = load_module(read_file(path));
+  const Target target{.explicit_bounds = seed % 2 != 0};
+  const PackCodec codec(PackHeader::of(sha256(as_text(module->bytes)), target));
+  std::string pack = codec.header_bytes();
+  for (const std::vector<uint32_t>& functions : random_units(*module, seed)) {
+    const std::string unit = compile_unit(*module, target, functions, Effort::quick, {});
+    pack += codec.encode({PackRecord::Kind::unit, functions, unit});
+  }
+  return scratch_file("app.native", pack);
 }
 
 }  // namespace ferry::test

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <random>
 
+#include "tests/support/native_code.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/translator/native_instance.hpp"
 #include "translator/loop_tuning.hpp"
@@ -21,17 +22,43 @@ std::shared_ptr<const Module> compile_library(const std::filesystem::path& sourc
   return load_module(read_file(module));
 }
 
-/// One module, on both.
+/// An instance on the device, of which a random part or all has native code.
+struct OnDevice {
+  OnDevice(const std::shared_ptr<const Module>& module, const char* compiler,
+           std::optional<uint32_t> seed, bool explicit_bounds)
+      : instance(module, nullptr, {.guarded = true, .explicit_bounds = explicit_bounds}) {
+    EXPECT_EQ(instance.initialize(), Trap::none);
+    tier.emplace(instance, ThreadOptions().max_call_depth);
+    thread.emplace(instance);
+    if (!seed) {
+      install(*tier, own_functions(*module), Effort::full, compiler);
+      return;
+    }
+    for (const auto& unit : random_units(*module, *seed))
+      install(*tier, unit, Effort::full, compiler);
+  }
+
+  Instance instance;
+  std::optional<DeviceTier> tier;
+  std::optional<Thread> thread;
+};
+
+/// One module, on the interpreter, on the server and on the device's native tier. With a seed the
+/// device mixes its tiers at random, and otherwise it checks bounds.
 class Pair {
  public:
-  Pair(const std::shared_ptr<const Module>& module, const TestCompiler& compiler)
-      : native_(module, compiler), instance_(module, [](const Import&) { return std::nullopt; }) {
+  Pair(const std::shared_ptr<const Module>& module, const char* compiler,
+       std::optional<uint32_t> seed = {})
+      : native_(module, {compiler}),
+        device_(module, compiler, seed, seed.value_or(0) % 3 == 0),
+        instance_(module, [](const Import&) { return std::nullopt; }) {
     EXPECT_EQ(instance_.initialize(), Trap::none);
   }
 
   void write(uint32_t address, std::span<const uint8_t> bytes) {
     std::ranges::copy(bytes, native_.memory.base() + address);
     std::ranges::copy(bytes, instance_.memory().writable(address, bytes.size()));
+    std::ranges::copy(bytes, device_.instance.memory().writable(address, bytes.size()));
   }
 
   /// Gives the trap that both met.
@@ -41,24 +68,38 @@ class Pair {
     const Trap trap = thread_.call(function, arguments, results);
     const Outcome outcome = native_.call(name, arguments);
     EXPECT_EQ(outcome.trap, trap) << name;
+    std::vector<Value> device_results(results.size());
+    EXPECT_EQ(device_.thread->call(function, arguments, device_results), trap) << name;
     if (trap != Trap::none) {
+      EXPECT_EQ(functions_of(device_.thread->backtrace()), functions_of(thread_.backtrace()));
+      std::ranges::copy(instance_.memory().bytes(), device_.instance.memory().data());
       std::ranges::copy(instance_.memory().bytes(), native_.memory.base());
       return trap;
     }
     EXPECT_EQ(outcome.results, results) << name;
     EXPECT_TRUE(as_text(instance_.memory().bytes()) == as_text(native_.memory.bytes())) << name;
+    EXPECT_EQ(device_results, results) << name;
+    EXPECT_TRUE(as_text(instance_.memory().bytes()) == as_text(device_.instance.memory().bytes()))
+        << name;
     return trap;
   }
 
  private:
+  static std::vector<uint32_t> functions_of(const Backtrace& backtrace) {
+    std::vector<uint32_t> functions;
+    for (const BacktraceFrame& frame : backtrace.frames) functions.push_back(frame.function);
+    return functions;
+  }
+
   NativeInstance native_;
+  OnDevice device_;
   Instance instance_;
   Thread thread_{instance_};
 };
 
 class Differential : public testing::TestWithParam<const char*> {
  protected:
-  static TestCompiler compiler() { return {GetParam()}; }
+  static const char* compiler() { return GetParam(); }
 };
 
 /// Every loop's body begins with a block, so counting blocks makes each program end.
@@ -90,7 +131,8 @@ TEST_P(Differential, CsmithPrograms) {
     std::vector<std::string> flags = styles[seed % std::size(styles)];
     flags.insert(flags.end(), {"-I/usr/include/csmith", "-Wl,--export=run"});
     const auto source = scratch_file("program.c", bounded_csmith_program(seed));
-    finished += Pair(compile_library(source, flags), compiler()).expect_same("run") == Trap::none;
+    finished +=
+        Pair(compile_library(source, flags), compiler(), seed).expect_same("run") == Trap::none;
   }
   EXPECT_GT(finished, programs / 2);
 }

@@ -1,4 +1,5 @@
 ferry_test(runtime_test SOURCES interpreter/*.cpp runtime/*.cpp LIBRARIES ferry_runtime)
+ferry_test(tier_test SOURCES tier/*.cpp LIBRARIES ferry_native_code)
 ferry_test(wasi_test SOURCES wasi/*.cpp LIBRARIES ferry_api)
 ferry_test(openmp_test SOURCES openmp/*.cpp LIBRARIES ferry_openmp)
 ferry_test(pack_test SOURCES pack/*.cpp LIBRARIES ferry_pack)

@@ -17,8 +17,8 @@ bool compares_unsigned(const ir::Node& node) {
 
 class CDialect final : public Dialect {
  public:
-  CDialect(UnitSymbols& symbols, const ir::Function& function)
-      : symbols_(symbols), function_(function), used_(function.nodes.size()) {
+  CDialect(UnitSymbols& symbols, const ir::Function& function, const std::set<ir::NodeId>& polled)
+      : symbols_(symbols), function_(function), polled_(polled), used_(function.nodes.size()) {
     const auto use = [&](const std::vector<ir::NodeId>& ids) {
       for (const ir::NodeId id : ids) used_[id] = true;
     };
@@ -54,9 +54,10 @@ class CDialect final : public Dialect {
   }
 
   std::string read(const Access& access, std::string_view target) override {
-    // Such a load is there for its trap alone.
-    const bool unused = !used_[&access.node - function_.nodes.data()];
-    return fmt::format("{}{} = {}{};", check(access), target, unused ? "KEPT_" : "", place(access));
+    // A load that is not used is there for its trap.
+    const auto id = static_cast<ir::NodeId>(&access.node - function_.nodes.data());
+    const bool kept = !used_[id] || polled_.contains(id);
+    return fmt::format("{}{} = {}{};", check(access), target, kept ? "KEPT_" : "", place(access));
   }
 
   std::string write(const Access& access, std::string_view source) override {
@@ -242,6 +243,7 @@ class CDialect final : public Dialect {
 
   UnitSymbols& symbols_;
   const ir::Function& function_;
+  const std::set<ir::NodeId>& polled_;
   std::vector<bool> used_;
   std::set<ir::NodeId> unsigned_;
   ir::BlockId first_twin_ = UINT32_MAX;  ///< The twins of tuned loops come last.
@@ -249,8 +251,9 @@ class CDialect final : public Dialect {
 
 }  // namespace
 
-std::string write_c_body(const ir::Function& function, UnitSymbols& symbols) {
-  CDialect dialect(symbols, function);
+std::string write_c_body(const ir::Function& function, const std::set<ir::NodeId>& polled,
+                         UnitSymbols& symbols) {
+  CDialect dialect(symbols, function, polled);
   return "u8* pointer;\n" + write_body(function, dialect);
 }
 

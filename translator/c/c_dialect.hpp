@@ -8,7 +8,9 @@
 
 namespace ferry {
 
-/// The body without its braces. What it refers to is added to `symbols`.
-std::string write_c_body(const ir::Function& function, UnitSymbols& symbols);
+/// The body without its braces. What it refers to is added to `symbols`. The loads in `polled`
+/// are made each time.
+std::string write_c_body(const ir::Function& function, const std::set<ir::NodeId>& polled,
+                         UnitSymbols& symbols);
 
 }  // namespace ferry

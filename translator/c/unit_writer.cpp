@@ -11,6 +11,7 @@
 #include "embedded/native_abi.hpp"
 #include "translator/c/c_dialect.hpp"
 #include "translator/c/offset_folding.hpp"
+#include "translator/c/polled_loads.hpp"
 #include "translator/dead_ends.hpp"
 #include "translator/dialect.hpp"
 #include "translator/loop_tuning.hpp"
@@ -91,20 +92,25 @@ std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
     if (type.parameters[i] == ValueType::i64) numbers[i] = names[i];
   }
   return fmt::format(
-      "__attribute__((noinline)) static {0} {{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn stub{1}(t{2});\n}}\n",
+      "__attribute__((noinline)) static {0} "
+      "{{\nTRY_BYPASS(((t{1}*)bypass->code)(t{2}){3});\nreturn stub{1}(t{2});\n}}\n",
       symbols.signature(fmt::format("g{}", index), index), index, after_commas(names),
       after_commas(numbers));
 }
 
-std::string write_function(const ir::Function& function, UnitSymbols& symbols) {
+std::string write_function(ir::Function& function, Effort effort, UnitSymbols& symbols) {
+  const std::set<ir::NodeId> polled = ir::find_polled_loads(function);
+  if (effort == Effort::full) ir::tune_loops(function, symbols.writer.target().explicit_bounds);
+  ir::fold_offsets(function, symbols.writer.null_guard());
+
   const uint32_t type = symbols.type_of(function.index);
-  std::string text = fmt::format("static {} {{\n",
-                                 symbols.signature(fmt::format("fn{}", function.index), type));
+  std::string text =
+      fmt::format("static {} {{\n", symbols.signature(fmt::format("fn{}", function.index), type));
   if (symbols.writer.may_be_intercepted(function.index)) {
-    text += fmt::format("if (MUST_TRY_GATE(intercepted{})) return g{}(t{});\n", function.index, type,
-                        after_commas(parameter_names(symbols.module().types[type])));
+    text += fmt::format("if (MUST_TRY_GATE(intercepted{})) return g{}(t{});\n", function.index,
+                        type, after_commas(parameter_names(symbols.module().types[type])));
   }
-  return text + write_c_body(function, symbols) + "}\n";
+  return text + write_c_body(function, polled, symbols) + "}\n";
 }
 
 /// All that the bodies need before them, and the code for each type.
@@ -147,7 +153,8 @@ std::string write_description(const UnitSymbols& symbols,
     text += fmt::format(
         "{{{0}, {1}, (FerryCode*)fn{0}, e{2}, {3}}},\n", function,
         static_cast<int>(use != team_uses.end() ? use->second : FERRY_TEAM_UNUSED), type,
-        symbols.writer.may_be_intercepted(function) ? fmt::format("&intercepted{}", function) : "0");
+        symbols.writer.may_be_intercepted(function) ? fmt::format("&intercepted{}", function)
+                                                    : "0");
   }
   return text + fmt::format(
                     "{{0}}}};\nconst FerryUnit ferry_unit = {{FERRY_NATIVE_ABI, {}, {}, functions, "
@@ -170,6 +177,7 @@ UnitWriter::UnitWriter(const Module& module, const ir::CallGraph& calls, const T
       calls_(calls),
       target_(target),
       c_stack_(find_c_stack(module)),
+      null_guard_(null_guard_of(module)),
       may_be_intercepted_(module.functions.size()),
       may_clear_frames_(target.side == Target::Side::device &&
                         std::ranges::any_of(module.imports, is_keep_private)) {
@@ -192,13 +200,8 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
     effort = std::min(effort, effort_for(function));
   }
   UnitSymbols symbols{*this, {functions.begin(), functions.end()}};
-  const uint32_t null_guard = null_guard_of(module_);
   std::string bodies;
-  for (ir::Function& function : built) {
-    if (effort == Effort::full) ir::tune_loops(function, target_.explicit_bounds);
-    ir::fold_offsets(function, null_guard);
-    bodies += write_function(function, symbols);
-  }
+  for (ir::Function& function : built) bodies += write_function(function, effort, symbols);
   const std::string declarations = write_declarations(symbols);
   return {fmt::format("{}{}{}{}{}{}{}", embedded::native_abi, embedded::c_prelude,
                       write_hidden_constants(symbols), write_operators(built), declarations, bodies,

@@ -37,6 +37,7 @@ class UnitWriter {
   const Target& target() const { return target_; }
   const ir::CallGraph& calls() const { return calls_; }
   const std::optional<CStack>& c_stack() const { return c_stack_; }
+  uint32_t null_guard() const { return null_guard_; }
   /// Whether the function could be a candidate, so that it checks whether it is intercepted.
   bool may_be_intercepted(uint32_t function) const { return may_be_intercepted_[function]; }
   /// Whether the device may have to fill each new frame of the C stack with zeroes.
@@ -47,6 +48,7 @@ class UnitWriter {
   const ir::CallGraph& calls_;
   Target target_;
   std::optional<CStack> c_stack_;
+  uint32_t null_guard_;
   std::vector<bool> may_be_intercepted_;
   bool may_clear_frames_;
 };

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "common/wasm/null_guard.hpp"
 #include "tests/support/tools.hpp"
 #include "vm/runtime/thread.hpp"
 
@@ -18,18 +19,32 @@ namespace test {
 using Imports = std::map<std::string, External, std::less<>>;
 
 struct Guest {
-  /// `fields` is what goes inside `(module ...)`. Imports go by name alone.
+  /// `fields` is what goes inside `(module ...)`. Imports go by name alone. With the comment
+  /// `;; null guard` in them, the first 64 KiB of memory are one.
   explicit Guest(const std::string& fields, const Imports& imports = {},
-                 const InstanceOptions& options = {}, const ThreadOptions& thread_options = {})
+                 const InstanceOptions& options = {}, const ThreadOptions& thread_options = {},
+                 const std::function<std::unique_ptr<NativeTier>(Instance&)>& make_tier = nullptr)
       : instance(
-            load_module(assemble("(module " + fields + ")")),
+            load(fields),
             [&](const Import& import) -> std::optional<External> {
               const auto found = imports.find(import.name);
               return found == imports.end() ? std::nullopt : std::optional(found->second);
             },
             options),
-        thread(instance, thread_options) {
-    EXPECT_EQ(instance.initialize(), Trap::none);
+        tier([&] {
+          EXPECT_EQ(instance.initialize(), Trap::none);
+          return make_tier ? make_tier(instance) : nullptr;
+        }()),
+        thread(instance, thread_options) {}
+
+  static std::shared_ptr<const Module> load(const std::string& fields) {
+    std::vector<uint8_t> bytes = assemble("(module " + fields + ")");
+    if (fields.find(";; null guard") != std::string::npos) {
+      const std::string content =
+          leb128(null_guard_section.size()) + std::string(null_guard_section) + "\1\x10";
+      std::ranges::copy('\0' + leb128(content.size()) + content, std::back_inserter(bytes));
+    }
+    return load_module(std::move(bytes));
   }
 
   /// Of the function called `$name`.
@@ -63,6 +78,7 @@ struct Guest {
   }
 
   Instance instance;
+  std::unique_ptr<NativeTier> tier;
   Thread thread;
   std::vector<Value> results;
 };
