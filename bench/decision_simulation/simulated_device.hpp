@@ -57,6 +57,8 @@ struct SimulatedFunction {
   /// How many times a call passes over the pages that it writes.
   double passes = 1;
   bool on_opencl = false;
+  /// Pages that the program keeps writing between calls, and that no call touches.
+  size_t other_pages = 0;
 };
 
 struct SimulatedCall {
@@ -74,6 +76,8 @@ struct Tally {
   double calls = 0;
   double offloaded = 0;
   double lost_races = 0;
+  /// The calls that protected the memory of native code anew.
+  double trials = 0;
   double bytes = 0;
   /// The most that an undo log and a result have held.
   double peak_bytes = 0;
@@ -104,7 +108,7 @@ class SimulatedDevice {
     double time = start + intercept_seconds;
     Decision decision;
     bool watched = false;
-    if (!policy.is_short(facts)) {
+    if (!policy.is_short(facts) && policy.can_afford(facts, time, rewrites_)) {
       catch_up(time);
       facts.pages = count_pages();
       watching_ = watched = policy.wants_watch(facts, time);
@@ -116,6 +120,11 @@ class SimulatedDevice {
           time >= (server_.compile_seconds > 0 ? code_ready_at_ : server_.answers_at);
       decision = policy.plan(facts, conditions(time));
       following_until_ = std::max(following_until_, time + decision.following);
+      if (code.native_functions > 0 && (watched || decision.plan.kind != Plan::Kind::local)) {
+        ++tally.trials;
+        rewrites_ += function_.other_pages;
+        time += protect_seconds + static_cast<double>(function_.other_pages) * fault_seconds;
+      }
     }
     return time - start + carry_out(time, call, facts, decision, watched);
   }
@@ -134,6 +143,8 @@ class SimulatedDevice {
   static constexpr double intercept_seconds = 0.15e-6;
   static constexpr double plan_seconds = 1e-6;
   static constexpr double logged_page_seconds = 3e-6;
+  static constexpr double protect_seconds = 20e-6;
+  static constexpr double fault_seconds = 3e-6;
   /// What the connection thread adds to a call on the device.
   static constexpr double race_cost = 1.015;
 
@@ -316,6 +327,7 @@ class SimulatedDevice {
   bool output_exists_ = function_.in_place;
   bool output_dirty_ = function_.in_place;
   bool watching_ = false;
+  uint64_t rewrites_ = 0;
 
   bool greeted_ = false;
   LinkEstimate estimate_;

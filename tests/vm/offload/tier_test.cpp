@@ -102,6 +102,45 @@ TEST(DeviceCode, AModelledRunFollowsTheChange) {
   }
 }
 
+/// Native calls whose length no argument shows, in a program that keeps writing other pages.
+simulation::Tally run_natively(double seconds, double speedup, double& slowdown) {
+  constexpr int calls = 2000;
+  simulation::SimulatedServer server;
+  simulation::SimulatedDevice device({.exact = false, .other_pages = 100}, {0.001, 125e6}, server,
+                                     1);
+  device.code = native;
+  double time = 0;
+  for (int call = 0; call < calls; ++call) time += device.run(time, {seconds, seconds / speedup});
+  slowdown = time / (calls * seconds);
+  return device.tally;
+}
+
+TEST(TrialBudget, BoundsWhatAServerThatGainsNothingCosts) {
+  for (const double seconds : {0.0003, 0.003, 0.03}) {
+    double slowdown = 0;
+    EXPECT_GT(run_natively(seconds, 0.9, slowdown).trials, 2);
+    EXPECT_LT(slowdown, 1.02);
+  }
+}
+
+TEST(TrialBudget, IsPaidBackByAServerThatGains) {
+  for (const double seconds : {0.003, 0.03}) {
+    double slowdown = 0;
+    EXPECT_GT(run_natively(seconds, 6, slowdown).offloaded, 1950);
+  }
+}
+
+TEST(TrialBudget, OthersCannotStarveALongCall) {
+  TrialBudget budget;
+  TrialBudget::Account busy;
+  const TrialBudget::Account other;
+  budget.begin_trial(busy, 0);
+  budget.catch_up(0, 100'000);
+  EXPECT_FALSE(budget.allows(busy, 1));
+  EXPECT_FALSE(budget.allows(other, 0.001));
+  EXPECT_TRUE(budget.allows(other, 1));
+}
+
 TEST(CostsFile, SaysWhichCodeItsTimesAreFor) {
   const auto path = test::scratch_file("costs.json", "");
   write_costs(path, "aa", {.functions = {{1, learned(native, 0.003)}}});

@@ -70,5 +70,18 @@ TEST_F(Gate, SamplingGrowsRareAndOneLongCallIsForgottenInTime) {
   EXPECT_EQ(sampled_in(16), 64 + 15);
 }
 
+TEST_F(Gate, OnlyABusyNativeFunctionIsReleasedAndItIsCountedAgainInTime) {
+  const auto released_after = [&](uint64_t calls, bool native) {
+    gate.passed += calls;
+    return keeper.begin_period(native).released;
+  };
+  for (int period = 0; period < 3; ++period) EXPECT_FALSE(released_after(100'000, false));
+  for (int period = 0; period < 3; ++period) EXPECT_FALSE(released_after(100, true));
+  int periods = 0;
+  for (uint64_t calls = 100'000; released_after(calls, true); calls = 0) ++periods;
+  EXPECT_EQ(periods, 15);
+  EXPECT_FALSE(released_after(100, true));
+}
+
 }  // namespace
 }  // namespace ferry

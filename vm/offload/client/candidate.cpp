@@ -39,6 +39,7 @@ FunctionReport Candidate::summary(const LinkEstimate& link, const std::string& o
   if (report.held_back > 0) {
     reason += fmt::format("; the server was too busy for {} of its calls", report.held_back);
   }
+  if (uncounted_calls) reason += "; its tiny calls were not all counted";
   if (!held_team.empty()) reason += "; its team was held to " + held_team;
   for (const std::string& cause : report.loops.reasons) reason += "; not on OpenCL: " + cause;
   return summary;

@@ -18,6 +18,8 @@ struct Candidate : FunctionRecord {
   PageWatch watch;
 
   FunctionReport report;
+  /// Some of its tiny calls were not intercepted, so the report's count is too low.
+  bool uncounted_calls = false;
   /// Why a call last failed on the server, or was kept from it.
   std::string hindrance;
   /// The size to which the server last held one of its teams, and why.

@@ -87,11 +87,14 @@ std::vector<SharedTransaction> ConnectionThread::collect() {
   return std::exchange(ended_, {});
 }
 
-void ConnectionThread::shut_later(CallGate& gate) {
+void ConnectionThread::run_later(double seconds, std::function<void()> task) {
+  // Tasks with the same delay share their wake-ups.
+  const Clock::duration delay = from_seconds(seconds);
+  const Time latest = Clock::now() + delay * 3 / 2;
+  const Time due = latest - latest.time_since_epoch() % delay;
   const Lock lock(mutex_);
-  if (open_gates_.empty()) shut_gates_at_ = Clock::now() + from_seconds(tunables::gate_seconds);
-  open_gates_.push_back(&gate);
-  wake_by(shut_gates_at_);
+  tasks_.emplace(due, std::move(task));
+  wake_by(due);
 }
 
 void ConnectionThread::follow_load(Time until) {
@@ -124,10 +127,7 @@ void ConnectionThread::run() {
 
   Lock lock(mutex_);
   while (!stopping_) {
-    if (Clock::now() >= shut_gates_at_) {
-      for (CallGate* gate : std::exchange(open_gates_, {})) gate->shut = true;
-      shut_gates_at_ = Time::max();
-    }
+    while (Clock::now() >= next_task()) tasks_.extract(tasks_.begin()).mapped()();
     const Time next = work(lock);
     if (!stopping_ && next > Clock::now()) sleep(lock, next);
   }
@@ -145,7 +145,7 @@ void ConnectionThread::sleep(Lock& lock, Time until) {
     files[1] = context_.link.awaited();
     until = std::min(until, context_.link.silent_at());
   }
-  wake_at_ = until = std::min(until, shut_gates_at_);
+  wake_at_ = until = std::min(until, next_task());
   lock.unlock();
   poll_until(files, until);
   if (files[0].revents != 0) wake_.clear();
@@ -201,7 +201,7 @@ void ConnectionThread::drive(Lock& lock) {
   const SharedTransaction call = active_;
   // A compile can take minutes, so it is awaited asleep.
   const bool compiling = call->state() == TransactionState::awaiting_code;
-  const Time until = compiling ? shut_gates_at_ : Clock::now() + race_interval;
+  const Time until = compiling ? next_task() : Clock::now() + race_interval;
   if (compiling) wake_at_ = until;
   lock.unlock();
   call->advance(until, compiling ? wake_.file() : -1);

@@ -5,6 +5,7 @@
 
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -13,7 +14,6 @@
 #include "common/base/event.hpp"
 #include "vm/offload/client/call_transaction.hpp"
 #include "vm/offload/client/failover_list.hpp"
-#include "vm/runtime/call_gate.hpp"
 
 namespace ferry {
 
@@ -54,8 +54,8 @@ class ConnectionThread {
   std::vector<SharedTransaction> collect();
   bool has_ended_calls() const { return has_ended_.load(std::memory_order_relaxed); }
 
-  /// The gate will be shut again shortly, so that its function's calls are sampled anew.
-  void shut_later(CallGate& gate);
+  /// Runs a quick task on the connection's thread after about `seconds`, unless that has stopped.
+  void run_later(double seconds, std::function<void()> task);
 
   /// Keeps the load forecast fresh until then, although no call may go to the server.
   void follow_load(Time until);
@@ -83,6 +83,7 @@ class ConnectionThread {
   void drop_waiting();
   void settle_race(CallTransaction& call);
   bool link_failed(const std::string& reason);
+  Time next_task() const { return tasks_.empty() ? Time::max() : tasks_.begin()->first; }
   void wake_by(Time time);
 
   const TransactionContext& context_;
@@ -111,8 +112,7 @@ class ConnectionThread {
   Time retry_at_;
   Clock::duration retry_delay_;
 
-  std::vector<CallGate*> open_gates_;
-  Time shut_gates_at_ = Time::max();
+  std::multimap<Time, std::function<void()>> tasks_;
 
   std::thread thread_;
 };

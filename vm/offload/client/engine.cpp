@@ -68,6 +68,7 @@ Plan OffloadEngine::plan(Call& call) {
   Candidate& candidate = call.candidate;
   CallFacts& facts = call.facts;
   if (!can_offload(call)) return {};
+  if (!policy_.can_afford(facts, time_of(Clock::now()), journal_->rewrites())) return {};
   facts.pages = expect_pages(call);
   Conditions now = conditions();
   if (policy_.wants_watch(facts, now.time)) {
@@ -171,7 +172,20 @@ void OffloadEngine::note_local(Call& call, Time start, std::optional<UndoCost> u
   run.straddled = instance_->native_functions() != call.facts.code.native_functions;
   if (call.watched.has_value()) run.pages_written = candidate.watch.pages_written(*journal_);
   ++candidate.report.local_calls;
-  if (policy_.learn(call.facts, run)) connection_->shut_later(candidate.tiny_calls.gate());
+  if (policy_.learn(call.facts, run)) let_tiny_calls_pass(candidate, call.facts.code.native);
+}
+
+/// The candidate's gate has just been opened.
+void OffloadEngine::let_tiny_calls_pass(Candidate& candidate, bool native) {
+  const TinyCallFilter::Period period = candidate.tiny_calls.begin_period(native);
+  if (period.released) {
+    candidate.uncounted_calls = true;
+    instance_->set_intercepted(candidate.profile.index, false);
+  }
+  connection_->run_later(period.seconds, [this, &candidate, released = period.released] {
+    candidate.tiny_calls.gate().shut = true;
+    if (released) instance_->set_intercepted(candidate.profile.index, true);
+  });
 }
 
 Trap OffloadEngine::transact(Call& call, Plan plan) {

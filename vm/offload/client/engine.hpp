@@ -65,6 +65,7 @@ class OffloadEngine final : public Offloader, public Interceptor {
   Trap run_body(Call& call);
   Trap run_here(Call& call);
   void note_local(Call& call, Time start, std::optional<UndoCost> undo = {});
+  void let_tiny_calls_pass(Candidate& candidate, bool native);
   Trap transact(Call& call, Plan plan);
   Journal::Terms terms_for(Call& call, const Plan& plan) const;
   bool lead(const SharedTransaction& transaction, const Thread& thread, double patience);

@@ -30,6 +30,12 @@ bool Policy::is_short(const CallFacts& call) const {
          expected.longest_local < shortest_offload_seconds;
 }
 
+bool Policy::can_afford(const CallFacts& call, double time, uint64_t rewrites) {
+  budget_.catch_up(time, rewrites);
+  return call.code.native_functions == 0 || insists(call) ||
+         budget_.allows(call.function.trials, forecast(call).local);
+}
+
 bool Policy::wants_watch(const CallFacts& call, double time) const {
   return !insists(call) && forecast(call).server_guessed && call.function.transfers.watch_due(time);
 }
@@ -54,6 +60,10 @@ Decision Policy::plan(const CallFacts& call, const Conditions& now) {
   see_load(decision, function.backoff, now);
   decision.plan = decide(decision.situation);
   commit(decision, function, now);
+  const bool watched = call.pages.density.has_value();
+  if (call.code.native_functions > 0 && (watched || decision.plan.kind != Plan::Kind::local)) {
+    budget_.begin_trial(function.trials, call.pages.in_use);
+  }
   return decision;
 }
 
@@ -122,6 +132,7 @@ bool Policy::learn(const CallFacts& call, const LocalRun& run) {
   }
   function.local_seconds += run.seconds;
   if (always_) return false;
+  function.trials.earn(run.seconds * own_trial_share);
   // A time that straddles a change is kept for the old code, and so is a guess at the next call.
   function.history.adapt_to(call.code);
   function.history.ran_locally(call.size, run.seconds, run.pages_written);
@@ -157,6 +168,7 @@ void Policy::learn(const CallFacts& call, const Decision& decision, RemoteRun ru
   function.history.adapt_to(call.code);
   function.history.ran_remotely(call.size, cost, run.raced_seconds, device_pace);
   function.last.forecast = forecast(call);
+  budget_.gained(function.trials, std::max(function.last.forecast.local - seconds, 0.0));
 }
 
 void Policy::learn(FunctionRecord& function, const ServerAttempt& attempt, const Conditions& now) {

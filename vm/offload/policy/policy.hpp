@@ -8,6 +8,7 @@
 
 #include "vm/offload/policy/history.hpp"
 #include "vm/offload/policy/tiny_call_filter.hpp"
+#include "vm/offload/policy/trial_budget.hpp"
 
 namespace ferry {
 
@@ -22,6 +23,7 @@ struct FunctionRecord {
   History history;
   TransferEstimate transfers;
   Backoff backoff;
+  TrialBudget::Account trials;
   /// How many calls in a row were long, although the profile called them tiny.
   uint32_t surprises = 0;
   /// Of all its calls on the device but the tiny ones.
@@ -112,13 +114,16 @@ class Policy {
   bool is_short(const CallFacts& call) const;
   /// Whether the user wants it on the server, so that it waits for a connection.
   bool insists(const CallFacts& call) const;
+  /// Whether it may be raced or watched, or else stays without a plan. `rewrites` is as in
+  /// TrialBudget.
+  bool can_afford(const CallFacts& call, double time, uint64_t rewrites);
   /// Whether to watch which pages it writes, and to sample how well they compress.
   bool wants_watch(const CallFacts& call, double time) const;
   /// How long to wait for a first connection, without which its undo log is not worth keeping.
   double connection_patience(const CallFacts& call, const Conditions& now) const;
   Decision plan(const CallFacts& call, const Conditions& now);
 
-  /// True if the function's gate has been opened. It must be shut after `tunables::gate_seconds`.
+  /// True if the function's gate has been opened. Its filter says for how long.
   bool learn(const CallFacts& call, const LocalRun& run);
   void learn(const CallFacts& call, const Decision& decision, RemoteRun run, const Conditions& now);
   void learn(FunctionRecord& function, const ServerAttempt& attempt, const Conditions& now);
@@ -135,6 +140,7 @@ class Policy {
 
   bool always_;
   LoadShare share_;
+  TrialBudget budget_;
   double probed_at_ = 0;
   double crowded_until_ = 0;
   bool seen_calm_ = false;

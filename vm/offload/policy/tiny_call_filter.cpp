@@ -1,6 +1,7 @@
 #include "vm/offload/policy/tiny_call_filter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "vm/offload/policy/tunables.hpp"
 
@@ -46,6 +47,16 @@ bool TinyCallFilter::note_tiny(std::span<const Value> arguments) {
   needed_ = std::max(needed_ - needed_ / wariness_parts, usual_streak);
   gate_.shut = false;
   return true;
+}
+
+TinyCallFilter::Period TinyCallFilter::begin_period(bool native) {
+  const uint64_t passed = gate_.passed - std::exchange(passed_before_, gate_.passed);
+  if (!native) return {gate_seconds};
+  if (counted_ && passed >= busy_calls) releases_left_ = periods_per_streak - 1;
+  const bool was_counted = std::exchange(counted_, releases_left_ == 0);
+  if (counted_) return {was_counted ? gate_seconds : counting_gate_seconds};
+  --releases_left_;
+  return {released_seconds, true};
 }
 
 void TinyCallFilter::note_long(std::span<const Value> arguments) {

@@ -114,6 +114,21 @@ constexpr double filling_bytes = 8 << 10;
 constexpr double filling_share = 0.25;
 constexpr double filling_factor = 2;
 
+// Races and watches on a device with native code, whose writes are tracked by page protection.
+
+/// What one costs at its start, for each page in use, and for each page that is written again.
+constexpr double trial_seconds = 40e-6;
+constexpr double protect_seconds = 20e-9;
+constexpr double fault_seconds = 3e-6;
+/// They may take these shares of the run's time, and of each function's. Calls nest, so the same
+/// time counts for several functions.
+constexpr double run_trial_share = 0.005;
+constexpr double own_trial_share = 0.002;
+/// What a run starts with, what a function must have to pay alone, and the most that either keeps.
+constexpr double first_savings = 1e-3;
+constexpr double least_savings = trial_seconds;
+constexpr double most_savings = 0.05;
+
 // The server's load.
 
 /// From this slowdown a server counts as crowded. A crowd has thinned when that falls by a factor.
@@ -157,6 +172,12 @@ constexpr double long_seconds = 500e-6;
 constexpr uint32_t refuting_surprises = 2;
 /// An open gate is shut after so long, so that its function's calls are sampled anew.
 constexpr double gate_seconds = 20e-3;
+/// Even an open gate can double the time of a tiny native call. So a native function of which so
+/// many calls pass in one period is not intercepted at all in the next ones, which are longer.
+constexpr uint64_t busy_calls = 500;
+constexpr double released_seconds = 80e-3;
+/// A period that is only to find that out is short.
+constexpr double counting_gate_seconds = 2e-3;
 /// The tiny calls in a row that open a gate, and one whose box has just held a long call.
 constexpr uint32_t usual_streak = 64;
 constexpr uint32_t wary_streak = 1024;

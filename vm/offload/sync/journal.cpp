@@ -158,7 +158,9 @@ void Journal::before_write(uint32_t page) {
   track([&] {
     unwatched_.push_back(page);
     if (page >= written_in_.size()) written_in_.resize(page + 1);
-    if (std::exchange(written_in_[page], epoch_) == 0) ++pages_in_use_;
+    const bool is_new = std::exchange(written_in_[page], epoch_) == 0;
+    pages_in_use_ += is_new;
+    rewrites_ += !is_new;
   });
   if (open() && !live_part(page, dead_).empty()) {
     if (copy_to_log(page)) return;

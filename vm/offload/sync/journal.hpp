@@ -77,6 +77,8 @@ class Journal : public WriteObserver {
   PageSet written_since(Epoch epoch) const;
   /// How many the device has ever written.
   size_t pages_in_use() const { return pages_in_use_; }
+  /// How many of the first writes of all epochs were to such a page.
+  uint64_t rewrites() const { return rewrites_; }
 
   // For any thread.
 
@@ -127,6 +129,7 @@ class Journal : public WriteObserver {
   /// For each page, the epoch of its last write, or zero.
   std::vector<Epoch> written_in_;
   size_t pages_in_use_ = 0;
+  uint64_t rewrites_ = 0;
   MemoryGauge gauge_;
   std::atomic<bool> failed_ = false;
 
