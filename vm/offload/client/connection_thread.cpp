@@ -87,16 +87,6 @@ std::vector<SharedTransaction> ConnectionThread::collect() {
   return std::exchange(ended_, {});
 }
 
-void ConnectionThread::run_later(double seconds, std::function<void()> task) {
-  // Tasks with the same delay share their wake-ups.
-  const Clock::duration delay = from_seconds(seconds);
-  const Time latest = Clock::now() + delay * 3 / 2;
-  const Time due = latest - latest.time_since_epoch() % delay;
-  const Lock lock(mutex_);
-  tasks_.emplace(due, std::move(task));
-  wake_by(due);
-}
-
 void ConnectionThread::follow_load(Time until) {
   const Lock lock(mutex_);
   context_.link.load_cache.follow_until(until);
@@ -127,7 +117,6 @@ void ConnectionThread::run() {
 
   Lock lock(mutex_);
   while (!stopping_) {
-    while (Clock::now() >= next_task()) tasks_.extract(tasks_.begin()).mapped()();
     const Time next = work(lock);
     if (!stopping_ && next > Clock::now()) sleep(lock, next);
   }
@@ -145,7 +134,7 @@ void ConnectionThread::sleep(Lock& lock, Time until) {
     files[1] = context_.link.awaited();
     until = std::min(until, context_.link.silent_at());
   }
-  wake_at_ = until = std::min(until, next_task());
+  wake_at_ = until;
   lock.unlock();
   poll_until(files, until);
   if (files[0].revents != 0) wake_.clear();
@@ -201,7 +190,7 @@ void ConnectionThread::drive(Lock& lock) {
   const SharedTransaction call = active_;
   // A compile can take minutes, so it is awaited asleep.
   const bool compiling = call->state() == TransactionState::awaiting_code;
-  const Time until = compiling ? next_task() : Clock::now() + race_interval;
+  const Time until = compiling ? Time::max() : Clock::now() + race_interval;
   if (compiling) wake_at_ = until;
   lock.unlock();
   call->advance(until, compiling ? wake_.file() : -1);

@@ -5,7 +5,6 @@
 
 #include <condition_variable>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -54,9 +53,6 @@ class ConnectionThread {
   std::vector<SharedTransaction> collect();
   bool has_ended_calls() const { return has_ended_.load(std::memory_order_relaxed); }
 
-  /// Runs a quick task on the connection's thread after about `seconds`, unless that has stopped.
-  void run_later(double seconds, std::function<void()> task);
-
   /// Keeps the load forecast fresh until then, although no call may go to the server.
   void follow_load(Time until);
 
@@ -83,7 +79,6 @@ class ConnectionThread {
   void drop_waiting();
   void settle_race(CallTransaction& call);
   bool link_failed(const std::string& reason);
-  Time next_task() const { return tasks_.empty() ? Time::max() : tasks_.begin()->first; }
   void wake_by(Time time);
 
   const TransactionContext& context_;
@@ -111,8 +106,6 @@ class ConnectionThread {
   std::string problem_;
   Time retry_at_;
   Clock::duration retry_delay_;
-
-  std::multimap<Time, std::function<void()>> tasks_;
 
   std::thread thread_;
 };

@@ -182,10 +182,11 @@ void OffloadEngine::let_tiny_calls_pass(Candidate& candidate, bool native) {
     candidate.uncounted_calls = true;
     instance_->set_intercepted(candidate.profile.index, false);
   }
-  connection_->run_later(period.seconds, [this, &candidate, released = period.released] {
+  const auto end_period = [this, &candidate, released = period.released] {
     candidate.tiny_calls.gate().shut = true;
     if (released) instance_->set_intercepted(candidate.profile.index, true);
-  });
+  };
+  gate_timer_.run_later(period.seconds, end_period);
 }
 
 Trap OffloadEngine::transact(Call& call, Plan plan) {

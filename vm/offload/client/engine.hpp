@@ -8,6 +8,7 @@
 #include "vm/offload/client/candidate.hpp"
 #include "vm/offload/client/code_fetcher.hpp"
 #include "vm/offload/client/connection_thread.hpp"
+#include "vm/offload/client/gate_timer.hpp"
 #include "vm/offload/client/local_server.hpp"
 #include "vm/offload/client/offloader.hpp"
 #include "vm/offload/policy/costs_file.hpp"
@@ -99,6 +100,7 @@ class OffloadEngine final : public Offloader, public Interceptor {
   std::optional<LocalServer> local_server_;
   std::optional<ConnectionThread> connection_;
   std::optional<CodeFetcher> fetcher_;
+  GateTimer gate_timer_;
 };
 
 }  // namespace ferry

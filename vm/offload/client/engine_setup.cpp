@@ -157,6 +157,7 @@ void OffloadEngine::keep_until_touched(uint32_t address, uint32_t size) {
 }
 
 void OffloadEngine::detach() {
+  gate_timer_.stop();
   if (fetcher_) fetcher_->stop();
   if (connection_) connection_->stop();
   local_server_.reset();
