@@ -64,7 +64,8 @@ void add_processor_flags(Flags& flags, const Target& target, bool is_clang) {
 }
 
 Flags compiler_command(const std::string& program, const Target& target, bool is_clang) {
-  Flags flags = {program};
+  // On a device, -O3 would take a third longer to compile and gain little.
+  Flags flags = {program, target.side == Target::Side::server ? "-O3" : "-O2"};
   add_processor_flags(flags, target, is_clang);
   append(flags, {"-std=gnu11", "-w", "-pipe", "-nostdinc"});
   append(flags, {"-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib", "-fno-plt"});
@@ -79,7 +80,8 @@ Flags compiler_command(const std::string& program, const Target& target, bool is
   // are inlined into one large function get too few registers.
   if (!is_clang) {
     append(flags, {"-fwrapv", "--param=vect-max-version-for-alias-checks=40",
-                   "-fno-inline-functions-called-once"});
+                   "-fno-inline-functions-called-once", "-fvect-cost-model=dynamic",
+                   "-ftrack-macro-expansion=0"});
   }
   return flags;
 }
@@ -100,7 +102,6 @@ std::optional<std::string> CCompiler::run(const UnitSource& source,
                                           const std::stop_token& stop) const {
   constexpr size_t longest_complaint = 400;
   constexpr rlim_t largest_file = 1 << 30;
-  constexpr const char* levels[] = {"-O0", "-O1", "-O3"};
   const TemporaryFolder work(scratch);
   Command command{.arguments = command_,
                   .environment = {"TMPDIR=" + work.path().native()},
@@ -110,7 +111,8 @@ std::optional<std::string> CCompiler::run(const UnitSource& source,
                              {RLIMIT_FSIZE, largest_file},
                              {RLIMIT_CORE, 0}}};
   Flags& arguments = command.arguments;
-  append(arguments, {levels[static_cast<size_t>(source.effort)], "-xc", "-"});
+  if (source.effort != Effort::full) append(arguments, {source.effort == Effort::none ? "-O0" : "-O1"});
+  append(arguments, {"-xc", "-"});
   if (!is_clang_) append(arguments, {"-lgcc"});
   arguments.insert(arguments.end(), {"-o", work / "unit.so"});
   if (!options_.launcher.empty()) {

@@ -213,29 +213,30 @@ class CDialect final : public Dialect {
     return fmt::format("{}{} = {};", global_guard(global), target, global_place(global));
   }
 
-  /// Whether the value is one that the C stack pointer has had, as it is when a frame ends.
-  bool restores_stack_pointer(ir::NodeId id) const {
-    uint32_t moved = 0;
+  /// The check of a new value for the C stack pointer. One that the pointer has had needs none,
+  /// and one that is just below such a value can only be too low, or have wrapped around.
+  std::string check_stack_pointer(ir::NodeId id, std::string_view value) const {
+    uint32_t lowered = 0;
     for (int step = 0; step < 4; ++step) {
       const ir::Node& node = function_[id];
-      if (node.is(Opcode::global_get)) return is_stack_pointer(node.index) && moved == 0;
-      if (!node.is(Opcode::i32_add) && !node.is(Opcode::i32_sub)) return false;
+      if (node.is(Opcode::global_get) && is_stack_pointer(node.index) && lowered <= INT32_MAX) {
+        return lowered == 0 ? "" : fmt::format("CHECK_FRAME((u32)v{}, {}); ", id, lowered);
+      }
+      if (!node.is(Opcode::i32_add) && !node.is(Opcode::i32_sub)) break;
       const std::optional<uint64_t> distance = function_.constant(node.operands[1]);
-      if (!distance) return false;
-      moved += static_cast<uint32_t>(node.is(Opcode::i32_add) ? *distance : -*distance);
+      if (!distance) break;
+      lowered += static_cast<uint32_t>(node.is(Opcode::i32_sub) ? *distance : -*distance);
       id = node.operands[0];
     }
-    return false;
+    return fmt::format("CHECK_STACK_POINTER({}); ", value);
   }
 
   std::string global_set(const ir::Node& node, std::string_view source) const {
     if (!is_stack_pointer(node.index)) {
       return fmt::format("{}{} = {};", global_guard(node.index), global_place(node.index), source);
     }
-    std::string text = fmt::format("CONTEXT->stack_pointer = {};", source);
-    if (!restores_stack_pointer(node.operands[0])) {
-      text = fmt::format("CHECK_STACK_POINTER({}); {}", source, text);
-    }
+    std::string text = fmt::format("{}CONTEXT->stack_pointer = {};",
+                                   check_stack_pointer(node.operands[0], source), source);
     if (!writer().may_clear_frames()) return text;
     return fmt::format("if (instance.clears_frames) SERVE(CLEAR_FRAME, {}); else {{ {} }}", source,
                        text);

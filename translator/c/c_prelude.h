@@ -108,6 +108,7 @@ __attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int tra
 #define MEMORY_COPY(to, from, count) CHECK_RANGE((to > from ? to : from), count); \
   CHECK_STOP(count); __builtin_memmove(MEMORY + to, MEMORY + from, count)
 
+#define CHECK_FRAME(above, size) TRAP_IF((s64)above - size < CONTEXT->stack_low, TRAP_C_STACK)
 #define CHECK_STACK_POINTER(value) \
   TRAP_IF(value < CONTEXT->stack_low || value > MEMORY_SIZE, TRAP_C_STACK)
 
