@@ -3,30 +3,11 @@
 
 #include <algorithm>
 
-#include "common/wasm/instruction_reader.hpp"
 #include "translator/c/team_use.hpp"
 #include "translator/stream_code.hpp"
 #include "translator/unit_plan.hpp"
 
 namespace ferry {
-namespace {
-
-/// An optimiser's time grows with the square of a function's loops. At each of these limits clang
-/// takes about five seconds.
-constexpr size_t most_loops_for_full_effort = 128;
-constexpr size_t most_loops_for_quick_effort = 512;
-
-Effort effort_by_loops(const Module& module, uint32_t function) {
-  size_t loops = 0;
-  for (InstructionReader reader(module, function); !reader.at_end();) {
-    loops += reader.next().opcode == Opcode::loop;
-  }
-  return loops <= most_loops_for_full_effort    ? Effort::full
-         : loops <= most_loops_for_quick_effort ? Effort::quick
-                                                : Effort::none;
-}
-
-}  // namespace
 
 CallPlan plan_call(const Module& module, const ir::CallGraph& calls,
                    std::span<const uint32_t> roots, std::span<const uint32_t> compiled) {
@@ -37,7 +18,7 @@ CallPlan plan_call(const Module& module, const ir::CallGraph& calls,
   std::map<Effort, std::vector<uint32_t>, std::greater<>> by_effort;
   for (const uint32_t function : reach.functions) {
     if (std::ranges::binary_search(compiled, function)) continue;
-    by_effort[seldom[function] ? Effort::none : effort_by_loops(module, function)].push_back(
+    by_effort[seldom[function] ? Effort::none : effort_for(module, function)].push_back(
         function);
   }
   CallPlan plan{reach.functions};

@@ -1,4 +1,4 @@
-"""Runs a cross-built `ferry` under an emulator: alone, and offloading to this machine's server.
+"""Runs a cross-built `ferry` under an emulator, on both tiers, alone and with a server here.
 
     check_device.py HOST_BUILD DEVICE_BUILD EMULATOR [ARGUMENT...]
 """
@@ -49,21 +49,32 @@ def check_host_interfaces(device: list[str | Path], build: Path, scratch: Path) 
     assert output == "cpu -1.5\n", output
 
 
-def check_offloading(device: list[str | Path], ferry: Path, server: str, scratch: Path) -> None:
+def check_offloading(device: list[str | Path], target: str, ferry: Path, server: str,
+                     scratch: Path) -> None:
     report = scratch / "report.json"
     for name, arguments, heavy in PROGRAMS:
         module = scratch / f"{name}.wasm"
         run([ferry, "cc", "-O2", ROOT / f"tests/programs/{name}.c", "-o", module])
         expected, _ = run([ferry, "run", "--offload", "never", module, *arguments])
         local, _ = run([*device, "--offload", "never", "--threads", "2", module, *arguments])
-        remote, _ = run([*device, "--offload", "always", "--server", server, "--server-timeout",
-                         "60", "--report", report, module, *arguments])
-        assert local == remote == expected, f"{name}:\n{expected}\n{local}\n{remote}"
-        functions = json.loads(report.read_text())["functions"]
-        offloaded = {entry["name"]: entry["offloaded_calls"] for entry in functions}
-        assert offloaded[heavy] > 0 if heavy else any(offloaded.values()), functions
-        assert not any(entry["fallbacks"] for entry in functions), functions
-        print(f"  {name}: same output, {sum(offloaded.values())} calls offloaded, no fallback")
+        assert local == expected, f"{name}:\n{expected}\n{local}"
+        code = scratch / f"{name}.native"
+        run([ferry, "compile", module, "--target", target, "-o", code])
+        native: list[str | Path] = ["--tier", "auto", "--native", code]
+        local, _ = run([*device, *native, "--threads", "2", "--report", report, module, *arguments])
+        assert local == expected, f"{name} as native code:\n{expected}\n{local}"
+        assert json.loads(report.read_text())["tier"]["ran"] == "native"
+        for tier, flags in ("interpreter", []), ("native", native):
+            remote, _ = run([*device, *flags, "--offload", "always", "--server", server,
+                             "--server-timeout", "60", "--report", report, module, *arguments])
+            assert remote == expected, f"{name} from the {tier} tier:\n{expected}\n{remote}"
+            facts = json.loads(report.read_text())
+            assert facts["tier"]["ran"] == tier, facts["tier"]
+            functions = facts["functions"]
+            offloaded = {entry["name"]: entry["offloaded_calls"] for entry in functions}
+            assert offloaded[heavy] > 0 if heavy else any(offloaded.values()), functions
+            assert not any(entry["fallbacks"] for entry in functions), functions
+            print(f"  {name}, {tier}: same output, {sum(offloaded.values())} calls offloaded")
 
 
 def main() -> None:
@@ -80,7 +91,8 @@ def main() -> None:
         with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout
-                check_offloading(device, ferry, server.stdout.readline().split()[-1], scratch)
+                check_offloading(device, build.name.removeprefix("build-"), ferry,
+                                 server.stdout.readline().split()[-1], scratch)
             finally:
                 server.terminate()
 

@@ -19,18 +19,6 @@
 namespace ferry {
 namespace {
 
-/// In nodes. Beyond these, gcc's time for a function grows much faster than its size.
-constexpr size_t largest_for_full_effort = 60'000;
-constexpr size_t largest_for_quick_effort = 250'000;
-
-Effort effort_for(const ir::Function& function) {
-  size_t size = 0;
-  for (const ir::Block& block : function.blocks) size += block.phis.size() + block.nodes.size();
-  return size <= largest_for_full_effort    ? Effort::full
-         : size <= largest_for_quick_effort ? Effort::quick
-                                            : Effort::none;
-}
-
 std::vector<std::string> parameter_names(const FunctionType& type) {
   std::vector<std::string> names;
   for (size_t i = 0; i < type.parameters.size(); ++i) names.push_back(fmt::format("v{}", i));
@@ -197,7 +185,7 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
   for (const uint32_t index : functions) {
     ir::Function& function = built.emplace_back(ir::build(module_, index));
     if (cuts_dead_ends) cut_dead_ends(function);
-    effort = std::min(effort, effort_for(function));
+    effort = std::min(effort, effort_for(module_, index));
   }
   UnitSymbols symbols{*this, {functions.begin(), functions.end()}};
   std::string bodies;

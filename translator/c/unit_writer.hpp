@@ -8,13 +8,11 @@
 
 #include "common/ir/call_graph.hpp"
 #include "common/wasm/c_stack.hpp"
+#include "translator/unit_plan.hpp"
 #include "vm/native/native_abi.h"
 #include "vm/native/target.hpp"
 
 namespace ferry {
-
-/// How hard the C compiler should try. Its time grows faster than a function does.
-enum class Effort : uint8_t { none, quick, full };
 
 struct UnitSource {
   std::string text;
