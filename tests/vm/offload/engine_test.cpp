@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/support/eventually.hpp"
 #include "tests/vm/interpreter/guest.hpp"
 #include "tests/vm/offload/fake_server.hpp"
 
@@ -89,6 +90,8 @@ class Rig {
     counts = server.stop();
     return report.functions.empty() ? FunctionReport() : report.functions[0];
   }
+
+  Instance& instance() { return *instance_; }
 
   FakeClock clock;
   FakeServer server;
@@ -209,6 +212,29 @@ TEST(Client, AServerOfAnotherVersionIsNotUsed) {
     EXPECT_EQ(rig.finish().offloaded_calls, 0);
     EXPECT_THAT(rig.warnings, HasSubstr(advice));
   }
+}
+
+TEST(Client, ABusyNativeFunctionIsReleasedAndThenOffloadedOnceItsCallsAreLong) {
+  Rig rig(1, OffloadMode::automatic, {});
+  rig.instance().note_native(FakeServer::stir_index, false);
+  CallGate& gate = rig.instance().call_gate(FakeServer::stir_index);
+  const FunctionInstance& function = rig.instance().function(FakeServer::stir_index);
+  const auto await_period = [&] {
+    // The timer keeps real time.
+    EXPECT_TRUE(eventually([&] { return gate.shut && function.intercepted; }));
+  };
+  rig.tick = 0ms;
+  for (uint32_t call = 0; call < tunables::usual_streak; ++call) rig.stir(0, 4);
+  gate.passed += tunables::busy_calls;
+  await_period();
+  rig.stir(0, 4);
+  await_period();
+  rig.tick = 10ms;
+  for (int call = 0; call < 5; ++call) rig.stir(0, 14);
+  const FunctionReport report = rig.finish();
+  EXPECT_THAT(report.reason, HasSubstr("not all counted"));
+  EXPECT_EQ(report.offloaded_calls, 5);
+  EXPECT_EQ(report.fallbacks, 0);
 }
 
 TEST(Client, TakesMachineCodeOnlyFromAServerThatTlsVerifies) {
