@@ -67,7 +67,8 @@ add_library(Ferry::headers ALIAS ferry_headers)
 # libferry.so is the same code for hosts that are built elsewhere.
 add_library(ferry_shared SHARED api/offloading.cpp)
 target_link_libraries(ferry_shared PRIVATE ferry_api INTERFACE ferry_headers)
-target_link_options(ferry_shared PRIVATE LINKER:--undefined=ferry_api_version
+# It stays loaded, since its signal handlers do.
+target_link_options(ferry_shared PRIVATE LINKER:-z,nodelete LINKER:--undefined=ferry_api_version
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(ferry_shared PROPERTIES
   OUTPUT_NAME ferry EXPORT_NAME ferry SOVERSION 1

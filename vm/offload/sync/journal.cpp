@@ -167,7 +167,11 @@ void Journal::before_write(uint32_t page) {
     track([&] { sample_log(); });
     close();
   }
-  track([&] { tracker_.note_coming_write(page, memory_->data()); });
+  track([&] {
+    // The tracker would look at the page below.
+    if (is_null(page - 1)) return tracker_.note_write(page, bytes_of(page));
+    tracker_.note_coming_write(page, memory_->data());
+  });
 }
 
 /// False if the call must end on the device instead.
