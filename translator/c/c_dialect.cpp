@@ -61,7 +61,11 @@ class CDialect final : public Dialect {
   }
 
   std::string write(const Access& access, std::string_view source) override {
-    return fmt::format("{}{} = {};", check(access), place(access), source);
+    // A store that takes several instructions must fault before the first, or not at all.
+    const bool is_split = writer().target().architecture == Target::Architecture::armhf &&
+                          access.size > sizeof(uint32_t) && !is_in_stream(access);
+    return fmt::format("{}{}({}, {});", check(access), is_split ? "PROBED_STORE" : "STORE",
+                       place(access), source);
   }
 
   std::string leave(Operands results) override {

@@ -94,6 +94,8 @@ __attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int tra
 #define MEMORY instance.memory
 // By way of a variable, or gcc would add each offset first, and keep all of those sums in registers.
 #define ADDRESS(address) (pointer = MEMORY + address)
+#define STORE(place, value) place = value
+#define PROBED_STORE(place, value) (void)((volatile u8*)(&place + 1))[-1]; place = value
 #define CHECK_BELOW(address, end) TRAP_IF(address >= end, TRAP_OUT_OF_BOUNDS)
 // Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:
 // within one array, clang cannot check at run time for overlap between different strides.
