@@ -113,7 +113,7 @@ std::optional<std::string> CCompiler::run(const UnitSource& source,
                              {RLIMIT_FSIZE, largest_file},
                              {RLIMIT_CORE, 0}}};
   Flags& arguments = command.arguments;
-  if (source.effort != Effort::full) append(arguments, {source.effort == Effort::none ? "-O0" : "-O1"});
+  if (source.effort != Effort::full) arguments[1] = source.effort == Effort::none ? "-O0" : "-O1";
   append(arguments, {"-xc", "-"});
   if (!is_clang_) append(arguments, {"-lgcc"});
   arguments.insert(arguments.end(), {"-o", work / "unit.so"});

@@ -352,6 +352,20 @@ TEST(Options, ABrokenProfileIsReplacedByTheServers) {
   EXPECT_EQ(ran["churn"].fallbacks, 0);
 }
 
+TEST(Options, AFaultInOneFunctionsProfileCostsOnlyThatAdvice) {
+  const auto module = compile_text(churner);
+  auto profile = nlohmann::json::parse(shrunken_profile(module));
+  for (auto& function : profile.at("functions")) {
+    function["cost"] = {"no such operation", 1};
+    function["file"] = "brackets }] and a quote \" in a string";
+  }
+  TestServer server;
+  const Ran ran = run_always(server.address(), with_profile(module, profile.dump()), {"100"});
+  EXPECT_THAT(ran.err, HasSubstr("ignoring part of the profile of churn"));
+  EXPECT_EQ(ran["churn"].offloaded_calls, 1);
+  EXPECT_EQ(ran["churn"].fallbacks, 0);
+}
+
 TEST(Options, AProfileThatCallsLongCallsTinyIsOverruled) {
   TestServer server;
   const auto honest = compile_text(churner);

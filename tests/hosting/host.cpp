@@ -39,7 +39,7 @@ const std::string& probe_module() {
     (func $grow (param i32) (result i32) (memory.grow (local.get 0)))
     (func $peek (param i32) (result i32) (i32.load (local.get 0)))
     (func $poke (param i32 i32) (i32.store (local.get 0) (local.get 1)))
-    (func $recurse (call $recurse) (i32.store (i32.const 8) (i32.const 1)))))")));
+    (func $recurse (if (memory.size) (then (call $recurse))) (i32.store (i32.const 8) (i32.const 1)))))")));
   return bytes;
 }
 

@@ -45,6 +45,22 @@ const std::map<std::string, std::vector<std::string>> context_footprints = {
     {"global_array_reference", {"constant_pool samples 1024 read-write"}},
 };
 
+TEST(ProfileOutline, GivesTheWholeProfileOneFunctionAtATime) {
+  const Profiled whole(source_path("tests/programs/contexts.c"));
+  Profile lazy = embedded_outline(*whole.module).value();
+  ASSERT_EQ(lazy.functions.size(), whole.profile.functions.size());
+  for (FunctionProfile& function : lazy.functions) {
+    const FunctionProfile& expected = *whole.profile.find(function.index);
+    EXPECT_EQ(function.candidate, expected.candidate);
+    EXPECT_THAT(function.objects, IsEmpty());
+    read_details(function);
+    EXPECT_EQ(footprint(function), footprint(expected));
+    EXPECT_EQ(function.loops.size(), expected.loops.size());
+    EXPECT_EQ(function.cost.as_constant(), expected.cost.as_constant());
+    EXPECT_EQ(function.features.counts, expected.features.counts);
+  }
+}
+
 TEST(Contexts, EachFunctionHasItsOwnClassAndACompleteFootprint) {
   const Profiled program(source_path("tests/programs/contexts.c"));
   for (const auto& [name, objects] : context_footprints) {

@@ -86,7 +86,8 @@ void on_signal(int number, siginfo_t* info, void* machine) {
     if (info->si_code <= 0 || !installed_handlers.on_fault(info->si_addr)) {
       forward(replaced_for_faults, number, info, machine);
     }
-  } else if (info->si_code < 0 && info->si_value.sival_ptr == our_value().sival_ptr) {
+  } else if ((info->si_code == SI_QUEUE || info->si_code == SI_TIMER) &&
+             info->si_value.sival_ptr == our_value().sival_ptr) {
     installed_handlers.on_nudge(pc_of(machine));
   } else {
     // One of ours may have been merged into it. No jump may leave the host's mask in place.

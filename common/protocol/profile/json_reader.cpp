@@ -1,5 +1,6 @@
 // Reads profiles and proven footprints from JSON that may be hostile.
 #include <algorithm>
+#include <utility>
 
 #include "common/base/text.hpp"
 #include "common/protocol/profile/json_fields.hpp"
@@ -100,6 +101,20 @@ CodeFeatures read_features(const JsonFields& fields) {
   return features;
 }
 
+void read_details(const JsonFields& fields, FunctionProfile& function) {
+  function.host_chain = fields.texts("host_chain", profile_limits::chain);
+  if (const json* context = fields.find("context")) read_context(JsonFields(*context), function);
+  for (const json& entry : fields.list("loops", profile_limits::loops)) {
+    const JsonFields loop(entry);
+    function.loops.push_back({loop.number("depth").value_or(1), read_formula(loop, "iterations")});
+  }
+  function.cost = read_formula(fields, "cost");
+  function.cost_known = fields.flag("cost_known");
+  if (const json* features = fields.find("features")) {
+    function.features = read_features(JsonFields(*features));
+  }
+}
+
 FunctionProfile read_function(const JsonFields& fields) {
   FunctionProfile function;
   function.index = fields.number("index").value_or(UINT32_MAX);
@@ -112,19 +127,9 @@ FunctionProfile read_function(const JsonFields& fields) {
   function.candidate = fields.flag("candidate") && function.offloadable;
   function.prefers_server = fields.flag("prefers_server");
   function.recursive = fields.flag("recursive");
-  function.host_chain = fields.texts("host_chain", profile_limits::chain);
   function.context_class = read_class(fields);
   function.complete = fields.flag("complete");
-  if (const json* context = fields.find("context")) read_context(JsonFields(*context), function);
-  for (const json& entry : fields.list("loops", profile_limits::loops)) {
-    const JsonFields loop(entry);
-    function.loops.push_back({loop.number("depth").value_or(1), read_formula(loop, "iterations")});
-  }
-  function.cost = read_formula(fields, "cost");
-  function.cost_known = fields.flag("cost_known");
-  if (const json* features = fields.find("features")) {
-    function.features = read_features(JsonFields(*features));
-  }
+  read_details(fields, function);
   return function;
 }
 
@@ -162,6 +167,13 @@ std::optional<Profile> embedded_profile(const Module& module) {
   const CustomSection* section = module.find_custom_section(profile_section);
   if (!section) return std::nullopt;
   return parse_profile(as_text(section->content), &module);
+}
+
+void read_details(FunctionProfile& function) try {
+  const json entry = JsonFields::parse(std::exchange(function.unread, {}));
+  read_details(JsonFields(entry), function);
+} catch (const Error& error) {
+  fail("bad profile: {}", error.what());
 }
 
 ProvenFootprint parse_footprint(std::string_view text) try {

@@ -149,6 +149,9 @@ struct FunctionProfile {
   Expression cost;
   bool cost_known = false;
   CodeFeatures features;
+  /// From embedded_outline: the function's JSON, until read_details has filled in its lists, its
+  /// formulas and its features.
+  std::string_view unread;
 
   /// The name that `--only` matches.
   const std::string& source_function() const { return enclosing.empty() ? name : enclosing; }
@@ -173,6 +176,10 @@ Profile parse_profile(std::string_view json, const Module* module);
 
 /// Nothing if the module has no profile section; else as parse_profile.
 std::optional<Profile> embedded_profile(const Module& module);
+/// As embedded_profile, but it may leave the details of each function `unread`.
+std::optional<Profile> embedded_outline(const Module& module);
+/// Throws Error if they are faulty. Either way, nothing is left unread.
+void read_details(FunctionProfile& function);
 
 /// The best guess of what this call touches: inside `memory`, ascending, disjoint and not empty.
 std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<const Value> arguments,
@@ -181,8 +188,7 @@ std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<con
 /// Bytecode operations that this call will run, if the lengths of all its loops are known. Branches
 /// that skip work are not foreseen, so it errs on the high side. Never allocates.
 std::optional<double> estimate_cost(const FunctionProfile& function,
-                                    std::span<const Value> arguments,
-                                    MemoryView memory);
+                                    std::span<const Value> arguments, MemoryView memory);
 
 /// The part of the cost that can be foreseen, even when estimate_cost has no answer: a measure of
 /// the call's size, by which times learned from other calls can be scaled. At least 1.

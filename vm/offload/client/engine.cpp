@@ -36,6 +36,7 @@ Trap OffloadEngine::intercept(Thread& thread, uint32_t function, std::span<const
     ++candidate.report.local_calls;
     return thread.call_body(function, arguments, results);
   }
+  if (!candidate.profile.unread.empty()) read_profile_of(function);
   Call call{thread, candidate, arguments, results,
             CallFacts::of(candidate, arguments, thread.memory().bytes(), code_of(function))};
   if (policy_.is_short(call.facts)) return run_here(call);

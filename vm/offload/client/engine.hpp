@@ -53,6 +53,7 @@ class OffloadEngine final : public Offloader, public Interceptor {
   void start_link(const Address& address, Transport transport);
   void warn(const std::string& text) const;
   void take_profile(Profile profile);
+  void read_profile_of(uint32_t function);
   void install_candidates();
   void detach();
 

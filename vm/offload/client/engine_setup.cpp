@@ -37,7 +37,9 @@ OffloadEngine::OffloadEngine(std::shared_ptr<const Module> module, OffloadOption
   policy_.device_pace = costs_.device_pace;
   bool lost_pins = false;
   try {
-    if (std::optional<Profile> profile = embedded_profile(*module_)) take_profile(*profile);
+    if (std::optional<Profile> profile = embedded_outline(*module_)) {
+      take_profile(std::move(*profile));
+    }
   } catch (const Error& error) {
     warn(fmt::format("ignoring the module's profile: {}", error.what()));
     // The server's profile, which would stand in for it, knows of no pins.
@@ -124,6 +126,14 @@ void OffloadEngine::take_profile(Profile profile) {
   const std::lock_guard lock(setup_mutex_);
   profile_ = std::move(profile);
   if (instance_ != nullptr) install_candidates();
+}
+
+void OffloadEngine::read_profile_of(uint32_t function) try {
+  read_details(
+      *std::ranges::lower_bound(profile_->functions, function, {}, &FunctionProfile::index));
+} catch (const Error& error) {
+  warn(fmt::format("ignoring part of the profile of {}: {}", module_->function_name(function),
+                   error.what()));
 }
 
 void OffloadEngine::install_candidates() {
