@@ -29,6 +29,13 @@ std::string word_after(const std::string& text, const std::string& mark) {
   return text.substr(start, text.find_first_of(" \n", start) - start);
 }
 
+/// Its frames are large, for many values outlive its call.
+std::string large_recursion() {
+  std::string text = "(if (memory.size) (then (call $recurse))) i32.const 1";
+  for (int i = 0; i < 40; ++i) text = "memory.size memory.size " + text + " i32.mul i32.xor";
+  return "(func $recurse i32.const 8 " + text + " i32.store)";
+}
+
 }  // namespace
 
 const std::string& probe_module() {
@@ -39,7 +46,7 @@ const std::string& probe_module() {
     (func $grow (param i32) (result i32) (memory.grow (local.get 0)))
     (func $peek (param i32) (result i32) (i32.load (local.get 0)))
     (func $poke (param i32 i32) (i32.store (local.get 0) (local.get 1)))
-    (func $recurse (if (memory.size) (then (call $recurse))) (i32.store (i32.const 8) (i32.const 1)))))")));
+    )" + large_recursion() + ")")));
   return bytes;
 }
 
