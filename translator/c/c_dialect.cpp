@@ -166,7 +166,7 @@ class CDialect final : public Dialect {
     }
     const uint32_t type = symbols_.type_of(callee);
     std::string code = fmt::format("fn{}", callee);
-    if (!symbols_.defined.contains(callee)) {
+    if (!symbols_.defined.contains(callee) && !symbols_.copied.contains(callee)) {
       const auto link = symbols_.links.try_emplace(callee, symbols_.links.size()).first;
       symbols_.stubs.insert(type);
       code = fmt::format("((t{}*)links[{}].code)", type, link->second);

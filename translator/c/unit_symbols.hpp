@@ -18,6 +18,8 @@ struct UnitSymbols {
 
   const UnitWriter& writer;
   std::set<uint32_t> defined;
+  /// Tiny functions of other units, which this one has only to inline them.
+  std::set<uint32_t> copied = {};
   /// For each function that is called through a link, the link's number.
   std::map<uint32_t, uint32_t> links = {};
   /// The canonical types whose stubs are used.

@@ -112,6 +112,7 @@ std::string write_declarations(UnitSymbols& symbols) {
   symbols.stubs.insert(gates.begin(), gates.end());
   std::set<uint32_t> types = entries;
   types.insert(symbols.stubs.begin(), symbols.stubs.end());
+  for (const uint32_t function : symbols.copied) types.insert(symbols.type_of(function));
 
   std::string text;
   for (const uint32_t type : types) text += write_type(symbols, type);
@@ -123,6 +124,9 @@ std::string write_declarations(UnitSymbols& symbols) {
     if (symbols.writer.may_be_intercepted(function)) {
       text += fmt::format("static u8 intercepted{};\n", function);
     }
+  }
+  for (const uint32_t function : symbols.copied) {
+    text += fmt::format("static inline t{} fn{};\n", symbols.type_of(function), function);
   }
   std::vector<std::string> links(symbols.links.size());
   for (const auto& [function, number] : symbols.links) {
@@ -177,17 +181,33 @@ UnitWriter::UnitWriter(const Module& module, const ir::CallGraph& calls, const T
   }
 }
 
+bool UnitWriter::is_worth_copying(uint32_t function) const {
+  constexpr size_t largest_copy = 96;
+  if (function < module_.imported_functions() || function == dead_end) return false;
+  const std::span<const uint32_t> callees = calls_.callees(function);
+  return module_.functions[function].body.size() <= largest_copy && !calls_.has_loop(function) &&
+         !may_be_intercepted(function) && std::ranges::all_of(callees, [&](uint32_t callee) {
+           return calls_.callees(callee).empty();
+         });
+}
+
 UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
                              const std::map<uint32_t, FerryTeamUse>& team_uses) const {
   const bool cuts_dead_ends = target_.side == Target::Side::server && has_host(module_);
   Effort effort = most;
-  std::vector<ir::Function> built;
-  for (const uint32_t index : functions) {
-    ir::Function& function = built.emplace_back(ir::build(module_, index));
-    if (cuts_dead_ends) cut_dead_ends(function);
-    effort = std::min(effort, effort_for(module_, index));
-  }
+  for (const uint32_t index : functions) effort = std::min(effort, effort_for(module_, index));
   UnitSymbols symbols{*this, {functions.begin(), functions.end()}};
+  std::vector<ir::Function> built;
+  for (std::vector<uint32_t> all(functions.begin(), functions.end()); built.size() < all.size();) {
+    ir::Function& function = built.emplace_back(ir::build(module_, all[built.size()]));
+    if (cuts_dead_ends) cut_dead_ends(function);
+    for (const ir::Node& node : function.nodes) {
+      if (effort == Effort::full && node.is(Opcode::call) && is_worth_copying(node.index) &&
+          !symbols.defined.contains(node.index) && symbols.copied.insert(node.index).second) {
+        all.push_back(node.index);
+      }
+    }
+  }
   std::string bodies;
   for (ir::Function& function : built) bodies += write_function(function, effort, symbols);
   const std::string declarations = write_declarations(symbols);

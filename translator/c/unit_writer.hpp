@@ -42,6 +42,9 @@ class UnitWriter {
   bool may_clear_frames() const { return may_clear_frames_; }
 
  private:
+  /// Whether the function is so small that its callers in any unit should inline it.
+  bool is_worth_copying(uint32_t function) const;
+
   const Module& module_;
   const ir::CallGraph& calls_;
   Target target_;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "common/wasm/private_memory.hpp"
+
 namespace ferry::api {
 namespace {
 
@@ -10,10 +12,6 @@ omp::Options openmp_options(const ProgramOptions& options) {
   const auto policy = omp::parse_task_policy(options.tasks);
   if (!policy) fail("no task policy is named \"{}\"", printable(options.tasks));
   return {.workers = options.threads, .tasks = *policy};
-}
-
-bool is_keep_private(const Import& import) {
-  return import.module == "ferry.v1" && import.name == "keep_private";
 }
 
 Instance& initialized(Instance& instance) {

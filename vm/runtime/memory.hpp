@@ -118,6 +118,8 @@ class Memory {
   // The next few serve compiled code.
 
   MemoryGuard::Kind guard() const { return guard_; }
+  /// Throws Error with the reason if `protect` cannot work.
+  void check_protectable() const;
   /// From now on the system refuses what the interpreter would not let through: the null guard, all
   /// past the size, and writes to watched blocks. Thread-safe. Throws Error if it cannot.
   void protect();

@@ -18,14 +18,19 @@ constexpr uint32_t unwatched_slack = 64;
 
 }  // namespace
 
+void Memory::check_protectable() const {
+  if (guard_ == MemoryGuard::Kind::none) fail("the memory was not made for native code");
+  if (null_guard_ % (group_ * block_size) != 0) {
+    fail(
+        "the module's null guard is not a whole number of this system's pages; link it with a "
+        "stack of 1 MiB or more");
+  }
+}
+
 [[gnu::cold]] void Memory::protect() {
   const std::lock_guard lock(mutex_);
-  FERRY_ASSERT(guard_ != MemoryGuard::Kind::none);
   if (protects_) return;
-  if (null_guard_ % (group_ * block_size) != 0) {
-    fail("the module's null guard is not a whole number of this system's pages; link it with a "
-         "stack of 1 MiB or more");
-  }
+  check_protectable();
   protects_ = true;
   if (!set_protection(blocks(), size_t{max_pages_} * (page_size / block_size), PROT_NONE)) {
     protects_ = false;
@@ -35,7 +40,8 @@ constexpr uint32_t unwatched_slack = 64;
 }
 
 std::optional<uint64_t> Memory::offset_of(const void* address) const {
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(data_);
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(data_);
   return offset < mapping_.size() - gate_distance ? std::optional(offset) : std::nullopt;
 }
 

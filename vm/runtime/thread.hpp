@@ -111,12 +111,14 @@ class Thread {
   /// call, and so do new calls. Safe in a signal handler.
   void interrupt(Interrupt cause = Interrupt::stop) {
     state_.interrupts.fetch_or(static_cast<uint32_t>(cause));
-    if (native_ && cause != Interrupt::sample) native_->interrupt();
+    if (cause != Interrupt::sample && native_) native_->interrupt();
   }
   void clear_interrupt(Interrupt cause = Interrupt::stop) {
     state_.interrupts.fetch_and(~static_cast<uint32_t>(cause));
   }
-  bool interrupted() const { return (state_.interrupts & ~static_cast<uint32_t>(Interrupt::sample)) != 0; }
+  bool interrupted() const {
+    return (state_.interrupts & ~static_cast<uint32_t>(Interrupt::sample)) != 0;
+  }
   bool interrupted(Interrupt cause) const {
     return (state_.interrupts & static_cast<uint32_t>(cause)) != 0;
   }

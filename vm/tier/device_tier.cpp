@@ -22,9 +22,8 @@ constexpr size_t bytes_worth_entering = 128;
 
 Target target_for(const Instance& instance) {
   if (!Target::this_architecture()) fail("there is no native code for this processor");
-  const MemoryGuard::Kind guard = instance.memory().guard();
-  if (guard == MemoryGuard::Kind::none) fail("the memory was not made for native code");
-  return {.explicit_bounds = guard != MemoryGuard::Kind::full};
+  instance.memory().check_protectable();
+  return {.explicit_bounds = instance.memory().guard() != MemoryGuard::Kind::full};
 }
 
 /// The functions of table 0, unless another instance can change it.
