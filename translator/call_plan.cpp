@@ -18,8 +18,7 @@ CallPlan plan_call(const Module& module, const ir::CallGraph& calls,
   std::map<Effort, std::vector<uint32_t>, std::greater<>> by_effort;
   for (const uint32_t function : reach.functions) {
     if (std::ranges::binary_search(compiled, function)) continue;
-    by_effort[seldom[function] ? Effort::none : effort_for(module, function)].push_back(
-        function);
+    by_effort[seldom[function] ? Effort::none : effort_for(module, function)].push_back(function);
   }
   CallPlan plan{reach.functions};
   for (const auto& [most, wanted] : by_effort) {

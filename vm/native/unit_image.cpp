@@ -16,10 +16,11 @@
 
 #ifdef __arm__
 // Those of ARM's run-time ABI that clang calls. Their true types do not matter here.
-#define FERRY_ARM_HELPERS(EACH)                                                                 \
-  EACH(idiv) EACH(uidiv) EACH(idivmod) EACH(uidivmod) EACH(ldivmod) EACH(uldivmod) EACH(d2lz)   \
-  EACH(d2ulz) EACH(f2lz) EACH(f2ulz) EACH(l2d) EACH(ul2d) EACH(l2f) EACH(ul2f) EACH(llsl)       \
-  EACH(llsr) EACH(lasr)
+#define FERRY_ARM_HELPERS(EACH)                                                                \
+  EACH(idiv)                                                                                   \
+  EACH(uidiv) EACH(idivmod) EACH(uidivmod) EACH(ldivmod) EACH(uldivmod) EACH(d2lz) EACH(d2ulz) \
+      EACH(f2lz) EACH(f2ulz) EACH(l2d) EACH(ul2d) EACH(l2f) EACH(ul2f) EACH(llsl) EACH(llsr)   \
+          EACH(lasr)
 #define FERRY_DECLARE_HELPER(name) extern "C" void __aeabi_##name();
 #define FERRY_LIST_HELPER(name) {"__aeabi_" #name, address_of(__aeabi_##name)},
 FERRY_ARM_HELPERS(FERRY_DECLARE_HELPER)
@@ -55,14 +56,14 @@ uintptr_t address_of(Function* function) {
 uintptr_t find_helper(std::string_view name) {
   using Double = double(double);
   const std::pair<std::string_view, uintptr_t> helpers[] = {
-      {"memcpy", address_of(::memcpy)},       {"memmove", address_of(::memmove)},
-      {"memset", address_of(::memset)},       {"ceil", address_of<Double>(::ceil)},
-      {"ceilf", address_of(::ceilf)},         {"floor", address_of<Double>(::floor)},
-      {"floorf", address_of(::floorf)},       {"trunc", address_of<Double>(::trunc)},
-      {"truncf", address_of(::truncf)},       {"rint", address_of<Double>(::rint)},
-      {"rintf", address_of(::rintf)},         {"sqrt", address_of<Double>(::sqrt)},
-      {"sqrtf", address_of(::sqrtf)},         {"strlen", address_of(::strlen)},
-      {"raise", address_of(::abort)},         FERRY_ARM_HELPERS(FERRY_LIST_HELPER)};
+      {"memcpy", address_of(::memcpy)}, {"memmove", address_of(::memmove)},
+      {"memset", address_of(::memset)}, {"ceil", address_of<Double>(::ceil)},
+      {"ceilf", address_of(::ceilf)},   {"floor", address_of<Double>(::floor)},
+      {"floorf", address_of(::floorf)}, {"trunc", address_of<Double>(::trunc)},
+      {"truncf", address_of(::truncf)}, {"rint", address_of<Double>(::rint)},
+      {"rintf", address_of(::rintf)},   {"sqrt", address_of<Double>(::sqrt)},
+      {"sqrtf", address_of(::sqrtf)},   {"strlen", address_of(::strlen)},
+      {"raise", address_of(::abort)},   FERRY_ARM_HELPERS(FERRY_LIST_HELPER)};
   for (const auto& [known, address] : helpers) {
     if (known == name) return address;
   }

@@ -46,8 +46,9 @@ constexpr uint32_t coarse_group = 256;
 
 [[gnu::cold]] void Memory::reserve(uint32_t least_pages) {
   using enum MemoryGuard::Kind;
-  if (rlimit limit{}; guard_ == full && (sizeof(void*) == 4 || ::getrlimit(RLIMIT_AS, &limit) != 0 ||
-                                         limit.rlim_cur != RLIM_INFINITY)) {
+  if (rlimit limit{};
+      guard_ == full && (sizeof(void*) == 4 || ::getrlimit(RLIMIT_AS, &limit) != 0 ||
+                         limit.rlim_cur != RLIM_INFINITY)) {
     guard_ = margin;
   }
   while (true) {

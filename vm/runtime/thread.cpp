@@ -302,9 +302,7 @@ bool Thread::may_intercept() const {
   return state_.intercepts && instance().interceptor() != nullptr && has_native_room();
 }
 
-bool Thread::has_native_room() const {
-  return native_stack_used() < native_stack_limit_ / 2;
-}
+bool Thread::has_native_room() const { return native_stack_used() < native_stack_limit_ / 2; }
 
 size_t Thread::native_stack_used() const {
   const uintptr_t now = native_stack_pointer();

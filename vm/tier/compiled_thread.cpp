@@ -168,7 +168,9 @@ FerryU64 CompiledThread::on_service(int service, const FerryU64* arguments) {
   CompiledThread& self = begin_host_code();
   const BulkService bulk = bulk_service(static_cast<FerryService>(service));
   if (bulk.opcode == Opcode::unreachable) self.unwind(Trap::unreachable);
-  const auto immediate = [&](int8_t at) { return at < 0 ? 0 : static_cast<uint32_t>(arguments[at]); };
+  const auto immediate = [&](int8_t at) {
+    return at < 0 ? 0 : static_cast<uint32_t>(arguments[at]);
+  };
   FerryU64 operands[3] = {};
   std::copy_n(arguments, bulk.operands, operands);
   self.end_host_code(interpreter::run_bulk(self.thread_, bulk.opcode, immediate(bulk.index),

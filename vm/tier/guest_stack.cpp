@@ -63,7 +63,8 @@ GuestStack::GuestStack(size_t size)
 
 void GuestStack::call(void (*function)(void*), void* argument) {
   uint8_t* const top = mapping_.data() + mapping_.size();
-  if (__sanitizer_start_switch_fiber == nullptr) return ferry_call_on_stack(argument, function, top);
+  if (__sanitizer_start_switch_fiber == nullptr)
+    return ferry_call_on_stack(argument, function, top);
   SanitizedCall call{function, argument};
   void* saved = nullptr;
   __sanitizer_start_switch_fiber(&saved, mapping_.data(), mapping_.size());

@@ -76,8 +76,7 @@ std::vector<Range> resolve_ranges(const FunctionProfile& function, std::span<con
 }
 
 std::optional<double> estimate_cost(const FunctionProfile& function,
-                                    std::span<const Value> arguments,
-                                    MemoryView memory) {
+                                    std::span<const Value> arguments, MemoryView memory) {
   if (!function.cost_known) return std::nullopt;
   const std::optional<double> cost = function.cost.evaluate({arguments, memory});
   // A count that looks negative may be a large unsigned one.

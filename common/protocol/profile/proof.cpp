@@ -4,8 +4,7 @@
 namespace ferry {
 
 std::optional<std::vector<Range>> proven_ranges(const ProvenFootprint& footprint,
-                                                std::span<const Value> arguments,
-                                                MemoryView memory,
+                                                std::span<const Value> arguments, MemoryView memory,
                                                 uint32_t stack_pointer, ReadByte old_byte) {
   const CallState call{arguments, memory, stack_pointer, std::move(old_byte)};
   std::vector<Range> ranges;

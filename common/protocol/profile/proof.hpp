@@ -32,8 +32,7 @@ ProvenFootprint parse_footprint(std::string_view json);
 /// and of which it writes only those marked so. They include its own frames below `stack_pointer`.
 /// Nothing if the proof does not hold for these arguments.
 std::optional<std::vector<Range>> proven_ranges(const ProvenFootprint& footprint,
-                                                std::span<const Value> arguments,
-                                                MemoryView memory,
+                                                std::span<const Value> arguments, MemoryView memory,
                                                 uint32_t stack_pointer, ReadByte old_byte = {});
 
 }  // namespace ferry
