@@ -251,13 +251,20 @@ class Sections:
     def with_server(self, program: Program, address: str) -> dict[str, float]:
         cache = self.device.full_cache(program, self.compilers[0])
         offloaded: list[int] = []
+        fallbacks: list[int] = []
         received: list[int] = []
 
         def attached() -> float:
             seconds, report = self.device.reported(program, cache.environment, ["native"],
                                                    ["--server", address])
-            if report.total("fallbacks") or report.content.get("problem"):
-                raise SystemExit(f"{program.name} had trouble with its server: {report.content}")
+            # A real program has calls that read a clock or a file, which the server must give up.
+            troubles = [f"{entry['name']}: {entry['reason']}"
+                        for entry in report.content["functions"]
+                        if entry["fallbacks"] and "only the device can do" not in entry["reason"]]
+            if troubles or report.content.get("problem"):
+                raise SystemExit(f"{program.name} had trouble with its server: "
+                                 f"{troubles or report.content['problem']}")
+            fallbacks.append(report.total("fallbacks"))
             offloaded.append(report.total("offloaded_calls"))
             if self.options.no_offloads and offloaded[-1]:
                 raise SystemExit(f"{program.name} offloaded {offloaded[-1]} calls")
@@ -275,6 +282,7 @@ class Sections:
         # Runs with a server differ in what they decide, and the best would hide a bad decision.
         native, served, alone = (statistics.median(times) for times in samples.values())
         return {"alone ms": 1000 * alone, "most calls offloaded": max(offloaded),
+                "most fallbacks": max(fallbacks),
                 "attached / alone": served / alone, "attached / native": served / native}
 
     def server(self, folder: Folder) -> None:
@@ -289,7 +297,7 @@ class Sections:
             results = {program.name: self.with_server(program, address)
                        for program in folder.programs}
         self.show(f"{folder.name}: median time with a server on {self.options.link or 'loopback'}",
-                  ratio_table(results, ["alone ms", "most calls offloaded"]))
+                  ratio_table(results, ["alone ms", "most calls offloaded", "most fallbacks"]))
         # One program's gain from offloading must not pay for another's loss.
         self.note(f"{folder.name}: with a server / without, leaving out gains", geometric_mean(
             max(row["attached / alone"], 1 if row["most calls offloaded"] else 0)
