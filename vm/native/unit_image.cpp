@@ -16,11 +16,12 @@
 
 #ifdef __arm__
 // Those of ARM's run-time ABI that clang calls. Their true types do not matter here.
+// clang-format off
 #define FERRY_ARM_HELPERS(EACH)                                                                \
-  EACH(idiv)                                                                                   \
-  EACH(uidiv) EACH(idivmod) EACH(uidivmod) EACH(ldivmod) EACH(uldivmod) EACH(d2lz) EACH(d2ulz) \
-      EACH(f2lz) EACH(f2ulz) EACH(l2d) EACH(ul2d) EACH(l2f) EACH(ul2f) EACH(llsl) EACH(llsr)   \
-          EACH(lasr)
+  EACH(idiv) EACH(uidiv) EACH(idivmod) EACH(uidivmod) EACH(ldivmod) EACH(uldivmod) EACH(d2lz)  \
+  EACH(d2ulz) EACH(f2lz) EACH(f2ulz) EACH(l2d) EACH(ul2d) EACH(l2f) EACH(ul2f) EACH(llsl)      \
+  EACH(llsr) EACH(lasr)
+// clang-format on
 #define FERRY_DECLARE_HELPER(name) extern "C" void __aeabi_##name();
 #define FERRY_LIST_HELPER(name) {"__aeabi_" #name, address_of(__aeabi_##name)},
 FERRY_ARM_HELPERS(FERRY_DECLARE_HELPER)

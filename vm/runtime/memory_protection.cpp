@@ -13,6 +13,11 @@ namespace {
 
 /// A fault costs as much as writing several blocks, so a sweep opens up to so many ahead.
 constexpr uint32_t longest_lookahead = 256;
+/// Writes with a stride, as to a matrix's columns, make no sweep. After more than a few faults, one
+/// opens its whole neighbourhood if several blocks of that are open already.
+constexpr uint32_t few_openings = 64;
+constexpr uint32_t neighbourhood = 64;
+constexpr uint32_t dense_blocks = 2;
 /// Unwatched takes in so many blocks that it was not asked for, to save a system call.
 constexpr uint32_t unwatched_slack = 64;
 
@@ -52,7 +57,12 @@ bool Memory::settle_fault(uint64_t offset) {
   while (behind < std::min(block, 2 * longest_lookahead) && !watched(block - behind - 1)) ++behind;
   uint32_t end = block + 1;
   while (end < std::min(blocks(), block + behind / 2) && watched(end)) ++end;
-  report_writes(block, end);
+  const uint32_t first = block & -neighbourhood;
+  const uint32_t last = std::min(first + neighbourhood, blocks());
+  uint32_t open_neighbours = 0;
+  for (uint32_t other = first; other < last; ++other) open_neighbours += !watched(other);
+  const bool is_dense = openings_ >= few_openings && open_neighbours >= dense_blocks;
+  report_writes(is_dense ? first : block, is_dense ? std::max(end, last) : end);
   return true;
 }
 
