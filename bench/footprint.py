@@ -13,9 +13,12 @@ from pathlib import Path
 from harness import BUILD, FERRY, Command, medians, run, table
 from offloading import module
 
-# The decoder, validator, interpreter, WASI, OpenMP and the C API, without the offload client.
+# The decoder, validator, interpreter and WASI, with a small main function.
+INTERPRETER = BUILD / "lib" / "ferry" / "ferry-watch-writes"
+MAX_INTERPRETER_KIB = 370
+# The same with OpenMP, the native tier and the C API, but without the offload client.
 VM = BUILD / "examples" / "ferry-embed-example"
-MAX_VM_KIB = 410
+MAX_VM_KIB = 560
 MAX_HELLO_MB = 7
 MAX_HELLO_RATIO = 3
 # How much dearer a megabyte may be in the largest module than in one an eighth of its size.
@@ -92,6 +95,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         figures: list[tuple[str, float, int | None]] = [
+            ("interpreter and WASI, stripped, KiB", stripped_kib(INTERPRETER, folder),
+             MAX_INTERPRETER_KIB),
             ("VM without the offload client, stripped, KiB", stripped_kib(VM, folder), MAX_VM_KIB),
             ("`ferry`, with it and the C++ library, stripped, KiB", stripped_kib(FERRY, folder),
              None),

@@ -69,11 +69,12 @@ FERRY_INLINE bool passes_gate(const FunctionInstance& callee, const std::byte* s
   CallGate* const gate = callee.gate.load(std::memory_order_acquire);
   const std::vector<ValueType>& types = callee.type->parameters;
   uint32_t passed = 0;
-  return gate != nullptr && gate->try_pass([&](uint32_t parameter) -> int64_t {
+  return gate != nullptr &&
+         gate->try_pass([&](uint32_t parameter) __attribute__((always_inline)) -> int64_t {
 #pragma GCC unroll 1
-    for (; passed < parameter; ++passed) slot += slot_size(types[passed]);
-    return types[parameter] == ValueType::i32 ? read<int32_t>(slot) : read<int64_t>(slot);
-  });
+           for (; passed < parameter; ++passed) slot += slot_size(types[passed]);
+           return types[parameter] == ValueType::i32 ? read<int32_t>(slot) : read<int64_t>(slot);
+         });
 }
 
 FERRY_INLINE Flow gate_step(Registers& registers) {
