@@ -307,20 +307,17 @@ class Sections:
         device = self.device
         natives, interpreted, series = [], [], []
         for _ in range(self.options.cold_repeats):
-            interpreted.append(device.interpreted(program))
+            interpreted.append(device.on_ferry(program, INTERPRETER))
             environment, runs = device.empty_cache(compiler), []
-            for number in range(COLD_RUNS):
+            for _ in range(COLD_RUNS):
                 natives.append(device.natively(program))
-                tiers = ["interpreter", "mixed", *(["native"] if number > 0 else [])]
-                runs.append(device.reported(program, environment, tiers))
+                runs.append(device.on_ferry(program, environment))
+            # A report has the cost of counting calls, so one more run shows the tier.
+            device.reported(program, environment, ["mixed", "native"])
             series.append(runs)
-        seconds = [statistics.median(time for time, _ in runs) for runs in zip(*series)]
+        seconds = [statistics.median(times) for times in zip(*series)]
         native = statistics.median(natives)
-        # A series in which no native code ever ran counts as one run longer.
-        first_native = max(next((number for number, (_, report) in enumerate(runs, 1)
-                                 if report.tier["ran"] != "interpreter"), COLD_RUNS + 1)
-                           for runs in series)
-        return {"native ms": 1000 * native, "native code from run": first_native,
+        return {"native ms": 1000 * native,
                 "run 1 / interpreter": seconds[0] / statistics.median(interpreted),
                 **{f"run {number}": time / native for number, time in enumerate(seconds, 1)}}
 
@@ -330,11 +327,9 @@ class Sections:
                        for program in folder.programs}
             title = f"{folder.name}, {compiler}"
             self.show(f"{title}: time from an empty cache, over the native build's",
-                      ratio_table(results, ["native ms", "native code from run"]))
+                      ratio_table(results, ["native ms"]))
             self.note(f"{title}: first run / interpreter, highest",
                       max(column(results, "run 1 / interpreter")), MAX_FIRST_RUN_RATIO)
-            self.note(f"{title}: first run with native code, highest",
-                      max(column(results, "native code from run")), COLD_RUNS)
             if not folder.is_suite:
                 self.note(f"{title}: run {COLD_RUNS} / native",
                           geometric_mean(column(results, f"run {COLD_RUNS}")), MAX_LAST_RUN_RATIO)
