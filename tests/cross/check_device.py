@@ -64,7 +64,8 @@ def check_offloading(device: list[str | Path], target: str, ferry: Path, server:
         local, _ = run([*device, *native, "--threads", "2", "--report", report, module, *arguments])
         assert local == expected, f"{name} as native code:\n{expected}\n{local}"
         assert json.loads(report.read_text())["tier"]["ran"] == "native"
-        for tier, flags in {"interpreter": [], "native": native}.items():
+        for tier in "interpreter", "native":
+            flags = native if tier == "native" else []
             remote, _ = run([*device, *flags, "--offload", "always", "--server", server,
                              "--server-timeout", "60", "--report", report, module, *arguments])
             assert remote == expected, f"{name} from the {tier} tier:\n{expected}\n{remote}"
