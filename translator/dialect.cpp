@@ -272,7 +272,6 @@ std::string write_operators(std::span<const ir::Function> functions) {
       {"DIVIDE_BY_ZERO", Trap::integer_divide_by_zero},
       {"OVERFLOW", Trap::integer_overflow},
       {"INVALID_CONVERSION", Trap::invalid_conversion_to_integer},
-      {"CALL_DEPTH", Trap::call_stack_exhausted},
       {"INTERRUPTED", Trap::interrupted},
       {"C_STACK", Trap::c_stack_overflow},
   };

@@ -21,6 +21,9 @@ uint64_t free_physical_memory(const std::filesystem::path& root = "/");
 /// The further bytes that `ulimit -v` and `ulimit -d` let it map. UINT64_MAX without either.
 uint64_t free_address_space(const std::filesystem::path& root = "/");
 
+/// Whether `ulimit -v` is set. A memory then makes no guard reservation.
+bool address_space_is_limited();
+
 /// The processors in this thread's affinity mask, or its cgroups' quota rounded up, if that is
 /// less. At least one.
 unsigned usable_processors(const std::filesystem::path& root = "/");

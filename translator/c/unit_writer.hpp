@@ -25,7 +25,8 @@ class UnitWriter {
   /// `module` and `calls` must outlive it.
   UnitWriter(const Module& module, const ir::CallGraph& calls, const Target& target);
 
-  /// `functions` are the module's own, and differ. The unit calls any others through links. Its
+  /// `functions` are the module's own, and differ. The unit calls any others through links, but
+  /// has its own copies of tiny ones. Its
   /// effort is what its largest function allows, and at most `most`. `team_uses` is by function.
   /// Throws Error if a function is too large to translate.
   UnitSource write(std::span<const uint32_t> functions, Effort most = Effort::full,

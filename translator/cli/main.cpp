@@ -158,12 +158,6 @@ void compile_to_cache(const Module& module, const PackCodec& codec) {
   });
 }
 
-/// Then a run makes no guard reservation.
-bool address_space_is_limited() {
-  rlimit limit{};
-  return ::getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
-
 void compile(std::vector<std::string> arguments) {
   using enum Target::Architecture;
   const std::map<std::string, Target::Architecture> architectures = {

@@ -2,13 +2,13 @@
 #include "vm/runtime/memory.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "common/base/assert.hpp"
 #include "common/base/error.hpp"
+#include "common/base/free_memory.hpp"
 
 namespace ferry {
 namespace {
@@ -46,11 +46,7 @@ constexpr uint32_t coarse_group = 256;
 
 [[gnu::cold]] void Memory::reserve(uint32_t least_pages) {
   using enum MemoryGuard::Kind;
-  if (rlimit limit{};
-      guard_ == full && (sizeof(void*) == 4 || ::getrlimit(RLIMIT_AS, &limit) != 0 ||
-                         limit.rlim_cur != RLIM_INFINITY)) {
-    guard_ = margin;
-  }
+  if (guard_ == full && (sizeof(void*) == 4 || address_space_is_limited())) guard_ = margin;
   while (true) {
     const size_t usable = gate_distance + size_t{max_pages_} * page_size;
     const auto whole = static_cast<size_t>(gate_distance + (uint64_t{2} << 32));

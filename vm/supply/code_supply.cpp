@@ -3,9 +3,9 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <csignal>
 #include <numeric>
 
+#include "common/base/background_thread.hpp"
 #include "common/base/file.hpp"
 #include "common/base/free_memory.hpp"
 #include "common/base/kernel_files.hpp"
@@ -127,17 +127,7 @@ void CodeSupply::read_cache() {
 void CodeSupply::start_thread() {
   wake_.emplace();
   stage_ = options_.whole_module ? Stage::hurrying : Stage::watching;
-  // The thread inherits this mask, and so takes none of the host's signals.
-  struct BlockedSignals {
-    BlockedSignals() {
-      sigset_t all;
-      sigfillset(&all);
-      ::pthread_sigmask(SIG_SETMASK, &all, &old);
-    }
-    ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &old, nullptr); }
-    sigset_t old;
-  } const blocked;
-  thread_ = std::thread([this] { work(); });
+  thread_ = background_thread([this] { work(); });
 }
 
 void CodeSupply::stop_thread() {

@@ -1,7 +1,6 @@
 #include "vm/offload/client/code_fetcher.hpp"
 
-#include <csignal>
-
+#include "common/base/background_thread.hpp"
 #include "common/base/text.hpp"
 #include "common/base/wait.hpp"
 #include "vm/pack/pack.hpp"
@@ -19,7 +18,7 @@ CodeFetcher::CodeFetcher(const Module& module, const OffloadOptions& options, Up
     : options_(options), receiver_(receiver), calls_(calls), link_(module, options, uploaded) {
   if (!receiver.wanted_code()) return;
   receiver.expect_code();
-  thread_ = std::thread([this] { run(); });
+  thread_ = background_thread([this] { run(); });
 }
 
 void CodeFetcher::stop() {
@@ -30,11 +29,6 @@ void CodeFetcher::stop() {
 }
 
 void CodeFetcher::run() {
-  // Signals belong to the program's thread.
-  sigset_t all;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-
   for (const Time start = Clock::now();
        calls_ != nullptr && calls_->state() == ConnectionThread::State::connecting && !stopping_;) {
     calls_->await_connection(next_look(start));

@@ -1,8 +1,7 @@
 #include "vm/offload/client/connection_thread.hpp"
 
-#include <csignal>
-
 #include "common/base/assert.hpp"
+#include "common/base/background_thread.hpp"
 #include "common/base/wait.hpp"
 #include "common/wasm/openmp_abi.hpp"
 
@@ -30,7 +29,7 @@ ConnectionThread::ConnectionThread(const TransactionContext& context, Address ad
           [](const Import& import) { return import.module == omp::import_module; })),
       failover_(std::chrono::nanoseconds(Clock::now().time_since_epoch()).count() / 1000),
       retry_delay_(first_retry),
-      thread_([this] { run(); }) {}
+      thread_(background_thread([this] { run(); })) {}
 
 ConnectionThread::~ConnectionThread() { stop(); }
 
@@ -110,11 +109,6 @@ std::string ConnectionThread::problem() {
 }
 
 void ConnectionThread::run() {
-  // Signals belong to the program's thread.
-  sigset_t all;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-
   Lock lock(mutex_);
   while (!stopping_) {
     const Time next = work(lock);

@@ -1,12 +1,13 @@
 #include "vm/offload/client/gate_timer.hpp"
 
-#include <csignal>
 #include <system_error>
+
+#include "common/base/background_thread.hpp"
 
 namespace ferry {
 
 void GateTimer::run_later(double seconds, std::function<void()> task) try {
-  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+  if (!thread_.joinable()) thread_ = background_thread([this] { run(); });
   // Tasks with the same delay share their wake-ups.
   const auto delay =
       std::chrono::duration_cast<Steady::duration>(std::chrono::duration<double>(seconds));
@@ -29,11 +30,6 @@ void GateTimer::stop() {
 }
 
 void GateTimer::run() {
-  // Signals belong to the program's thread.
-  sigset_t all;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-
   for (std::unique_lock lock(mutex_); !stopping_;) {
     if (tasks_.empty()) {
       changed_.wait(lock);
