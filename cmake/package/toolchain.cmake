@@ -11,8 +11,8 @@ foreach(ferry_language C CXX)
   set(CMAKE_EXECUTABLE_SUFFIX_${ferry_language} .wasm)
 endforeach()
 # GNU ar writes no index of WebAssembly objects.
-find_program(CMAKE_AR llvm-ar-19 REQUIRED)
-find_program(CMAKE_RANLIB llvm-ranlib-19 REQUIRED)
+find_program(CMAKE_AR llvm-ar-22 REQUIRED)
+find_program(CMAKE_RANLIB llvm-ranlib-22 REQUIRED)
 # For ctest, try_run, and programs that the build itself runs.
 set(CMAKE_CROSSCOMPILING_EMULATOR "${ferry_bin}/ferry" run --dir . --dir "${CMAKE_SOURCE_DIR}"
                                   --dir "${CMAKE_BINARY_DIR}")

@@ -23,7 +23,7 @@ Objects (-c) and static libraries work as with any C compiler.
 
 Examples:
   ferry cc app.c -o app.wasm
-  make CC="ferry cc" AR=llvm-ar-19
+  make CC="ferry cc" AR=llvm-ar-22
 )";
 
 void compile_only(const CommandLine& line) {

@@ -13,7 +13,7 @@ void append(Arguments& to, const Arguments& more) { to.insert(to.end(), more.beg
 
 Arguments code_flags() {
   // A fused multiply-add would round differently on the device and on the server.
-  return {"-O2", "-ffp-contract=off", "-mbulk-memory", "-mnontrapping-fptoint", "-Wno-pass-failed"};
+  return {"-O2", "-ffp-contract=off", "-Wno-pass-failed"};
 }
 
 Arguments header_flags() {
@@ -63,7 +63,8 @@ bool applies_to(const std::string& flag, const Source& source) {
 }  // namespace
 
 void run_clang(const Arguments& arguments) {
-  Arguments command{"clang-19", "--target=wasm32-wasi", "-Qunused-arguments"};
+  Arguments command{"clang-22", "--target=wasm32-wasip1", "-Qunused-arguments",
+                    "-B/usr/lib/wasm32-wasi", "-L/usr/lib/wasm32-wasi"};
   append(command, arguments);
   if (const int status = Process({std::move(command)}).wait(); status != 0) {
     throw ToolFailure{status};

@@ -93,7 +93,7 @@ bool has_scan(const OMPLoopDirective& directive) {
 /// The values are copied back even if the serial loops have no iteration, which must change
 /// nothing.
 void start_from_originals(const AstBuilder& builder, OMPLastprivateClause& clause) {
-  for (const auto [item, copy] : llvm::zip(clause.varlists(), clause.private_copies())) {
+  for (const auto [item, copy] : llvm::zip(clause.varlist(), clause.private_copies())) {
     if (copy != nullptr && item->getType()->isScalarType()) {
       variable_of(copy)->setInit(builder.read(item));
     }
@@ -211,7 +211,7 @@ void run_inner_loops_serially(AstBuilder& builder, OMPLoopDirective& directive,
   for (OMPClause* clause : directive.clauses()) {
     if (auto* last = dyn_cast<OMPLastprivateClause>(clause)) start_from_originals(builder, *last);
     if (auto* linear = dyn_cast<OMPLinearClause>(clause)) {
-      for (auto [item, final] : llvm::zip(linear->varlists(), linear->finals())) {
+      for (auto [item, final] : llvm::zip(linear->varlist(), linear->finals())) {
         final = last_value_of(item);
       }
     }

@@ -22,7 +22,7 @@ InputPhase input_phase(const AstBuilder& builder, const OMPLoopDirective& direct
   for (const OMPReductionClause* read_only : directive.getClausesOfKind<OMPReductionClause>()) {
     auto& clause = const_cast<OMPReductionClause&>(*read_only);
     for (const auto [item, left, right, combine] : llvm::zip(
-             clause.varlists(), clause.lhs_exprs(), clause.rhs_exprs(), clause.reduction_ops())) {
+             clause.varlist(), clause.lhs_exprs(), clause.rhs_exprs(), clause.reduction_ops())) {
       // Arrays and the user's own reductions simply accumulate, as in the serial loop.
       if (!isa<DeclRefExpr>(item) || !item->getType()->isArithmeticType() ||
           isa<CallExpr>(combine->IgnoreImplicit())) {

@@ -10,7 +10,9 @@ endforeach()
 function(guest_library name)
   foreach(source IN LISTS ARGN)
     add_custom_command(OUTPUT ${source}.o DEPENDS ${source} ${headers}
-      COMMAND ${FERRY_CLANG} --target=wasm32-wasi -O2 -mbulk-memory -fno-exceptions
+      COMMAND ${FERRY_CLANG} --target=wasm32-wasi -Wno-deprecated -O2 -fno-exceptions
+              -nostdlibinc -cxx-isystem /usr/include/wasm32-wasi/c++/v1
+              -idirafter /usr/include/wasm32-wasi
               -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR} -isystem ${guest_folder}/include
               -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${source}.o)
     list(APPEND objects ${source}.o)

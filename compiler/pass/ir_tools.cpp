@@ -100,6 +100,10 @@ Function* add_function(Function& like, const Twine& name, ArrayRef<Type*> parame
 
 Instruction* only_return(Function& function) { return function.getEntryBlock().getTerminator(); }
 
+Attribute not_captured(LLVMContext& context) {
+  return Attribute::getWithCaptureInfo(context, CaptureInfo::none());
+}
+
 void inline_call(CallInst& call) {
   InlineFunctionInfo information;
   InlineFunction(call, information, /*MergeAttributes=*/false, nullptr, /*InsertLifetime=*/false);

@@ -43,6 +43,9 @@ llvm::Function* add_function(llvm::Function& like, const llvm::Twine& name,
 /// The place just before the return of a function fresh from `add_function`.
 llvm::Instruction* only_return(llvm::Function& function);
 
+/// Says of a pointer that is passed that the callee does not keep it.
+llvm::Attribute not_captured(llvm::LLVMContext& context);
+
 void inline_call(llvm::CallInst& call);
 
 /// Makes control leave `from`'s block for `to` just before `from`.

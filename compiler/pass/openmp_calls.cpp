@@ -63,7 +63,7 @@ Value* copy_private(Builder& builder, CallInst& call) {
 Value* with_private_bounds(CallInst* call) {
   for (const Use& argument : call->args()) {
     if (argument->getType()->isPointerTy()) {
-      call->addParamAttr(argument.getOperandNo(), Attribute::NoCapture);
+      call->addParamAttr(argument.getOperandNo(), not_captured(call->getContext()));
     }
   }
   return call;

@@ -23,8 +23,7 @@ constexpr unsigned first_captured_operand = 3;
 constexpr size_t most_launcher_parameters = 256;
 
 bool may_escape(const Value& address) {
-  return PointerMayBeCaptured(&address, /*ReturnCaptures=*/true, /*StoreCaptures=*/true,
-                              /*MaxUsesToExplore=*/100'000);
+  return PointerMayBeCaptured(&address, /*ReturnCaptures=*/true, /*MaxUsesToExplore=*/100'000);
 }
 
 Argument& parameter_for(const CallInst& fork, unsigned capture) {
@@ -38,8 +37,8 @@ void mark_borrowed_addresses(CallInst& fork) {
   for (unsigned capture = 0; capture < capture_count(fork); ++capture) {
     Argument& parameter = parameter_for(fork, capture);
     if (!parameter.getType()->isPointerTy() || may_escape(parameter)) continue;
-    parameter.addAttr(Attribute::NoCapture);
-    fork.addParamAttr(first_captured_operand + capture, Attribute::NoCapture);
+    parameter.addAttr(not_captured(fork.getContext()));
+    fork.addParamAttr(first_captured_operand + capture, not_captured(fork.getContext()));
   }
 }
 
@@ -134,7 +133,7 @@ class RegionLowering {
     CallInst* call = builder.CreateCall(launcher, arguments);
     for (unsigned capture = 0; !caller_fills && capture < values.size(); ++capture) {
       if (!context.by_value[capture] && fork.doesNotCapture(first_captured_operand + capture)) {
-        call->addParamAttr(capture, Attribute::NoCapture);
+        call->addParamAttr(capture, not_captured(fork.getContext()));
       }
     }
     thread_counts_.erase(&fork);

@@ -1,7 +1,7 @@
 // The pass plugin that `ferry cc` loads into clang: the order of its steps, and their options.
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Passes/PassPlugin.h>
+#include <llvm/Plugins/PassPlugin.h>
 #include <llvm/Support/CommandLine.h>
 
 #include "compiler/pass/source_facts.hpp"
@@ -47,8 +47,7 @@ struct FerryPass : PassInfoMixin<FerryPass> {
 };
 
 auto adding(decltype(FerryPass::step) step) {
-  return
-      [step](ModulePassManager& passes, OptimizationLevel) { passes.addPass(FerryPass{{}, step}); };
+  return [step](ModulePassManager& passes, auto...) { passes.addPass(FerryPass{{}, step}); };
 }
 
 void register_steps(PassBuilder& builder) {

@@ -5,8 +5,8 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FormatVariadic.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -79,7 +79,7 @@ bool is_users_own(const DISubprogram& source, ArrayRef<std::string> library_fold
   }
   const auto path_of = [](const DIScope& scope) {
     SmallString<256> path = scope.getFilename();
-    sys::fs::make_absolute(scope.getDirectory(), path);
+    sys::path::make_absolute(scope.getDirectory(), path);
     return path;
   };
   const SmallString<256> path = path_of(source);
