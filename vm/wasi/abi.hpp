@@ -12,6 +12,12 @@ static_assert(std::endian::native == std::endian::little, "records are copied as
 using Address = uint32_t;
 using Rights = uint64_t;
 
+/// fd_advise on this descriptor is a request: it calls a function of ferry.posix.v1 without
+/// importing it, so that the module still loads on other runtimes. The offset is a Buffer with the
+/// function's name, and the length is a Buffer with its arguments, of 64 bits each. An empty name
+/// does nothing.
+inline constexpr uint32_t request_descriptor = 0x7fe44e01;
+
 namespace rights {
 inline constexpr Rights datasync = 1 << 0;
 inline constexpr Rights read = 1 << 1;

@@ -1,8 +1,10 @@
-// The table of WASI's functions. Each is a C++ function whose parameters give the import's type.
+// The table of the functions of WASI and of ferry.posix.v1. Each is a C++ function whose parameters
+// give the import's type.
 #pragma once
 
 #include <array>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include "common/wasm/types.hpp"
@@ -34,6 +36,12 @@ struct Adapter<function> {
 
 #define FERRY_WASI_BINDING(function) \
   Binding { #function, Adapter<function>::parameters, Adapter<function>::call }
+
+/// The function of the import `module`.`name`, or null. The lists are in binding.cpp.
+const Binding* find_binding(std::string_view module, std::string_view name);
+
+/// Runs the function of ferry.posix.v1 that a guest has named in a request. See abi.hpp.
+void serve_request(Call& call, uint64_t name, uint64_t arguments);
 
 std::span<const Binding> descriptor_calls();
 std::span<const Binding> path_calls();

@@ -15,6 +15,7 @@
 #include "vm/wasi/confinement.hpp"
 #include "vm/wasi/failure.hpp"
 #include "vm/wasi/file_table.hpp"
+#include "vm/wasi/hints.hpp"
 
 namespace ferry::wasi {
 
@@ -24,6 +25,7 @@ struct ProcessState {
   std::vector<std::string> environment;
   std::function<void(Address, uint32_t size)> strings_stored;  ///< See Wasi::observe_strings.
   FileTable files;
+  Hints hints;
   uint32_t exit_status = 0;
   Descriptor stop_event;  ///< Readable while the guest is being stopped.
   std::mutex mutex;       ///< The threads of a parallel region make calls at once.

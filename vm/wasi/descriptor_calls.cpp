@@ -83,6 +83,9 @@ void fd_datasync(Call& call, uint32_t fd) {
 void fd_advise(Call& call, uint32_t fd, int64_t offset, int64_t size, uint32_t advice) {
   constexpr int advices[] = {POSIX_FADV_NORMAL,   POSIX_FADV_SEQUENTIAL, POSIX_FADV_RANDOM,
                              POSIX_FADV_WILLNEED, POSIX_FADV_DONTNEED,   POSIX_FADV_NOREUSE};
+  if (fd == request_descriptor) {
+    return serve_request(call, static_cast<uint64_t>(offset), static_cast<uint64_t>(size));
+  }
   require(advice < std::size(advices), EINVAL);
   const int file = call.file(fd, rights::advise)->descriptor.get();
   const int error = ::posix_fadvise(file, offset, size, advices[advice]);

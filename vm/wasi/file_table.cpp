@@ -59,11 +59,15 @@ std::shared_ptr<OpenFile> FileTable::get(uint32_t fd, Rights needed) const {
 }
 
 uint32_t FileTable::add(OpenFile file, uint32_t first) {
+  return add(std::make_shared<OpenFile>(std::move(file)), first);
+}
+
+uint32_t FileTable::add(std::shared_ptr<OpenFile> file, uint32_t first) {
   uint32_t fd = first;
   while (fd < files_.size() && files_[fd]) ++fd;
   require(fd < max_open_files, EMFILE);
   if (fd >= files_.size()) files_.resize(fd + 1);
-  files_[fd] = std::make_shared<OpenFile>(std::move(file));
+  files_[fd] = std::move(file);
   return fd;
 }
 

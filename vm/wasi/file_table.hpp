@@ -14,6 +14,7 @@ namespace ferry::wasi {
 
 FileType file_type(mode_t mode);
 
+/// An open file description, which all the duplicates of a descriptor share.
 struct OpenFile {
   /// Keeps those of the `wanted` rights that suit the file's type.
   explicit OpenFile(Descriptor owned, Rights wanted = rights::all);
@@ -34,6 +35,8 @@ struct OpenFile {
   uint16_t flags = 0;
   /// Whether to try a write that fails when it would wait.
   bool writes_at_once = false;
+  /// Whether it was opened as one of WasiOptions::devices.
+  bool is_shared_device = false;
   /// Set for a folder that was given to the guest.
   std::string preopen_name;
   /// The folder's entries in the guest's format, as of the last read from its start.
@@ -49,6 +52,8 @@ class FileTable {
   std::shared_ptr<OpenFile> get(uint32_t fd, Rights needed = 0) const;
   /// Gives the file the lowest free number from `first` on.
   uint32_t add(OpenFile file, uint32_t first = 0);
+  /// As `add`, for one more number of a file that is open already.
+  uint32_t add(std::shared_ptr<OpenFile> file, uint32_t first = 0);
   void close(uint32_t fd);
   /// Closes `to`, and gives its number to `from`.
   void renumber(uint32_t from, uint32_t to);

@@ -73,6 +73,7 @@ HostFunction host_function(ProcessState& state, const Binding& binding) {
 Wasi::Wasi(const WasiOptions& options) try : state_(std::make_unique<ProcessState>()) {
   state_->arguments = options.arguments;
   state_->environment = options.environment;
+  state_->hints = Hints(options.hint);
   add_standard_streams(state_->files, options.standard_streams);
   state_->stop_event = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
   for (const SharedFolder& folder : options.folders) add_folder(state_->files, folder);
@@ -87,14 +88,9 @@ Wasi::~Wasi() = default;
 
 std::optional<HostFunction> Wasi::find(const Import& import) const {
   if (import.module == "env") return assemblyscript_function(import.name);
-  if (import.module != "wasi_snapshot_preview1") return std::nullopt;
-  for (const auto calls : {descriptor_calls(), path_calls(), poll_calls(), process_calls(),
-                           status_calls(), transfer_calls()}) {
-    for (const Binding& binding : calls) {
-      if (import.name == binding.name) return host_function(*state_, binding);
-    }
-  }
-  return std::nullopt;
+  const Binding* binding = find_binding(import.module, import.name);
+  if (binding == nullptr) return std::nullopt;
+  return host_function(*state_, *binding);
 }
 
 void Wasi::observe_strings(std::function<void(uint32_t, uint32_t)> observer) {

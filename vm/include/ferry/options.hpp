@@ -15,6 +15,13 @@ namespace ferry::inline v2 {
 struct SharedFolder {
   std::string host_path;
   std::string guest_path;
+  bool read_only = false;
+};
+
+/// One file, such as a serial port, which the guest may read, write and control.
+struct SharedDevice {
+  std::string host_path;
+  std::string guest_path;
 };
 
 /// All that a guest gets of the outside world. The descriptors stay the caller's: the guest gets
@@ -31,6 +38,13 @@ struct WasiOptions {
   std::vector<int> sockets;
   /// Input, output and errors. With -1 the guest lacks that one.
   std::array<int, 3> standard_streams = {0, 1, 2};
+  /// The guest opens these by their paths.
+  std::vector<SharedDevice> devices;
+  /// "HOST:PORT" for each address that the guest may reach or listen on.
+  std::vector<std::string> allowed_addresses;
+  /// Is told, once for each and on any thread, of what the guest was refused, with the flag of
+  /// `ferry run` that would allow it. The text is one printable line.
+  std::function<void(const std::string&)> hint;
 };
 
 /// How code runs on the device.
