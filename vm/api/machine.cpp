@@ -46,6 +46,7 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
       thread_(instance_, reservations_.thread),
       timeout_(options.timeout) {
   if (timeout_) watchdog_.emplace([this] { interrupt(); });
+  wasi_.set_processors(omp::Options{.workers = options.threads}.team_size());
   if (openmp_) openmp_->attach(thread_);
   if (offloader_ && tier_.supply() != nullptr) offloader_->deliver_code_to(*tier_.supply());
   if (offloader_) offloader_->attach(instance_);

@@ -27,8 +27,27 @@ struct ProcessState {
   FileTable files;
   Hints hints;
   uint32_t exit_status = 0;
+  uint32_t processors = 1;
   Descriptor stop_event;  ///< Readable while the guest is being stopped.
   std::mutex mutex;       ///< The threads of a parallel region make calls at once.
+};
+
+/// Lets a signal end the waits of one call. Only a program that uses signals has any.
+class SignalWatch {
+ public:
+  /// That of the call which this thread is making, or null.
+  static inline thread_local SignalWatch* current = nullptr;
+
+  /// A descriptor that is readable when a signal may be due, or -1 if none can be had.
+  virtual int begin_wait() = 0;
+  /// Whether one is due. It then belongs to this thread, and the call should end.
+  virtual bool claim() = 0;
+
+  /// Whether SA_RESTART makes the call again after EINTR.
+  bool restartable = true;
+
+ protected:
+  ~SignalWatch() = default;
 };
 
 /// Holds the state's lock, except while it waits. A bad address is a Failure with EFAULT.
@@ -65,8 +84,13 @@ class Call {
     std::memcpy(output(address, sizeof record).data(), &record, sizeof record);
   }
 
-  /// As ppoll, and it too may return early. Unwinds the guest if that is being stopped.
+  /// As ppoll, and it too may return early. Unwinds the guest if that is being stopped. If no file
+  /// is ready and the guest has a signal to handle, it is a Failure with EINTR.
   void wait(std::vector<pollfd>& files, std::optional<uint64_t> nanoseconds);
+  /// For a call that Linux never makes again after a signal, as a poll or one with a time limit.
+  void forbid_restart() const {
+    if (SignalWatch::current != nullptr) SignalWatch::current->restartable = false;
+  }
 
  private:
   ProcessState& state_;

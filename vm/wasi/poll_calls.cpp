@@ -83,6 +83,7 @@ std::vector<Event> wait_for_events(Call& call, const std::vector<Watch>& watches
 void poll_oneoff(Call& call, Address subscriptions, Address output, uint32_t count,
                  Address result) {
   require(count > 0 && count <= max_subscriptions, EINVAL);
+  call.forbid_restart();
   std::vector<Watch> watches;
   for (const Subscription& subscription : call.load_array<Subscription>(subscriptions, count)) {
     watches.push_back(watch_of(call, subscription));

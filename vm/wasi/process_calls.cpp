@@ -47,6 +47,9 @@ void environ_get(Call& call, Address pointers, Address buffer) {
 }
 
 void clock_res_get(Call& call, uint32_t clock, Address result) {
+  // By this reserved clock the C library asks for the number of processors, in plain WASI.
+  constexpr uint32_t processors = 0x46455201;
+  if (clock == processors) return call.store<uint64_t>(result, call.state().processors);
   timespec resolution{};
   checked(::clock_getres(host_clock(clock), &resolution));
   call.store(result, to_nanoseconds(resolution));

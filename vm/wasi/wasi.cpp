@@ -97,7 +97,12 @@ void Wasi::observe_strings(std::function<void(uint32_t, uint32_t)> observer) {
   state_->strings_stored = std::move(observer);
 }
 
-int Wasi::exit_status() const { return static_cast<int>(state_->exit_status); }
+void Wasi::set_processors(uint32_t count) { state_->processors = count; }
+
+int Wasi::exit_status() const {
+  const std::lock_guard lock(state_->mutex);
+  return static_cast<int>(state_->exit_status);
+}
 
 void Wasi::stop() const { ::eventfd_write(state_->stop_event.get(), 1); }
 

@@ -28,6 +28,9 @@ class Wasi {
   /// than its own name, and its environment. Set it before the guest runs.
   void observe_strings(std::function<void(uint32_t address, uint32_t size)> observer);
 
+  /// How many the guest is told that it has. Set it before the guest runs.
+  void set_processors(uint32_t count);
+
   /// What the guest gave for its Trap::exit.
   int exit_status() const;
 
