@@ -72,8 +72,10 @@ class Search {
   void visit(const ir::Function& function, const ir::Node& node) {
     switch (as_call(node.opcode)) {
       case CallOpcode::call:
+      case CallOpcode::return_call:
         return add_direct(function, node);
       case CallOpcode::call_indirect:
+      case CallOpcode::return_call_indirect:
         return add_indirect(node.table, node.index);
       case CallOpcode::other:
         return;

@@ -3,8 +3,8 @@ ferry_device_code()
 ferry_library(ferry_runtime runtime/*.cpp interpreter/*.cpp USES ferry_wasm)
 # Each function is compiled once, so the compiler's size matters more than its speed.
 ferry_source_option(${FERRY_SMALL} runtime/instance.cpp runtime/memory_protection.cpp
-                    runtime/table.cpp)
-foreach(stage catalog disassembly encoding fusion lowering selection)
+                    runtime/table.cpp runtime/thread_waits.cpp runtime/wait_queue.cpp)
+foreach(stage catalog disassembly encoding exceptions fusion lowering selection)
   ferry_source_option(${FERRY_SMALL} interpreter/${stage}.cpp)
 endforeach()
 

@@ -83,6 +83,7 @@ bool CallGraph::scan(uint32_t function) {
     const Instruction instruction = reader.next();
     switch (as_call(instruction.opcode)) {
       case CallOpcode::call:
+      case CallOpcode::return_call:
         if (const auto import = openmp_import(instruction.index)) {
           starts_bodies |= !omp::callbacks_of(*import).empty();
           traits.loops |= import == omp::Import::parallel_for;
@@ -91,6 +92,7 @@ bool CallGraph::scan(uint32_t function) {
         }
         break;
       case CallOpcode::call_indirect:
+      case CallOpcode::return_call_indirect:
         callees_[function].push_back(type_vertex(instruction.index));
         break;
       case CallOpcode::other:

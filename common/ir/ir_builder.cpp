@@ -316,6 +316,12 @@ class Builder {
         return call(source, module_.type_of(source.index), 0);
       case ContextualOpcode::call_indirect:
         return call(source, module_.types[source.index], 1);
+      case ContextualOpcode::return_call:
+      case ContextualOpcode::return_call_indirect:
+      case ContextualOpcode::throw_:
+      case ContextualOpcode::throw_ref:
+      case ContextualOpcode::try_table:
+        fail("{} cannot be translated", mnemonic(source.opcode));
       case ContextualOpcode::drop:
         return stack_.pop_back();
       case ContextualOpcode::select:

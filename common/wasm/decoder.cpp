@@ -4,7 +4,8 @@
 #include <set>
 
 #include "common/base/text.hpp"
-#include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/byte_reader.hpp"
+#include "common/wasm/constant_expression.hpp"
 #include "common/wasm/limits.hpp"
 #include "common/wasm/module.hpp"
 #include "common/wasm/names.hpp"
@@ -17,7 +18,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr uint8_t custom_section_id = 0;
-constexpr uint8_t tag_section_id = 13;
+constexpr uint8_t last_section_id = 13;
 
 void check_index(size_t offset, std::string_view what, uint32_t index, size_t count) {
   if (index >= count) refuse(offset, "unknown {} {}", what, index);
@@ -65,9 +66,9 @@ Limits read_limits(ByteReader& input) {
   if (flags >= 16) refuse(start, "malformed limits flags {:#04x}", flags);
   if (flags & 8) refuse_proposal(start, proposals::custom_page_sizes);
   if (flags & 4) refuse_proposal(start, proposals::memory64);
-  if (flags & 2) refuse_proposal(start, proposals::threads);
-  Limits limits{input.u32(), std::nullopt};
+  Limits limits{input.u32(), std::nullopt, (flags & 2) != 0};
   if (flags & 1) limits.max = input.u32();
+  if (limits.shared && !limits.max) refuse(start, "shared memory must have maximum");
   if (limits.min > limits.max.value_or(UINT32_MAX)) {
     refuse(start, "size minimum must not be greater than maximum");
   }
@@ -83,15 +84,10 @@ Global read_global_type(ByteReader& input) {
 }
 
 ExternalKind read_external_kind(ByteReader& input) {
-  constexpr uint8_t tag_kind = 4;
-  if (input.peek() == tag_kind) refuse_proposal(input.position(), proposals::exceptions);
-  if (input.peek() > tag_kind) refuse(input.position(), "malformed import or export kind");
+  if (static_cast<ExternalKind>(input.peek()) > ExternalKind::tag) {
+    refuse(input.position(), "malformed import or export kind");
+  }
   return static_cast<ExternalKind>(input.byte());
-}
-
-bool is_extended_constant(Opcode opcode) {
-  return (opcode >= Opcode::i32_add && opcode <= Opcode::i32_mul) ||
-         (opcode >= Opcode::i64_add && opcode <= Opcode::i64_mul);
 }
 
 class Decoder {
@@ -128,6 +124,7 @@ class Decoder {
         {3, "functions", &Decoder::read_function},
         {4, "tables", &Decoder::read_table},
         {5, "memories", &Decoder::read_memory},
+        {13, "tags", &Decoder::read_tag},
         {6, "globals", &Decoder::read_global},
         {7, "exports", &Decoder::read_export},
         {8, nullptr, &Decoder::read_start},
@@ -138,8 +135,7 @@ class Decoder {
     };
     const uint32_t start = file.position();
     const uint8_t id = file.byte();
-    if (id == tag_section_id) refuse_proposal(start, proposals::exceptions);
-    if (id > tag_section_id) refuse(start, "malformed section id {}", id);
+    if (id > last_section_id) refuse(start, "malformed section id {}", id);
     input_ = file.part(file.u32());
     if (id == custom_section_id) return read_custom_section(start, file.position());
 
@@ -176,7 +172,7 @@ class Decoder {
 
   size_t count_of(ExternalKind kind) const {
     const size_t counts[] = {module_.functions.size(), module_.tables.size(),
-                             module_.memory ? 1U : 0U, module_.globals.size()};
+                             module_.memory ? 1U : 0U, module_.globals.size(), module_.tags.size()};
     return counts[static_cast<size_t>(kind)];
   }
 
@@ -203,6 +199,9 @@ class Decoder {
         module_.globals.push_back(read_global_type(input_));
         ++module_.imported_globals;
         break;
+      case ExternalKind::tag:
+        read_tag();
+        break;
     }
     module_.imports.push_back(entry);
   }
@@ -223,6 +222,7 @@ class Decoder {
       refuse_over_limit(start, "tables", module_limits::tables);
     }
     const TableType table{input_.reference_type(), read_limits(input_)};
+    if (table.limits.shared) refuse(start, "tables cannot be shared");
     table_elements_ += table.limits.min;
     if (table_elements_ > module_limits::table_elements) {
       refuse_over_limit(start, "table elements", module_limits::table_elements);
@@ -238,6 +238,14 @@ class Decoder {
       refuse(start, "memory size must be at most 65536 pages (4GiB)");
     }
     module_.memory = limits;
+  }
+
+  void read_tag() {
+    const uint32_t start = input_.position();
+    if (input_.byte() != 0) refuse(start, "malformed tag attribute");
+    const uint32_t type = read_index(input_, "type", module_.types.size());
+    if (!module_.types[type].results.empty()) refuse(start, "non-empty tag result type");
+    module_.tags.push_back(type);
   }
 
   void read_global() {
@@ -270,45 +278,8 @@ class Decoder {
     }
   }
 
-  /// The value that `instruction` pushes, and its type.
-  std::pair<ConstantExpression, ValueType> constant_of(const Instruction& instruction) const {
-    using Kind = ConstantExpression::Kind;
-    const uint32_t index = instruction.index;
-    if (const OpcodeInfo& about = info(instruction.opcode); about.has(OpcodeFlags::constant)) {
-      return {{Kind::value, 0, instruction.constant}, about.result};
-    }
-    switch (instruction.opcode) {
-      case Opcode::ref_null:
-        return {{}, instruction.type};
-      case Opcode::ref_func:
-        check_index(instruction.position, "function", index, module_.functions.size());
-        return {{Kind::function, index, {}}, ValueType::funcref};
-      case Opcode::global_get:
-        check_index(instruction.position, "global", index, module_.imported_globals);
-        if (module_.globals[index].is_mutable) break;
-        return {{Kind::global, index, {}}, module_.globals[index].type};
-      default:
-        if (is_extended_constant(instruction.opcode)) {
-          refuse_proposal(instruction.position, proposals::extended_constants);
-        }
-    }
-    refuse(instruction.position, "constant expression required");
-  }
-
-  ConstantExpression read_constant(ValueType expected) {
-    const uint32_t start = input_.position();
-    InstructionReader reader(module_, input_.rest());
-    std::pair<ConstantExpression, ValueType> last;
-    size_t values = 0;
-    for (Instruction next = reader.next(); next.opcode != Opcode::end; next = reader.next()) {
-      last = constant_of(next);
-      ++values;
-    }
-    if (values != 1 || last.second != expected) {
-      refuse(start, "type mismatch: the constant must be one {}", to_string(expected));
-    }
-    input_.bytes(reader.position() - start);
-    return last.first;
+  ConstantExpression read_constant(ValueType type) {
+    return read_constant_expression(module_, input_, type);
   }
 
   void read_element_segment() {

@@ -9,7 +9,7 @@ namespace ferry {
 namespace {
 
 constexpr uint8_t misc_prefix = 0xfc;
-constexpr uint8_t simd_prefix = 0xfd;
+constexpr uint8_t atomic_prefix = 0xfe;
 constexpr auto no_opcode = static_cast<Opcode>(opcode_count);
 
 constexpr size_t encoding_slot(uint8_t prefix, uint8_t code) {
@@ -17,7 +17,7 @@ constexpr size_t encoding_slot(uint8_t prefix, uint8_t code) {
 }
 
 constexpr auto opcode_by_encoding = [] {
-  std::array<Opcode, encoding_slot(simd_prefix, 255) + 1> table{};
+  std::array<Opcode, encoding_slot(atomic_prefix, 255) + 1> table{};
   table.fill(no_opcode);
   for (size_t i = 0; i < opcode_count; ++i) {
     table[encoding_slot(opcode_table[i].prefix, opcode_table[i].code)] = static_cast<Opcode>(i);
@@ -32,7 +32,10 @@ constexpr bool flags_agree(const OpcodeInfo& row) {
   const bool names_label = immediate == Immediate::label || immediate == Immediate::label_table;
   const bool names_callee = immediate == Immediate::type_and_table ||
                             (immediate == Immediate::function && row.result != ValueType::funcref);
-  return row.has(opens_block) == (immediate == Immediate::block_type) &&
+  const bool has_block_type =
+      immediate == Immediate::block_type || immediate == Immediate::block_type_and_catches;
+  if (row.prefix == atomic_prefix) return row.has(atomic) && !row.has(loads | stores);
+  return row.has(opens_block) == has_block_type &&
          row.has(loads | stores) == (row.access_size != 0) && (row.has(branches) || !names_label) &&
          (row.has(calls) || !names_callee) &&
          (row.has(no_fixed_type | uses_instance | stores) || row.result != ValueType::none);
@@ -40,9 +43,9 @@ constexpr bool flags_agree(const OpcodeInfo& row) {
 static_assert(std::ranges::all_of(opcode_table, flags_agree));
 
 /// Lets a block with one result have a span that outlives the reader.
-constexpr ValueType single_results[] = {ValueType::i32,      ValueType::i64,  ValueType::f32,
-                                        ValueType::f64,      ValueType::v128, ValueType::funcref,
-                                        ValueType::externref};
+constexpr ValueType single_results[] = {ValueType::i32,       ValueType::i64,   ValueType::f32,
+                                        ValueType::f64,       ValueType::v128,  ValueType::funcref,
+                                        ValueType::externref, ValueType::exnref};
 
 }  // namespace
 
@@ -50,7 +53,7 @@ Opcode InstructionReader::read_opcode() {
   const uint32_t start = position();
   uint8_t prefix = 0;
   uint32_t code = input_.byte();
-  if (code == misc_prefix || code == simd_prefix) {
+  if (code >= misc_prefix && code <= atomic_prefix) {
     prefix = static_cast<uint8_t>(code);
     code = input_.u32();
   }
@@ -78,13 +81,30 @@ BlockType InstructionReader::read_block_type() {
   return {type.parameters, type.results};
 }
 
+void InstructionReader::read_catches() {
+  constexpr uint8_t with_reference = 1;
+  constexpr uint8_t catches_all = 2;
+  catches_.resize(input_.count("catch clauses"));
+  for (Catch& clause : catches_) {
+    if (input_.peek() > (with_reference | catches_all))
+      refuse(position(), "malformed catch clause");
+    const uint8_t kind = input_.byte();
+    clause.tag = kind & catches_all ? std::nullopt : std::optional(input_.u32());
+    clause.label = input_.u32();
+    clause.with_reference = kind & with_reference;
+  }
+}
+
 void InstructionReader::read_address(Instruction& instruction) {
   constexpr uint32_t names_a_memory = 64;
   const uint32_t start = position();
   const uint32_t alignment = input_.u32();
   if (alignment / names_a_memory == 1) refuse_proposal(start, proposals::multiple_memories);
-  if (alignment >= std::bit_width(info(instruction.opcode).access_size) + 0U) {
-    refuse(start, "alignment must not be larger than natural");
+  const OpcodeInfo& about = info(instruction.opcode);
+  const auto natural = static_cast<uint32_t>(std::countr_zero(about.access_size));
+  if (alignment > natural) refuse(start, "alignment must not be larger than natural");
+  if (alignment < natural && about.has(OpcodeFlags::atomic)) {
+    refuse(start, "atomic alignment must be natural");
   }
   instruction.alignment = static_cast<uint8_t>(alignment);
   instruction.offset = input_.u32();
@@ -105,6 +125,14 @@ Instruction InstructionReader::next() {
     case Immediate::block_type:
       instruction.block = read_block_type();
       break;
+    case Immediate::block_type_and_catches:
+      instruction.block = read_block_type();
+      read_catches();
+      instruction.catches = catches_;
+      break;
+    case Immediate::ordering:
+      if (input_.byte() != 0) refuse(position() - 1, "zero byte expected");
+      break;
     case Immediate::label_table:
       targets_.resize(input_.count("branch targets"));
       for (uint32_t& target : targets_) target = input_.u32();
@@ -112,6 +140,7 @@ Instruction InstructionReader::next() {
       [[fallthrough]];
     case Immediate::label:
     case Immediate::function:
+    case Immediate::tag:
     case Immediate::local:
     case Immediate::global:
     case Immediate::element:

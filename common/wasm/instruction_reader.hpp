@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,12 +18,19 @@ struct BlockType {
   std::span<const ValueType> results;
 };
 
+/// A clause of a try_table. It passes the tag's payload to the label, and then the reference.
+struct Catch {
+  std::optional<uint32_t> tag;  ///< Without one it catches every exception, and passes no payload.
+  uint32_t label = 0;           ///< The depth, counted from outside the try_table.
+  bool with_reference = false;
+};
+
 /// The comments on Immediate say which fields an opcode sets. The others are zero or empty.
 struct Instruction {
   Opcode opcode = Opcode::nop;
   ValueType type = ValueType::none;
   uint8_t lane = 0;
-  uint8_t alignment = 0;  ///< As a power of two. A hint only: the address may be unaligned.
+  uint8_t alignment = 0;  ///< As a power of two. Only a hint, unless the access is atomic.
   uint32_t position = 0;  ///< The byte offset in the module.
   uint32_t index = 0;
   uint32_t table = 0;
@@ -30,6 +38,7 @@ struct Instruction {
   Value constant;
   BlockType block;
   std::span<const uint32_t> targets;  ///< Valid until the reader's next br_table, or its end.
+  std::span<const Catch> catches;     ///< Valid until the reader's next try_table, or its end.
 };
 
 /// Never throws on a function of a loaded module:
@@ -53,12 +62,14 @@ class InstructionReader {
  private:
   Opcode read_opcode();
   BlockType read_block_type();
+  void read_catches();
   void read_address(Instruction& instruction);
   void read_memory_index();
 
   const Module* module_;
   ByteReader input_;
   std::vector<uint32_t> targets_;
+  std::vector<Catch> catches_;
 };
 
 }  // namespace ferry

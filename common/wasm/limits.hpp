@@ -7,7 +7,7 @@
 namespace ferry::module_limits {
 
 inline constexpr uint32_t bytes = 256 << 20;
-/// Types, functions, globals, imports, exports, segments and custom sections: of each.
+/// Types, functions, tags, globals, imports, exports, segments and custom sections: of each.
 inline constexpr uint32_t items = 1'000'000;
 inline constexpr uint32_t tables = 1'000;
 /// The initial elements of all tables together.

@@ -21,6 +21,8 @@ struct ConstantExpression {
     value,     ///< `value`; zero for a null reference.
     global,    ///< The value of the imported global `index`.
     function,  ///< A reference to the function `index`.
+    /// Arithmetic on imported globals, at the byte offset `index`. Any other has become a `value`.
+    computed,
   };
   Kind kind = Kind::value;
   uint32_t index = 0;
@@ -31,7 +33,7 @@ struct Import {
   std::string_view module;
   std::string_view name;
   ExternalKind kind = ExternalKind::function;
-  uint32_t index = 0;  ///< Into Module's functions, tables or globals, where its type is.
+  uint32_t index = 0;  ///< Into Module's functions, tables, tags or globals, where its type is.
 };
 
 struct Export {
@@ -107,6 +109,7 @@ struct Module {
   std::vector<Function> functions;
   std::vector<TableType> tables;
   std::optional<Limits> memory;
+  std::vector<uint32_t> tags;  ///< The index of each one's type.
   std::vector<Global> globals;
   std::vector<Export> exports;
   std::optional<uint32_t> start;
@@ -124,6 +127,13 @@ struct Module {
   const Import& import_of(uint32_t function) const { return imports[function_imports[function]]; }
   const FunctionType& type_of(uint32_t function) const {
     return types[functions[function].type_index];
+  }
+  /// The tag's payload is its parameters. It has no results.
+  const FunctionType& type_of_tag(uint32_t tag) const { return types[tags[tag]]; }
+  bool has_shared_memory() const { return memory && memory->shared; }
+  /// Whether each thread has its own value of the global, as if it had an instance to itself.
+  bool is_per_thread(uint32_t global) const {
+    return has_shared_memory() && global >= imported_globals && globals[global].is_mutable;
   }
   /// Parameters first.
   std::vector<ValueType> local_types(uint32_t function) const;

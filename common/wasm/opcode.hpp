@@ -20,23 +20,26 @@ enum class Opcode : uint16_t {
 /// What follows an opcode, and which fields of Instruction hold it.
 enum class Immediate : uint8_t {
   none,
-  block_type,         ///< block
-  label,              ///< index: the depth
-  label_table,        ///< targets, and the default in index
-  function,           ///< index
-  type_and_table,     ///< index: the type; table
-  value_types,        ///< type
-  reference_type,     ///< type
-  local,              ///< index
-  global,             ///< index
-  table,              ///< table
-  two_tables,         ///< table: the destination; index: the source
-  element,            ///< index
-  element_and_table,  ///< index: the segment; table
-  data,               ///< index
-  data_and_memory,    ///< index: the segment
+  block_type,              ///< block
+  block_type_and_catches,  ///< block, catches
+  tag,                     ///< index
+  label,                   ///< index: the depth
+  label_table,             ///< targets, and the default in index
+  function,                ///< index
+  type_and_table,          ///< index: the type; table
+  value_types,             ///< type
+  reference_type,          ///< type
+  local,                   ///< index
+  global,                  ///< index
+  table,                   ///< table
+  two_tables,              ///< table: the destination; index: the source
+  element,                 ///< index
+  element_and_table,       ///< index: the segment; table
+  data,                    ///< index
+  data_and_memory,         ///< index: the segment
   memory,
   two_memories,
+  ordering,          ///< A zero, for sequential consistency.
   address,           ///< offset, alignment
   address_and_lane,  ///< offset, alignment, lane
   lane_of_2,         ///< lane, as for the next three
@@ -70,10 +73,14 @@ enum class OpcodeFlags : uint32_t {
   compares = 1 << 13,  ///< It tests one scalar or two, and gives zero or one.
   commutes = 1 << 14,  ///< Its two operands may be swapped.
   divides = 1 << 15,   ///< It is a division, a remainder or a square root, all of which are slow.
+  throws = 1 << 16,    ///< It throws an exception itself.
+  /// It orders memory between threads. It is an effect, and has neither `loads` nor `stores`, so
+  /// that nothing moves or drops it as it might a plain access.
+  atomic = 1 << 17,
 
   control = opens_block | ends_block | branches | ends_flow | calls,
   no_fixed_type = control | contextual,
-  effect = calls | uses_instance,
+  effect = calls | uses_instance | atomic,
 };
 
 constexpr OpcodeFlags operator|(OpcodeFlags left, OpcodeFlags right) {
@@ -124,6 +131,32 @@ inline constexpr size_t opcode_count = std::size(opcode_table);
 
 constexpr const OpcodeInfo& info(Opcode opcode) {
   return opcode_table[static_cast<size_t>(opcode)];
+}
+
+/// What an atomic opcode does with the `access_size` bytes at its first operand and its offset.
+/// From `add` on, it gives their old value, zero-extended.
+enum class AtomicOperation : uint8_t {
+  notify,
+  wait,
+  fence,
+  load,
+  store,
+  add,
+  sub,
+  and_,
+  or_,
+  xor_,
+  exchange,
+  compare_exchange,
+};
+
+constexpr AtomicOperation atomic_operation(Opcode opcode) {
+  if (opcode == Opcode::memory_atomic_notify) return AtomicOperation::notify;
+  if (opcode == Opcode::atomic_fence) return AtomicOperation::fence;
+  if (opcode < Opcode::i32_atomic_load) return AtomicOperation::wait;
+  // Each of the others comes in the same seven types and widths.
+  const int row = static_cast<int>(opcode) - static_cast<int>(Opcode::i32_atomic_load);
+  return static_cast<AtomicOperation>(static_cast<int>(AtomicOperation::load) + row / 7);
 }
 
 /// Apart from the table, whose rows would be padded for a pointer.

@@ -48,11 +48,14 @@ constexpr ContextualOpcode as_contextual(Opcode opcode) {
 
 /// What needs more than its operands, a load or a store, for code that performs or models it.
 enum class EffectOpcode : uint16_t {
-#define FERRY_OPCODE(name, ...) name = number_if(Opcode::name, OpcodeFlags::effect),
+#define FERRY_OPCODE(name, ...) \
+  name = number_if(Opcode::name, OpcodeFlags::calls | OpcodeFlags::uses_instance),
 #include "common/wasm/opcodes.def"
-  other = opcode_count
+  other = opcode_count,
+  atomic  ///< Stands for all that have that flag.
 };
 constexpr EffectOpcode as_effect(Opcode opcode) {
+  if (info(opcode).has(OpcodeFlags::atomic)) return EffectOpcode::atomic;
   return static_cast<EffectOpcode>(number_if(opcode, OpcodeFlags::effect));
 }
 

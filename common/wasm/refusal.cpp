@@ -12,15 +12,13 @@ struct CodeRange {
 };
 
 constexpr CodeRange later_opcodes[] = {
-    {0, 0x06, 0x0a, proposals::exceptions},
-    {0, 0x12, 0x13, proposals::tail_calls},
+    {0, 0x06, 0x07, proposals::legacy_exceptions},
+    {0, 0x09, 0x09, proposals::legacy_exceptions},
     {0, 0x14, 0x15, proposals::function_references},
-    {0, 0x18, 0x19, proposals::exceptions},
-    {0, 0x1f, 0x1f, proposals::exceptions},
+    {0, 0x18, 0x19, proposals::legacy_exceptions},
     {0, 0xd3, 0xd3, proposals::garbage_collection},
     {0, 0xd4, 0xd6, proposals::function_references},
     {0, 0xfb, 0xfb, proposals::garbage_collection},
-    {0, 0xfe, 0xfe, proposals::threads},
     {0xfc, 0x13, 0x16, proposals::wide_arithmetic},
     {0xfc, 0x30, 0x31, proposals::half_precision},
     {0xfd, 0x100, 0x113, proposals::relaxed_simd},
@@ -29,9 +27,8 @@ constexpr CodeRange later_opcodes[] = {
 
 constexpr CodeRange later_types[] = {
     {0, 0x4e, 0x50, proposals::garbage_collection},  {0, 0x5e, 0x5f, proposals::garbage_collection},
-    {0, 0x63, 0x64, proposals::function_references}, {0, 0x69, 0x69, proposals::exceptions},
-    {0, 0x6a, 0x6e, proposals::garbage_collection},  {0, 0x71, 0x73, proposals::garbage_collection},
-    {0, 0x74, 0x74, proposals::exceptions},
+    {0, 0x63, 0x64, proposals::function_references}, {0, 0x6a, 0x6e, proposals::garbage_collection},
+    {0, 0x71, 0x74, proposals::garbage_collection},
 };
 
 void refuse_if_listed(std::span<const CodeRange> ranges, size_t offset, uint8_t prefix,
@@ -57,8 +54,8 @@ void refuse_over_limit(size_t offset, std::string_view what, uint64_t limit) {
 }
 
 void refuse_proposal(size_t offset, const Proposal& proposal) {
-  refuse(offset, "uses the {} proposal, which is not part of WebAssembly 2.0; build with {}",
-         proposal.name, proposal.flag);
+  refuse(offset, "uses the {} proposal, which Ferry does not run; build with {}", proposal.name,
+         proposal.flag);
 }
 
 void refuse_opcode(size_t offset, uint8_t prefix, uint32_t code) {

@@ -21,7 +21,7 @@ template <typename... Args>
 
 [[noreturn]] void refuse_over_limit(size_t offset, std::string_view what, uint64_t limit);
 
-/// Something that has been added to WebAssembly since 2.0.
+/// Something that has been proposed for WebAssembly, and that Ferry does not run.
 struct Proposal {
   const char* name;
   const char* flag;  ///< The compiler's flag that turns it off.
@@ -30,19 +30,16 @@ struct Proposal {
 namespace proposals {
 inline constexpr Proposal component_model{"component model", "--target=wasm32-wasip1"};
 inline constexpr Proposal custom_page_sizes{"custom page sizes", "-Wl,--page-size=65536"};
-inline constexpr Proposal exceptions{"exception handling",
-                                     "-mno-exception-handling -fno-exceptions"};
-inline constexpr Proposal extended_constants{"extended constant expressions",
-                                             "-mno-extended-const"};
 inline constexpr Proposal function_references{"typed function references", "-mno-gc"};
 inline constexpr Proposal garbage_collection{"garbage collection", "-mno-gc"};
 inline constexpr Proposal half_precision{"half precision",
                                          "-mno-half-precision (from clang 20, -mno-fp16)"};
+inline constexpr Proposal legacy_exceptions{
+    "legacy exception handling",
+    "-mllvm -wasm-use-legacy-eh=false (from clang 20) for the standard form"};
 inline constexpr Proposal memory64{"memory64", "--target=wasm32-wasi"};
 inline constexpr Proposal multiple_memories{"multiple memories", "-mno-multimemory"};
 inline constexpr Proposal relaxed_simd{"relaxed SIMD", "-mno-relaxed-simd"};
-inline constexpr Proposal tail_calls{"tail call", "-mno-tail-call"};
-inline constexpr Proposal threads{"threads", "-mno-atomics and without -pthread"};
 inline constexpr Proposal wide_arithmetic{"wide arithmetic", "-mno-wide-arithmetic"};
 }  // namespace proposals
 

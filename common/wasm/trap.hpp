@@ -42,6 +42,17 @@ constexpr std::string_view describe(Trap trap) {
       return "a host function failed";
     case Trap::null_pointer:
       return "null pointer access";
+    case Trap::exception:
+    case Trap::uncaught_exception:
+      return "uncaught exception";
+    case Trap::null_exception:
+      return "null exception reference";
+    case Trap::too_many_exceptions:
+      return "too many different exceptions with large payloads";
+    case Trap::unaligned_atomic:
+      return "unaligned atomic";
+    case Trap::unshared_wait:
+      return "expected shared memory";
   }
   return "unknown trap";
 }

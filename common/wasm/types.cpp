@@ -19,6 +19,8 @@ std::string_view v2::to_string(ValueType type) {
       return "funcref";
     case ValueType::externref:
       return "externref";
+    case ValueType::exnref:
+      return "exnref";
     case ValueType::none:
       break;
   }
@@ -26,7 +28,7 @@ std::string_view v2::to_string(ValueType type) {
 }
 
 std::string_view to_string(ExternalKind kind) {
-  constexpr std::string_view names[] = {"function", "table", "memory", "global"};
+  constexpr std::string_view names[] = {"function", "table", "memory", "global", "tag"};
   return names[static_cast<size_t>(kind)];
 }
 

@@ -15,13 +15,14 @@ inline constexpr uint32_t page_size = 65536;
 inline constexpr uint32_t max_memory_pages = 65536;
 
 constexpr bool is_reference(ValueType type) {
-  return type == ValueType::funcref || type == ValueType::externref;
+  return type == ValueType::funcref || type == ValueType::externref || type == ValueType::exnref;
 }
 
 /// In pages for a memory, in elements for a table.
 struct Limits {
   uint32_t min = 0;
   std::optional<uint32_t> max;
+  bool shared = false;  ///< Only a memory with a maximum may be.
 };
 
 struct TableType {
@@ -30,7 +31,7 @@ struct TableType {
 };
 
 /// What is imported or exported. The numbers are those of the binary format.
-enum class ExternalKind : uint8_t { function, table, memory, global };
+enum class ExternalKind : uint8_t { function, table, memory, global, tag };
 
 std::string_view to_string(ExternalKind kind);
 /// Such as "(i32, f64)".

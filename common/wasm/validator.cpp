@@ -1,6 +1,7 @@
 // Type-checks function bodies, by the algorithm in the specification's appendix.
 #include "common/wasm/validator.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -172,6 +173,8 @@ class Validator {
       case Immediate::type_and_table:
         check_match(ValueType::funcref, table_type(instruction.table));
         return check_index("type", index, module_.types.size());
+      case Immediate::tag:
+        return check_index("tag", index, module_.tags.size());
       case Immediate::local:
         return check_index("local", index, locals_.size());
       case Immediate::global:
@@ -215,6 +218,8 @@ class Validator {
         return;
       case Immediate::none:
       case Immediate::block_type:
+      case Immediate::block_type_and_catches:
+      case Immediate::ordering:
       case Immediate::label:
       case Immediate::label_table:
       case Immediate::value_types:
@@ -257,6 +262,29 @@ class Validator {
   void check_call(const FunctionType& type) {
     pop(type.parameters);
     push(type.results);
+  }
+
+  void check_same(Types expected, Types found) {
+    spend(expected.size());
+    if (!std::ranges::equal(expected, found)) {
+      reject("type mismatch: expected {}, found {}", to_string(expected), to_string(found));
+    }
+  }
+
+  void check_tail_call(const FunctionType& type) {
+    check_same(blocks_.front().type.results, type.results);
+    pop(type.parameters);
+    end_of_flow();
+  }
+
+  void check_catch(const Catch& clause) {
+    std::vector<ValueType> passed;
+    if (clause.tag) {
+      check_index("tag", *clause.tag, module_.tags.size());
+      passed = module_.type_of_tag(*clause.tag).parameters;
+    }
+    if (clause.with_reference) passed.push_back(ValueType::exnref);
+    check_same(label_types(clause.label), passed);
   }
 
   void check_end() {
@@ -310,6 +338,21 @@ class Validator {
       case ContextualOpcode::call_indirect:
         pop(ValueType::i32);
         return check_call(module_.types[index]);
+      case ContextualOpcode::return_call:
+        return check_tail_call(module_.type_of(index));
+      case ContextualOpcode::return_call_indirect:
+        pop(ValueType::i32);
+        return check_tail_call(module_.types[index]);
+      case ContextualOpcode::throw_:
+        pop(module_.type_of_tag(index).parameters);
+        return end_of_flow();
+      case ContextualOpcode::throw_ref:
+        pop(ValueType::exnref);
+        return end_of_flow();
+      case ContextualOpcode::try_table:
+        for (const Catch& clause : instruction.catches) check_catch(clause);
+        pop(instruction.block.parameters);
+        return open(opcode_, instruction.block);
       case ContextualOpcode::drop:
         pop();
         return;

@@ -91,13 +91,21 @@ class Effects::PathFollower {
         if (instruction.opcode == Opcode::i32_load) mention(instruction.offset);
         return;
       case ControlOpcode::call:
+      case ControlOpcode::return_call:
         if (const auto import = effects_.program_.calls.openmp_import(instruction.index)) {
           summary_.works_alone |= reach_ == Reach::alone && !omp::callbacks_of(*import).empty();
           return;
         }
         return call(instruction.index);
       case ControlOpcode::call_indirect:
+      case ControlOpcode::return_call_indirect:
         return call(effects_.calls_.type_vertex(instruction.index));
+      case ControlOpcode::throw_:
+      case ControlOpcode::throw_ref:
+        return;
+      case ControlOpcode::try_table:
+        for (const Catch& clause : instruction.catches) branch(clause.label);
+        [[fallthrough]];
       case ControlOpcode::block:
       case ControlOpcode::loop:
         labels_.push_back({.is_loop = instruction.opcode == Opcode::loop});

@@ -340,6 +340,8 @@ class Walker::Activation {
     switch (as_effect(node.opcode)) {
       case EffectOpcode::call:
       case EffectOpcode::call_indirect:
+      case EffectOpcode::return_call:
+      case EffectOpcode::return_call_indirect:
         return call(id);
       case EffectOpcode::memory_copy:
         return walker_.move_bytes(input(node, 0), input(node, 1), input(node, 2),
@@ -347,6 +349,8 @@ class Walker::Activation {
       case EffectOpcode::memory_fill:
       case EffectOpcode::memory_init:
         return walker_.move_bytes(input(node, 0), {}, input(node, 2), premises(guard_of(node)));
+      case EffectOpcode::atomic:
+        fail("{} cannot be analysed", mnemonic(node.opcode));
       case EffectOpcode::memory_grow:
         walker_.on_grow();
         break;

@@ -67,6 +67,8 @@ class ScriptRunner {
       case Kind::assert_trap:
       case Kind::assert_exhaustion:
         return trap_mismatch(perform(command.action, results), command.text);
+      case Kind::assert_exception:
+        return perform(command.action, results) == Trap::uncaught_exception ? "" : "no exception";
       case Kind::assert_uninstantiable:
         return trap_mismatch(instantiate(command.bytes), command.text);
       case Kind::assert_refused:

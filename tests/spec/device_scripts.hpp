@@ -1,4 +1,4 @@
-// Runs the scripts of the WebAssembly 2.0 test suite on the device's instances and threads.
+// Runs the scripts of the WebAssembly test suites on the device's instances and threads.
 #pragma once
 
 #include <functional>

@@ -77,13 +77,19 @@ std::vector<ScriptCommand> read_script(const std::filesystem::path& path) {
       {"assert_return", Kind::assert_return},
       {"assert_trap", Kind::assert_trap},
       {"assert_exhaustion", Kind::assert_exhaustion},
+      {"assert_exception", Kind::assert_exception},
       {"assert_invalid", Kind::assert_refused},
       {"assert_malformed", Kind::assert_refused},
       {"assert_unlinkable", Kind::assert_unlinkable},
       {"assert_uninstantiable", Kind::assert_uninstantiable}};
-  const TemporaryFolder folder;
-  test::output_of({"wast2json", path, "-o", folder / "script.json"});
-  const Json script = Json::parse(read_text(folder / "script.json"));
+  const TemporaryFolder scratch;
+  std::filesystem::path converted = std::filesystem::path(path).replace_extension(".json");
+  if (!std::filesystem::exists(converted)) {
+    converted = scratch / "script.json";
+    test::output_of({"wast2json", path, "-o", converted});
+  }
+  const std::filesystem::path folder = converted.parent_path();
+  const Json script = Json::parse(read_text(converted));
 
   std::vector<ScriptCommand> commands;
   for (const Json& json : script.at("commands")) {

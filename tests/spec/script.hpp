@@ -38,6 +38,7 @@ struct ScriptCommand {
     assert_return,
     assert_trap,  ///< `text` is the trap's, as for the next.
     assert_exhaustion,
+    assert_exception,
     assert_refused,  ///< `bytes` is malformed or invalid.
     assert_unlinkable,
     assert_uninstantiable,
@@ -54,7 +55,8 @@ struct ScriptCommand {
 /// The .wast files directly in `folder`, sorted.
 std::vector<std::filesystem::path> find_scripts(const std::filesystem::path& folder);
 
-/// Leaves out the cases that are about the text format. Throws Error.
+/// Leaves out the cases that are about the text format. What wast2json makes of the script may lie
+/// beside it, for scripts that an old one cannot read. Throws Error.
 std::vector<ScriptCommand> read_script(const std::filesystem::path& path);
 
 /// Empty if `results` match, or else what differs.

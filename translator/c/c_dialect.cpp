@@ -110,6 +110,9 @@ class CDialect final : public Dialect {
       case EffectOpcode::table_copy:
       case EffectOpcode::table_init:
         return need_tables() + serve({node.table, node.index});
+      case EffectOpcode::return_call:
+      case EffectOpcode::return_call_indirect:
+      case EffectOpcode::atomic:
       case EffectOpcode::other:
         break;
     }

@@ -151,6 +151,9 @@ std::string KernelFunctions::obstacle(const ir::Function& function, const ir::No
       return call_obstacle(function, node);
     case CallOpcode::call_indirect:
       return "it calls through a function pointer";
+    case CallOpcode::return_call:
+    case CallOpcode::return_call_indirect:
+      return "it makes a tail call";
     case CallOpcode::other:
       break;
   }

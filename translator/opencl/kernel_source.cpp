@@ -105,6 +105,9 @@ class ProgramWriter::FunctionDialect : public Dialect {
       case EffectOpcode::table_copy:
       case EffectOpcode::table_init:
       case EffectOpcode::elem_drop:
+      case EffectOpcode::return_call:
+      case EffectOpcode::return_call_indirect:
+      case EffectOpcode::atomic:
       case EffectOpcode::other:
         break;  // These are obstacles.
     }

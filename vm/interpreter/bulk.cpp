@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "common/base/assert.hpp"
+#include "common/wasm/exception.hpp"
 #include "vm/interpreter/dispatch.hpp"
 #include "vm/interpreter/execution.hpp"
 #include "vm/runtime/thread.hpp"
@@ -49,6 +50,15 @@ Trap clear_frame(Thread& thread, uint32_t pointer) {
   return Trap::none;
 }
 
+/// Turns the exnref that is the operand `index` into a table's element, which takes one slot less.
+bool box_operand(std::byte* operands, size_t index) noexcept {
+  std::byte* const slot = operands + index * sizeof(Reference);
+  const std::optional<Reference> element = box_exception(read<Value>(slot));
+  write(slot, element.value_or(0));
+  write(slot + sizeof(Reference), read<uint32_t>(slot + sizeof(Value)));
+  return element.has_value();
+}
+
 /// These changes are not rolled back.
 Trap change_tables(Instance& instance, Opcode opcode, uint32_t index, uint32_t table, Operands in) {
   instance.note_tables_modified();
@@ -87,6 +97,9 @@ Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std
   const Operands in(operands);
   Instance& instance = thread.instance();
   Memory& memory = instance.memory();
+  const auto holds_exceptions = [&] {
+    return instance.module().tables[table].element == ValueType::exnref;
+  };
   switch (opcode) {
     case Opcode::global_set:
       return clear_frame(thread, in[0]);
@@ -114,8 +127,16 @@ Trap run_bulk(Thread& thread, Opcode opcode, uint32_t index, uint32_t table, std
       return in.give(instance.table(table).size());
     case Opcode::table_get: {
       const Reference* const element = instance.table(table).range(in[0], 1);
-      return element != nullptr ? in.give(*element) : Trap::table_out_of_bounds;
+      if (element == nullptr) return Trap::table_out_of_bounds;
+      return holds_exceptions() ? in.give(unbox_exception(*element)) : in.give(*element);
     }
+    case Opcode::table_set:
+    case Opcode::table_fill:
+    case Opcode::table_grow:
+      if (holds_exceptions() && !box_operand(operands, opcode == Opcode::table_grow ? 0 : 1)) {
+        return Trap::too_many_exceptions;
+      }
+      [[fallthrough]];
     default: {
       const Trap trap = thread.begin_effect();
       return trap != Trap::none ? trap : change_tables(instance, opcode, index, table, in);

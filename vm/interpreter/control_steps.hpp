@@ -1,4 +1,4 @@
-// The steps that branch, call and return, and `step`, which is that of any shape.
+// The steps that branch, call, return and throw, and `step`, which is that of any shape.
 #pragma once
 
 #include "vm/interpreter/data_steps.hpp"
@@ -32,7 +32,21 @@ FERRY_INLINE Flow call_step(Registers& registers) {
   return enter(registers, cursor, callee, callee->entry.load(std::memory_order_acquire));
 }
 
-template <Place place>
+/// Ends a tail call's step. The arguments are at the start of the frame, which the callee takes
+/// over.
+FERRY_INLINE Flow replace_call(Registers& registers, FunctionInstance* callee) {
+  if (is_interrupted(registers)) [[unlikely]] {
+    return Flow::interrupted;
+  }
+  registers.state->callee = callee;
+  const std::byte* const entry = callee->entry.load(std::memory_order_acquire);
+  const bool direct = entry == callee->body.load(std::memory_order_relaxed) &&
+                      callee->instance == registers.state->instance;
+  registers.pc = direct ? entry : tail_call_entry();
+  return Flow::jump;
+}
+
+template <Place place, bool is_tail_call>
 FERRY_INLINE Flow call_indirect_step(Registers& registers) {
   Cursor cursor(registers);
   uint32_t element = 0;
@@ -44,6 +58,7 @@ FERRY_INLINE Flow call_indirect_step(Registers& registers) {
       [[unlikely]] {
     return stop(registers, trap);
   }
+  if constexpr (is_tail_call) return replace_call(registers, callee);
   return enter(registers, cursor, callee,
                callee->instance == registers.state->instance
                    ? callee->entry.load(std::memory_order_acquire)
@@ -72,10 +87,24 @@ FERRY_INLINE Flow bulk_step(Registers& registers, Opcode opcode) {
   const auto index = cursor.take<uint32_t>();
   const auto table = cursor.take<uint32_t>();
   std::byte* const operands = registers.frame + cursor.take<uint32_t>();
-  const Trap trap = run_bulk(*registers.state->thread, opcode, index, table, operands);
+  Thread& thread = *registers.state->thread;
+  const Trap trap = opcode == any_atomic
+                        ? run_atomic(thread, static_cast<Opcode>(table), index, operands)
+                        : run_bulk(thread, opcode, index, table, operands);
   if (trap != Trap::none) return stop(registers, trap);
   registers.pc = cursor.position();
   return Flow::next;
+}
+
+/// Stops, and leaves it to `execute` to go on at a catch clause.
+FERRY_INLINE Flow throw_step(Registers& registers, Opcode opcode) {
+  Cursor cursor(registers);
+  const auto tag = cursor.take<uint32_t>();
+  const std::byte* const operands = registers.frame + cursor.take<uint32_t>();
+  registers.state->frame = registers.frame;
+  Thread& thread = *registers.state->thread;
+  return stop(registers, opcode == Opcode::throw_ ? run_throw(thread, registers.pc, tag, operands)
+                                                  : run_throw_ref(thread, operands));
 }
 
 template <Shape shape>
@@ -91,8 +120,13 @@ FERRY_INLINE Flow step(Registers& registers, uint32_t target) {
     return return_step(registers);
   } else if constexpr (opcode == Opcode::call) {
     return call_step(registers);
-  } else if constexpr (opcode == Opcode::call_indirect) {
-    return call_indirect_step<shape.operand(0)>(registers);
+  } else if constexpr (opcode == Opcode::return_call) {
+    return replace_call(registers, Cursor(registers).take<FunctionInstance*>());
+  } else if constexpr (opcode == Opcode::call_indirect || opcode == Opcode::return_call_indirect) {
+    return call_indirect_step < shape.operand(0),
+           opcode == Opcode::return_call_indirect > (registers);
+  } else if constexpr (info(opcode).has(OpcodeFlags::throws)) {
+    return throw_step(registers, opcode);
   } else if constexpr (is_bulk(opcode)) {
     return bulk_step(registers, opcode);
   } else {

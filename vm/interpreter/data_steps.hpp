@@ -85,6 +85,10 @@ FERRY_INLINE void* slot_at(Registers& registers, uint32_t offset) {
   return __builtin_assume_aligned(registers.frame + offset, sizeof(uint64_t));
 }
 
+FERRY_INLINE void* thread_global_at(Registers& registers, uint32_t offset) {
+  return reinterpret_cast<std::byte*>(registers.state->globals) + offset;
+}
+
 /// The address of the access's last byte from Memory::origin, which may be past 4 GiB. `first` is
 /// the first number of its encoding, which the cursor has passed.
 template <Place place>
@@ -114,6 +118,8 @@ FERRY_INLINE bool fetch(Registers& registers, Cursor& cursor, T& value) {
     value = cursor.take<T>();
   } else if constexpr (place == Place::global) {
     value = read<T>(cursor.take<const void*>());
+  } else if constexpr (place == Place::thread_global) {
+    value = read<T>(thread_global_at(registers, cursor.take<uint32_t>()));
   } else if constexpr (place == Place::stack_pointer) {
     value = registers.state->stack_pointer;
   }
@@ -149,6 +155,8 @@ FERRY_INLINE Flow deliver(Registers& registers, Cursor& cursor, uint32_t target,
       return jump_by(registers, static_cast<int32_t>(target));
   } else if constexpr (place == Place::global) {
     write(cursor.take<void*>(), value);
+  } else if constexpr (place == Place::thread_global) {
+    write(thread_global_at(registers, target), value);
   } else if constexpr (place == Place::stack_pointer) {
     // Below address zero the pointer wraps to past the end of memory.
     ThreadState& state = *registers.state;

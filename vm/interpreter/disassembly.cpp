@@ -32,6 +32,7 @@ std::string text_of(const Operand& operand, const Routine& routine) {
     case Place::at_constant:
       return address("0", operand);
     case Place::global:
+    case Place::thread_global:
       return "global";
     case Place::stack_pointer:
       return "sp";

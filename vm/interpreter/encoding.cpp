@@ -1,4 +1,5 @@
 // Writes a routine's steps as threaded code, in the layout of shape.hpp.
+#include <algorithm>
 #include <cstring>
 
 #include "common/base/error.hpp"
@@ -14,6 +15,10 @@ class Encoder {
     auto table_label = routine.table_labels.begin();
     for (const Step& step : routine.steps) {
       starts_.push_back(static_cast<uint32_t>(code_.size()));
+      if (!routine.clauses.empty() &&
+          info(step.opcode).has(OpcodeFlags::calls | OpcodeFlags::throws)) {
+        start_range(starts_.back(), step.clause);
+      }
       put(step.fused > 1 ? fused_catalog.handlers[step.row] : find_handler(step.shape()));
       for (const Operand& operand : step.operands) put_operand(operand);
       put_operand(step.result);
@@ -25,13 +30,16 @@ class Encoder {
     }
   }
 
-  std::vector<std::byte> take() {
+  Encoded take() {
     for (const Jump& jump : jumps_) {
       const uint32_t distance = starts_[routine_.labels[jump.label]] - jump.from;
       std::memcpy(&code_[jump.field], &distance, sizeof distance);
     }
     code_.shrink_to_fit();
-    return std::move(code_);
+    start_range(static_cast<uint32_t>(code_.size()), no_clause);
+    std::vector<CatchClause> clauses = routine_.clauses;
+    for (CatchClause& clause : clauses) clause.target = starts_[routine_.labels[clause.target]];
+    return {std::move(code_), std::move(starts_), {std::move(ranges_), std::move(clauses)}};
   }
 
  private:
@@ -40,6 +48,11 @@ class Encoder {
     uint32_t from;
     uint32_t label;
   };
+
+  void start_range(uint32_t start, uint32_t clause) {
+    if (clause != (ranges_.empty() ? no_clause : ranges_.back().clause))
+      ranges_.push_back({start, clause});
+  }
 
   void put_bytes(const void* bytes, size_t count) {
     const auto* first = static_cast<const std::byte*>(bytes);
@@ -63,6 +76,7 @@ class Encoder {
         return;
       case Place::slot:
       case Place::both:
+      case Place::thread_global:
         return put(operand.slot);
       case Place::constant:
         if (operand.type == ValueType::v128) return put(routine_.vectors[operand.bits]);
@@ -87,10 +101,18 @@ class Encoder {
   std::vector<std::byte> code_;
   std::vector<uint32_t> starts_;  ///< Of each step.
   std::vector<Jump> jumps_;
+  std::vector<CatchTable::Range> ranges_;
 };
 
 }  // namespace
 
-std::vector<std::byte> encode(const Routine& routine) { return Encoder(routine).take(); }
+Encoded encode(const Routine& routine) { return Encoder(routine).take(); }
+
+SourceMap::SourceMap(Instance& instance, uint32_t function)
+    : routine_(plan(instance, function)), starts_(encode(routine_).starts) {}
+
+uint32_t SourceMap::position_at(size_t offset) const {
+  return routine_.steps[std::ranges::upper_bound(starts_, offset) - starts_.begin() - 1].position;
+}
 
 }  // namespace ferry::interpreter

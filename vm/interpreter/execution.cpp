@@ -42,12 +42,13 @@ FERRY_INLINE Flow recovery_step(Registers& registers) {
 
 FERRY_INLINE Flow exit_step(Registers& registers) { return stop(registers, Trap::none); }
 
-/// A step that a sample alone has interrupted is run again.
+/// A step that only a sample or a signal has interrupted is run again.
 FERRY_INLINE Flow interrupt_step(Registers& registers) {
   Thread& thread = *registers.state->thread;
   if (thread.interrupted()) return stop(registers, Trap::interrupted);
-  thread.take_sample(registers.pc);
-  return Flow::jump;
+  if (thread.interrupted(Interrupt::sample)) thread.take_sample(registers.pc);
+  const Trap trap = thread.take_signal();
+  return trap == Trap::none ? Flow::jump : stop(registers, trap);
 }
 
 FERRY_INLINE Flow compiling_step(Registers& registers) {
@@ -94,10 +95,24 @@ FERRY_INLINE Flow depth_step(Registers& registers) {
   return Flow::jump;
 }
 
+/// A detour nests, so a long chain of tail calls goes on in the interpreter without any.
+FERRY_INLINE Flow tail_call_step(Registers& registers) {
+  const ThreadState& state = *registers.state;
+  const FunctionInstance& callee = *state.callee;
+  if (callee.instance != state.instance ||
+      callee.index < state.instance->module().imported_functions()) {
+    registers.pc = detour_entry();
+  } else {
+    registers.pc = state.thread->may_nest_tail_call() ? callee.entry.load() : compiling_entry();
+  }
+  return Flow::jump;
+}
+
 constexpr Handler exit_code[] = {handler<exit_step>};
 constexpr Handler compiling_code[] = {handler<compiling_step>};
 constexpr Handler detour_code[] = {handler<detour_step<true>>};
 constexpr Handler native_code[] = {handler<detour_step<false>>};
+constexpr Handler tail_call_code[] = {handler<tail_call_step>};
 constexpr Handler intercepted_code[] = {handler<gate_step>, handler<depth_step>};
 
 const std::byte* start_of(const Handler* code) { return reinterpret_cast<const std::byte*>(code); }
@@ -118,12 +133,17 @@ Trap execute(ThreadState& thread_state, const std::byte* start, std::byte* first
   const auto& frame = state->frame = first_frame;
   auto& memory = state->memory;
   auto& memory_size = state->memory_size;
-  look_at_memory(*state, memory, memory_size);
   [[maybe_unused]] const auto& [i32, i64, f32, f64] =
       std::tie(state->i32, state->i64, state->f32, state->f64);
-  while (handler_at(pc)(FERRY_ARGUMENTS)) {
+  while (true) {
+    look_at_memory(*state, memory, memory_size);
+    while (handler_at(pc)(FERRY_ARGUMENTS)) {
+    }
+    if (state->trap != Trap::exception || !unwind(*state)) return state->trap;
+    // A catch clause may lead to the start of a loop, and so takes the place of its branch.
+    if (state->thread->interrupted()) return Trap::interrupted;
+    if (const Trap trap = state->thread->take_signal(); trap != Trap::none) return trap;
   }
-  return state->trap;
 }
 
 const std::byte* exit_point() { return start_of(exit_code); }
@@ -131,6 +151,7 @@ const std::byte* compiling_entry() { return start_of(compiling_code); }
 const std::byte* detour_entry() { return start_of(detour_code); }
 const std::byte* intercepted_entry() { return start_of(intercepted_code); }
 const std::byte* native_entry() { return start_of(native_code); }
+const std::byte* tail_call_entry() { return start_of(tail_call_code); }
 
 Trap trap_of_access(uint64_t last, const ThreadState& state) {
   const uint32_t guard = state.instance->memory().null_guard();

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bitset>
 #include <optional>
+#include <ranges>
 
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/opcode_sets.hpp"
@@ -37,6 +38,7 @@ struct Block {
   uint32_t label = 0;
   std::optional<uint32_t> else_label = {};
   bool targeted = false;
+  uint32_t clause = no_clause;  ///< The first that an exception from inside it tries.
   Written at_start = {};
   Written at_label = ~Written();
 
@@ -90,9 +92,7 @@ class Lowering {
   }
 
   Operand constant(ValueType type, Value value) {
-    if (type != ValueType::v128) {
-      return {.place = Place::constant, .type = held_as(type), .bits = value.low};
-    }
+    if (type != ValueType::v128) return {.place = Place::constant, .type = type, .bits = value.low};
     routine_.vectors.push_back(value);
     return {.place = Place::constant, .type = type, .bits = routine_.vectors.size() - 1};
   }
@@ -149,7 +149,10 @@ class Lowering {
 
   // Steps.
 
-  void emit(const Step& step) { routine_.steps.push_back(step); }
+  void emit(const Step& step) {
+    Step& added = routine_.steps.emplace_back(step);
+    if (added.position == 0) added.position = position_;
+  }
   void emit_copy(const Operand& from, const Operand& to) {
     emit({.opcode = copy, .type = from.type, .operands = {from}, .result = to});
   }
@@ -167,6 +170,7 @@ class Lowering {
     bring_home(arguments);
     stack_.resize(stack_.size() - arguments);
     step.result = in_slot(ValueType::i32, next_home());
+    step.clause = blocks_.back().clause;
     emit(step);
     seal();
     push_at_home(results);
@@ -195,6 +199,7 @@ class Lowering {
               .height = height,
               .home = height < stack_.size() ? stack_[height].home : next_home(),
               .label = new_label(),
+              .clause = blocks_.empty() ? no_clause : blocks_.back().clause,
               .at_start = written_});
   }
 
@@ -235,18 +240,20 @@ class Lowering {
     return &block != &blocks_.front() && (count == 0 || top(count).front().home == block.home);
   }
 
-  /// With `last_use`, no other path follows that still needs the values.
-  void leave(const Block& block, bool last_use) {
-    const bool returns = &block == &blocks_.front();
-    const size_t count = block.label_types().size();
-    // Results overwrite the first locals, which a later result might still read.
+  /// Moves values down to `slot` and on. With `last_use`, no other path follows that needs them.
+  void move_top(size_t count, uint32_t slot, bool last_use) {
+    // They may overwrite the first locals, which a later value might still read.
     if (count > 1) bring_home(count);
-    uint32_t slot = returns ? 0 : block.home;
     for (Entry entry : top(count)) {
       entry.value.last_use = last_use && count == 1 && in_home_slot(entry);
       move(entry, slot);
       slot += slot_size(entry.value.type);
     }
+  }
+
+  void leave(const Block& block, bool last_use) {
+    const bool returns = &block == &blocks_.front();
+    move_top(block.label_types().size(), returns ? 0 : block.home, last_use);
     if (returns) {
       emit({.opcode = Opcode::return_});
     } else {
@@ -302,6 +309,10 @@ class Lowering {
     const Block& block = blocks_.back();
     if (blocks_.size() == 1) {
       if (reachable_) leave(block, true);
+      if (catches_to_return_) {
+        bind(block.label);
+        emit({.opcode = Opcode::return_});
+      }
       return;
     }
     if (block.else_label || (block.targeted && block.opcode != Opcode::loop)) {
@@ -317,6 +328,51 @@ class Lowering {
       reachable_ = true;
     }
     blocks_.pop_back();
+  }
+
+  /// Emits nothing: a clause is an entry in a table, and unwinding puts its values in place.
+  void lower_try_table(const Instruction& instruction) {
+    uint32_t next = blocks_.back().clause;
+    for (const Catch& clause : instruction.catches | std::views::reverse) {
+      const Block& block = target(clause.label);
+      const bool returns = &block == &blocks_.front();
+      catches_to_return_ |= returns;
+      routine_.clauses.push_back(
+          {.payload = clause.tag ? &module_.type_of_tag(*clause.tag) : nullptr,
+           .tag_id = clause.tag ? instance_.tag_ids()[*clause.tag] : 0,
+           .slot = returns ? 0 : block.home,
+           .target = block.label,
+           .next = next,
+           .with_reference = clause.with_reference});
+      next = static_cast<uint32_t>(routine_.clauses.size() - 1);
+    }
+    open(Opcode::try_table, instruction.block).clause = next;
+  }
+
+  void lower_throw(const Instruction& instruction, size_t arguments) {
+    emit_in_place({.opcode = instruction.opcode, .operands = {number(instruction.index)}},
+                  arguments, {});
+    reachable_ = false;
+  }
+
+  void lower_call(const Instruction& instruction) {
+    const OpcodeInfo& about = info(instruction.opcode);
+    const bool is_tail_call = about.has(OpcodeFlags::ends_flow);
+    const FunctionType* type = nullptr;
+    Step step{.opcode = instruction.opcode};
+    if (about.immediate == Immediate::function) {
+      type = &module_.type_of(instruction.index);
+      step.operands = {pointer(&instance_.function(instruction.index))};
+    } else {
+      type = &module_.types[module_.canonical_types[instruction.index]];
+      // The arguments of a tail call may overwrite a local that holds the element's index.
+      if (is_tail_call) bring_home(1);
+      step.operands = {pop_value(), pointer(&instance_.table(instruction.table)), pointer(type)};
+    }
+    if (!is_tail_call) return emit_in_place(step, type->parameters.size(), type->results);
+    move_top(type->parameters.size(), 0, true);
+    emit(step);
+    reachable_ = false;
   }
 
   // Variables.
@@ -360,6 +416,11 @@ class Lowering {
       return {.place = Place::stack_pointer};
     }
     const GlobalInstance& global = instance_.global(index);
+    if (module_.is_per_thread(index)) {
+      return {.place = Place::thread_global,
+              .type = held_as(global.type),
+              .slot = index * uint32_t{sizeof(Value)}};
+    }
     return {
         .place = Place::global, .type = held_as(global.type), .bits = pointer(&global.value).bits};
   }
@@ -429,9 +490,13 @@ class Lowering {
 
   void lower_bulk(const Instruction& instruction, size_t arguments,
                   ValueType result = ValueType::none) {
-    emit_in_place({.opcode = instruction.opcode,
-                   .operands = {number(instruction.index), number(instruction.table)}},
-                  arguments, {&result, result == ValueType::none ? 0U : 1U});
+    Step step{.opcode = instruction.opcode,
+              .operands = {number(instruction.index), number(instruction.table)}};
+    if (info(step.opcode).has(OpcodeFlags::atomic)) {
+      step = {.opcode = any_atomic,
+              .operands = {number(instruction.offset), number(static_cast<uint32_t>(step.opcode))}};
+    }
+    emit_in_place(step, arguments, {&result, result == ValueType::none ? 0U : 1U});
   }
 
   void lower_fixed_type(const Instruction& instruction) {
@@ -445,6 +510,7 @@ class Lowering {
 
   void lower(const Instruction& instruction) {
     const uint32_t index = instruction.index;
+    position_ = instruction.position;
     switch (as_contextual(instruction.opcode)) {
       case ContextualOpcode::nop:
         return;
@@ -476,20 +542,17 @@ class Lowering {
       case ContextualOpcode::return_:
         reachable_ = false;
         return leave(blocks_.front(), true);
-      case ContextualOpcode::call: {
-        const FunctionType& type = module_.type_of(index);
-        return emit_in_place(
-            {.opcode = Opcode::call, .operands = {pointer(&instance_.function(index))}},
-            type.parameters.size(), type.results);
-      }
-      case ContextualOpcode::call_indirect: {
-        const FunctionType& type = module_.types[module_.canonical_types[index]];
-        return emit_in_place(
-            {.opcode = Opcode::call_indirect,
-             .operands = {pop_value(), pointer(&instance_.table(instruction.table)),
-                          pointer(&type)}},
-            type.parameters.size(), type.results);
-      }
+      case ContextualOpcode::call:
+      case ContextualOpcode::call_indirect:
+      case ContextualOpcode::return_call:
+      case ContextualOpcode::return_call_indirect:
+        return lower_call(instruction);
+      case ContextualOpcode::throw_:
+        return lower_throw(instruction, module_.type_of_tag(index).parameters.size());
+      case ContextualOpcode::throw_ref:
+        return lower_throw(instruction, 1);
+      case ContextualOpcode::try_table:
+        return lower_try_table(instruction);
       case ContextualOpcode::drop:
         pop();
         return seal();
@@ -516,11 +579,15 @@ class Lowering {
         }
         return emit_copy(pop_value(), global(index));
       case ContextualOpcode::ref_null:
-        return push(constant(ValueType::i64, {}));
+        return push(constant(held_as(instruction.type), {}));
       case ContextualOpcode::ref_is_null:
+        if (stack_.back().value.type == ValueType::v128) {
+          produce({.opcode = Opcode::v128_any_true, .operands = {pop_value()}}, ValueType::i32);
+          return produce({.opcode = Opcode::i32_eqz, .operands = {pop_value()}}, ValueType::i32);
+        }
         return produce({.opcode = Opcode::i64_eqz, .operands = {pop_value()}}, ValueType::i32);
       case ContextualOpcode::table_get:
-        return lower_bulk(instruction, 1, ValueType::funcref);
+        return lower_bulk(instruction, 1, module_.tables[instruction.table].element);
       case ContextualOpcode::table_set:
         return lower_bulk(instruction, 2);
       case ContextualOpcode::table_grow:
@@ -542,7 +609,9 @@ class Lowering {
   std::vector<Block> blocks_;
   std::vector<uint32_t> stubs_;  ///< The label of the latest br_table stub for each depth.
   size_t sealed_ = 0;            ///< The steps before this one stay as they are.
+  uint32_t position_ = 0;        ///< Of the present instruction.
   bool reachable_ = true;
+  bool catches_to_return_ = false;
   Written written_;
   std::vector<bool> read_unwritten_;
 };

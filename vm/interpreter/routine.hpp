@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/wasm/limits.hpp"
+#include "vm/interpreter/catch_table.hpp"
 #include "vm/interpreter/shape.hpp"
 
 namespace ferry {
@@ -40,6 +41,8 @@ struct Step {
   uint16_t row = 0;
   std::array<Operand, max_operands> operands = {};
   Operand result = {};
+  uint32_t position = 0;        ///< Of its instruction in the module.
+  uint32_t clause = no_clause;  ///< The first that an exception from this step tries.
 
   Shape shape() const {
     return {opcode, {operands[0].place, operands[1].place, operands[2].place}, result.place, type};
@@ -52,6 +55,13 @@ struct Routine {
   std::vector<Value> vectors;
   /// The labels of each br_table in turn, with its default last.
   std::vector<uint32_t> table_labels;
+  std::vector<CatchClause> clauses;
+};
+
+struct Encoded {
+  std::vector<std::byte> code;
+  std::vector<uint32_t> starts;  ///< Of each step in the code.
+  CatchTable catches;            ///< It has no ranges if the function catches nothing.
 };
 
 /// Turns the stack machine's code into steps over slots and constants.
@@ -60,7 +70,7 @@ Routine lower(Instance& instance, uint32_t function);
 void select_shapes(Routine& routine);
 /// Groups the steps into as few dispatches as the catalog allows.
 void fuse(Routine& routine);
-std::vector<std::byte> encode(const Routine& routine);
+Encoded encode(const Routine& routine);
 
 /// All stages but the last.
 inline Routine plan(Instance& instance, uint32_t function) {
@@ -69,6 +79,19 @@ inline Routine plan(Instance& instance, uint32_t function) {
   fuse(routine);
   return routine;
 }
+
+/// Leads from a function's code back to its instructions. Making one compiles the function again.
+class SourceMap {
+ public:
+  SourceMap() = default;
+  SourceMap(Instance& instance, uint32_t function);
+  /// The position in the module of the instruction whose step holds this byte of the code.
+  uint32_t position_at(size_t offset) const;
+
+ private:
+  Routine routine_;
+  std::vector<uint32_t> starts_;
+};
 
 /// One line for each dispatch, with the steps that it runs apart by "; ".
 std::string disassemble(const Routine& routine);

@@ -106,6 +106,8 @@ constexpr void add_operator(Shapes& shapes, Opcode opcode) {
 constexpr void add_copies_and_selects(Shapes& shapes, ValueType type) {
   for (const Place from : {slot, constant}) shapes.add({copy, {from}, slot, type});
   shapes.add({copy, {slot}, global, type});
+  shapes.add({copy, {slot}, thread_global, type});
+  shapes.add({copy, {thread_global}, type == ValueType::v128 ? slot : both, type});
   if (type == ValueType::v128) {
     shapes.add({copy, {global}, slot, type});
     shapes.add({Opcode::select, {slot, slot, slot}, slot, type});
@@ -124,6 +126,10 @@ constexpr Shapes list_shapes() {
   shapes.add({br, {}, branch_if});
   shapes.add({return_, {}, none});
   shapes.add({call, {pointer}, slot});
+  shapes.add({return_call, {pointer}, none});
+  shapes.add({return_call_indirect, {slot, pointer, pointer}, none});
+  shapes.add({throw_, {constant}, slot});
+  shapes.add({throw_ref, {constant}, slot});
   for (const Place index : {slot, held}) {
     shapes.add({br_table, {index, constant}, none});
     shapes.add({call_indirect, {index, pointer, pointer}, slot});
@@ -143,6 +149,7 @@ constexpr Shapes list_shapes() {
   }
   for (size_t i = 0; i < opcode_count; ++i) {
     const auto opcode = static_cast<Opcode>(i);
+    if (info(opcode).has(OpcodeFlags::atomic) && opcode != any_atomic) continue;
     if (is_bulk(opcode)) {
       shapes.add({opcode, {constant, constant}, slot});
     } else if (has_fixed_type(opcode) && info(opcode).operand_count() != 0 &&

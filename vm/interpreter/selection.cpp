@@ -165,6 +165,7 @@ class Selection {
     // Any other operand in memory would be taken for the address of a load.
     if (loaded == user.operands.end() || info(user.opcode).access_size != 0) return false;
     *loaded = load.operands[0];
+    user.position = load.position;  // Only the load can trap.
     const Choice choice = choose(user);
     if (choice.cost >= Costs::spill) return false;
     commit(choice);

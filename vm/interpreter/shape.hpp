@@ -29,6 +29,7 @@ enum class Place : uint8_t {
   pointer,         ///< The address of a function, table or type.
   branch_if,  ///< The distance from this step to the one that follows if the result is not zero.
   branch_unless,  ///< The same, if it is zero.
+  thread_global,  ///< The byte offset of its value in ThreadState::globals.
 };
 
 constexpr bool is_memory(Place place) {
@@ -41,13 +42,20 @@ constexpr bool is_branch(Place place) {
 /// Stands for every copy of a value: of locals, globals, constants, arguments and results.
 inline constexpr Opcode copy = Opcode::local_get;
 
-/// The interpreter holds a reference as an i64.
-constexpr ValueType held_as(ValueType type) { return is_reference(type) ? ValueType::i64 : type; }
-constexpr uint32_t size_of(ValueType type) {
-  return type == ValueType::v128 ? 16 : type == ValueType::i32 || type == ValueType::f32 ? 4 : 8;
+/// Stands for every atomic opcode. The real one is the step's second operand.
+inline constexpr Opcode any_atomic = Opcode::atomic_fence;
+
+/// The interpreter holds an exnref as a v128, and any other reference as an i64.
+constexpr ValueType held_as(ValueType type) {
+  return type == ValueType::exnref ? ValueType::v128 : is_reference(type) ? ValueType::i64 : type;
 }
 /// The room that a value takes in a frame.
-constexpr uint32_t slot_size(ValueType type) { return type == ValueType::v128 ? 16 : 8; }
+constexpr uint32_t slot_size(ValueType type) {
+  return type == ValueType::v128 || type == ValueType::exnref ? 16 : 8;
+}
+constexpr uint32_t size_of(ValueType type) {
+  return type == ValueType::i32 || type == ValueType::f32 ? 4 : slot_size(type);
+}
 /// Numbers i32, i64, f32, f64 and v128 from 0 to 4.
 constexpr uint32_t type_number(ValueType type) {
   return static_cast<uint32_t>(ValueType::i32) - static_cast<uint32_t>(type);
@@ -82,11 +90,12 @@ struct Shape {
   constexpr auto operator<=>(const Shape&) const = default;
 };
 
-/// Whether the opcode works on whole tables or ranges of memory. Such a step finds its operands
-/// side by side in the frame. Only a `global.set` that clears a frame of the C stack keeps that
-/// opcode.
+/// Whether the opcode works on whole tables or ranges of memory, or is atomic. Such a step finds
+/// its operands side by side in the frame. Only a `global.set` that clears a frame of the C stack
+/// keeps that opcode.
 constexpr bool is_bulk(Opcode opcode) {
-  return info(opcode).has(OpcodeFlags::uses_instance) && opcode != Opcode::global_get;
+  return info(opcode).has(OpcodeFlags::uses_instance | OpcodeFlags::atomic) &&
+         opcode != Opcode::global_get;
 }
 
 constexpr bool is_comparison(Opcode opcode) { return info(opcode).has(OpcodeFlags::compares); }

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "common/wasm/constant_expression.hpp"
+#include "common/wasm/exception.hpp"
 #include "common/wasm/null_guard.hpp"
 #include "vm/interpreter/execution.hpp"
 #include "vm/interpreter/routine.hpp"
@@ -11,7 +13,8 @@ namespace ferry {
 namespace {
 
 bool within(const Limits& given, const Limits& wanted) {
-  return given.min >= wanted.min && (!wanted.max || (given.max && *given.max <= *wanted.max));
+  return given.shared == wanted.shared && given.min >= wanted.min &&
+         (!wanted.max || (given.max && *given.max <= *wanted.max));
 }
 
 std::string text_of(const Limits& limits) {
@@ -19,10 +22,13 @@ std::string text_of(const Limits& limits) {
                     : fmt::format("{} or more", limits.min);
 }
 std::string memory_text(const Limits& limits) {
-  return fmt::format("(memory of {} pages)", text_of(limits));
+  return fmt::format("({}memory of {} pages)", limits.shared ? "shared " : "", text_of(limits));
 }
 std::string table_text(const TableType& type) {
   return fmt::format("(table of {} {})", text_of(type.limits), to_string(type.element));
+}
+std::string tag_text(const FunctionType& type) {
+  return fmt::format("(tag of {})", to_string(type.parameters));
 }
 std::string global_text(const auto& global) {
   return fmt::format("({} global {})", global.is_mutable ? "mutable" : "constant",
@@ -34,6 +40,7 @@ std::string import_text(const Module& module, const Import& import) {
   const std::string type =
       import.kind == ExternalKind::function ? to_string(module.type_of(import.index))
       : import.kind == ExternalKind::table  ? table_text(module.tables[import.index])
+      : import.kind == ExternalKind::tag    ? tag_text(module.type_of_tag(import.index))
       : import.kind == ExternalKind::memory ? memory_text(*module.memory)
                                             : global_text(module.globals[import.index]);
   return fmt::format("{}.{} {}", printable(import.module), printable(import.name), type);
@@ -89,6 +96,7 @@ Instance::Instance(std::shared_ptr<const Module> module, const ImportResolver& r
   for (const TableType& type : std::span(module_->tables).subspan(tables_.size())) {
     tables_.push_back(std::make_shared<Table>(type));
   }
+  while (tag_ids_.size() < module_->tags.size()) tag_ids_.push_back(new_tag_id());
   for (const Global& global : std::span(module_->globals).subspan(globals_.size())) {
     globals_.push_back(std::make_shared<GlobalInstance>(
         GlobalInstance{global.type, global.is_mutable, evaluate(*global.initial)}));
@@ -116,6 +124,11 @@ void Instance::bind(const Import& import, External external) {
       return;
     }
     given = memory_text((*memory)->type());
+  } else if (const auto* tag = std::get_if<TagInstance>(&external)) {
+    if (import.kind == ExternalKind::tag && tag->type == module_->type_of_tag(import.index)) {
+      return tag_ids_.push_back(tag->id);
+    }
+    given = tag_text(tag->type);
   } else {
     const auto& global = std::get<std::shared_ptr<GlobalInstance>>(external);
     if (import.kind == ExternalKind::global &&
@@ -135,6 +148,9 @@ Value Instance::evaluate(const ConstantExpression& expression) const {
       return globals_[expression.index]->value;
     case ConstantExpression::Kind::function:
       return {reinterpret_cast<uintptr_t>(&functions_[expression.index])};
+    case ConstantExpression::Kind::computed:
+      return compute(*module_, expression,
+                     [this](uint32_t index) { return globals_[index]->value; });
     default:
       return expression.value;
   }
@@ -193,6 +209,8 @@ External Instance::external(const Export& entry) const {
       return tables_[entry.index];
     case ExternalKind::memory:
       return memory_;
+    case ExternalKind::tag:
+      return TagInstance{module_->type_of_tag(entry.index), tag_ids_[entry.index]};
     default:
       return globals_[entry.index];
   }
@@ -227,7 +245,12 @@ const std::byte* Instance::body(FunctionInstance& function) {
   if (function.body.load(std::memory_order_acquire) == nullptr) {
     const std::lock_guard lock(entry_mutex_);
     if (function.body == nullptr) {
-      function.code = interpreter::encode(interpreter::plan(*this, function.index));
+      interpreter::Encoded encoded = interpreter::encode(interpreter::plan(*this, function.index));
+      function.code = std::move(encoded.code);
+      if (!encoded.catches.ranges.empty()) {
+        const std::lock_guard catch_lock(catch_mutex_);
+        catch_tables_.emplace(function.code.data(), std::move(encoded.catches));
+      }
       function.body = function.code.data();
       if (function.own_entry == interpreter::compiling_entry()) {
         set_own_entry(function, function.body);
@@ -235,6 +258,26 @@ const std::byte* Instance::body(FunctionInstance& function) {
     }
   }
   return function.body;
+}
+
+std::pair<const interpreter::CatchClause*, const std::byte*> Instance::find_catch(
+    const std::byte* pc, uint32_t tag_id) {
+  using interpreter::CatchTable;
+  const std::lock_guard lock(catch_mutex_);
+  const auto found = catch_tables_.lower_bound(pc);
+  if (found == catch_tables_.end()) return {};
+  const auto& [code, table] = *found;
+  // The last range has no clause, so it also serves for a `pc` in some later function.
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(pc) - reinterpret_cast<uintptr_t>(code);
+  const auto after = std::ranges::upper_bound(table.ranges, offset, {}, &CatchTable::Range::start);
+  if (after == table.ranges.begin()) return {};
+  for (uint32_t next = after[-1].clause; next != interpreter::no_clause;) {
+    const interpreter::CatchClause& clause = table.clauses[next];
+    if (clause.payload == nullptr || clause.tag_id == tag_id)
+      return {&clause, code + clause.target};
+    next = clause.next;
+  }
+  return {};
 }
 
 std::optional<uint32_t> Instance::function_at(const std::byte* pc) const {

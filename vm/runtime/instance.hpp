@@ -10,16 +10,19 @@
 #include <cstdint>
 #include <forward_list>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "common/wasm/c_stack.hpp"
 #include "common/wasm/module.hpp"
 #include "common/wasm/trap.hpp"
+#include "vm/interpreter/catch_table.hpp"
 #include "vm/runtime/function_instance.hpp"
 #include "vm/runtime/memory.hpp"
 #include "vm/runtime/native_tier.hpp"
@@ -45,9 +48,15 @@ struct GlobalInstance {
   Value value;
 };
 
+struct TagInstance {
+  FunctionType type;
+  uint32_t id = 0;  ///< From new_tag_id.
+};
+
 /// What an import is bound to. Another instance's function must outlive the importer.
-using External = std::variant<HostFunction, FunctionInstance*, std::shared_ptr<Table>,
-                              std::shared_ptr<Memory>, std::shared_ptr<GlobalInstance>>;
+using External =
+    std::variant<HostFunction, FunctionInstance*, std::shared_ptr<Table>, std::shared_ptr<Memory>,
+                 std::shared_ptr<GlobalInstance>, TagInstance>;
 
 /// Gives nothing for an import that it does not know.
 using ImportResolver = std::function<std::optional<External>(const Import&)>;
@@ -97,8 +106,11 @@ class Instance {
   Memory& memory() const { return *memory_; }
   Table& table(uint32_t index) const { return *tables_[index]; }
   FunctionInstance& function(uint32_t index) const { return functions_[index]; }
-  /// Each thread has its own C stack pointer: see Thread::global.
+  /// The C stack pointer, and each global that is per thread, keep their first values here: see
+  /// Thread::global.
   GlobalInstance& global(uint32_t index) const { return *globals_[index]; }
+  /// By the tag's index.
+  std::span<const uint32_t> tag_ids() const { return tag_ids_; }
   const std::optional<CStack>& c_stack() const { return c_stack_; }
   bool clears_frames() const { return clears_frames_; }
   /// For another instance to import.
@@ -135,6 +147,10 @@ class Instance {
   const std::byte* body(FunctionInstance& function);
   /// The function whose body holds `pc`.
   std::optional<uint32_t> function_at(const std::byte* pc) const;
+  /// The clause that catches the tag's exceptions at the call or throw that holds `pc`, if there is
+  /// one in that function, and the code at which it goes on. Thread-safe.
+  std::pair<const interpreter::CatchClause*, const std::byte*> find_catch(const std::byte* pc,
+                                                                          uint32_t tag_id);
   const External& imported_function(uint32_t index) const { return imported_functions_[index]; }
   Trap copy_elements(uint32_t segment, uint32_t table, uint32_t to, uint32_t from, uint32_t count);
   Trap copy_data(uint32_t segment, uint32_t to, uint32_t from, uint32_t count);
@@ -154,6 +170,7 @@ class Instance {
   std::shared_ptr<Memory> memory_;
   std::vector<std::shared_ptr<Table>> tables_;
   std::vector<std::shared_ptr<GlobalInstance>> globals_;
+  std::vector<uint32_t> tag_ids_;
   std::vector<std::atomic<bool>> dropped_elements_;
   std::vector<std::atomic<bool>> dropped_data_;
   std::atomic<bool> tables_modified_ = false;
@@ -163,6 +180,9 @@ class Instance {
   std::atomic<uint32_t> native_functions_ = 0;
   std::forward_list<CallGate> gates_;
   std::mutex entry_mutex_;  ///< Guards the making of bodies and gates, and changes of entries.
+  /// Of the compiled functions that catch, by the start of their code, the highest first.
+  std::map<const std::byte*, interpreter::CatchTable, std::greater<>> catch_tables_;
+  std::mutex catch_mutex_;
 };
 
 }  // namespace ferry

@@ -29,6 +29,7 @@ constexpr uint32_t coarse_group = 256;
     : null_guard_(null_guard),
       max_pages_(std::min({type.max.value_or(max_memory_pages), page_limit, addressable_pages})),
       declared_max_(type.max),
+      shared_(type.shared),
       watch_writes_(watch_writes),
       guard_(guard.kind) {
   if (type.min > max_pages_) {

@@ -12,6 +12,7 @@
 #include "common/wasm/memory_view.hpp"
 #include "common/wasm/trap.hpp"
 #include "common/wasm/types.hpp"
+#include "vm/runtime/wait_queue.hpp"
 
 namespace ferry {
 
@@ -62,7 +63,8 @@ class Memory {
   /// The size past which `grow` fails.
   uint32_t max_pages() const { return max_pages_; }
   /// The present size and the declared maximum.
-  Limits type() const { return {pages(), declared_max_}; }
+  Limits type() const { return {pages(), declared_max_, shared_}; }
+  WaitQueue& waiters() { return waiters_; }
 
   /// So many of the first bytes may not be accessed.
   uint32_t null_guard() const { return null_guard_; }
@@ -170,6 +172,8 @@ class Memory {
   std::atomic<uint32_t> pages_ = 0;
   uint32_t max_pages_ = 0;
   std::optional<uint32_t> declared_max_;
+  bool shared_ = false;
+  WaitQueue waiters_;
   bool watch_writes_ = false;
   MemoryGuard::Kind guard_;
   uint32_t group_ = 1;  ///< So many blocks are protected, and therefore watched, as one.

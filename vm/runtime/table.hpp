@@ -11,7 +11,8 @@
 namespace ferry {
 
 /// Zero for null. Otherwise a funcref is the address of a FunctionInstance, and an externref is
-/// whatever number the host chose. A Value holds it in `low`.
+/// whatever number the host chose. A Value holds these in `low`. An exnref is boxed: see
+/// common/wasm/exception.hpp.
 using Reference = uint64_t;
 
 /// The elements never move, so that a thread can call through a table while another grows it.

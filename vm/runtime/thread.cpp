@@ -16,6 +16,11 @@ namespace {
 using interpreter::Caller;
 
 constexpr size_t max_backtrace_frames = 64;
+/// Below so many calls, an exception's backtrace is recorded when it is thrown. That of a deeper
+/// one is recorded only where it leaves the interpreter, which may be after it was thrown again.
+constexpr size_t traced_throw_depth = 64;
+/// Tail calls that go back and forth between the interpreter and other code nest up to this depth.
+constexpr size_t nested_tail_call_depth = 16;
 
 /// What stands among the callers, as a `frame`, for a nest of calls in compiled code.
 struct NativeCalls {
@@ -42,7 +47,8 @@ class Override {
 void to_frame(std::span<const Value> values, std::span<const ValueType> types, std::byte* frame) {
   for (size_t i = 0; i < types.size(); ++i) {
     std::memcpy(frame, &values[i].low, sizeof(uint64_t));
-    if (types[i] == ValueType::v128) std::memcpy(frame, &values[i], sizeof(Value));
+    if (interpreter::size_of(types[i]) == sizeof(Value))
+      std::memcpy(frame, &values[i], sizeof(Value));
     frame += interpreter::slot_size(types[i]);
   }
 }
@@ -89,20 +95,30 @@ Thread::~Thread() = default;
 Value Thread::global(uint32_t index) const {
   const auto& stack = instance().c_stack();
   return stack && stack->pointer_global == index ? Value::of(state_.stack_pointer)
-                                                 : instance().global(index).value;
+                                                 : *global_address(index);
 }
 
 void Thread::set_global(uint32_t index, Value value) {
   if (const auto& stack = instance().c_stack(); stack && stack->pointer_global == index) {
     state_.stack_pointer = value.as<uint32_t>();
   } else {
-    instance().global(index).value = value;
+    *global_address(index) = value;
   }
+}
+
+Value* Thread::global_address(uint32_t index) const {
+  return instance().module().is_per_thread(index) ? state_.globals + index
+                                                  : &instance().global(index).value;
+}
+
+void Thread::copy_globals(const Thread& other) {
+  if (state_.globals == nullptr) return;
+  std::copy_n(other.state_.globals, instance().module().globals.size(), state_.globals);
 }
 
 Trap Thread::call(uint32_t function, std::span<const Value> arguments,
                   std::span<Value> results) noexcept {
-  return enter(instance().function(function), true, arguments, results);
+  return enter_from_host(instance().function(function), arguments, results);
 }
 
 Trap Thread::call_body(uint32_t function, std::span<const Value> arguments,
@@ -117,9 +133,18 @@ Trap Thread::call_indirect(uint32_t table, uint32_t element, const FunctionType&
                            std::span<const Value> arguments, std::span<Value> results) noexcept {
   FunctionInstance* callee = nullptr;
   const Trap trap = interpreter::find_callee(instance().table(table), element, type, callee);
-  if (trap == Trap::none) return enter(*callee, true, arguments, results);
+  if (trap == Trap::none) return enter_from_host(*callee, arguments, results);
   trap_recorded_ = false;
-  record_trap(nullptr, nullptr);
+  record_trap(trap, nullptr, nullptr);
+  return trap;
+}
+
+Trap Thread::enter_from_host(FunctionInstance& function, std::span<const Value> arguments,
+                             std::span<Value> results) noexcept {
+  const uint32_t stack_pointer = state_.stack_pointer;
+  const Trap trap = enter(function, true, arguments, results);
+  // The host may go on without passing the exception to a caller, who would restore the pointer.
+  if (trap == Trap::exception) state_.stack_pointer = stack_pointer;
   return trap;
 }
 
@@ -136,12 +161,17 @@ Trap Thread::enter(FunctionInstance& function, bool intercept, std::span<const V
 
 Trap Thread::enter_here(FunctionInstance& function, bool intercept,
                         std::span<const Value> arguments, std::span<Value> results) noexcept {
+  const bool outermost = native_stack_start_ == 0;
   const Override start(native_stack_start_,
-                       native_stack_start_ != 0 ? native_stack_start_ : native_stack_pointer());
+                       outermost ? native_stack_pointer() : native_stack_start_);
   const uint32_t stack_pointer = state_.stack_pointer;
   trap_recorded_ = false;
-  const Trap trap = dispatch(function, intercept, arguments, results);
-  if (trap != Trap::none) state_.stack_pointer = stack_pointer;
+  Trap trap = dispatch(function, intercept, arguments, results);
+  if (trap == Trap::exception && outermost) {
+    exception_ = {};
+    trap = Trap::uncaught_exception;
+  }
+  if (trap != Trap::none && trap != Trap::exception) state_.stack_pointer = stack_pointer;
   return trap;
 }
 
@@ -185,6 +215,21 @@ Trap Thread::call_from_native(FunctionInstance& function, uint32_t depth, const 
   if (function && instance().tier() != nullptr) instance().tier()->note_sample(*function);
 }
 
+Trap Thread::throw_at(const std::byte* pc, Value exception) {
+  throw_exception(exception);
+  if (caller_count() < traced_throw_depth) record_trap(Trap::exception, nullptr, pc);
+  return Trap::exception;
+}
+
+bool Thread::may_nest_tail_call() const {
+  return state_.callers_top[-1].pc != interpreter::exit_point() ||
+         caller_count() < nested_tail_call_depth;
+}
+
+size_t Thread::caller_count() const {
+  return static_cast<size_t>(state_.callers_top - reinterpret_cast<const Caller*>(callers_.data()));
+}
+
 Trap Thread::dispatch(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
                       std::span<Value> results) noexcept {
   Trap trap = Trap::none;
@@ -211,7 +256,9 @@ Trap Thread::dispatch(FunctionInstance& function, bool intercept, std::span<cons
     trap = fail("an exception of unknown type");
   }
   if (trap != Trap::none) {
-    record_trap(&function, nullptr);
+    // A host function may pass on the trap of another thread, whose exception this one lacks.
+    if (trap == Trap::exception && exception_ == Value{}) trap = Trap::uncaught_exception;
+    record_trap(trap, &function, nullptr);
   } else {
     trap_recorded_ = false;
   }
@@ -230,7 +277,7 @@ Trap Thread::run_body(FunctionInstance& function, std::span<const Value> argumen
   if (trap == Trap::none) {
     from_frame(frame, function.type->results, results);
   } else {
-    record_trap(nullptr, state_.pc);
+    record_trap(trap, nullptr, state_.pc);
   }
   return trap;
 }
@@ -244,7 +291,7 @@ Trap Thread::run_native(FunctionInstance& function, std::span<const Value> argum
   *caller = {interpreter::native_entry(), reinterpret_cast<std::byte*>(&calls)};
   const Trap trap = native_->run(function, depth, arguments, results);
   if (trap == Trap::none) return trap;
-  record_trap(nullptr, nullptr);
+  record_trap(trap, nullptr, nullptr);
   for (size_t i = 0; i < calls.marks.size() && calls.marks[i] != 0; ++i) calls.marks[i] = 0;
   return trap;
 }
@@ -279,8 +326,15 @@ Trap Thread::call_import(FunctionInstance& function, std::span<const Value> argu
   };
   if (state_.instance != nullptr) visit(state_.instance)->stack_pointer = state_.stack_pointer;
   const CStack stack = next.c_stack().value_or(CStack{});
-  if (visit(&next) == visits_.end()) visits_.push_back({&next, stack.top});
+  if (visit(&next) == visits_.end()) {
+    std::vector<Value> globals(next.module().has_shared_memory() ? next.module().globals.size()
+                                                                 : 0);
+    for (uint32_t index = 0; index < globals.size(); ++index)
+      globals[index] = next.global(index).value;
+    visits_.push_back({&next, stack.top, std::move(globals)});
+  }
   state_.instance = &next;
+  state_.globals = visit(&next)->globals.data();
   set_c_stack(stack.low, visit(&next)->stack_pointer);
 }
 
@@ -309,8 +363,11 @@ size_t Thread::native_stack_used() const {
   return now < native_stack_start_ ? native_stack_start_ - now : 0;
 }
 
-[[gnu::cold]] void Thread::record_trap(const FunctionInstance* innermost, const std::byte* pc) {
+[[gnu::cold]] void Thread::record_trap(Trap trap, const FunctionInstance* innermost,
+                                       const std::byte* pc) {
   if (std::exchange(trap_recorded_, true)) return;
+  const Value exception = trap == Trap::exception ? exception_ : Value{};
+  if (std::exchange(traced_exception_, exception) == exception && trap == Trap::exception) return;
   trapped_calls_.clear();
   trap_omitted_ = 0;
   const auto add = [&](TrappedCall call) {
@@ -324,7 +381,7 @@ size_t Thread::native_stack_used() const {
   for (const Caller* caller = state_.callers_top; caller-- != outermost;) {
     if (caller->pc == interpreter::exit_point()) continue;
     if (caller->pc != interpreter::native_entry()) {
-      add({caller->pc, nullptr});
+      add({caller->pc - 1, nullptr});  // The byte before the return address is in the call.
       continue;
     }
     const NativeCalls& calls = *reinterpret_cast<const NativeCalls*>(caller->frame);
@@ -340,15 +397,21 @@ size_t Thread::native_stack_used() const {
 
 [[gnu::cold]] Backtrace Thread::backtrace() const {
   Backtrace trace{.frames = {}, .omitted = trap_omitted_};
+  const FunctionInstance* mapped = nullptr;
+  interpreter::SourceMap map;
   for (const auto& [pc, known] : trapped_calls_) {
     if (known != nullptr) {
       trace.frames.push_back({known->instance, known->index});
       continue;
     }
     for (const Visit& visit : visits_) {
-      if (const auto function = visit.instance->function_at(pc)) {
-        trace.frames.push_back({visit.instance, *function});
-      }
+      const std::optional<uint32_t> index = visit.instance->function_at(pc);
+      if (!index) continue;
+      const FunctionInstance& function = visit.instance->function(*index);
+      if (std::exchange(mapped, &function) != &function)
+        map = interpreter::SourceMap(*visit.instance, *index);
+      trace.frames.push_back({visit.instance, *index,
+                              map.position_at(static_cast<size_t>(pc - function.code.data()))});
     }
   }
   return trace;

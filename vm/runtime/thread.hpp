@@ -6,6 +6,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/base/mapping.hpp"
@@ -36,11 +37,13 @@ enum class Interrupt : uint32_t {
   race_lost = 2,  ///< The call finished elsewhere.
   sibling = 4,    ///< Another thread of the same parallel region trapped.
   sample = 8,     ///< Stops nothing: the interpreter tells the native tier where it is.
+  signal = 16,    ///< Stops nothing: the thread pauses to run its `on_signal` handler.
 };
 
 struct BacktraceFrame {
   const Instance* instance = nullptr;
   uint32_t function = 0;
+  uint32_t offset = 0;  ///< Of the frame's instruction in the module, or zero if that is unknown.
 };
 
 struct Backtrace {
@@ -63,10 +66,12 @@ class Thread {
   const ThreadOptions& options() const { return options_; }
 
   /// The spans must match the function's type. Host functions and interceptors may call this too.
-  /// After a trap the C stack pointer is as it was before the call; nothing else is undone.
+  /// After a trap the C stack pointer is as it was before the call; nothing else is undone. An
+  /// exception gives Trap::uncaught_exception in the outermost call, and Trap::exception in others.
   [[nodiscard]] Trap call(uint32_t function, std::span<const Value> arguments,
                           std::span<Value> results) noexcept;
-  /// As `call`, but this one call is not intercepted. From an interceptor it adds no depth.
+  /// As `call`, but this one call is not intercepted. From an interceptor it adds no depth,
+  /// and an exception leaves the C stack pointer as it is.
   [[nodiscard]] Trap call_body(uint32_t function, std::span<const Value> arguments,
                                std::span<Value> results) noexcept;
   /// As `call_indirect` does: checks the element, and that its function is of `type`.
@@ -98,6 +103,11 @@ class Thread {
   /// Any global as this thread sees it, the C stack pointer included.
   Value global(uint32_t index) const;
   void set_global(uint32_t index, Value value);
+  /// Where a global other than the C stack pointer is for this thread. It never moves.
+  Value* global_address(uint32_t index) const;
+  /// Takes the values that `other`, a thread of the same instance, has for the globals that are per
+  /// thread. A new Thread has their first values. The C stack pointer is left alone.
+  void copy_globals(const Thread& other);
   /// These mean something only if the instance has a C stack.
   uint32_t stack_pointer() const { return state_.stack_pointer; }
   uint32_t stack_low() const { return state_.stack_low; }
@@ -108,19 +118,51 @@ class Thread {
   }
 
   /// Until the cause is cleared, guest code returns Trap::interrupted at its next taken branch or
-  /// call, and so do new calls. Safe in a signal handler.
+  /// call, and so do waits and new calls. Safe in a signal handler.
   void interrupt(Interrupt cause = Interrupt::stop) {
     state_.interrupts.fetch_or(static_cast<uint32_t>(cause));
     if (cause != Interrupt::sample && native_) native_->interrupt();
+    if (cause != Interrupt::sample) parker_.unpark();
   }
   void clear_interrupt(Interrupt cause = Interrupt::stop) {
     state_.interrupts.fetch_and(~static_cast<uint32_t>(cause));
   }
   bool interrupted() const {
-    return (state_.interrupts & ~static_cast<uint32_t>(Interrupt::sample)) != 0;
+    constexpr auto pauses =
+        static_cast<uint32_t>(Interrupt::sample) | static_cast<uint32_t>(Interrupt::signal);
+    return (state_.interrupts & ~pauses) != 0;
   }
   bool interrupted(Interrupt cause) const {
     return (state_.interrupts & static_cast<uint32_t>(cause)) != 0;
+  }
+
+  /// After Interrupt::signal, `handler` runs on this thread at the interpreter's next taken branch
+  /// or call, or within a wait, which then goes on. A trap from it ends the guest's call. It must
+  /// not throw, nor call the guest through this Thread.
+  void on_signal(std::function<Trap()> handler) { on_signal_ = std::move(handler); }
+  /// Clears Interrupt::signal, and runs the handler if it was set.
+  Trap take_signal() noexcept;
+
+  /// As memory.atomic.wait32 and wait64, by `size`, with their traps. A negative timeout is none.
+  /// `result` is 0 if the thread was notified, 1 if the value differed, and 2 if the time ran out.
+  Trap atomic_wait(uint64_t address, uint32_t size, uint64_t expected, int64_t nanoseconds,
+                   uint32_t& result) noexcept;
+  /// As memory.atomic.notify. `result` is how many threads it has woken.
+  Trap atomic_notify(uint64_t address, uint32_t count, uint32_t& result) const noexcept;
+
+  /// The exception in flight, while a call ends with Trap::exception: see
+  /// common/wasm/exception.hpp.
+  Value exception() const { return exception_; }
+  /// For a host function or a tier: `return thread.throw_exception(value);`.
+  Trap throw_exception(Value exception) {
+    exception_ = exception;
+    traced_exception_ = {};
+    return Trap::exception;
+  }
+  /// For whoever catches it.
+  Value catch_exception() {
+    trap_recorded_ = false;
+    return std::exchange(exception_, {});
   }
 
   /// For a host function: `return thread.fail("why");`.
@@ -142,6 +184,15 @@ class Thread {
   /// Makes a call that has left compiled code, and in which `depth` calls may nest.
   Trap call_from_native(FunctionInstance& function, uint32_t depth, const Value* arguments,
                         Value* results) noexcept;
+  /// As `throw_exception`, for a `throw` at `pc`, whose backtrace it keeps if that is cheap.
+  Trap throw_at(const std::byte* pc, Value exception);
+  /// The same for a `throw_ref`, which keeps the backtrace of the first throw.
+  Trap rethrow(Value exception) {
+    exception_ = exception;
+    return Trap::exception;
+  }
+  /// Whether a tail call may go to an interceptor or to compiled code, for which it has to nest.
+  bool may_nest_tail_call() const;
   /// Answers Interrupt::sample.
   void take_sample(const std::byte* pc) noexcept;
   const interpreter::ThreadState& state() const { return state_; }
@@ -157,8 +208,9 @@ class Thread {
  private:
   /// An instance that this thread has run code of.
   struct Visit {
-    const Instance* instance;
-    uint32_t stack_pointer;  ///< As it was when the thread last left.
+    Instance* instance;
+    uint32_t stack_pointer;      ///< As it was when the thread last left.
+    std::vector<Value> globals;  ///< Empty without a shared memory.
   };
 
   /// A call of a backtrace: interpreted at `pc`, or else of `function`.
@@ -167,6 +219,8 @@ class Thread {
     const FunctionInstance* function;
   };
 
+  Trap enter_from_host(FunctionInstance& function, std::span<const Value> arguments,
+                       std::span<Value> results) noexcept;
   Trap enter(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
              std::span<Value> results) noexcept;
   Trap enter_here(FunctionInstance& function, bool intercept, std::span<const Value> arguments,
@@ -183,7 +237,8 @@ class Thread {
                     std::span<Value> results);
   void switch_to(Instance& instance);
   size_t native_stack_used() const;
-  void record_trap(const FunctionInstance* innermost, const std::byte* pc);
+  size_t caller_count() const;
+  void record_trap(Trap trap, const FunctionInstance* innermost, const std::byte* pc);
 
   interpreter::ThreadState state_;
   ThreadOptions options_;
@@ -195,11 +250,15 @@ class Thread {
   uint32_t worker_ = 0;
   std::string error_message_;
   std::function<void()> on_unwind_;
+  std::function<Trap()> on_signal_;
+  Parker parker_;
+  Value exception_;
 
   // A trap records code addresses only, since most backtraces are never asked for.
   bool trap_recorded_ = false;
   std::vector<TrappedCall> trapped_calls_;
   size_t trap_omitted_ = 0;
+  Value traced_exception_;  ///< The exception whose throw these calls led to, if any.
   std::vector<Visit> visits_;
   std::unique_ptr<NativeThread> native_;  ///< Null without a native tier.
 };

@@ -44,6 +44,7 @@ struct ThreadState {
   Miss miss;
   Instance* instance = nullptr;
   Thread* thread = nullptr;
+  Value* globals = nullptr;  ///< By index. Only those that are per thread are used.
 
   // Registers that some machines and compilers cannot pass from handler to handler.
   std::byte* frame = nullptr;

@@ -13,6 +13,7 @@ namespace ferry::inline v2 {
 /// The numbers are those of the binary format.
 enum class ValueType : uint8_t {
   none = 0x40,
+  exnref = 0x69,
   externref = 0x6f,
   funcref = 0x70,
   v128 = 0x7b,
@@ -79,6 +80,14 @@ enum class Trap : uint8_t {
   exit,          ///< The program asked to end.
   host_error,    ///< A host function failed.
   null_pointer,  ///< An access to the lowest page, in a module from `ferry cc`.
+  /// The program has thrown an exception that a caller may yet catch. Only a call that a host
+  /// function makes ends so, and that function passes the exception on by returning this.
+  exception,
+  uncaught_exception,   ///< An exception has left the outermost call.
+  null_exception,       ///< throw_ref of a null reference.
+  too_many_exceptions,  ///< There is no more room for the payloads of large exceptions.
+  unaligned_atomic,
+  unshared_wait,  ///< A wait on a memory that is not shared.
 };
 
 }  // namespace ferry::inline v2

@@ -1,0 +1,49 @@
+// How a Thread waits at an address of its memory, wakes others, and pauses for a signal.
+#include <chrono>
+
+#include "vm/runtime/thread.hpp"
+
+namespace ferry {
+
+Trap Thread::take_signal() noexcept {
+  if (!interrupted(Interrupt::signal)) return Trap::none;
+  clear_interrupt(Interrupt::signal);
+  const Trap trap = on_signal_ ? on_signal_() : Trap::none;
+  // Code expects an exception only from a call or a throw.
+  return trap == Trap::exception ? Trap::uncaught_exception : trap;
+}
+
+Trap Thread::atomic_wait(uint64_t address, uint32_t size, uint64_t expected, int64_t nanoseconds,
+                         uint32_t& result) noexcept {
+  enum Result : uint32_t { notified, not_equal, timed_out };
+  if (address % size != 0) return Trap::unaligned_atomic;
+  WaitQueue::Waiter waiter{memory().readable(address, size), &parker_};
+  if (waiter.address == nullptr) return memory().trap_for(address, size);
+  if (!memory().type().shared) return Trap::unshared_wait;
+  result = not_equal;
+  if (!memory().waiters().enter(waiter, size, expected)) return Trap::none;
+
+  // As an unsigned number, a negative timeout is centuries long.
+  const auto timeout = static_cast<uint64_t>(nanoseconds);
+  const auto start = std::chrono::steady_clock::now();
+  Trap trap = Trap::none;
+  while (!waiter.notified) {
+    trap = interrupted() ? Trap::interrupted : take_signal();
+    const auto waited = static_cast<uint64_t>(
+        std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+    if (trap != Trap::none || waited >= timeout) break;
+    parker_.park(timeout - waited);
+  }
+  result = memory().waiters().leave(waiter) ? notified : timed_out;
+  return trap;
+}
+
+Trap Thread::atomic_notify(uint64_t address, uint32_t count, uint32_t& result) const noexcept {
+  if (address % sizeof(uint32_t) != 0) return Trap::unaligned_atomic;
+  const uint8_t* const word = memory().readable(address, sizeof(uint32_t));
+  if (word == nullptr) return memory().trap_for(address, sizeof(uint32_t));
+  result = memory().waiters().notify(word, count);
+  return Trap::none;
+}
+
+}  // namespace ferry
