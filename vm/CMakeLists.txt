@@ -22,7 +22,7 @@ else()
 endif()
 ferry_source_option("${handler_options}" interpreter/*_handlers.cpp)
 
-ferry_library(ferry_wasi wasi/*.cpp USES ferry_runtime OPTIONS ${FERRY_SMALL})
+ferry_library(ferry_wasi wasi/*.cpp wasi/*/*.cpp USES ferry_runtime OPTIONS ${FERRY_SMALL})
 ferry_library(ferry_openmp openmp/*.cpp USES Threads::Threads)
 ferry_library(ferry_linker native/call_trace.cpp native/linker.cpp native/unit_image.cpp
   USES ferry_wasm OPTIONS ${FERRY_SMALL})

@@ -207,6 +207,7 @@ Trapped Machine::explain(Trap trap, const Thread& thread, bool outermost, bool t
                                                  : std::string(describe(trap)));
   if (outermost && openmp_) append_frames(trapped, openmp_->recover());
   append_frames(trapped, thread.backtrace());
+  if (outermost && trap != Trap::exit) wasi_.restore_terminals();
 
   const size_t depth = trapped.backtrace.size() + trapped.omitted_frames;
   if (trap == Trap::exit) {

@@ -8,6 +8,7 @@
 #include "vm/api/tier_binding.hpp"
 #include "vm/cli/offload_flags.hpp"
 #include "vm/runtime/thread.hpp"
+#include "vm/wasi/net/policy.hpp"
 
 namespace ferry::cli {
 namespace {
@@ -36,6 +37,18 @@ SharedFolder parse_folder(const std::string& text) {
   return {text.substr(0, split), text.substr(split + 2)};
 }
 
+SharedDevice parse_device(const std::string& text) {
+  const size_t split = text.find("::");
+  return {text.substr(0, split), split == std::string::npos ? text : text.substr(split + 2)};
+}
+
+std::string checked_rule(const std::string& text) try {
+  const wasi::NetRule rule(text);
+  return text;
+} catch (const Error& error) {
+  throw CLI::ValidationError("--allow-net", error.what());
+}
+
 void set_variable(std::vector<std::string>& environment, const std::string& text) {
   const std::string name = text.substr(0, text.find('='));
   if (name.empty()) throw CLI::ValidationError("--env", "expected NAME=VALUE or NAME");
@@ -57,6 +70,12 @@ void add_program_flags(CLI::App& app, RunFlags& flags) {
   repeatable(add_flag(
       app, "--connect", "HOST:PORT", "Open a TCP connection for the program; see its FERRY_SOCKETS",
       [&](auto& text) { flags.connections.push_back(parse_address("--connect", text)); }));
+  repeatable(add_flag(app, "--allow-net", "HOST:PORT",
+                      "Let the program reach or serve an address; * is any port",
+                      [&](auto& text) { wasi.allowed_addresses.push_back(checked_rule(text)); }));
+  repeatable(add_flag(app, "--device", "PATH[::GUEST]",
+                      "Let the program use one file, such as a serial port",
+                      [&](auto& text) { wasi.devices.push_back(parse_device(text)); }));
   repeatable(add_flag(app, "--plugin", "LIB.so", "Load host functions",
                       [&](auto& text) { flags.plugins.push_back(text); }));
   add_flag(app, "--invoke", "EXPORT", "Call this function with ARGS, and print its results",

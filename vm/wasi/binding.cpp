@@ -16,12 +16,19 @@ constexpr BindingList standard_lists[] = {
     path_calls,
     poll_calls,
     process_calls,
+    standard_message_calls,
+    standard_socket_calls,
     status_calls,
     transfer_calls,
 };
 
 /// ferry.posix.v1.
 constexpr std::initializer_list<BindingList> posix_lists = {
+    ioctl_calls,
+    message_calls,
+    name_calls,
+    option_calls,
+    socket_calls,
 };
 // clang-format on
 

@@ -50,4 +50,13 @@ std::span<const Binding> process_calls();
 std::span<const Binding> status_calls();
 std::span<const Binding> transfer_calls();
 
+// In net/ and hardware/.
+std::span<const Binding> ioctl_calls();
+std::span<const Binding> message_calls();
+std::span<const Binding> name_calls();
+std::span<const Binding> option_calls();
+std::span<const Binding> socket_calls();
+std::span<const Binding> standard_message_calls();
+std::span<const Binding> standard_socket_calls();
+
 }  // namespace ferry::wasi

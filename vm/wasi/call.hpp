@@ -15,7 +15,9 @@
 #include "vm/wasi/confinement.hpp"
 #include "vm/wasi/failure.hpp"
 #include "vm/wasi/file_table.hpp"
+#include "vm/wasi/hardware/saved_terminals.hpp"
 #include "vm/wasi/hints.hpp"
+#include "vm/wasi/net/network.hpp"
 
 namespace ferry::wasi {
 
@@ -26,6 +28,8 @@ struct ProcessState {
   std::function<void(Address, uint32_t size)> strings_stored;  ///< See Wasi::observe_strings.
   FileTable files;
   Hints hints;
+  Network network;
+  SavedTerminals terminals;
   uint32_t exit_status = 0;
   uint32_t processors = 1;
   Descriptor stop_event;  ///< Readable while the guest is being stopped.
@@ -82,6 +86,26 @@ class Call {
   template <typename Record>
   void store(Address address, const Record& record) const {
     std::memcpy(output(address, sizeof record).data(), &record, sizeof record);
+  }
+  template <typename Record>
+  Record load(Address address) const {
+    Record record;
+    std::memcpy(&record, input(address, sizeof record).data(), sizeof record);
+    return record;
+  }
+  void store_bytes(Address address, const void* bytes, size_t size) const {
+    if (size != 0) std::memcpy(output(address, size).data(), bytes, size);
+  }
+
+  /// Makes a system call that is slow but ends by itself, while the guest's other threads go on.
+  template <typename SystemCall>
+  auto unlocked(SystemCall system_call) {
+    lock_.unlock();
+    const auto result = system_call();
+    const int error = errno;
+    lock_.lock();
+    errno = error;
+    return result;
   }
 
   /// As ppoll, and it too may return early. Unwinds the guest if that is being stopped. If no file

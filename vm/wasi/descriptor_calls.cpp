@@ -3,11 +3,16 @@
 #include <sys/socket.h>
 
 #include "vm/wasi/binding.hpp"
+#include "vm/wasi/net/socket.hpp"
 
 namespace ferry::wasi {
 namespace {
 
-void fd_close(Call& call, uint32_t fd) { call.state().files.close(fd); }
+void fd_close(Call& call, uint32_t fd) {
+  const auto file = call.file(fd);
+  call.state().files.close(fd);
+  if (file.use_count() == 1) linger_on_close(call, *file);
+}
 
 void fd_renumber(Call& call, uint32_t from, uint32_t to) { call.state().files.renumber(from, to); }
 

@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "vm/wasi/failure.hpp"
 
@@ -19,10 +20,16 @@ Rights rights_that_suit(const OpenFile& file) {
   if (file.type == FileType::directory) return rights::all & ~content_rights & ~socket_rights;
   if (file.is_socket()) return stream_rights | socket_rights;
   // The guest's isatty looks for a character device that cannot seek.
-  if (file.type == FileType::character_device && ::isatty(file.descriptor.get())) {
-    return stream_rights;
-  }
+  if (file.device == DeviceKind::terminal) return stream_rights;
   return stream_rights | content_rights | rights::sync | rights::datasync | rights::set_times;
+}
+
+DeviceKind device_kind(int fd, dev_t device) {
+  constexpr unsigned i2c_major = 89;
+  constexpr unsigned spi_major = 153;
+  if (major(device) == i2c_major) return DeviceKind::i2c;
+  if (major(device) == spi_major) return DeviceKind::spi;
+  return ::isatty(fd) ? DeviceKind::terminal : DeviceKind::other;
 }
 
 bool is_datagram_socket(int fd) {
@@ -48,6 +55,7 @@ OpenFile::OpenFile(Descriptor owned, Rights wanted) : descriptor(std::move(owned
   checked(::fstat(descriptor.get(), &status));
   type = file_type(status.st_mode);
   if (is_socket() && is_datagram_socket(descriptor.get())) type = FileType::datagram_socket;
+  if (type == FileType::character_device) device = device_kind(descriptor.get(), status.st_rdev);
   writes_at_once = is_stream() && !is_socket();
   rights = wanted & rights_that_suit(*this);
 }

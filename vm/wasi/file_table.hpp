@@ -14,6 +14,11 @@ namespace ferry::wasi {
 
 FileType file_type(mode_t mode);
 
+/// The files that take requests of their own through ioctl.
+enum class DeviceKind : uint8_t { other, terminal, i2c, spi, gpio };
+
+struct SocketState;
+
 /// An open file description, which all the duplicates of a descriptor share.
 struct OpenFile {
   /// Keeps those of the `wanted` rights that suit the file's type.
@@ -26,9 +31,13 @@ struct OpenFile {
   bool is_stream() const {
     return is_socket() || type == FileType::unknown || type == FileType::character_device;
   }
+  bool is_bus() const { return device == DeviceKind::i2c || device == DeviceKind::spi; }
 
   Descriptor descriptor;
   FileType type = FileType::unknown;
+  DeviceKind device = DeviceKind::other;
+  bool is_standard_stream = false;
+  std::shared_ptr<SocketState> socket;  ///< See socket_state.
   Rights rights = 0;
   Rights inherited_rights = 0;
   /// As the guest sees them. Waiting is done by polling, whatever the host's O_NONBLOCK says.

@@ -23,6 +23,7 @@ void add_standard_streams(FileTable& files, const std::array<int, 3>& streams) {
     if (!stream) continue;
     const Rights refused = fd == 0 ? rights::write : rights::read;
     OpenFile file(std::move(stream), rights::all & ~refused);
+    file.is_standard_stream = true;
     // A shell's `< folder` is no permission to walk it.
     if (file.type != FileType::directory) files.add(std::move(file), fd);
   }
@@ -74,6 +75,9 @@ Wasi::Wasi(const WasiOptions& options) try : state_(std::make_unique<ProcessStat
   state_->arguments = options.arguments;
   state_->environment = options.environment;
   state_->hints = Hints(options.hint);
+  for (const std::string& address : options.allowed_addresses) {
+    state_->network.policy.rules.emplace_back(address);
+  }
   add_standard_streams(state_->files, options.standard_streams);
   state_->stop_event = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
   for (const SharedFolder& folder : options.folders) add_folder(state_->files, folder);
@@ -102,6 +106,11 @@ void Wasi::set_processors(uint32_t count) { state_->processors = count; }
 int Wasi::exit_status() const {
   const std::lock_guard lock(state_->mutex);
   return static_cast<int>(state_->exit_status);
+}
+
+void Wasi::restore_terminals() const {
+  const std::lock_guard lock(state_->mutex);
+  state_->terminals.restore();
 }
 
 void Wasi::stop() const { ::eventfd_write(state_->stop_event.get(), 1); }

@@ -34,6 +34,9 @@ class Wasi {
   /// What the guest gave for its Trap::exit.
   int exit_status() const;
 
+  /// Undoes what the guest has done to the settings of the user's terminal. For after a trap.
+  void restore_terminals() const;
+
   /// Until `resume`, a call that waits or would wait returns Trap::interrupted. Safe in a signal
   /// handler.
   void stop() const;
