@@ -24,6 +24,7 @@ foreach(run_once c_stack decoder module names null_guard refusal types)
 endforeach()
 
 ferry_library(ferry_ir ir/*.cpp USES ferry_wasm)
+ferry_library(ferry_dwarf dwarf/*.cpp USES ferry_wasm OPTIONS ${FERRY_SMALL})
 
 ferry_library(ferry_protocol protocol/*.cpp protocol/*.proto
   USES ferry_channel ferry_wasm PRIVATE ${FERRY_LZ4} ${CMAKE_DL_LIBS})
