@@ -19,7 +19,8 @@ set_source_files_properties(base/sha256.cpp base/checked_file.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 ferry_library(ferry_wasm wasm/*.cpp USES ferry_base)
-foreach(run_once c_stack decoder module names null_guard refusal types)
+foreach(run_once c_stack constant_expression decoder exception module names null_guard refusal
+                 static_data types)
   ferry_source_option(${FERRY_SMALL} wasm/${run_once}.cpp)
 endforeach()
 

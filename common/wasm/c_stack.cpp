@@ -5,6 +5,7 @@
 
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/null_guard.hpp"
+#include "common/wasm/static_data.hpp"
 
 namespace ferry {
 namespace {
@@ -68,13 +69,12 @@ std::optional<CStack> find_c_stack(const Module& module) {
   const uint32_t top = initial_address(module, *pointer).value_or(0);
   if (top == 0 || top > uint64_t{module.memory->min} * page_size) return std::nullopt;
 
+  const std::optional<std::vector<DataRange>> data = find_static_data(module);
+  if (!data) return std::nullopt;
+
   CStack stack{.pointer_global = *pointer, .top = top};
   bool data_above = false;
-  for (const DataSegment& segment : module.data) {
-    if (segment.mode != SegmentMode::active) continue;
-    if (segment.offset.kind != ConstantExpression::Kind::value) return std::nullopt;
-    const uint64_t start = segment.offset.value.low;
-    const uint64_t end = start + segment.bytes.size();
+  for (const auto& [start, end] : *data) {
     if (start >= top) {
       data_above = true;
     } else if (end > top) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/wasm/c_stack.hpp"
+#include "common/wasm/static_data.hpp"
 
 namespace ferry {
 namespace {
@@ -14,13 +15,10 @@ constexpr uint32_t stack_parts = 16;
 
 /// Whether the memory is the module's own, and starts with `size` bytes that hold no data.
 bool has_room(const Module& module, uint32_t size) {
-  const auto is_clear = [size](const DataSegment& segment) {
-    return segment.mode != SegmentMode::active ||
-           (segment.offset.kind == ConstantExpression::Kind::value &&
-            segment.offset.value.low >= size);
-  };
+  const std::optional<std::vector<DataRange>> data = find_static_data(module);
+  const auto is_clear = [size](const DataRange& range) { return range.start >= size; };
   return module.memory && !module.imports_memory && module.memory->min > 0 &&
-         size <= largest_null_guard && std::ranges::all_of(module.data, is_clear);
+         size <= largest_null_guard && data && std::ranges::all_of(*data, is_clear);
 }
 
 }  // namespace

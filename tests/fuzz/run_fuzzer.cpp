@@ -2,6 +2,7 @@
 // interpreter, and runs some of them for a moment.
 #include <algorithm>
 
+#include "common/wasm/exception.hpp"
 #include "vm/api/watchdog.hpp"
 #include "vm/runtime/thread.hpp"
 
@@ -24,6 +25,8 @@ External stand_in(const Module& module, const Import& import) {
       return std::make_shared<Table>(module.tables[import.index]);
     case ExternalKind::memory:
       return std::make_shared<Memory>(*module.memory, memory_pages);
+    case ExternalKind::tag:
+      return TagInstance{module.type_of_tag(import.index), new_tag_id()};
     default:
       const Global& global = module.globals[import.index];
       return std::make_shared<GlobalInstance>(GlobalInstance{global.type, global.is_mutable, {}});

@@ -40,13 +40,6 @@ std::string output_of(std::vector<std::string> arguments) {
   return finished.out;
 }
 
-std::vector<uint8_t> assemble(std::string_view text) {
-  const std::filesystem::path module = scratch_path("module.wasm");
-  output_of(
-      {"wat2wasm", "--debug-names", "--no-check", scratch_file("module.wat", text), "-o", module});
-  return read_file(module);
-}
-
 std::string leb128(size_t number) {
   std::string bytes;
   for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);

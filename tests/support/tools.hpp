@@ -26,7 +26,8 @@ std::filesystem::path scratch_file(std::string_view name, std::string_view conte
 /// Runs a command that must succeed, and returns its standard output.
 std::string output_of(std::vector<std::string> arguments);
 
-/// Assembles WebAssembly text, keeping its names and without validating it.
+/// Assembles WebAssembly text, keeping its names and without validating it. A try_table needs at
+/// least one clause, with numbers below 128 for its tag and label.
 std::vector<uint8_t> assemble(std::string_view text);
 
 /// A number as the binary format writes it.

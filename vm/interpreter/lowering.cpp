@@ -1,10 +1,4 @@
 // Turns a function's stack code into steps that name their operands.
-//
-// 1. Every height of the operand stack has a home: a slot in the frame.
-// 2. Pushing a local or a constant, and adding a constant, emit nothing. The entry stays lazy until
-//    a step reads it, its local is overwritten, a block begins or it sinks too deep.
-// 3. At a label, every value is at home.
-// 4. Only the latest step may be changed, and only if no label follows it.
 #include <algorithm>
 #include <bitset>
 #include <optional>
@@ -12,23 +6,15 @@
 
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/opcode_sets.hpp"
+#include "vm/interpreter/operand_stack.hpp"
 #include "vm/interpreter/routine.hpp"
 #include "vm/runtime/instance.hpp"
 
 namespace ferry::interpreter {
 namespace {
 
-/// Bounds the search for entries that a write to a local would spoil.
-constexpr size_t lazy_depth = 16;
-
 /// The locals that are surely written. Those past these are taken not to be.
 using Written = std::bitset<256>;
-
-struct Entry {
-  Operand value;        ///< A slot or a constant.
-  uint32_t addend = 0;  ///< Still to be added to an i32 in a slot.
-  uint32_t home = 0;
-};
 
 struct Block {
   Opcode opcode = Opcode::block;
@@ -47,15 +33,7 @@ struct Block {
   }
 };
 
-Operand in_slot(ValueType type, uint32_t slot) {
-  return {.place = Place::slot, .type = held_as(type), .slot = slot};
-}
-Operand number(uint32_t value) { return {.place = Place::constant, .bits = value}; }
-Operand pointer(const void* address) {
-  return {.place = Place::pointer, .bits = reinterpret_cast<uintptr_t>(address)};
-}
-
-class Lowering {
+class Lowering : OperandStack {
  public:
   Lowering(Instance& instance, uint32_t function)
       : instance_(instance), module_(instance.module()), type_(module_.type_of(function)) {
@@ -74,108 +52,6 @@ class Lowering {
   Routine take() { return std::move(routine_); }
 
  private:
-  // The operand stack.
-
-  uint32_t next_home() const {
-    return stack_.empty() ? temporaries_ : stack_.back().home + slot_size(stack_.back().value.type);
-  }
-
-  void push(Operand value, uint32_t addend = 0) {
-    if (stack_.size() >= lazy_depth) bring_home(stack_[stack_.size() - lazy_depth]);
-    const uint32_t home = next_home();
-    if (value.place == Place::constant) value.slot = home;
-    stack_.push_back({value, addend, home});
-  }
-
-  void push_at_home(std::span<const ValueType> types) {
-    for (const ValueType type : types) push(in_slot(type, next_home()));
-  }
-
-  Operand constant(ValueType type, Value value) {
-    if (type != ValueType::v128) return {.place = Place::constant, .type = type, .bits = value.low};
-    routine_.vectors.push_back(value);
-    return {.place = Place::constant, .type = type, .bits = routine_.vectors.size() - 1};
-  }
-
-  Entry pop() {
-    Entry entry = stack_.back();
-    stack_.pop_back();
-    entry.value.last_use = in_home_slot(entry);
-    return entry;
-  }
-
-  Operand pop_value() {
-    if (stack_.back().addend != 0) bring_home(stack_.back());
-    return pop().value;
-  }
-
-  static bool in_home_slot(const Entry& entry) {
-    return entry.value.place == Place::slot && entry.value.slot == entry.home;
-  }
-
-  /// The latest step, if `value` is its result and is read no more.
-  Step* producer_of(const Operand& value) {
-    if (!value.last_use || routine_.steps.size() == sealed_) return nullptr;
-    Step& step = routine_.steps.back();
-    return step.result.place == Place::slot && step.result.slot == value.slot ? &step : nullptr;
-  }
-
-  void move(const Entry& entry, uint32_t slot) {
-    const Operand result = in_slot(entry.value.type, slot);
-    if (entry.addend != 0) {
-      emit({.opcode = Opcode::i32_add,
-            .operands = {entry.value, number(entry.addend)},
-            .result = result});
-    } else if (Step* producer = producer_of(entry.value)) {
-      producer->result = result;
-    } else if (entry.value.place != Place::slot || entry.value.slot != slot) {
-      emit_copy(entry.value, result);
-    }
-  }
-
-  void bring_home(Entry& entry) {
-    if (in_home_slot(entry) && entry.addend == 0) return;
-    entry.value.last_use = in_home_slot(entry);
-    move(entry, entry.home);
-    entry = {in_slot(entry.value.type, entry.home), 0, entry.home};
-  }
-
-  std::span<Entry> top(size_t count) {
-    return std::span(stack_).last(std::min(count, stack_.size()));
-  }
-  void bring_home(size_t count) {
-    for (Entry& entry : top(count)) bring_home(entry);
-  }
-
-  // Steps.
-
-  void emit(const Step& step) {
-    Step& added = routine_.steps.emplace_back(step);
-    if (added.position == 0) added.position = position_;
-  }
-  void emit_copy(const Operand& from, const Operand& to) {
-    emit({.opcode = copy, .type = from.type, .operands = {from}, .result = to});
-  }
-  void seal() { sealed_ = routine_.steps.size(); }
-
-  /// Emits a step whose result is the new top of the stack.
-  void produce(Step step, ValueType type) {
-    push(in_slot(type, next_home()));
-    step.result = stack_.back().value;
-    emit(step);
-  }
-
-  /// Emits a step that finds its arguments side by side in the frame and leaves its results there.
-  void emit_in_place(Step step, size_t arguments, std::span<const ValueType> results) {
-    bring_home(arguments);
-    stack_.resize(stack_.size() - arguments);
-    step.result = in_slot(ValueType::i32, next_home());
-    step.clause = blocks_.back().clause;
-    emit(step);
-    seal();
-    push_at_home(results);
-  }
-
   // Control.
 
   uint32_t new_label() {
@@ -238,17 +114,6 @@ class Lowering {
   bool values_in_place(const Block& block) {
     const size_t count = block.label_types().size();
     return &block != &blocks_.front() && (count == 0 || top(count).front().home == block.home);
-  }
-
-  /// Moves values down to `slot` and on. With `last_use`, no other path follows that needs them.
-  void move_top(size_t count, uint32_t slot, bool last_use) {
-    // They may overwrite the first locals, which a later value might still read.
-    if (count > 1) bring_home(count);
-    for (Entry entry : top(count)) {
-      entry.value.last_use = last_use && count == 1 && in_home_slot(entry);
-      move(entry, slot);
-      slot += slot_size(entry.value.type);
-    }
   }
 
   void leave(const Block& block, bool last_use) {
@@ -350,7 +215,9 @@ class Lowering {
   }
 
   void lower_throw(const Instruction& instruction, size_t arguments) {
-    emit_in_place({.opcode = instruction.opcode, .operands = {number(instruction.index)}},
+    emit_in_place({.opcode = instruction.opcode,
+                   .operands = {number(instruction.index)},
+                   .clause = blocks_.back().clause},
                   arguments, {});
     reachable_ = false;
   }
@@ -359,7 +226,7 @@ class Lowering {
     const OpcodeInfo& about = info(instruction.opcode);
     const bool is_tail_call = about.has(OpcodeFlags::ends_flow);
     const FunctionType* type = nullptr;
-    Step step{.opcode = instruction.opcode};
+    Step step{.opcode = instruction.opcode, .clause = blocks_.back().clause};
     if (about.immediate == Immediate::function) {
       type = &module_.type_of(instruction.index);
       step.operands = {pointer(&instance_.function(instruction.index))};
@@ -602,14 +469,9 @@ class Lowering {
   Instance& instance_;
   const Module& module_;
   const FunctionType& type_;
-  Routine routine_;
   std::vector<Operand> locals_;
-  uint32_t temporaries_ = 0;  ///< Where they begin in the frame.
-  std::vector<Entry> stack_;
   std::vector<Block> blocks_;
   std::vector<uint32_t> stubs_;  ///< The label of the latest br_table stub for each depth.
-  size_t sealed_ = 0;            ///< The steps before this one stay as they are.
-  uint32_t position_ = 0;        ///< Of the present instruction.
   bool reachable_ = true;
   bool catches_to_return_ = false;
   Written written_;

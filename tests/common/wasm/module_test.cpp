@@ -8,6 +8,7 @@
 #include "common/wasm/c_stack.hpp"
 #include "common/wasm/limits.hpp"
 #include "common/wasm/names.hpp"
+#include "common/wasm/null_guard.hpp"
 #include "tests/support/tools.hpp"
 
 namespace ferry {
@@ -87,6 +88,35 @@ TEST(Module, FindsACStackThatComesFirst) {
   ASSERT_TRUE(stack);
   EXPECT_EQ(stack->top, 4096U);
   EXPECT_TRUE(stack->exact);
+}
+
+/// As LLVM's linker writes a module with a shared memory, whose start function places the data.
+std::shared_ptr<const Module> shared_module(uint32_t stack_top, uint32_t data) {
+  return load_module(test::assemble(fmt::format(R"((module (memory 2 2 shared)
+    (global $__stack_pointer (mut i32) (i32.const {0})) (global $tls (mut i32) (i32.const 0))
+    (data $text "hello") (start $place)
+    (func $place
+      i32.const {1} i32.const {1} global.set $tls i32.const 0 i32.const 5 memory.init $text
+      i32.const {2} i32.const 0 i32.const 1000 memory.fill)))",
+                                                stack_top, data, data + 16)));
+}
+
+TEST(Module, FindsTheDataThatAStartFunctionPlaces) {
+  const auto data_first = shared_module(65536, 1024);
+  EXPECT_EQ(find_c_stack(*data_first).value().low, 1024U + 16 + 1000);
+  EXPECT_FALSE(find_c_stack(*data_first).value().exact);
+  EXPECT_FALSE(choose_null_guard(*data_first));
+
+  const auto stack_first = shared_module(65536, 65536);
+  EXPECT_EQ(find_c_stack(*stack_first).value().low, 0U);
+  EXPECT_TRUE(find_c_stack(*stack_first).value().exact);
+  EXPECT_TRUE(choose_null_guard(*stack_first));
+}
+
+TEST(Module, FoldsArithmeticOnConstants) {
+  const auto module = load_module(test::assemble(
+      "(module (global i32 (i32.sub (i32.const 1) (i32.mul (i32.const 2) (i32.const 3)))))"));
+  EXPECT_EQ(module->globals[0].initial_value(), Value::of(-5));
 }
 
 TEST(Module, SurvivesADamagedNameSection) {
@@ -171,23 +201,26 @@ TEST(Refusal, NamesALaterProposalAndTheFlagThatTurnsItOff) {
   const auto names = [](const std::string& proposal, const std::string& flag) {
     return AllOf(HasSubstr("uses the " + proposal + " proposal"), HasSubstr("build with " + flag));
   };
-  EXPECT_THAT(refusal_of_text("(func $f (return_call $f))"), names("tail call", "-mno-tail-call"));
-  EXPECT_THAT(refusal_of_text("(memory 1 1 shared)"), names("threads", "-mno-atomics"));
-  EXPECT_THAT(refusal_of_text("(memory 1) (func (drop (i32.atomic.load (i32.const 0))))"),
-              names("threads", "-mno-atomics"));
-  EXPECT_THAT(refusal_of_text("(tag $e)"), names("exception handling", "-mno-exception-handling"));
   EXPECT_THAT(refusal_of_text("(func (try (do) (catch_all)))"),
-              names("exception handling", "-mno-exception-handling"));
+              names("legacy exception handling", "-mllvm -wasm-use-legacy-eh=false"));
   EXPECT_THAT(refusal_of_text("(memory i64 1)"), names("memory64", "--target=wasm32"));
   EXPECT_THAT(refusal_of_text("(memory 1) (memory 1)"),
               names("multiple memories", "-mno-multimemory"));
-  EXPECT_THAT(refusal_of_text("(global i32 (i32.add (i32.const 1) (i32.const 2)))"),
-              names("extended constant expressions", "-mno-extended-const"));
   EXPECT_THAT(refusal(with_code("\0\0\xfd\x80\2\x0b"s)),
               names("relaxed SIMD", "-mno-relaxed-simd"));
   EXPECT_THAT(refusal(header + section(1, "\1\x5f\0"s)), names("garbage collection", "-mno-gc"));
   EXPECT_THAT(refusal(with_code("\0\0\x14\0\x0b"s)), names("typed function references", "-mno-gc"));
   EXPECT_THAT(refusal("\0asm\x0d\0\1\0"s), names("component model", "--target=wasm32-wasip1"));
+}
+
+TEST(Refusal, OfMalformedSharingAndCatching) {
+  EXPECT_THAT(refusal(header + section(5, "\1\2\1")), HasSubstr("must have maximum"));
+  EXPECT_THAT(refusal(header + section(4, "\1\x70\3\1\1")), HasSubstr("tables cannot be shared"));
+  EXPECT_THAT(refusal(with_code("\0\xfe\3\1\x0b"s)), HasSubstr("zero byte expected"));
+  EXPECT_THAT(refusal(with_code("\0\x1f\x40\1\4\0\x0b\x0b"s)), HasSubstr("malformed catch"));
+  EXPECT_THAT(refusal(with_code("\0\x1f\x40\1\2\1\x0b\x0b"s)), HasSubstr("unknown label 1"));
+  EXPECT_THAT(refusal_of_text("(memory 1) (func (drop (i32.atomic.load align=1 (i32.const 0))))"),
+              HasSubstr("atomic alignment must be natural"));
 }
 
 TEST(Limits, AreReachedAndNotPassed) {

@@ -43,6 +43,11 @@ TEST(Disassembly, ACountedLoopIsOneDispatch) {
             "2: return\n");
 }
 
+TEST(Disassembly, ATryTableAddsNoStep) {
+  EXPECT_EQ(listing("(param i32) (block (try_table (catch_all 0) (call 0 (local.get 0))))"),
+            listing("(param i32) (call 0 (local.get 0))"));
+}
+
 TEST(Disassembly, AnIfTestsTheOpposite) {
   EXPECT_EQ(
       listing("(param i32 i32) (if (i32.lt_s (local.get 0) (local.get 1)) (then unreachable))"),

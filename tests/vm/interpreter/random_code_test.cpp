@@ -1,7 +1,8 @@
 // Checks accumulators, immediates, folding and fusion against the plainest shapes.
 //
 // The specification's tests pass operands in locals, which reaches few shapes. Here random
-// expressions are compiled twice: as they are, and with every value forced through a call.
+// expressions are compiled twice: as they are, and with every value forced through a call and
+// with branches in place of exceptions.
 #include <random>
 
 #include "tests/vm/interpreter/guest.hpp"
@@ -18,6 +19,10 @@ constexpr int functions = 60;
 
 /// Stands for a call of the identity function in the plain version, and for nothing in the other.
 constexpr char barrier = '#';
+/// `{this|that}` is the first in the optimised version, and the second in the plain one.
+std::string choice(std::string_view optimised, std::string_view plain) {
+  return fmt::format("{{{}|{}}} ", optimised, plain);
+}
 
 class Generator {
  public:
@@ -122,10 +127,29 @@ class Generator {
                "br_if 0 br 0 end ";
       case 7:
         return fmt::format("global.get ${} ", name);
+      case 8:
+        return try_expression(type, depth);
+      case 9:
+        if (open_tries_[type_number(type)] == 0) return bare_expression(type, depth);
+        return sequence({type, i32}, depth) + "i32.const 1 i32.and " +
+               choice(fmt::format("call $throw_{}_if", name),
+                      fmt::format("br_if $caught_{}", name));
       default:
         return operation(any_opcode([&](const OpcodeInfo& about) { return about.result == type; }),
                          depth);
     }
+  }
+
+  /// Each type has a tag, which carries one value of it.
+  std::string try_expression(ValueType type, int depth) {
+    const uint32_t tag = type_number(type);
+    ++open_tries_[tag];
+    const std::string body = expression(any_type(), depth - 1) + "drop " + expression(type, depth);
+    --open_tries_[tag];
+    const std::string result = fmt::format("(result {})", to_string(type));
+    return fmt::format(
+        "block $caught_{} {} {} {} end end ", to_string(type), result,
+        choice(fmt::format("try_table {} (catch {} 0)", result, tag), "block " + result), body);
   }
 
   std::string expression(ValueType type, int depth) {
@@ -174,12 +198,17 @@ class Generator {
   }
 
   std::mt19937 random_;
+  int open_tries_[std::size(types)] = {};
 };
 
 std::string module_of(const std::vector<std::string>& bodies, bool plain) {
   std::string text = "(memory 1)";
   for (const ValueType type : types) {
     text += fmt::format(R"((global ${0} (mut {0}) ({0}.const 3))
+      (tag $tag_{0} (param {0}))
+      (func $throw_{0} (param {0}) (result {0}) (throw $tag_{0} (local.get 0)))
+      (func $throw_{0}_if (param {0} i32) (result {0})
+        (if (local.get 1) (then (return_call $throw_{0} (local.get 0)))) (local.get 0))
       (func $same_{0} (param {0}) (result {0}) local.get 0)
       (func $tame_{0} (param {0}) (result {0})
         (select (local.get 0) ({0}.const 1) ({0}.eq (local.get 0) (local.get 0)))))",
@@ -188,7 +217,13 @@ std::string module_of(const std::vector<std::string>& bodies, bool plain) {
   for (size_t i = 0; i < bodies.size(); ++i) {
     text += fmt::format("(func $f{} ", i);
     for (size_t at = 0; at < bodies[i].size(); ++at) {
-      if (bodies[i][at] != barrier) {
+      if (bodies[i][at] == '{') {
+        const size_t bar = bodies[i].find('|', at);
+        const size_t end = bodies[i].find('}', at);
+        text += plain ? bodies[i].substr(bar + 1, end - bar - 1)
+                      : bodies[i].substr(at + 1, bar - at - 1);
+        at = end;
+      } else if (bodies[i][at] != barrier) {
         text += bodies[i][at];
       } else if (plain) {
         text += "call $same_";

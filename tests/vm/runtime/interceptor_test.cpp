@@ -16,6 +16,12 @@ constexpr auto program = R"(
   (func $down (param i32) (result i32)
     (if (result i32) (local.get 0)
       (then (call $down (i32.sub (local.get 0) (i32.const 1)))) (else (i32.const 0))))
+  (func $hands_over (param i64 i32) (result i32)
+    (return_call $heavy (v128.const i64x2 -1 -1) (local.get 1) (local.get 0)))
+  (func $counts (param i32) (result i32)
+    (if (i32.eqz (local.get 0)) (then (return (i32.const 0))))
+    (return_call $counts (i32.sub (local.get 0) (i32.const 1))))
+  (func $prints_last (return_call $print))
   (func $prints (call $print))
   (func $harmless (call $pure) (drop (memory.grow (i32.const 1))) (drop (table.size 0)))
   (func $sets (table.set 0 (i32.const 1) (ref.func $heavy)))
@@ -75,6 +81,20 @@ TEST_F(Interception, AddsNoDepth) {
   guest.instance.set_intercepted(guest.index("down"), true);
   EXPECT_GT(guest.call("down", limit - 1), 10 * 1000);
   EXPECT_EQ(guest.run("down", limit), Trap::call_stack_exhausted);
+}
+
+TEST_F(Interception, SeesTailCalls) {
+  EXPECT_EQ(guest.call("hands_over", int64_t{0}, 5), 1005);
+  EXPECT_EQ(guest.run("prints_last"), Trap::none);
+  EXPECT_EQ(printed, 1);
+  EXPECT_EQ(effects, 1);
+}
+
+TEST_F(Interception, LeavesALongChainOfTailCallsItsConstantDepth) {
+  const uint32_t limit = guest.thread.options().max_call_depth;
+  guest.instance.set_intercepted(guest.index("counts"), true);
+  EXPECT_GT(guest.call("counts", 2 * limit), 1000);
+  EXPECT_GT(depth_left, limit - 20);
 }
 
 TEST_F(Interception, AnOpenGatePassesTheCallsInItsBox) {
