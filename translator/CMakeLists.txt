@@ -1,4 +1,4 @@
-ferry_library(ferry_unit_writer c/c_dialect.cpp c/offset_folding.cpp c/polled_loads.cpp
+ferry_library(ferry_unit_writer c/c_*.cpp c/offset_folding.cpp c/polled_accesses.cpp
   c/unit_*.cpp c_compiler.cpp dead_ends.cpp dialect.cpp
   loop_tuning.cpp rolling.cpp unit_plan.cpp USES ferry_ir)
 ferry_embed(ferry_unit_writer operators.h operators)

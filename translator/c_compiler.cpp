@@ -50,6 +50,8 @@ void add_processor_flags(Flags& flags, const Target& target, bool is_clang) {
   } else {
     if (!target.portable) append(flags, {"-march=native"});
   }
+  // Otherwise each atomic operation calls a helper of the compiler's library.
+  if (target.architecture == Architecture::arm64) append(flags, {"-mno-outline-atomics"});
   if (target.architecture == Architecture::amd64) {
     append(flags, {"-fcf-protection=none"});
     if (is_clang) append(flags, {"-mno-gather"});

@@ -11,8 +11,8 @@ bool has_host(const Module& module) {
   return false;
 }
 
-void cut_dead_ends(ir::Function& function) {
-  const std::vector<bool> dead = find_dead_ends(function);
+void cut_dead_ends(ir::Function& function, const ir::CallGraph& calls) {
+  const std::vector<bool> dead = find_dead_ends(function, calls.may_be_caught(function.index));
   for (ir::BlockId id = 0; id < dead.size(); ++id) {
     for (const ir::NodeId node : function.blocks[id].nodes) {
       if (!dead[id] || !function[node].is_call()) continue;

@@ -35,6 +35,7 @@ std::string literal(ValueType type, Value bits) {
     case ValueType::f64:
       return fmt::format("AS_F64({:#x}ul)", bits.low);
     case ValueType::v128:
+    case ValueType::exnref:
       return fmt::format("V128({:#x}ul, {:#x}ul)", bits.low, bits.high);
     default:
       return fmt::format("(u64){}ul", bits.low);
@@ -125,18 +126,28 @@ class BodyWriter {
     }
   }
 
+  bool is_result(NodeId id) const {
+    return function_[id].kind == Kind::result || function_[id].kind == Kind::thrown;
+  }
+
   /// Writes the first of `rest`, which runs to the end of its block.
   void statement(std::span<const NodeId> rest) {
     const NodeId id = rest.front();
     const Node& node = function_[id];
     std::vector<std::string> operands = names(node.operands);
-    if (node.kind == Kind::result) return;
+    if (is_result(id)) return;
     if (node.is_access()) return access(id, std::move(operands));
+    if (node.has(OpcodeFlags::may_trap) || (ir::is_effect(node) && !node.is(Opcode::global_get))) {
+      text_ += dialect_.locate(node.position);
+    }
+    if (node.is(Opcode::ref_is_null) && function_[node.operands[0]].type == ValueType::exnref) {
+      return line("EXNREF_IS_NULL({}, {});", variable(id), operands[0]);
+    }
     if (!ir::is_effect(node)) return line("{};", apply(node, variable(id), std::move(operands)));
 
     std::vector<std::string> results;
     if (node.type != ValueType::none) results.push_back(variable(id));
-    for (size_t i = 1; i < rest.size() && function_[rest[i]].kind == Kind::result; ++i) {
+    for (size_t i = 1; i < rest.size() && is_result(rest[i]); ++i) {
       results.push_back(variable(rest[i]));
     }
     line("{}", dialect_.effect(node, operands, results));
@@ -194,7 +205,7 @@ class BodyWriter {
 
   bool enters_seldom(const ir::Block& block) const {
     const ir::Block& target = function_.blocks[block.edges[0].target];
-    return target.seldom && &target > &block;
+    return (target.seldom && &target > &block) || function_[block.operands[0]].kind == Kind::thrown;
   }
 
   void exit(const ir::Block& block) {
@@ -209,7 +220,9 @@ class BodyWriter {
       case ir::Exit::leave:
         return line("{}", dialect_.leave(names(block.operands)));
       case ir::Exit::unreachable:
-        return line("TRAP_IF(1, TRAP_UNREACHABLE);");
+        return line("{}TRAP_IF(1, TRAP_UNREACHABLE);", dialect_.locate(block.position));
+      case ir::Exit::unwind:
+        return line("{}", dialect_.unwind());
     }
   }
 
@@ -245,6 +258,7 @@ std::string_view c_type(ValueType type) {
     case ValueType::f64:
       return "f64";
     case ValueType::v128:
+    case ValueType::exnref:
       return "vec128";
     default:
       return "u64";
@@ -274,6 +288,8 @@ std::string write_operators(std::span<const ir::Function> functions) {
       {"INVALID_CONVERSION", Trap::invalid_conversion_to_integer},
       {"INTERRUPTED", Trap::interrupted},
       {"C_STACK", Trap::c_stack_overflow},
+      {"EXCEPTION", Trap::exception},
+      {"UNALIGNED", Trap::unaligned_atomic},
   };
   std::string text;
   for (const auto& [name, trap] : traps) {

@@ -14,7 +14,7 @@
 
 namespace ferry {
 
-/// u32, u64, f32, f64 or vec128. A reference is a u64, which is zero for null.
+/// u32, u64, f32, f64 or vec128. An exnref is a vec128, and any other reference a u64.
 std::string_view c_type(ValueType type);
 
 /// The name of an operator's macro, or of the runner's service: I32_ADD for i32.add.
@@ -45,11 +45,16 @@ class Dialect {
   virtual std::string read(const Access& access, std::string_view target) = 0;
   /// Statements that store the variable `source`, which is of the access's type.
   virtual std::string write(const Access& access, std::string_view source) = 0;
-  /// Statements that set the variables `results` for a node whose opcode is an EffectOpcode. Throws
-  /// Error with the reason if the dialect cannot do it.
+  /// Statements that set the variables `results` for a node that is an effect. Throws Error with
+  /// the reason if the dialect cannot do it.
   virtual std::string effect(const ir::Node& node, Operands operands, Operands results) = 0;
   /// Statements that return.
   virtual std::string leave(Operands results) = 0;
+  /// Statements that leave the pending exception to the caller.
+  virtual std::string unwind() { return "TRAP_IF(1, TRAP_UNREACHABLE);"; }
+  /// Statements ahead of those for an effect, or for a possible trap other than a load's or a
+  /// store's.
+  virtual std::string locate(uint32_t /*position*/) { return ""; }
 };
 
 /// Declarations and statements, without braces around them. The dialect writes the signature, in

@@ -39,10 +39,10 @@ class Search {
  private:
   void build_pending() {
     while (!pending_.empty()) {
-      ir::Function function = ir::build(module_, pending_.back());
+      ir::Function function = ir::build(module_, pending_.back(), calls_.throwers());
       pending_.pop_back();
       spend(function.nodes.size());
-      if (hosted_) cut_dead_ends(function);
+      if (hosted_) cut_dead_ends(function, calls_);
       for (const ir::Block& block : function.blocks) {
         for (const ir::NodeId id : block.nodes) visit(function, function[id]);
       }
@@ -162,7 +162,7 @@ class Search {
 
 Reach find_reach(const Module& module, const ir::CallGraph& calls,
                  std::span<const uint32_t> roots) {
-  if (!imports_only_functions(module)) fail("the module imports a memory, a table or a global");
+  if (!is_self_contained(module)) fail("the module imports a table, a tag or a global");
   return Search(module, calls).run(roots);
 }
 

@@ -47,6 +47,7 @@ CallGraph::CallGraph(const Module& module)
   for (const std::vector<uint32_t>& component : components_) {
     for (const uint32_t member : component) traits_[member].recursive = is_cycle(component);
   }
+  if (has_handlers_) find_exception_paths();
 }
 
 bool CallGraph::is_cycle(const std::vector<uint32_t>& component) const {
@@ -82,8 +83,10 @@ bool CallGraph::scan(uint32_t function) {
   for (InstructionReader reader(module_, function); !reader.at_end();) {
     const Instruction instruction = reader.next();
     switch (as_call(instruction.opcode)) {
-      case CallOpcode::call:
       case CallOpcode::return_call:
+        traits.tail_calls |= instruction.index != function;
+        [[fallthrough]];
+      case CallOpcode::call:
         if (const auto import = openmp_import(instruction.index)) {
           starts_bodies |= !omp::callbacks_of(*import).empty();
           traits.loops |= import == omp::Import::parallel_for;
@@ -91,13 +94,16 @@ bool CallGraph::scan(uint32_t function) {
           callees_[function].push_back(instruction.index);
         }
         break;
-      case CallOpcode::call_indirect:
       case CallOpcode::return_call_indirect:
+        traits.tail_calls = true;
+        [[fallthrough]];
+      case CallOpcode::call_indirect:
         callees_[function].push_back(type_vertex(instruction.index));
         break;
       case CallOpcode::other:
         if (instruction.opcode == Opcode::ref_func) take_address(instruction.index);
         traits.loops |= instruction.opcode == Opcode::loop;
+        has_handlers_ |= instruction.opcode == Opcode::try_table;
         changes_tables_ |= info(instruction.opcode).has(OpcodeFlags::changes_tables);
         if (info(instruction.opcode).immediate == Immediate::global) {
           const Global& global = module_.globals[instruction.index];
@@ -109,7 +115,7 @@ bool CallGraph::scan(uint32_t function) {
 }
 
 void CallGraph::add_openmp_bodies(uint32_t function, Budget& budget) try {
-  const Function starter = build(module_, function, no_global, budget);
+  const Function starter = build(module_, function, Throwers::all(), no_global, budget);
   for (const Node& node : starter.nodes) {
     const auto import = node.is(Opcode::call) ? openmp_import(node.index) : std::nullopt;
     if (!import) continue;

@@ -21,6 +21,8 @@ class CallGraph {
 
   explicit CallGraph(const Module& module);
 
+  const Module& module() const { return module_; }
+
   /// What the first table starts with at `element`.
   std::optional<uint32_t> table_function(int64_t element) const;
   std::optional<omp::Import> openmp_import(uint32_t function) const {
@@ -28,16 +30,38 @@ class CallGraph {
   }
   /// Whether the module has an instruction that changes a table.
   bool changes_tables() const { return changes_tables_; }
+  /// Whether an indirect call can find only the callees of its type's vertex.
+  bool knows_tables() const;
 
   uint32_t size() const { return static_cast<uint32_t>(callees_.size()); }
   bool is_function(uint32_t vertex) const { return vertex < module_.functions.size(); }
   uint32_t type_vertex(uint32_t type_index) const;
+  /// Of a call instruction of any kind.
+  uint32_t callee_vertex(Opcode opcode, uint32_t index) const {
+    return info(opcode).immediate == Immediate::function ? index : type_vertex(index);
+  }
   std::span<const uint32_t> callees(uint32_t vertex) const { return callees_[vertex]; }
   std::span<const uint32_t> callers(uint32_t vertex) const { return callers_[vertex]; }
   bool has_loop(uint32_t vertex) const { return traits_[vertex].loops; }
   bool uses_reference_global(uint32_t vertex) const { return traits_[vertex].reference_global; }
   /// Whether it lies on a cycle.
   bool is_recursive(uint32_t vertex) const { return traits_[vertex].recursive; }
+  /// Whether it makes a tail call, other than a direct one of itself.
+  bool makes_tail_calls(uint32_t vertex) const { return traits_[vertex].tail_calls; }
+
+  /// Whether the module has a try_table. If not, an exception ends a call just as a trap does, and
+  /// may_throw and may_be_caught are always false.
+  bool has_handlers() const { return has_handlers_; }
+  /// Whether a call of it may end in an exception.
+  bool may_throw(uint32_t vertex) const { return traits_[vertex].throws; }
+  /// For `build`. It refers to this graph.
+  Throwers throwers() const {
+    return {[this](Opcode call, uint32_t index) { return may_throw(callee_vertex(call, index)); }};
+  }
+  /// Whether an exception that leaves it may meet a handler in the module after which the program
+  /// goes on. This is a guess, which must only decide where code runs.
+  bool may_be_caught(uint32_t vertex) const { return traits_[vertex].caught; }
+
   /// The strongly connected components, callees before their callers.
   const std::vector<std::vector<uint32_t>>& components() const { return components_; }
 
@@ -54,9 +78,13 @@ class CallGraph {
     bool loops = false;
     bool reference_global = false;
     bool recursive = false;
+    bool tail_calls = false;
+    bool throws = false;
+    bool caught = false;
   };
 
   bool scan(uint32_t function);
+  void find_exception_paths();
   void add_openmp_bodies(uint32_t function, Budget& budget);
   void add_any_body(uint32_t function, omp::Signature signature);
   void take_address(uint32_t function);
@@ -67,6 +95,7 @@ class CallGraph {
   std::vector<std::optional<omp::Import>> openmp_imports_;
   std::unordered_map<int64_t, uint32_t> table_;
   bool changes_tables_ = false;
+  bool has_handlers_ = false;
   /// By signature, the vertex of its type.
   std::unordered_map<omp::Signature, uint32_t> body_types_;
   std::vector<std::vector<uint32_t>> callees_;

@@ -80,20 +80,26 @@ std::vector<bool> find_needed(const Function& function) {
 
 }  // namespace
 
-bool is_effect(const Node& node) { return node.has(OpcodeFlags::effect); }
+bool is_effect(const Node& node) {
+  return node.has(OpcodeFlags::effect | OpcodeFlags::control) || node.kind == Kind::caught;
+}
 
 bool is_pure(const Function& function, const Node& node) {
   if (node.is(Opcode::i32_div_u) || node.is(Opcode::i64_div_u)) {
     return function.constant(node.operands[1]).value_or(0) != 0;
   }
-  return node.kind == Kind::operation && !node.has(OpcodeFlags::effect | OpcodeFlags::may_trap);
+  return node.kind == Kind::operation && !is_effect(node) && !node.has(OpcodeFlags::may_trap);
 }
 
-std::vector<bool> find_dead_ends(const Function& function) {
+std::vector<bool> find_dead_ends(const Function& function, bool may_be_caught) {
+  const auto may_unwind = [&](const Block& block) {
+    return block.exit == Exit::unwind ||
+           std::ranges::any_of(block.nodes, [&](NodeId id) { return function[id].unwinds; });
+  };
   std::vector<bool> dead(function.blocks.size());
   for (size_t id = dead.size(); id-- > 0;) {
     const Block& block = function.blocks[id];
-    dead[id] = block.exit != Exit::leave &&
+    dead[id] = block.exit != Exit::leave && !(may_be_caught && may_unwind(block)) &&
                std::ranges::all_of(block.edges, [&](auto& edge) { return dead[edge.target]; });
   }
   return dead;

@@ -39,11 +39,17 @@ struct Label {
   size_t arity() const { return (opcode == Opcode::loop ? type.parameters : type.results).size(); }
 };
 
+/// An open try_table.
+struct Try {
+  Label landing;  ///< Where its exceptions go.
+  std::vector<Catch> clauses;
+};
+
 class Builder {
  public:
-  Builder(const Module& module, uint32_t function, std::optional<uint32_t> stack_pointer,
-          Budget& budget)
-      : module_(module), stack_pointer_(stack_pointer), budget_(budget) {
+  Builder(const Module& module, uint32_t function, const Throwers& throwers,
+          std::optional<uint32_t> stack_pointer, Budget& budget)
+      : module_(module), throwers_(throwers), stack_pointer_(stack_pointer), budget_(budget) {
     out_.index = function;
   }
 
@@ -87,6 +93,9 @@ class Builder {
         budget_.spend(node_cost);
         ends.push_back(&(assigned_in_[next.position] = {assigned_.size(), 0}).second);
       } else if (info(next.opcode).has(OpcodeFlags::opens_block)) {
+        if (next.opcode == Opcode::try_table && stack_pointer_.value_or(no_global) != no_global) {
+          assigned_.push_back(static_cast<uint32_t>(locals_.size() - 1));
+        }
         ends.push_back(nullptr);
       } else if (next.opcode == Opcode::end) {
         if (ends.back() != nullptr) *ends.back() = assigned_.size();
@@ -142,15 +151,33 @@ class Builder {
             .index = source.index,
             .table = source.table,
             .offset = source.offset,
+            .position = source.position,
             .constant = source.constant,
             .operands = pop(operands)});
   }
 
-  void call(const Instruction& source, const FunctionType& type, size_t extra_operands) {
+  void append_results(std::span<const ValueType> types) {
+    for (const ValueType type : types) append({.kind = Kind::result, .type = type});
+  }
+
+  void call(Instruction source) {
+    const bool is_tail = info(source.opcode).has(OpcodeFlags::ends_flow);
+    const bool is_direct = info(source.opcode).immediate == Immediate::function;
+    const FunctionType& type =
+        is_direct ? module_.type_of(source.index) : module_.types[source.index];
+    source.opcode = is_direct ? Opcode::call : Opcode::call_indirect;
     if (stack_pointer_) stack_.push_back(locals_.back());
-    extra_operands += stack_pointer_.has_value();
-    operation(source, type.parameters.size() + extra_operands, ValueType::none);
-    for (const ValueType result : type.results) append({.kind = Kind::result, .type = result});
+    operation(source, type.parameters.size() + !is_direct + stack_pointer_.has_value(),
+              ValueType::none);
+    const bool may_throw = throwers_(source.opcode, source.index);
+    const bool unwinds = may_throw && (is_tail || tries_.empty());
+    out_.nodes.back().is_tail = is_tail;
+    out_.nodes.back().unwinds = unwinds;
+    append_results(type.results);
+    if (is_tail) return jump(labels_.front());
+    if (!may_throw || unwinds) return;
+    append({.kind = Kind::thrown, .type = ValueType::i32});
+    branch_if(tries_.back().landing);
   }
 
   std::vector<NodeId> slots(size_t arity) {
@@ -236,6 +263,12 @@ class Builder {
     start_block();
   }
 
+  void branch_if(Label& label) {
+    std::vector<NodeId> condition = pop(1);
+    link(label);
+    branch_to_next(std::move(condition));
+  }
+
   void open_if(const Instruction& source) {
     std::vector<NodeId> condition = pop(1);
     Label& label = open(source);
@@ -252,8 +285,54 @@ class Builder {
     restore(label, label.at_test);
   }
 
+  void open_try(const Instruction& source) {
+    budget_.spend(node_cost + source.catches.size());
+    const size_t height = open(source).height;
+    tries_.push_back(
+        {{.type = {}, .height = height}, {source.catches.begin(), source.catches.end()}});
+  }
+
+  /// Ends the current block by passing the pending exception on.
+  void unwind() { tries_.empty() ? finish(Exit::unwind) : jump(tries_.back().landing); }
+
+  void raise(const Instruction& source, size_t operands) {
+    operation(source, operands, ValueType::none);
+    unwind();
+  }
+
+  void try_clause(const Catch& clause) {
+    const size_t height = stack_.size();
+    append({.kind = Kind::caught, .type = ValueType::i32, .index = clause.tag.value_or(any_tag)});
+    const NodeId matches = stack_.back();
+    if (clause.tag) append_results(module_.type_of_tag(*clause.tag).parameters);
+    append({.kind = Kind::result, .type = ValueType::exnref});
+    if (!clause.with_reference) stack_.pop_back();
+    // A clause counts labels from outside its try_table.
+    Label& target = label_at(clause.label + 1);
+    if (!clause.tag) return jump(target);
+    stack_.push_back(matches);
+    branch_if(target);
+    stack_.resize(height);
+  }
+
+  /// The landing follows the body, so that it lies in none of the body's loops.
+  void close_try(Label& label) {
+    Try closed = std::move(tries_.back());
+    tries_.pop_back();
+    if (closed.landing.incoming.empty()) return;
+    if (reachable_) jump(label);
+    place(closed.landing);
+    if (stack_pointer_.value_or(no_global) != no_global) {
+      append({.opcode = Opcode::global_get, .type = ValueType::i32, .index = *stack_pointer_});
+      locals_.back() = pop(1).front();
+    }
+    for (size_t i = 0; i < closed.clauses.size() && reachable_; ++i) try_clause(closed.clauses[i]);
+    if (reachable_) unwind();
+  }
+
   void close() {
     Label& label = labels_.back();
+    if (label.opcode == Opcode::try_table) close_try(label);
     if (label.test) start_else(label);
     if (label.opcode != Opcode::loop && !label.incoming.empty()) {
       if (reachable_) jump(label);
@@ -287,6 +366,7 @@ class Builder {
     const OpcodeInfo& about = info(source.opcode);
     switch (as_contextual(source.opcode)) {
       case ContextualOpcode::unreachable:
+        out_.blocks.back().position = source.position;
         return finish(Exit::unreachable);
       case ContextualOpcode::nop:
         return;
@@ -303,25 +383,23 @@ class Builder {
         return close();
       case ContextualOpcode::br:
         return jump(label_at(source.index));
-      case ContextualOpcode::br_if: {
-        std::vector<NodeId> condition = pop(1);
-        link(label_at(source.index));
-        return branch_to_next(std::move(condition));
-      }
+      case ContextualOpcode::br_if:
+        return branch_if(label_at(source.index));
       case ContextualOpcode::br_table:
         return branch_table(source);
       case ContextualOpcode::return_:
         return jump(labels_.front());
       case ContextualOpcode::call:
-        return call(source, module_.type_of(source.index), 0);
       case ContextualOpcode::call_indirect:
-        return call(source, module_.types[source.index], 1);
       case ContextualOpcode::return_call:
       case ContextualOpcode::return_call_indirect:
-      case ContextualOpcode::throw_:
-      case ContextualOpcode::throw_ref:
+        return call(source);
       case ContextualOpcode::try_table:
-        fail("{} cannot be translated", mnemonic(source.opcode));
+        return open_try(source);
+      case ContextualOpcode::throw_:
+        return raise(source, module_.type_of_tag(source.index).parameters.size());
+      case ContextualOpcode::throw_ref:
+        return raise(source, 1);
       case ContextualOpcode::drop:
         return stack_.pop_back();
       case ContextualOpcode::select:
@@ -362,6 +440,7 @@ class Builder {
   }
 
   const Module& module_;
+  const Throwers& throwers_;
   std::optional<uint32_t> stack_pointer_;
   Budget& budget_;
   Function out_;
@@ -371,21 +450,23 @@ class Builder {
   std::vector<NodeId> locals_;  ///< The stack pointer is the last, if it is a value.
   std::vector<NodeId> stack_;
   std::vector<Label> labels_;
+  std::vector<Try> tries_;
   bool reachable_ = true;
   std::map<std::tuple<ValueType, uint64_t, uint64_t>, NodeId> constants_;
 };
 
 }  // namespace
 
-Function build(const Module& module, uint32_t function) try {
+Function build(const Module& module, uint32_t function, const Throwers& throwers) try {
   Budget budget(step_limit);
-  return Builder(module, function, std::nullopt, budget).run();
+  return Builder(module, function, throwers, std::nullopt, budget).run();
 } catch (const OverBudget&) {
   fail("{} is too large to translate", module.function_name(function));
 }
 
-Function build(const Module& module, uint32_t function, uint32_t stack_pointer, Budget& budget) {
-  return Builder(module, function, stack_pointer, budget).run();
+Function build(const Module& module, uint32_t function, const Throwers& throwers,
+               uint32_t stack_pointer, Budget& budget) {
+  return Builder(module, function, throwers, stack_pointer, budget).run();
 }
 
 }  // namespace ferry::ir

@@ -110,7 +110,7 @@ MutableGlobals::MutableGlobals(const Module& module) {
 }
 
 const char* obstacle(const Module& module) {
-  if (!imports_only_functions(module)) return "the module imports a memory, a table or a global";
+  if (!is_self_contained(module)) return "the module imports a table, a tag or a global";
   if (std::ranges::any_of(MutableGlobals(module).types, is_reference)) {
     return "the module has a mutable global that holds a reference";
   }

@@ -10,9 +10,9 @@
 
 namespace ferry {
 
-/// The functions below require this.
-inline bool imports_only_functions(const Module& module) {
-  return module.imports.size() == module.imported_functions();
+/// Whether it imports nothing but functions and its memory. The functions below require this.
+inline bool is_self_contained(const Module& module) {
+  return module.imports.size() == module.imported_functions() + module.imports_memory;
 }
 
 /// References are given as null.

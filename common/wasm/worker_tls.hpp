@@ -8,6 +8,18 @@
 
 namespace ferry {
 
+/// The global that points to a thread's variables, if the module has threads and names it.
+inline std::optional<uint32_t> find_tls_base(const Module& module) {
+  if (!module.has_shared_memory()) return std::nullopt;
+  const std::optional<uint32_t> exported = module.find_export("__tls_base", ExternalKind::global);
+  for (uint32_t index = 0; index < module.globals.size(); ++index) {
+    const Global& global = module.globals[index];
+    if (index != exported && global.name != "__tls_base") continue;
+    if (global.type == ValueType::i32 && module.is_per_thread(index)) return index;
+  }
+  return std::nullopt;
+}
+
 /// A helper starts each region with worker 0's globals, except that its `__tls_base` is the address
 /// of a block that the guest has prepared. The members are indices of globals.
 struct WorkerTls {

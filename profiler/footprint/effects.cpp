@@ -318,7 +318,7 @@ std::string Effects::obstacle(uint32_t function) const {
   if (to_pin_[function] != none) {
     return "it calls a pinned function: " + joined(chain_names(follow(to_pin_, function)));
   }
-  if (!imports_only_functions(module)) return "the module imports a memory, a table or a global";
+  if (!is_self_contained(module)) return "the module imports a table, a tag or a global";
   if (passes_references(module.type_of(function))) return "it takes or returns a reference";
   if (to_reference_global_[function] != none) return "it uses a global that holds a reference";
   return {};

@@ -138,8 +138,10 @@ void FlowGraph::mark_relevant_nodes() {
   }
 }
 
-FlowGraphs::FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global)
+FlowGraphs::FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global,
+                       ir::Throwers throwers)
     : module_(module),
+      throwers_(std::move(throwers)),
       stack_pointer_global_(stack_pointer_global.value_or(ir::no_global)),
       budget_(steps_in_module) {}
 
@@ -148,7 +150,7 @@ const FlowGraph* FlowGraphs::of(uint32_t function) try {
   if (is_new && !module_.functions[function].imported()) {
     Budget budget(budget_, steps_in_function);
     entry->second = std::make_unique<FlowGraph>(
-        ir::build(module_, function, stack_pointer_global_, budget), budget);
+        ir::build(module_, function, throwers_, stack_pointer_global_, budget), budget);
   }
   return entry->second.get();
 } catch (const OverBudget&) {

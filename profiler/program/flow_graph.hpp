@@ -95,13 +95,15 @@ struct FlowGraph : ir::Function {
 /// Builds each function's graph when it is first asked for, within one budget for the module.
 class FlowGraphs {
  public:
-  FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global);
+  FlowGraphs(const Module& module, std::optional<uint32_t> stack_pointer_global,
+             ir::Throwers throwers = ir::Throwers::all());
 
   /// Null for an import, and for a function that is over the limits.
   const FlowGraph* of(uint32_t function);
 
  private:
   const Module& module_;
+  ir::Throwers throwers_;
   uint32_t stack_pointer_global_;
   Budget budget_;
   std::unordered_map<uint32_t, std::unique_ptr<FlowGraph>> graphs_;

@@ -21,7 +21,8 @@ Program::Program(const Module& analysed)
       facts(read_facts(module)),
       c_stack(find_c_stack(module)),
       calls(module),
-      graphs(module, c_stack ? std::optional(c_stack->pointer_global) : std::nullopt) {
+      graphs(module, c_stack ? std::optional(c_stack->pointer_global) : std::nullopt,
+             calls.throwers()) {
   for (const DataSegment& segment : module.data) {
     if (segment.mode == SegmentMode::active) data_segments_.push_back(&segment);
   }

@@ -114,11 +114,15 @@ bool GuestThread::run(const FerryFunction& function, uint32_t depth, const uint6
   if (_setjmp(landing) == 0) {
     if (depth == 0) stop(Trap::call_stack_exhausted);
     *place = function.index + 1;
+    set_active(true);
     resume_guest();
     function.entry(function.code, place, arguments, results);
+    if ((*place & FERRY_THROWN) != 0) stop(Trap::exception);
     leave_guest();
     finished = true;
   }
+  set_active(false);
+  trace_->context().tail_code = nullptr;
   if (depth != 0) trace_->erase(place);
   landing_ = outer;
   if (outer == nullptr) {

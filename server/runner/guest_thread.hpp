@@ -12,6 +12,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <optional>
+#include <vector>
 
 #include "server/runner/outcome.hpp"
 #include "vm/native/call_trace.hpp"
@@ -68,7 +69,8 @@ class alignas(128) GuestThread {
   /// The one whose `run` this thread is in.
   static GuestThread& current();
 
-  /// Calls `function` on this thread. False if it stopped. It nests by way of host code.
+  /// Calls `function` on this thread. False if it stopped, which includes Trap::exception. It nests
+  /// by way of host code.
   bool run(const FerryFunction& function, uint32_t depth, const uint64_t* arguments,
            uint64_t* results);
 
@@ -91,6 +93,14 @@ class alignas(128) GuestThread {
   void signal() const;
   bool must_stop() const { return interrupted || process_.cancel_requested; }
 
+  /// Whether it is making progress, and not waiting for another thread or for work.
+  void set_active(bool active) {
+    const uint32_t now = activity();
+    if (now % 2 != uint32_t{active}) activity_.store(now + 1, std::memory_order_relaxed);
+  }
+  /// From any thread. It counts the changes, and so is odd while the thread is active.
+  uint32_t activity() const { return activity_.load(std::memory_order_relaxed); }
+
   GuestProcess& process() const { return process_; }
   uint32_t worker() const { return worker_; }
   /// It is made at its first use, for most programs have one thread.
@@ -99,6 +109,9 @@ class alignas(128) GuestThread {
 
   std::atomic<bool> interrupted = false;
   uint32_t depth_left = 0;  ///< For what the OpenMP runtime calls.
+  Value exception;          ///< The one that is pending.
+  /// With a shared memory, a helper's own. Those of worker 0 are the instance's.
+  std::vector<Value> globals;
 
  private:
   static void on_fault(int number, siginfo_t* info, void* machine);
@@ -117,6 +130,7 @@ class alignas(128) GuestThread {
   std::jmp_buf* landing_ = nullptr;
   uintptr_t stack_limit_ = 0;
   std::atomic<bool> in_guest_ = false;
+  std::atomic<uint32_t> activity_ = 0;
   std::atomic<pid_t> thread_id_ = 0;  ///< Zero outside `run`.
 };
 

@@ -16,14 +16,17 @@ struct Outcome {
     trap,       ///< The device might not trap: compiled code may give up early, but never late.
     host_call,  ///< The call needs the device.
     abandoned,  ///< By `cancel`, the GuestMemory or the LoopAccelerator.
+    /// An exception has left the call. Memory and globals are valid, as after `done`.
+    exception,
   };
   Kind kind = Kind::done;
   Trap trap = Trap::none;
   /// Unless done, why: the trap's description, the import's name, and so on. Printable.
   std::string reason = {};
-  std::vector<Value> results = {};
+  std::vector<Value> results = {};  ///< Or an exception's payload, which has no reference.
   /// If a team was held to the device's size: to what, and why.
   std::string held_team = {};
+  uint32_t tag = 0;  ///< An exception's, by its index in the module.
 };
 
 }  // namespace ferry

@@ -7,13 +7,17 @@
 #include <mutex>
 
 #include "common/wasm/c_stack.hpp"
+#include "common/wasm/call_marks.hpp"
 #include "common/wasm/initial_state.hpp"
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/null_guard.hpp"
 #include "common/wasm/openmp_types.hpp"
+#include "common/wasm/worker_tls.hpp"
 #include "server/runner/guest_thread.hpp"
+#include "server/runner/server_exceptions.hpp"
 #include "server/runner/tables.hpp"
 #include "server/runner/team_hold.hpp"
+#include "server/runner/team_waits.hpp"
 #include "vm/native/linker.hpp"
 
 namespace ferry {
@@ -34,7 +38,7 @@ bool can_change_tables(const Module& module) {
 }
 
 const Module& checked(const Module& module) {
-  if (!imports_only_functions(module)) fail("the module imports a memory, a table or a global");
+  if (!is_self_contained(module)) fail("the module imports a table, a tag or a global");
   return module;
 }
 
@@ -47,6 +51,8 @@ class Runner::State final : public GuestProcess, private omp::Guest {
         module_(std::move(module)),
         options_(options),
         c_stack_(find_c_stack(*module_)),
+        tls_base_(find_tls_base(*module_)),
+        worker_tls_(module_->has_shared_memory() ? WorkerTls::of(*module_) : std::nullopt),
         tables_(checked(*module_)),
         globals_(module_->globals.size()),
         openmp_(*this, options.openmp) {
@@ -79,13 +85,16 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     GuestThread& main = *threads_[0];
     team_hold_.begin_call();
     std::ranges::copy(globals, globals_.begin());
+    give_globals(main, globals_);
+    main.exception = {};
     memory_pages_ = memory.pages();
     if (c_stack_) set_stack(0, {c_stack_->low, globals[c_stack_->pointer_global].as<uint32_t>()});
 
     Outcome outcome{.results = std::vector<Value>(type.results.size())};
     if (!main.run(*code, depth_left, reinterpret_cast<const uint64_t*>(arguments.data()),
                   reinterpret_cast<uint64_t*>(outcome.results.data()))) {
-      return explain_stop();
+      outcome = explain_stop();
+      if (outcome.kind != Kind::exception) return outcome;
     }
     std::ranges::copy(globals_, globals.begin());
     if (c_stack_) globals[c_stack_->pointer_global] = Value::of(main.context().stack_pointer);
@@ -100,6 +109,12 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   }
 
  private:
+  void give_globals(GuestThread& thread, std::span<Value> globals) const {
+    if (!module_->has_shared_memory() || globals.empty()) return;
+    thread.context().globals = &globals.front().low;
+    if (tls_base_) thread.context().tls_base = globals[*tls_base_].as<uint32_t>();
+  }
+
   /// This reads all of the module's code, so it waits until there is some to run.
   void start_linker() {
     changes_tables_ = !module_->tables.empty() && can_change_tables(*module_);
@@ -113,7 +128,9 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     instance.globals = global_places_.data();
     instance.first_reference = 1;
     instance.reference_step = 1;
-    instance.trap = [](int trap) { GuestThread::current().stop(static_cast<Trap>(trap)); };
+    instance.trap = [](int trap, uint32_t /*position*/) {
+      GuestThread::current().stop(static_cast<Trap>(trap));
+    };
     instance.serve = on_service;
     instance.call = on_call;
     linker_.emplace(*module_, instance, table);
@@ -125,6 +142,8 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     const std::optional<Stop> stop = first_stop.take();
     if (misuse != nullptr) return {Kind::trap, Trap::host_error, misuse};
     if (!stop) return {Kind::abandoned, Trap::none, "the call was cancelled"};
+    if (stop->trap == Trap::exception)
+      return outcome_of_exception(*module_, threads_[0]->exception);
     if (stop->kind == Kind::trap)
       return {Kind::trap, stop->trap, std::string(describe(stop->trap))};
     if (stop->import) {
@@ -164,19 +183,21 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     thread.resume_guest();
   }
 
-  static uint64_t on_service(int service, const uint64_t* arguments) {
-    uint64_t result = 0;
-    as_host([&](State& state, GuestThread& /*thread*/) {
-      return state.serve(static_cast<FerryService>(service), arguments, result);
+  static uint64_t on_service(int number, uint32_t index, uint32_t table, uint64_t* words,
+                             FerryMark* place, uint32_t /*position*/) {
+    const auto service = static_cast<FerryService>(number);
+    as_host([&](State& state, GuestThread& thread) {
+      if (service < FERRY_THROW) return state.serve(thread, service, index, table, words);
+      return state.pass(serve_exception(thread, service, index, table, words, place));
     });
-    return result;
+    return words[0];
   }
 
   static void on_call(FerryMark* place, const uint64_t* arguments, uint64_t* results) {
     const FerryFunction* code = nullptr;
     as_host([&](State& state, GuestThread& thread) {
-      uint32_t function = *place - 1;
-      if (*place == FERRY_INDIRECT_MARK && !state.select(thread.context(), function)) return false;
+      uint32_t function = CallMarks(*state.module_).function_of(*place);
+      if ((*place & FERRY_INDIRECT) != 0 && !state.select(thread.context(), function)) return false;
       if (function < state.openmp_imports_.size()) {
         return state.call_import(thread, function, place, arguments, results);
       }
@@ -184,7 +205,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
       return code != nullptr;
     });
     if (code == nullptr) return;
-    *place = code->index + 1;
+    *place = (*place & FERRY_CHAINED) + code->index + 1;
     code->entry(code->code, place, arguments, results);
   }
 
@@ -217,7 +238,9 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     }
     const uint32_t outer = std::exchange(thread.depth_left, thread.trace().depth_at(place) - 1);
     uint64_t result = 0;
+    thread.set_active(false);
     const bool done = invoke(thread, *import, words.data(), result);
+    thread.set_active(true);
     thread.depth_left = outer;
     if (!omp::info(*import).result.empty()) results[0] = result;
     return done;
@@ -286,21 +309,42 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     return true;
   }
 
-  bool serve(FerryService service, const uint64_t* arguments, uint64_t& result) {
+  bool serve(GuestThread& thread, FerryService service, uint32_t index, uint32_t table,
+             uint64_t* words) {
     switch (service) {
       case FERRY_DEAD_END:
         return give_up({Kind::host_call, Trap::none, "exit, abort or a failed assertion"});
       case FERRY_NEED_TABLES:
         return owns_tables() || give_up(needs_tables);
       case FERRY_MEMORY_GROW:
-        result = grow_memory(static_cast<uint32_t>(arguments[0]));
+        words[0] = grow_memory(static_cast<uint32_t>(words[0]));
         return true;
       case FERRY_MEMORY_INIT:
-        return pass(initialise_memory(arguments[0], arguments[1], arguments[2],
-                                      tables_.data(static_cast<uint32_t>(arguments[3]))));
+        return pass(initialise_memory(words[0], words[1], words[2], tables_.data(index)));
+      case FERRY_WAIT:
+      case FERRY_NOTIFY:
+        return synchronise(thread, service, index, words);
       default:
-        return pass(tables_.perform(service, arguments, result));
+        return pass(tables_.perform(service, index, table, words));
     }
+  }
+
+  bool synchronise(GuestThread& thread, FerryService service, uint32_t size, uint64_t* words) {
+    if (words[0] % size != 0) return pass(Trap::unaligned_atomic);
+    if (words[0] + size > memory_size()) return pass(Trap::memory_out_of_bounds);
+    const uint8_t* const address = memory.base() + words[0];
+    // A fault must come now, while no lock is held.
+    __atomic_load_n(static_cast<const volatile uint8_t*>(address), __ATOMIC_RELAXED);
+    if (service == FERRY_NOTIFY) {
+      words[0] = waits_.notify(address, static_cast<uint32_t>(words[1]));
+      return true;
+    }
+    if (!module_->has_shared_memory()) return pass(Trap::unshared_wait);
+    const TeamWaits::End end = waits_.wait(thread, std::span(threads_).first(team_size_), address,
+                                           size, words[1], static_cast<int64_t>(words[2]));
+    words[0] = static_cast<uint64_t>(end);
+    if (end != TeamWaits::End::hopeless) return end != TeamWaits::End::stopped;
+    return give_up({Kind::host_call, Trap::none, "a wait that no thread of the server can end"});
   }
 
   uint64_t memory_size() {
@@ -361,8 +405,17 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   void begin_team(unsigned size) override {
     team_size_ = size;
     for (unsigned worker = 1; worker < size; ++worker) {
-      threads_[worker]->trace();
-      threads_[worker]->depth_left = threads_[0]->depth_left;
+      GuestThread& helper = *threads_[worker];
+      helper.trace();
+      helper.depth_left = threads_[0]->depth_left;
+      if (!module_->has_shared_memory()) continue;
+      helper.globals = globals_;
+      if (worker_tls_) {
+        helper.globals[worker_tls_->tls_base_global] =
+            Value::of(WorkerTls::address(worker, globals_[worker_tls_->base_global].as<uint32_t>(),
+                                         globals_[worker_tls_->stride_global].as<uint32_t>()));
+      }
+      give_globals(helper, helper.globals);
     }
   }
 
@@ -370,6 +423,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     for (unsigned worker = 0; worker < team_size_; ++worker) {
       threads_[worker]->interrupted.store(false, std::memory_order_relaxed);
     }
+    team_size_ = 1;
   }
 
   omp::Stack stack(unsigned worker) override {
@@ -395,8 +449,10 @@ class Runner::State final : public GuestProcess, private omp::Guest {
     std::array<uint64_t, 2 * omp::max_parameters> values;
     for (size_t i = 0; i < arguments.size(); ++i) values[2 * i] = arguments[i];
     GuestThread& thread = *threads_[worker];
-    return code != nullptr &&
-           attempt([&] { return thread.run(*code, thread.depth_left, values.data(), nullptr); });
+    const auto run = [&] { return thread.run(*code, thread.depth_left, values.data(), nullptr); };
+    if (code != nullptr && attempt(run)) return true;
+    thread.exception = {};  // None may leave a region.
+    return false;
   }
 
   uint8_t* writable(unsigned /*worker*/, uint32_t address, uint32_t size) override {
@@ -415,6 +471,8 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   std::shared_ptr<const Module> module_;
   RunnerOptions options_;
   std::optional<CStack> c_stack_;
+  std::optional<uint32_t> tls_base_;
+  std::optional<WorkerTls> worker_tls_;
   Tables tables_;
   bool changes_tables_ = false;
   /// By function index, for each import.
@@ -428,6 +486,7 @@ class Runner::State final : public GuestProcess, private omp::Guest {
   std::string exception_text_;
   unsigned team_size_ = 1;
   TeamHold team_hold_;
+  TeamWaits waits_;
   std::array<std::optional<GuestThread>, omp::max_team_size> threads_;
   omp::Runtime openmp_;  ///< Last, so that its threads end first.
 };

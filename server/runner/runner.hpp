@@ -28,7 +28,7 @@ struct RunnerOptions {
 /// gettid, tgkill, futex, sched_yield, sched_getaffinity, clock_gettime and nanosleep.
 class Runner {
  public:
-  /// The module may import only functions. Throws Error.
+  /// The module may import only functions and its memory. Throws Error.
   Runner(std::shared_ptr<const Module> module, GuestMemory& memory, RunnerOptions options = {});
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
@@ -44,8 +44,8 @@ class Runner {
 
   /// Runs a compiled function on this thread. `globals` holds all of the module's globals, and is
   /// updated. `depth_left` is how many calls may nest, this one included. Throws Error if the
-  /// function has no code or a span has the wrong size. After any outcome but `done`, memory and
-  /// globals are in no particular state.
+  /// function has no code or a span has the wrong size. After any outcome but `done` and
+  /// `exception`, memory and globals are in no particular state.
   Outcome call(uint32_t function, std::span<const Value> arguments, std::span<Value> globals,
                uint32_t depth_left);
 

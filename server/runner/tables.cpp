@@ -49,30 +49,33 @@ Tables::Tables(const Module& module) : module_(module) {
   }
 }
 
-Trap Tables::perform(FerryService service, const uint64_t* arguments, uint64_t& result) {
-  const uint64_t* const a = arguments;
+Trap Tables::perform(FerryService service, uint32_t index, uint32_t table, uint64_t* words) {
+  // No table here can hold an exnref.
+  if (table < tables_.size() && module_.tables[table].element == ValueType::exnref) {
+    return Trap::host_error;
+  }
   switch (service) {
     case FERRY_TABLE_GET:
-      return get(tables_[a[1]], a[0], result);
+      return get(tables_[table], words[0], words[0]);
     case FERRY_TABLE_SET:
-      return fill(tables_[a[2]], a[0], a[1], 1);
+      return fill(tables_[table], words[0], words[1], 1);
     case FERRY_TABLE_FILL:
-      return fill(tables_[a[3]], a[0], a[1], a[2]);
+      return fill(tables_[table], words[0], words[1], words[2]);
     case FERRY_TABLE_COPY:
-      return copy(tables_[a[3]], a[0], tables_[a[4]], a[1], a[2]);
+      return copy(tables_[table], words[0], tables_[index], words[1], words[2]);
     case FERRY_TABLE_INIT:
-      return copy(tables_[a[3]], a[0], elements_[a[4]], a[1], a[2]);
+      return copy(tables_[table], words[0], elements_[index], words[1], words[2]);
     case FERRY_TABLE_SIZE:
-      result = tables_[a[0]].size();
+      words[0] = tables_[table].size();
       return Trap::none;
     case FERRY_TABLE_GROW:
-      result = grow(static_cast<uint32_t>(a[2]), a[1], a[0]);
+      words[0] = grow(table, words[1], words[0]);
       return Trap::none;
     case FERRY_ELEM_DROP:
-      elements_[a[0]].clear();
+      elements_[index].clear();
       return Trap::none;
     case FERRY_DATA_DROP:
-      data_[a[0]] = {};
+      data_[index] = {};
       return Trap::none;
     default:
       return Trap::host_error;

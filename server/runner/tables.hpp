@@ -18,7 +18,7 @@ class Tables {
   explicit Tables(const Module& module);
 
   /// Performs any of the services for tables and for dropping segments.
-  Trap perform(FerryService service, const uint64_t* arguments, uint64_t& result);
+  Trap perform(FerryService service, uint32_t index, uint32_t table, uint64_t* words);
 
   /// What memory.init may still copy.
   std::span<const uint8_t> data(uint32_t segment) const { return data_[segment]; }

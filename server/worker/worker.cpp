@@ -25,6 +25,7 @@ wire::Result::Status status_of(Outcome::Kind kind) {
       return wire::Result::DONE;
     case Outcome::Kind::trap:
       return wire::Result::TRAP;
+    case Outcome::Kind::exception:
     case Outcome::Kind::host_call:
       return wire::Result::HOST_CALL;
     case Outcome::Kind::abandoned:

@@ -1,4 +1,4 @@
-// Runs the WebAssembly 2.0 test suite on the device's native tier. FERRY_SPEC_OPTIMISE makes the
+// Runs the WebAssembly test suites on the device's native tier. FERRY_SPEC_OPTIMISE makes the
 // compiler optimise, which takes longer.
 #include <gtest/gtest.h>
 
@@ -19,6 +19,20 @@ TEST(TierSpec, PassesEveryCoreCommand) { run_on_device("wasm-spec", 27'343, comp
 
 TEST(TierSpec, PassesEverySimdCommand) {
   run_on_device("wasm-spec/simd", 25'466, compile_everything);
+}
+
+// These four have 771 commands together.
+TEST(TierSpec, PassesEveryExceptionCommand) {
+  run_on_device("wasm-proposals/exceptions", 82, compile_everything);
+}
+TEST(TierSpec, PassesEveryTailCallCommand) {
+  run_on_device("wasm-proposals/tail-call", 108, compile_everything);
+}
+TEST(TierSpec, PassesEveryExtendedConstantCommand) {
+  run_on_device("wasm-proposals/extended-const", 284, compile_everything);
+}
+TEST(TierSpec, PassesEveryAtomicCommand) {
+  run_on_device("wasm-proposals/threads", 297, compile_everything);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Runs, as compiled code, every command of the WebAssembly 2.0 test suite that calls a function of
+// Runs, as compiled code, every command of the WebAssembly test suites that calls a function of
 // a self-contained module: one that imports nothing and that nothing imports.
 #include <gtest/gtest.h>
 
@@ -45,7 +45,7 @@ class ScriptRunner {
     } else if (command.kind == ScriptCommand::Kind::register_module) {
       subjects_.at(command.name)->bytes = nullptr;
     } else if (command.kind >= ScriptCommand::Kind::action &&
-               command.kind <= ScriptCommand::Kind::assert_exhaustion &&
+               command.kind <= ScriptCommand::Kind::assert_exception &&
                !command.action.gets_global) {
       if (NativeInstance* instance = instantiate(*subjects_.at(command.action.module))) {
         return judge(command, instance->call(command.action.field, command.action.arguments));
@@ -82,6 +82,8 @@ class ScriptRunner {
       if (outcome.kind != Outcome::Kind::trap || !command.text.starts_with(outcome.reason)) {
         return fmt::format("'{}', not {}", outcome.reason, command.text);
       }
+    } else if (command.kind == ScriptCommand::Kind::assert_exception) {
+      if (outcome.kind != Outcome::Kind::exception) return "no exception";
     } else if (outcome.kind != Outcome::Kind::done) {
       return outcome.reason;
     } else if (command.kind == ScriptCommand::Kind::assert_return) {
@@ -128,6 +130,12 @@ void run_folder(std::string_view relative, size_t expected_count) {
 
 TEST(NativeSpec, PassesTheCoreCalls) { run_folder("wasm-spec", 22'392); }
 TEST(NativeSpec, PassesTheSimdCalls) { run_folder("wasm-spec/simd", 24'327); }
+TEST(NativeSpec, PassesTheExceptionCalls) { run_folder("wasm-proposals/exceptions", 21); }
+TEST(NativeSpec, PassesTheTailCalls) { run_folder("wasm-proposals/tail-call", 78); }
+TEST(NativeSpec, PassesTheExtendedConstantCalls) {
+  run_folder("wasm-proposals/extended-const", 13);
+}
+TEST(NativeSpec, PassesTheAtomicCalls) { run_folder("wasm-proposals/threads", 246); }
 
 }  // namespace
 }  // namespace ferry::test

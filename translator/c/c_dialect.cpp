@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "common/wasm/opcode_sets.hpp"
+#include "translator/c/c_calls.hpp"
 #include "translator/dead_ends.hpp"
 #include "translator/dialect.hpp"
 #include "translator/loop_tuning.hpp"
@@ -15,10 +18,24 @@ bool compares_unsigned(const ir::Node& node) {
   return node.is(i32_lt_u) || node.is(i32_le_u) || node.is(i32_gt_u) || node.is(i32_ge_u);
 }
 
+/// What an import of OpenMP does, if it is an atomic operation.
+std::optional<AtomicOperation> operation_of(omp::Import import) {
+  using enum omp::Import;
+  if (import == atomic_load) return AtomicOperation::load;
+  if (import == atomic_exchange) return AtomicOperation::exchange;
+  if (import == atomic_add) return AtomicOperation::add;
+  if (import == atomic_compare_exchange) return AtomicOperation::compare_exchange;
+  return std::nullopt;
+}
+
 class CDialect final : public Dialect {
  public:
   CDialect(UnitSymbols& symbols, const ir::Function& function, const std::set<ir::NodeId>& polled)
-      : symbols_(symbols), function_(function), polled_(polled), used_(function.nodes.size()) {
+      : symbols_(symbols),
+        function_(function),
+        polled_(polled),
+        calls_(symbols, function.index),
+        used_(function.nodes.size()) {
     const auto use = [&](const std::vector<ir::NodeId>& ids) {
       for (const ir::NodeId id : ids) used_[id] = true;
     };
@@ -55,8 +72,7 @@ class CDialect final : public Dialect {
 
   std::string read(const Access& access, std::string_view target) override {
     // A load that is not used is there for its trap.
-    const auto id = static_cast<ir::NodeId>(&access.node - function_.nodes.data());
-    const bool kept = !used_[id] || polled_.contains(id);
+    const bool kept = !used_[id_of(access)] || polled_.contains(id_of(access));
     return fmt::format("{}{} = {}{};", check(access), target, kept ? "KEPT_" : "", place(access));
   }
 
@@ -64,26 +80,32 @@ class CDialect final : public Dialect {
     // A store that takes several instructions must fault before the first, or not at all.
     const bool is_split = writer().target().architecture == Target::Architecture::armhf &&
                           access.size > sizeof(uint32_t) && !is_in_stream(access);
-    return fmt::format("{}{}({}, {});", check(access), is_split ? "PROBED_STORE" : "STORE",
-                       place(access), source);
+    return fmt::format("{}{}({}{}, {});", check(access), is_split ? "PROBED_STORE" : "STORE",
+                       polled_.contains(id_of(access)) ? "KEPT_" : "", place(access), source);
   }
 
   std::string leave(Operands results) override {
     return symbols_.leave(results, symbols_.type_of(function_.index));
   }
 
+  std::string unwind() override { return calls_.unwind(); }
+
+  /// Only a device gives backtraces.
+  std::string locate(uint32_t position) override {
+    return writer().target().side == Target::Side::device ? fmt::format("at = {}; ", position) : "";
+  }
+
   std::string effect(const ir::Node& node, Operands operands, Operands results) override {
-    const auto serve = [&](std::initializer_list<uint32_t> immediates) {
-      std::vector<std::string> arguments(operands.begin(), operands.end());
-      for (const uint32_t immediate : immediates) arguments.push_back(std::to_string(immediate));
-      return symbols_.assign(
-          results, fmt::format("SERVE({}{})", macro_name(node.opcode), after_commas(arguments)), 0);
-    };
+    if (node.kind == ir::Kind::caught) return calls_.try_clause(node, results);
+    if (node.has(OpcodeFlags::throws)) return calls_.raise(node, operands);
     switch (as_effect(node.opcode)) {
       case EffectOpcode::call:
-        return call(node.index, operands, results);
+        return call(node, operands, results);
       case EffectOpcode::call_indirect:
-        return call_indirect(node, operands, results);
+        return need_tables(writer().calls().changes_tables()) +
+               calls_.call(node, operands, results);
+      case EffectOpcode::atomic:
+        return atomic(node, operands, results);
       case EffectOpcode::global_get:
         return global_get(node.index, results[0]);
       case EffectOpcode::global_set:
@@ -95,24 +117,22 @@ class CDialect final : public Dialect {
       case EffectOpcode::memory_fill:
         return fmt::format("MEMORY_FILL({});", fmt::join(operands, ", "));
       case EffectOpcode::memory_grow:
-        return serve({});
+        return serve(node, operands, results);
+      case EffectOpcode::table_size:
+        return need_tables(writer().calls().changes_tables()) + serve(node, operands, results);
       case EffectOpcode::memory_init:
       case EffectOpcode::data_drop:
       case EffectOpcode::elem_drop:
-        return need_tables() + serve({node.index});
-      case EffectOpcode::table_size:
-        return need_tables(writer().calls().changes_tables()) + serve({node.table});
       case EffectOpcode::table_get:
       case EffectOpcode::table_set:
       case EffectOpcode::table_grow:
       case EffectOpcode::table_fill:
-        return need_tables() + serve({node.table});
       case EffectOpcode::table_copy:
       case EffectOpcode::table_init:
-        return need_tables() + serve({node.table, node.index});
+        return need_tables() + serve(node, operands, results);
+      // The IR has these two as ordinary calls.
       case EffectOpcode::return_call:
       case EffectOpcode::return_call_indirect:
-      case EffectOpcode::atomic:
       case EffectOpcode::other:
         break;
     }
@@ -122,10 +142,14 @@ class CDialect final : public Dialect {
  private:
   const UnitWriter& writer() const { return symbols_.writer; }
   const Module& module() const { return symbols_.module(); }
+  ir::NodeId id_of(const Access& access) const {
+    return static_cast<ir::NodeId>(&access.node - function_.nodes.data());
+  }
 
   std::string need_tables(bool needed = true) const {
-    return needed && writer().target().side == Target::Side::server ? "SERVE(NEED_TABLES, 0); "
-                                                                    : "";
+    return needed && writer().target().side == Target::Side::server
+               ? "SERVE(NEED_TABLES, 0, 0, 0); "
+               : "";
   }
 
   /// A tuned loop has checked its streams before it starts.
@@ -161,40 +185,62 @@ class CDialect final : public Dialect {
     return fmt::format("AT({}, {} + {}ul)", access.type, pointer, access.node.offset);
   }
 
-  std::string call(uint32_t callee, Operands operands, Operands results) {
-    if (callee == dead_end) return "SERVE(DEAD_END, 0); __builtin_unreachable();";
-    if (callee < module().imported_functions() &&
-        omp::import_of(module(), callee) == omp::Import::worker) {
-      return fmt::format("{} = CONTEXT->worker;", results[0]);
+  /// Leaves an instruction to the service of its name.
+  std::string serve(const ir::Node& node, Operands operands, Operands results) const {
+    std::string words;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const bool is_wide = function_[node.operands[i]].type == ValueType::exnref;
+      words += is_wide ? fmt::format("{0}[0], {0}[1], ", operands[i]) : operands[i] + ", ";
     }
-    const uint32_t type = symbols_.type_of(callee);
-    std::string code = fmt::format("fn{}", callee);
-    if (!symbols_.defined.contains(callee) && !symbols_.copied.contains(callee)) {
-      const auto link = symbols_.links.try_emplace(callee, symbols_.links.size()).first;
-      symbols_.stubs.insert(type);
-      code = fmt::format("((t{}*)links[{}].code)", type, link->second);
-    }
-    // One decision stands for a whole recursion.
-    const bool passes = callee == function_.index && writer().may_be_intercepted(callee);
-    return fmt::format("t[1] = {}; {}", callee + 1 + (passes ? FERRY_PASSED : 0),
-                       make_call(code, type, operands, results));
+    const std::string result =
+        results.empty() ? "" : fmt::format("{} = AT({}, words); ", results[0], c_type(node.type));
+    return fmt::format("{{ u64 words[4] = {{{}}}; SERVE_ON({}, {}, {}, words); {}}}",
+                       words.empty() ? "0" : words, macro_name(node.opcode), node.index, node.table,
+                       result);
   }
 
-  std::string call_indirect(const ir::Node& node, Operands operands, Operands results) {
-    const uint32_t type = module().canonical_types[node.index];
-    symbols_.stubs.insert(type);
-    const std::string finder =
-        node.table == 0 ? "find_element(t" : fmt::format("ask_for_element(t, {}", node.table);
-    const std::string code =
-        fmt::format("((t{0}*){1}, {2}, {0}, (FerryCode*)stub{0}))", type, finder, operands.back());
-    return need_tables(writer().calls().changes_tables()) +
-           make_call(code, type, operands.first(operands.size() - 1), results);
+  /// For an address that is aligned. `values` are the operands that follow it.
+  std::string access_atomically(const ir::Node& node, AtomicOperation operation, uint32_t size,
+                                const std::string& address, Operands values,
+                                Operands results) const {
+    constexpr std::string_view macros[] = {
+        "LOAD", "STORE", "ADD", "SUB", "AND", "OR", "XOR", "EXCHANGE", "COMPARE_EXCHANGE"};
+    const std::string type = fmt::format("u{}", 8 * size);
+    const std::string access = fmt::format(
+        "ATOMIC_{}({}, ADDRESS({}) + {}ul{})",
+        macros[static_cast<size_t>(operation) - static_cast<size_t>(AtomicOperation::load)], type,
+        address, node.offset, after_commas(values));
+    return check({node, address, type, size}) + symbols_.assign(results, access, 0);
   }
 
-  std::string make_call(std::string_view code, uint32_t type, Operands operands,
-                        Operands results) const {
-    const std::string text = fmt::format("{}(t + 1{})", code, after_commas(operands));
-    return symbols_.assign(results, text, type) + " t[1] = 0;";
+  std::string atomic(const ir::Node& node, Operands operands, Operands results) const {
+    const AtomicOperation operation = atomic_operation(node.opcode);
+    const uint32_t size = info(node.opcode).access_size;
+    if (operation == AtomicOperation::fence) return "ATOMIC_FENCE;";
+    if (operation == AtomicOperation::wait || operation == AtomicOperation::notify) {
+      return fmt::format("{} = SERVE({}, {}, 0, (u64){} + {}u{});", results[0],
+                         operation == AtomicOperation::wait ? "WAIT" : "NOTIFY", size, operands[0],
+                         node.offset, after_commas(operands.subspan(1)));
+    }
+    return fmt::format("TRAP_IF(({} + {}u) % {} != 0, TRAP_UNALIGNED); ", operands[0], node.offset,
+                       size) +
+           access_atomically(node, operation, size, operands[0], operands.subspan(1), results);
+  }
+
+  std::string call(const ir::Node& node, Operands operands, Operands results) {
+    if (node.index == dead_end) return "SERVE(DEAD_END, 0, 0, 0); __builtin_unreachable();";
+    const std::optional<omp::Import> import = writer().calls().openmp_import(node.index);
+    if (import == omp::Import::worker) return fmt::format("{} = CONTEXT->worker;", results[0]);
+    if (import == omp::Import::fence) return "ATOMIC_FENCE;";
+    std::string text = calls_.call(node, operands, results);
+    const auto operation = import ? operation_of(*import) : std::nullopt;
+    const uint64_t size = operation ? function_.constant(node.operands[1]).value_or(0) : 0;
+    if (!std::has_single_bit(size) || size > sizeof(uint64_t)) return text;
+    // The import explains what is wrong with an address that is not aligned.
+    return fmt::format("if (LIKELY({} % {} == 0)) {{ {} }} else {{ {} }}", operands[0], size,
+                       access_atomically(node, *operation, static_cast<uint32_t>(size), operands[0],
+                                         operands.subspan(2), results),
+                       text);
   }
 
   bool is_stack_pointer(uint32_t global) const {
@@ -202,8 +248,10 @@ class CDialect final : public Dialect {
   }
 
   std::string global_place(uint32_t global) const {
-    return fmt::format("AT({}, instance.globals[{}])", c_type(module().globals[global].type),
-                       global);
+    const std::string_view type = c_type(module().globals[global].type);
+    return module().is_per_thread(global)
+               ? fmt::format("AT({}, CONTEXT->globals + {})", type, 2 * global)
+               : fmt::format("AT({}, instance.globals[{}])", type, global);
   }
 
   /// A device's references mean nothing on the server, so a global that holds one counts as a
@@ -217,6 +265,7 @@ class CDialect final : public Dialect {
       return fmt::format("{} = instance.memory_limit;", target);
     }
     if (is_stack_pointer(global)) return fmt::format("{} = CONTEXT->stack_pointer;", target);
+    if (global == writer().tls_base()) return fmt::format("{} = CONTEXT->tls_base;", target);
     return fmt::format("{}{} = {};", global_guard(global), target, global_place(global));
   }
 
@@ -240,18 +289,21 @@ class CDialect final : public Dialect {
 
   std::string global_set(const ir::Node& node, std::string_view source) const {
     if (!is_stack_pointer(node.index)) {
-      return fmt::format("{}{} = {};", global_guard(node.index), global_place(node.index), source);
+      return fmt::format("{}{}{} = {};", global_guard(node.index),
+                         node.index == writer().tls_base() ? "CONTEXT->tls_base = " : "",
+                         global_place(node.index), source);
     }
     std::string text = fmt::format("{}CONTEXT->stack_pointer = {};",
                                    check_stack_pointer(node.operands[0], source), source);
     if (!writer().may_clear_frames()) return text;
-    return fmt::format("if (instance.clears_frames) SERVE(CLEAR_FRAME, {}); else {{ {} }}", source,
-                       text);
+    return fmt::format("if (instance.clears_frames) SERVE(CLEAR_FRAME, 0, 0, {}); else {{ {} }}",
+                       source, text);
   }
 
   UnitSymbols& symbols_;
   const ir::Function& function_;
   const std::set<ir::NodeId>& polled_;
+  CallWriter calls_;
   std::vector<bool> used_;
   std::set<ir::NodeId> unsigned_;
   ir::BlockId first_twin_ = UINT32_MAX;  ///< The twins of tuned loops come last.
@@ -262,7 +314,7 @@ class CDialect final : public Dialect {
 std::string write_c_body(const ir::Function& function, const std::set<ir::NodeId>& polled,
                          UnitSymbols& symbols) {
   CDialect dialect(symbols, function, polled);
-  return "u8* pointer;\n" + write_body(function, dialect);
+  return "u8* pointer;\nu32 at = 0;\n" + write_body(function, dialect);
 }
 
 }  // namespace ferry

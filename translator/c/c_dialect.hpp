@@ -8,7 +8,7 @@
 
 namespace ferry {
 
-/// The body without its braces. What it refers to is added to `symbols`. The loads in `polled`
+/// The body without its braces. What it refers to is added to `symbols`. The accesses in `polled`
 /// are made each time.
 std::string write_c_body(const ir::Function& function, const std::set<ir::NodeId>& polled,
                          UnitSymbols& symbols);

@@ -1,6 +1,7 @@
 // What the C dialect defines ahead of the operators. It follows native_abi.h.
 //
-// In every generated function `t` is the place of its mark in the trace.
+// In every generated function `t` is the place of its mark in the trace, and `at` is the position
+// of an instruction that may trap. FUNCTION_BITS and SITE_BITS are those of the module's marks.
 // clang-format off
 
 typedef __UINT8_TYPE__ u8;
@@ -80,14 +81,17 @@ __asm__(".pushsection .bss; .balign 64; .globl instance; .hidden instance; insta
 extern const FerryInstance instance __attribute__((visibility("hidden")));
 _Static_assert(sizeof instance <= 128, "");
 #define CONTEXT ((FerryContext*)((FerryWord)t & instance.context_mask))
+#define EXNREF_IS_NULL(r, a) r = (u32)a[0] == 0
 #define REF_FUNC(r, index) r = instance.first_reference + index * instance.reference_step
 
-__attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int trap) {
-  instance.trap(trap);
+__attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int trap, u32 at) {
+  instance.trap(trap, at);
   __builtin_unreachable();
 }
-#define TRAP_IF(condition, trap) do { if (UNLIKELY(condition)) raise_trap(trap); } while (0)
-#define SERVE(service, ...) instance.serve(FERRY_##service, (u64[]){__VA_ARGS__})
+#define TRAP_IF(condition, trap) do { if (UNLIKELY(condition)) raise_trap(trap, at); } while (0)
+#define SERVE_ON(service, index, table, words) \
+  instance.serve(FERRY_##service, index, table, words, t, at)
+#define SERVE(service, index, table, ...) SERVE_ON(service, index, table, ((u64[4]){__VA_ARGS__}))
 
 // Memory. All of it that is past the present size or in the null guard is inaccessible, so an
 // explicit check only keeps an access within the limit and its margin.
@@ -96,7 +100,8 @@ __attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int tra
 #define ADDRESS(address) (pointer = MEMORY + address)
 #define STORE(place, value) place = value
 #define PROBED_STORE(place, value) (void)((volatile u8*)(&place + 1))[-1]; place = value
-#define CHECK_BELOW(address, end) TRAP_IF(address >= end, TRAP_OUT_OF_BOUNDS)
+// These checks are many, and give no position so that they can share one call.
+#define CHECK_BELOW(address, end) if (UNLIKELY(address >= end)) raise_trap(TRAP_OUT_OF_BOUNDS, 0)
 // Where a tuned loop's addresses start. By way of an integer each counts as an array of its own:
 // within one array, clang cannot check at run time for overlap between different strides.
 #define STREAM(first) ((u8*)((FerryWord)MEMORY + (FerryWord)first))
@@ -110,31 +115,56 @@ __attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int tra
 #define MEMORY_COPY(to, from, count) CHECK_RANGE((to > from ? to : from), count); \
   CHECK_STOP(count); __builtin_memmove(MEMORY + to, MEMORY + from, count)
 
+// Each gives the old value, other than a store.
+#define ATOMIC_LOAD(T, p) __atomic_load_n((T*)(p), __ATOMIC_SEQ_CST)
+#define ATOMIC_STORE(T, p, a) __atomic_store_n((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_ADD(T, p, a) __atomic_fetch_add((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_SUB(T, p, a) __atomic_fetch_sub((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_AND(T, p, a) __atomic_fetch_and((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_OR(T, p, a) __atomic_fetch_or((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_XOR(T, p, a) __atomic_fetch_xor((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_EXCHANGE(T, p, a) __atomic_exchange_n((T*)(p), (T)a, __ATOMIC_SEQ_CST)
+#define ATOMIC_COMPARE_EXCHANGE(T, p, a, b) ({ T seen = (T)a; \
+  __atomic_compare_exchange_n((T*)(p), &seen, (T)b, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); seen; })
+#define ATOMIC_FENCE __atomic_thread_fence(__ATOMIC_SEQ_CST)
+
 #define CHECK_FRAME(above, size) TRAP_IF((s64)above - size < CONTEXT->stack_low, TRAP_C_STACK)
 #define CHECK_STACK_POINTER(value) \
   TRAP_IF(value < CONTEXT->stack_low || value > MEMORY_SIZE, TRAP_C_STACK)
 
-// Calls. The next two give the code of a table's element, and mark its call.
+// Calls. The next two give the code of a table's element, and mark its call with `extra` too.
 __attribute__((unused)) static inline FerryCode* ask_for_element(
-    FerryMark* t, u32 table, u32 element, u32 type, FerryCode* stub) {
+    FerryMark* t, u32 table, u32 element, u32 type, FerryCode* stub, u32 extra) {
   CONTEXT->table = table;
   CONTEXT->element = element;
   CONTEXT->type = type;
-  t[1] = FERRY_INDIRECT_MARK;
+  t[1] = FERRY_INDIRECT + extra;
   return stub;
 }
 
 __attribute__((unused)) static inline FerryCode* find_element(
-    FerryMark* t, u32 element, u32 type, FerryCode* stub) {
+    FerryMark* t, u32 element, u32 type, FerryCode* stub, u32 extra) {
   if (LIKELY(element < instance.slot_count)) {
     const FerrySlot* slot = instance.slots + element;
     FerryCode* code = slot->code;
     if (LIKELY(slot->type == type && code != 0)) {
-      t[1] = slot->mark;
+      t[1] = slot->mark + extra;
       return code;
     }
   }
-  return ask_for_element(t, 0, element, type, stub);
+  return ask_for_element(t, 0, element, type, stub, extra);
+}
+
+#define THREW (*(s32*)(t + 1) < 0)
+#define OWN_SITE (*t & SITE_BITS)
+
+// Makes the calls of a chain.
+__attribute__((noinline, unused)) static void make_tail_calls(FerryMark* t, u64* results) {
+  FerryContext* context = CONTEXT;
+  for (FerryCode* code; (code = context->tail_code) != 0;) {
+    context->tail_code = 0;
+    context->tail_entry(code, t, context->tail_arguments, results);
+  }
 }
 
 #define MUST_TRY_GATE(flag) UNLIKELY(flag) && UNLIKELY(*t < FERRY_PASSED)
@@ -142,7 +172,7 @@ __attribute__((unused)) static inline FerryCode* find_element(
 // Returns from a function's gate if the call need not be intercepted. After `call` come the integer
 // parameters as signed numbers, with zeroes for the others.
 #define TRY_BYPASS(call, ...) do {                                              \
-    const FerryBypass* bypass = instance.bypasses + (*t - 1);                   \
+    const FerryBypass* bypass = instance.bypasses + ((*t & FUNCTION_BITS) - 1); \
     FerryGate* gate = bypass->gate;                                             \
     if (CONTEXT->intercepts) {                                                  \
       if (!CONTEXT->uses_gates || gate == 0 || gate->shut) break;               \

@@ -34,6 +34,14 @@ std::string UnitSymbols::leave(Names results, uint32_t type) const {
   return fmt::format("return ({}){{{}}};", result_type(type), fmt::join(results, ", "));
 }
 
+std::vector<std::string> values_in(std::string_view array, std::span<const ValueType> types) {
+  std::vector<std::string> values;
+  for (const ValueType type : types) {
+    values.push_back(fmt::format("AT({}, {} + {})", c_type(type), array, 2 * values.size()));
+  }
+  return values;
+}
+
 std::string after_commas(UnitSymbols::Names items) {
   std::string text;
   for (const std::string& item : items) text += ", " + item;

@@ -24,6 +24,8 @@ struct UnitSymbols {
   std::map<uint32_t, uint32_t> links = {};
   /// The canonical types whose stubs are used.
   std::set<uint32_t> stubs = {};
+  /// The canonical types whose entries are used.
+  std::set<uint32_t> entries = {};
   /// The constants that are written with HIDDEN, starting with those of the operators.
   std::set<std::pair<ValueType, uint64_t>> hidden = {{ValueType::i32, 0},
                                                      {ValueType::i64, 0},
@@ -43,6 +45,9 @@ struct UnitSymbols {
   /// A statement that returns `results`.
   std::string leave(Names results, uint32_t type) const;
 };
+
+/// The values of these types in an array that has two words for each.
+std::vector<std::string> values_in(std::string_view array, std::span<const ValueType> types);
 
 /// Each of `items` after a comma.
 std::string after_commas(UnitSymbols::Names items);

@@ -7,11 +7,13 @@
 
 #include "common/wasm/null_guard.hpp"
 #include "common/wasm/private_memory.hpp"
+#include "common/wasm/throwing_imports.hpp"
+#include "common/wasm/worker_tls.hpp"
 #include "embedded/c_prelude.hpp"
 #include "embedded/native_abi.hpp"
 #include "translator/c/c_dialect.hpp"
 #include "translator/c/offset_folding.hpp"
-#include "translator/c/polled_loads.hpp"
+#include "translator/c/polled_accesses.hpp"
 #include "translator/dead_ends.hpp"
 #include "translator/dialect.hpp"
 #include "translator/loop_tuning.hpp"
@@ -23,15 +25,6 @@ std::vector<std::string> parameter_names(const FunctionType& type) {
   std::vector<std::string> names;
   for (size_t i = 0; i < type.parameters.size(); ++i) names.push_back(fmt::format("v{}", i));
   return names;
-}
-
-/// The values of these types in an array that has two words for each.
-std::vector<std::string> values_in(std::string_view array, std::span<const ValueType> types) {
-  std::vector<std::string> values;
-  for (const ValueType type : types) {
-    values.push_back(fmt::format("AT({}, {} + {})", c_type(type), array, 2 * values.size()));
-  }
-  return values;
 }
 
 std::string write_type(const UnitSymbols& symbols, uint32_t type) {
@@ -67,8 +60,11 @@ std::string write_stub(const UnitSymbols& symbols, uint32_t index) {
   for (size_t i = 0; const std::string& argument : values_in("arguments", type.parameters)) {
     text += fmt::format("{} = v{};\n", argument, i++);
   }
-  return text + fmt::format("instance.call(t, arguments, results);\n{}\n}}\n",
-                            symbols.leave(values_in("results", type.results), index));
+  text += "instance.call(t, arguments, results);\n";
+  if (!symbols.writer.calls().has_handlers()) {
+    text += "if (UNLIKELY(*t & FERRY_THROWN)) raise_trap(TRAP_EXCEPTION, 0);\n";
+  }
+  return text + symbols.leave(values_in("results", type.results), index) + "\n}\n";
 }
 
 std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
@@ -87,7 +83,8 @@ std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
 }
 
 std::string write_function(ir::Function& function, Effort effort, UnitSymbols& symbols) {
-  const std::set<ir::NodeId> polled = ir::find_polled_loads(function);
+  const std::set<ir::NodeId> polled =
+      ir::find_polled_accesses(function, symbols.writer.may_be_disturbed());
   if (effort == Effort::full) ir::tune_loops(function, symbols.writer.target().explicit_bounds);
   ir::fold_offsets(function, symbols.writer.null_guard());
 
@@ -103,7 +100,7 @@ std::string write_function(ir::Function& function, Effort effort, UnitSymbols& s
 
 /// All that the bodies need before them, and the code for each type.
 std::string write_declarations(UnitSymbols& symbols) {
-  std::set<uint32_t> entries;
+  std::set<uint32_t>& entries = symbols.entries;
   std::set<uint32_t> gates;
   for (const uint32_t function : symbols.defined) {
     entries.insert(symbols.type_of(function));
@@ -169,7 +166,9 @@ UnitWriter::UnitWriter(const Module& module, const ir::CallGraph& calls, const T
       calls_(calls),
       target_(target),
       c_stack_(find_c_stack(module)),
+      tls_base_(find_tls_base(module)),
       null_guard_(null_guard_of(module)),
+      may_be_disturbed_(module.has_shared_memory() || handles_signals(module)),
       may_be_intercepted_(module.functions.size()),
       may_clear_frames_(target.side == Target::Side::device &&
                         std::ranges::any_of(module.imports, is_keep_private)) {
@@ -199,8 +198,9 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
   UnitSymbols symbols{*this, {functions.begin(), functions.end()}};
   std::vector<ir::Function> built;
   for (std::vector<uint32_t> all(functions.begin(), functions.end()); built.size() < all.size();) {
-    ir::Function& function = built.emplace_back(ir::build(module_, all[built.size()]));
-    if (cuts_dead_ends) cut_dead_ends(function);
+    ir::Function& function =
+        built.emplace_back(ir::build(module_, all[built.size()], calls_.throwers()));
+    if (cuts_dead_ends) cut_dead_ends(function, calls_);
     for (const ir::Node& node : function.nodes) {
       if (effort == Effort::full && node.is(Opcode::call) && is_worth_copying(node.index) &&
           !symbols.defined.contains(node.index) && symbols.copied.insert(node.index).second) {
@@ -211,7 +211,9 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
   std::string bodies;
   for (ir::Function& function : built) bodies += write_function(function, effort, symbols);
   const std::string declarations = write_declarations(symbols);
-  return {fmt::format("{}{}{}{}{}{}{}", embedded::native_abi, embedded::c_prelude,
+  const std::string mark_bits = fmt::format("#define FUNCTION_BITS {}\n#define SITE_BITS {}\n",
+                                            marks().function_bits(), marks().site_bits());
+  return {fmt::format("{}{}{}{}{}{}{}{}", embedded::native_abi, mark_bits, embedded::c_prelude,
                       write_hidden_constants(symbols), write_operators(built), declarations, bodies,
                       write_description(symbols, team_uses)),
           effort};

@@ -8,6 +8,7 @@
 
 #include "common/ir/call_graph.hpp"
 #include "common/wasm/c_stack.hpp"
+#include "common/wasm/call_marks.hpp"
 #include "translator/unit_plan.hpp"
 #include "vm/native/native_abi.h"
 #include "vm/native/target.hpp"
@@ -36,7 +37,11 @@ class UnitWriter {
   const Target& target() const { return target_; }
   const ir::CallGraph& calls() const { return calls_; }
   const std::optional<CStack>& c_stack() const { return c_stack_; }
+  std::optional<uint32_t> tls_base() const { return tls_base_; }
   uint32_t null_guard() const { return null_guard_; }
+  CallMarks marks() const { return CallMarks(module_); }
+  /// Whether another thread or a signal handler may use the memory while a function runs.
+  bool may_be_disturbed() const { return may_be_disturbed_; }
   /// Whether the function could be a candidate, so that it checks whether it is intercepted.
   bool may_be_intercepted(uint32_t function) const { return may_be_intercepted_[function]; }
   /// Whether the device may have to fill each new frame of the C stack with zeroes.
@@ -50,7 +55,9 @@ class UnitWriter {
   const ir::CallGraph& calls_;
   Target target_;
   std::optional<CStack> c_stack_;
+  std::optional<uint32_t> tls_base_;
   uint32_t null_guard_;
+  bool may_be_disturbed_;
   std::vector<bool> may_be_intercepted_;
   bool may_clear_frames_;
 };

@@ -5,12 +5,14 @@
 #include "common/wasm/c_stack.hpp"
 #include "common/wasm/opcode_sets.hpp"
 #include "common/wasm/openmp_types.hpp"
+#include "common/wasm/worker_tls.hpp"
 #include "translator/opencl/kernel_source.hpp"
 
 namespace ferry::opencl {
 namespace {
 
 constexpr uint64_t max_nodes = 1'000'000;
+constexpr const char* uses_thread_local = "it uses errno or a threadprivate variable";
 
 /// The threads run the loop again after a trap, so the way to one need not be followed.
 void drop_doomed_blocks(ir::Function& function) {
@@ -99,7 +101,7 @@ std::string openmp_obstacle(omp::Import import, const ir::Function& function,
     case query:
       return "it asks about its thread or team";
     case worker:
-      return "it uses errno or a threadprivate variable";
+      return uses_thread_local;
     default:
       return "it contains another OpenMP construct";
   }
@@ -108,7 +110,7 @@ std::string openmp_obstacle(omp::Import import, const ir::Function& function,
 }  // namespace
 
 KernelFunctions::KernelFunctions(const Module& module, uint32_t body)
-    : module_(module), body_(body) {
+    : module_(module), body_(body), tls_base_(find_tls_base(module)) {
   if (const std::optional<CStack> stack = find_c_stack(module)) {
     stack_pointer_ = stack->pointer_global;
   }
@@ -116,7 +118,8 @@ KernelFunctions::KernelFunctions(const Module& module, uint32_t body)
 
 const KernelFunction& KernelFunctions::get(uint32_t function) {
   if (const auto known = functions_.find(function); known != functions_.end()) return known->second;
-  KernelFunction found{ir::build(module_, function), {}};
+  // A throw stops the kernel, and the threads run the loop again, so no call ends in an exception.
+  KernelFunction found{ir::build(module_, function, ir::Throwers::none()), {}};
   nodes_ += found.code.nodes.size();
   if (nodes_ > max_nodes) fail("it can reach too much code");
   if (function == body_) open_range_loops(found.code);
@@ -148,15 +151,17 @@ std::optional<omp::Import> KernelFunctions::openmp_import(const ir::Node& call) 
 std::string KernelFunctions::obstacle(const ir::Function& function, const ir::Node& node) {
   switch (as_call(node.opcode)) {
     case CallOpcode::call:
+    case CallOpcode::return_call:
       return call_obstacle(function, node);
     case CallOpcode::call_indirect:
-      return "it calls through a function pointer";
-    case CallOpcode::return_call:
     case CallOpcode::return_call_indirect:
-      return "it makes a tail call";
+      return "it calls through a function pointer";
     case CallOpcode::other:
       break;
   }
+  if (node.has(OpcodeFlags::throws) || node.kind == ir::Kind::caught)
+    return "it throws an exception";
+  if (node.is(Opcode::global_get) && node.index == tls_base_) return uses_thread_local;
   if (info(node.opcode).immediate == Immediate::global) {
     const Global& global = module_.globals[node.index];
     const bool is_constant = !global.is_mutable && global.initial_value();

@@ -42,6 +42,7 @@ class KernelFunctions {
 
   const Module& module_;
   uint32_t body_;
+  std::optional<uint32_t> tls_base_;
   std::optional<uint32_t> stack_pointer_;
   std::map<uint32_t, KernelFunction> functions_;
   /// The chain of calls that is being looked at.

@@ -188,6 +188,7 @@ uint32_t ProgramWriter::number_of(const Variant& variant) {
   ir::Function code = *variant.code;
   for (const ir::Node& node : code.nodes) {
     if (node.type == ValueType::v128) fail("it uses SIMD instructions");
+    if (node.type == ValueType::exnref) fail("it handles exceptions");
     source_.needs_f64 |= node.type == ValueType::f64;
   }
   Variant hoisted{&code, variant.nodes};

@@ -32,7 +32,7 @@ CallTrace::CallTrace(uint32_t max_depth) : mapping_(2 * window_bytes(max_depth),
       mapping_.data() + (-reinterpret_cast<uintptr_t>(mapping_.data()) & ~context_mask(max_depth));
   const size_t size = accessible_bytes(max_depth);
   if (::mprotect(start, size, PROT_READ | PROT_WRITE) != 0) fail_errno("cannot make a call trace");
-  context_ = new (start) FerryContext{};
+  context_ = new (start) FerryContext;  // The mapping holds zeroes, and stays untouched.
   end_ = reinterpret_cast<FerryMark*>(start + size);
 }
 

@@ -8,6 +8,13 @@
 // mark for each call in progress, and zeroes above them. A caller writes the callee's mark in the
 // next place, and erases it afterwards. The trace ends at an inaccessible page, so a call that
 // nests too deeply faults.
+//
+// An exception is pending with the host. A function passes it on by adding FERRY_THROWN to its own
+// mark and returning, and the marks stay until it is caught. Only a call that may throw is tested.
+// In a module that has no handlers, an exception is a trap instead.
+//
+// A tail call takes its caller's place in the trace. Tail calls that may go round in a cycle form a
+// chain: its first function makes each call in turn, and the others leave theirs in the context.
 #ifndef FERRY_NATIVE_ABI_H
 #define FERRY_NATIVE_ABI_H
 
@@ -16,35 +23,60 @@ typedef __UINT64_TYPE__ FerryU64;
 typedef __INT64_TYPE__ FerryS64;
 typedef __UINTPTR_TYPE__ FerryWord;
 
-enum { FERRY_NATIVE_ABI = 3 };
+enum { FERRY_NATIVE_ABI = 4 };
 
-/// One more than a function's index, or as below.
+/// A callee and its call, as common/wasm/call_marks.hpp says, and any of the flags below.
 typedef volatile FerryU32 FerryMark;
 /// The callee is the one that FerryContext's `table`, `element` and `type` select.
-enum { FERRY_INDIRECT_MARK = 0x3fffffff };
-/// Device only: added to the mark of a call that is not to be intercepted.
+enum { FERRY_INDIRECT = 0x10000000 };
+/// The call is made by the first function of a chain.
+enum { FERRY_CHAINED = 0x20000000 };
+/// The call is not to be intercepted.
 enum { FERRY_PASSED = 0x40000000 };
+/// The call has ended in an exception.
+#define FERRY_THROWN 0x80000000U
+
+/// No function has more.
+enum { FERRY_MOST_PARAMETERS = 1000 };
 
 /// Where bounds are explicit, so many inaccessible bytes follow `memory_limit`.
 enum { FERRY_MEMORY_MARGIN = 0x20000 };
 
-/// What `serve` is asked for, with its arguments. The operands of an instruction come first.
+/// What `serve` is asked for. Most are instructions, whose operands take a word each, or two for an
+/// exnref. For those there is room for at least four words.
 enum FerryService {
   FERRY_NEED_TABLES,  ///< Server only. Returns only if this side owns the tables and the segments.
   FERRY_DEAD_END,     ///< Server only. Does not return: the call is about to fail or to exit.
-  FERRY_CLEAR_FRAME,  ///< Device only. Sets the C stack pointer to its argument.
-  FERRY_MEMORY_GROW,  ///< delta
-  FERRY_MEMORY_INIT,  ///< to, from, count, segment
-  FERRY_DATA_DROP,    ///< segment
-  FERRY_TABLE_GET,    ///< element, table
-  FERRY_TABLE_SET,    ///< element, value, table
-  FERRY_TABLE_SIZE,   ///< table
-  FERRY_TABLE_GROW,   ///< value, delta, table
-  FERRY_TABLE_FILL,   ///< to, value, count, table
-  FERRY_TABLE_COPY,   ///< to, from, count, table, source table
-  FERRY_TABLE_INIT,   ///< to, from, count, table, segment
-  FERRY_ELEM_DROP,    ///< segment
+  FERRY_CLEAR_FRAME,  ///< Device only. Sets the C stack pointer to its operand.
+  FERRY_MEMORY_GROW,
+  FERRY_MEMORY_INIT,
+  FERRY_DATA_DROP,
+  FERRY_TABLE_GET,
+  FERRY_TABLE_SET,
+  FERRY_TABLE_SIZE,
+  FERRY_TABLE_GROW,
+  FERRY_TABLE_FILL,
+  FERRY_TABLE_COPY,
+  FERRY_TABLE_INIT,
+  FERRY_ELEM_DROP,
+  /// For the next two, the address includes the offset, and `index` is the size of the access.
+  FERRY_WAIT,
+  FERRY_NOTIFY,
+  /// Makes an exception of the tag `index` pending. The words are its payload, as
+  /// common/wasm/exception.hpp packs it, and `table` is the payload's length.
+  FERRY_THROW,
+  FERRY_THROW_REF,
+  /// If the pending exception has the tag `index`, or that is all ones: takes it, erases the marks
+  /// above the function's, and gives its exnref and then its payload, of the length `table`.
+  FERRY_CATCH,
 };
+
+/// A compiled function of any type.
+typedef void FerryCode(void);
+
+/// Calls `code`, whose mark is at `place`. Each argument and result takes two words.
+typedef void FerryEntry(FerryCode* code, FerryMark* place, const FerryU64* arguments,
+                        FerryU64* results);
 
 /// What belongs to one thread. Its address is that of any place in the trace, and `context_mask`.
 typedef struct FerryContext {
@@ -60,14 +92,15 @@ typedef struct FerryContext {
   unsigned char uses_gates;
   /// Device only. Set when the thread must stop, for a signal does not stop it inside `memmove`.
   volatile unsigned char stopping;
+  /// With a shared memory: a copy of the global `__tls_base`, and two words for each global, of
+  /// which only those that are per thread are used.
+  FerryU32 tls_base;
+  FerryU64* globals;
+  /// The next call of a chain. Its code is null at any other time.
+  FerryCode* tail_code;
+  FerryEntry* tail_entry;
+  FerryU64 tail_arguments[2 * FERRY_MOST_PARAMETERS];
 } FerryContext;
-
-/// A compiled function of any type.
-typedef void FerryCode(void);
-
-/// Calls `code`, whose mark is at `place`. Each argument and result takes two words.
-typedef void FerryEntry(FerryCode* code, FerryMark* place, const FerryU64* arguments,
-                        FerryU64* results);
 
 /// An element of table 0. Without code, a call of it goes to FerryInstance's `call`.
 typedef struct FerrySlot {
@@ -100,7 +133,7 @@ typedef struct FerryInstance {
   FerryWord memory_limit;  ///< The most bytes that the memory can have.
   FerryWord context_mask;
   const FerryU32* memory_pages;  ///< Another thread may raise it.
-  FerryU64* const* globals;      ///< Each has two words. The C stack pointer's is not used.
+  FerryU64* const* globals;      ///< Each has two words. A thread's own are not used.
   const FerrySlot* slots;
   const FerryBypass* bypasses;  ///< By function index.
   FerryU32 slot_count;
@@ -109,8 +142,12 @@ typedef struct FerryInstance {
   FerryU64 first_reference;
   FerryU64 reference_step;
 
-  void (*trap)(int trap);  ///< Does not return.
-  FerryU64 (*serve)(int service, const FerryU64* arguments);
+  /// Does not return. `position` is the instruction's byte offset in the module, or zero.
+  void (*trap)(int trap, FerryU32 position);
+  /// `index` and `table` are the instruction's, and `place` is that of its function. The result
+  /// replaces the first of `words`, and is returned too.
+  FerryU64 (*serve)(int service, FerryU32 index, FerryU32 table, FerryU64* words, FerryMark* place,
+                    FerryU32 position);
   /// Makes the call whose mark is at `place`: of an import, of a function that has no code or is
   /// intercepted, or of an element that has no slot. Each argument and result takes two words.
   void (*call)(FerryMark* place, const FerryU64* arguments, FerryU64* results);

@@ -13,22 +13,26 @@ namespace ferry {
 class Thread;
 struct FunctionInstance;
 
+/// Where the innermost compiled function of a nest has left for the host. Zero stands for unknown.
+struct NativeExit {
+  uint32_t site = 0;      ///< Of a call, as CallMarks counts.
+  uint32_t position = 0;  ///< Of any other instruction, in the module.
+};
+
 /// The part of a Thread that runs compiled code.
 class NativeThread {
  public:
-  static constexpr uint32_t mark_bits = (1 << 30) - 1;
-
   virtual ~NativeThread() = default;
   /// Runs a call from the host on a stack that has room for compiled frames.
   virtual void on_own_stack(void (*call)(void*), void* argument) = 0;
   /// Whether the function has code that this thread can run.
   virtual bool can_run(const FunctionInstance& function) const = 0;
-  /// The marks of a call in which `depth` calls may nest, and of those inside it. The `mark_bits`
-  /// of each are one more than a function's index, and any other value ends them.
+  /// The marks of a call in which `depth` calls may nest, and of those inside it. CallMarks reads
+  /// them, and one that names no function ends them.
   virtual std::span<volatile uint32_t> marks(uint32_t depth) = 0;
-  /// After a trap, the marks are left as they were.
+  /// After a trap or an exception, the marks are left as they were. `exit` is kept up to date.
   virtual Trap run(FunctionInstance& function, uint32_t depth, std::span<const Value> arguments,
-                   std::span<Value> results) = 0;
+                   std::span<Value> results, NativeExit& exit) = 0;
   /// The Thread has just been interrupted. Safe on any thread and in a signal handler.
   virtual void interrupt() = 0;
 };

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "common/wasm/call_marks.hpp"
+#include "common/wasm/throwing_imports.hpp"
 #include "vm/interpreter/execution.hpp"
 #include "vm/interpreter/routine.hpp"
 
@@ -16,9 +18,6 @@ namespace {
 using interpreter::Caller;
 
 constexpr size_t max_backtrace_frames = 64;
-/// Below so many calls, an exception's backtrace is recorded when it is thrown. That of a deeper
-/// one is recorded only where it leaves the interpreter, which may be after it was thrown again.
-constexpr size_t traced_throw_depth = 64;
 /// Tail calls that go back and forth between the interpreter and other code nest up to this depth.
 constexpr size_t nested_tail_call_depth = 16;
 
@@ -26,8 +25,7 @@ constexpr size_t nested_tail_call_depth = 16;
 struct NativeCalls {
   const Instance* instance;
   std::span<volatile uint32_t> marks;
-
-  uint32_t function(size_t call) const { return (marks[call] & NativeThread::mark_bits) - 1; }
+  NativeExit exit = {};
 };
 
 /// Sets a variable until the end of a scope.
@@ -68,6 +66,12 @@ void from_frame(const std::byte* frame, std::span<const ValueType> types, std::s
     }
     frame += interpreter::slot_size(types[i]);
   }
+}
+
+uint32_t offset_of(const Module& module, uint32_t function, NativeExit exit) {
+  if (exit.site == 0) return exit.position;
+  const std::vector<uint32_t> positions = call_positions(module, function);
+  return exit.site < positions.size() ? positions[exit.site] : 0;
 }
 
 uintptr_t native_stack_pointer() { return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)); }
@@ -289,7 +293,7 @@ Trap Thread::run_native(FunctionInstance& function, std::span<const Value> argum
   Caller* const caller = state_.callers_top;
   const Override top(state_.callers_top, caller + 1);
   *caller = {interpreter::native_entry(), reinterpret_cast<std::byte*>(&calls)};
-  const Trap trap = native_->run(function, depth, arguments, results);
+  const Trap trap = native_->run(function, depth, arguments, results, calls.exit);
   if (trap == Trap::none) return trap;
   record_trap(trap, nullptr, nullptr);
   for (size_t i = 0; i < calls.marks.size() && calls.marks[i] != 0; ++i) calls.marks[i] = 0;
@@ -303,8 +307,14 @@ Trap Thread::call_import(FunctionInstance& function, std::span<const Value> argu
   if (host == nullptr) {
     return dispatch(*std::get<FunctionInstance*>(external), true, arguments, results);
   }
-  const Trap trap = host->pure ? Trap::none : begin_effect();
-  return trap != Trap::none ? trap : host->call(*this, arguments, results);
+  Trap trap = host->pure ? Trap::none : begin_effect();
+  if (trap == Trap::none) trap = host->call(*this, arguments, results);
+  if (trap != Trap::exception) return trap;
+  // So no exception leaves an OpenMP body, or reaches a call that compiled code does not test.
+  const Module& module = instance().module();
+  if (may_throw(module.import_of(function.index), handles_signals(module))) return trap;
+  exception_ = {};
+  return Trap::uncaught_exception;
 }
 
 [[gnu::cold]] Trap Thread::call_foreign(FunctionInstance& function,
@@ -385,12 +395,15 @@ size_t Thread::native_stack_used() const {
       continue;
     }
     const NativeCalls& calls = *reinterpret_cast<const NativeCalls*>(caller->frame);
+    const CallMarks code(calls.instance->module());
     size_t count = 0;
     while (count < calls.marks.size() && &calls.marks[count] != inner_marks &&
-           calls.function(count) < calls.instance->module().functions.size()) {
+           code.function_of(calls.marks[count]) < calls.instance->module().functions.size()) {
       ++count;
     }
-    while (count-- != 0) add({nullptr, &calls.instance->function(calls.function(count))});
+    for (NativeExit exit = calls.exit; count-- != 0; exit = {code.site_of(calls.marks[count])}) {
+      add({nullptr, &calls.instance->function(code.function_of(calls.marks[count])), exit});
+    }
     inner_marks = calls.marks.data();
   }
 }
@@ -399,9 +412,11 @@ size_t Thread::native_stack_used() const {
   Backtrace trace{.frames = {}, .omitted = trap_omitted_};
   const FunctionInstance* mapped = nullptr;
   interpreter::SourceMap map;
-  for (const auto& [pc, known] : trapped_calls_) {
+  for (const auto& [pc, known, exit] : trapped_calls_) {
     if (known != nullptr) {
-      trace.frames.push_back({known->instance, known->index});
+      const Module& module = known->instance->module();
+      trace.frames.push_back(
+          {known->instance, known->index, offset_of(module, known->index, exit)});
       continue;
     }
     for (const Visit& visit : visits_) {

@@ -184,6 +184,9 @@ class Thread {
   /// Makes a call that has left compiled code, and in which `depth` calls may nest.
   Trap call_from_native(FunctionInstance& function, uint32_t depth, const Value* arguments,
                         Value* results) noexcept;
+  /// Below so many calls, an exception's backtrace is recorded when it is thrown. That of a deeper
+  /// one is recorded only where it leaves its tier, which may be after it was thrown again.
+  static constexpr size_t traced_throw_depth = 64;
   /// As `throw_exception`, for a `throw` at `pc`, whose backtrace it keeps if that is cheap.
   Trap throw_at(const std::byte* pc, Value exception);
   /// The same for a `throw_ref`, which keeps the backtrace of the first throw.
@@ -217,6 +220,7 @@ class Thread {
   struct TrappedCall {
     const std::byte* pc;
     const FunctionInstance* function;
+    NativeExit exit = {};
   };
 
   Trap enter_from_host(FunctionInstance& function, std::span<const Value> arguments,

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "vm/interpreter/execution.hpp"
+#include "vm/native/caught.hpp"
 #include "vm/tier/signals.hpp"
 
 namespace ferry {
@@ -16,46 +17,12 @@ namespace {
 /// The innermost that is in `run` on this thread of the system.
 [[gnu::tls_model("initial-exec")]] constinit thread_local CompiledThread* running = nullptr;
 
-/// The instruction behind a service, and where its immediates follow its operands.
-struct BulkService {
-  Opcode opcode;
-  uint8_t operands;
-  int8_t index = -1;
-  int8_t table = -1;
-};
-
-BulkService bulk_service(FerryService service) {
-  switch (service) {
-    case FERRY_CLEAR_FRAME:
-      return {Opcode::global_set, 1};
-    case FERRY_MEMORY_GROW:
-      return {Opcode::memory_grow, 1};
-    case FERRY_MEMORY_INIT:
-      return {Opcode::memory_init, 3, 3};
-    case FERRY_DATA_DROP:
-      return {Opcode::data_drop, 0, 0};
-    case FERRY_ELEM_DROP:
-      return {Opcode::elem_drop, 0, 0};
-    case FERRY_TABLE_GET:
-      return {Opcode::table_get, 1, -1, 1};
-    case FERRY_TABLE_SET:
-      return {Opcode::table_set, 2, -1, 2};
-    case FERRY_TABLE_SIZE:
-      return {Opcode::table_size, 0, -1, 0};
-    case FERRY_TABLE_GROW:
-      return {Opcode::table_grow, 2, -1, 2};
-    case FERRY_TABLE_FILL:
-      return {Opcode::table_fill, 3, -1, 3};
-    case FERRY_TABLE_COPY:
-      return {Opcode::table_copy, 3, 4, 3};
-    case FERRY_TABLE_INIT:
-      return {Opcode::table_init, 3, 4, 3};
-    case FERRY_NEED_TABLES:
-    case FERRY_DEAD_END:
-      break;
-  }
-  return {Opcode::unreachable, 0};
-}
+/// The instruction behind each service from FERRY_CLEAR_FRAME to FERRY_ELEM_DROP.
+constexpr Opcode bulk_opcodes[] = {Opcode::global_set, Opcode::memory_grow, Opcode::memory_init,
+                                   Opcode::data_drop,  Opcode::table_get,   Opcode::table_set,
+                                   Opcode::table_size, Opcode::table_grow,  Opcode::table_fill,
+                                   Opcode::table_copy, Opcode::table_init,  Opcode::elem_drop};
+static_assert(std::size(bulk_opcodes) == FERRY_ELEM_DROP - FERRY_CLEAR_FRAME + 1);
 
 }  // namespace
 
@@ -94,7 +61,8 @@ bool CompiledThread::can_run(const FunctionInstance& function) const {
 }
 
 Trap CompiledThread::run(FunctionInstance& function, uint32_t depth,
-                         std::span<const Value> arguments, std::span<Value> results) {
+                         std::span<const Value> arguments, std::span<Value> results,
+                         NativeExit& exit) {
   if (system_thread_.load(std::memory_order_relaxed) == 0) {
     // The threads of a team are our own, and are called too often to make system calls.
     system_thread_ = signals::prepare_thread({on_fault, on_nudge}, thread_.worker() == 0);
@@ -104,6 +72,7 @@ Trap CompiledThread::run(FunctionInstance& function, uint32_t depth,
   std::ranges::fill(results, Value{});
   std::jmp_buf landing;
   std::jmp_buf* const outer_landing = std::exchange(landing_, &landing);
+  NativeExit* const outer_exit = std::exchange(exit_, &exit);
   CompiledThread* const outer_thread = std::exchange(running, this);
   if (_setjmp(landing) == 0) {
     *place = function.index + 1 + FERRY_PASSED;
@@ -111,9 +80,10 @@ Trap CompiledThread::run(FunctionInstance& function, uint32_t depth,
     compiled.entry(compiled.code, place, reinterpret_cast<const FerryU64*>(arguments.data()),
                    reinterpret_cast<FerryU64*>(results.data()));
     leave_guest();
-    *place = 0;
-    trap_ = Trap::none;
+    trap_ = (*place & FERRY_THROWN) != 0 ? Trap::exception : Trap::none;
+    if (trap_ == Trap::none) *place = 0;
   }
+  exit_ = outer_exit;
   landing_ = outer_landing;
   running = outer_thread;
   return trap_;
@@ -132,6 +102,11 @@ void CompiledThread::enter_guest() {
   context.intercepts = state.intercepts;
   context.uses_gates = state.uses_call_gates;
   context.stopping = false;
+  if (state.globals != nullptr) {
+    context.globals = &state.globals->low;
+    const std::optional<uint32_t> tls_base = tier_of(*state.instance).tls_base_;
+    if (tls_base) context.tls_base = state.globals[*tls_base].as<uint32_t>();
+  }
   // Either this thread sees an interrupt, or its sender sees that it must send a signal.
   in_guest_ = true;
   if (thread_.interrupted()) unwind(Trap::interrupted);
@@ -158,45 +133,111 @@ void CompiledThread::end_host_code(Trap trap) {
 
 void CompiledThread::unwind(Trap trap) {
   if (in_guest_) leave_guest();
+  trace_.context().tail_code = nullptr;
   trap_ = trap;
   _longjmp(*landing_, 1);
 }
 
-void CompiledThread::on_trap(int trap) { running->unwind(static_cast<Trap>(trap)); }
+void CompiledThread::on_trap(int trap, FerryU32 position) {
+  // An exception has left its own exit, if it came from a call.
+  if (position != 0) *running->exit_ = {.position = position};
+  running->unwind(static_cast<Trap>(trap));
+}
 
-FerryU64 CompiledThread::on_service(int service, const FerryU64* arguments) {
-  CompiledThread& self = begin_host_code();
-  const BulkService bulk = bulk_service(static_cast<FerryService>(service));
-  if (bulk.opcode == Opcode::unreachable) self.unwind(Trap::unreachable);
-  const auto immediate = [&](int8_t at) {
-    return at < 0 ? 0 : static_cast<uint32_t>(arguments[at]);
+Trap CompiledThread::raise(uint32_t tag, std::span<const uint32_t> payload,
+                           const FerryMark* place) try {
+  const std::optional<Value> exception = make_exception(thread_.instance().tag_ids()[tag], payload);
+  if (!exception) return Trap::too_many_exceptions;
+  if (tier_.max_call_depth_ - trace_.depth_at(place) < Thread::traced_throw_depth) {
+    thread_.throw_at(nullptr, *exception);
+  } else {
+    thread_.throw_exception(*exception);
+  }
+  return Trap::none;
+} catch (const std::exception& error) {
+  return thread_.fail(error.what());
+}
+
+Trap CompiledThread::serve(FerryService service, uint32_t index, uint32_t table, FerryU64* words,
+                           FerryMark* place) {
+  uint32_t result = 0;
+  const auto give = [&](Trap trap) {
+    words[0] = result;
+    return trap;
   };
-  FerryU64 operands[3] = {};
-  std::copy_n(arguments, bulk.operands, operands);
-  self.end_host_code(interpreter::run_bulk(self.thread_, bulk.opcode, immediate(bulk.index),
-                                           immediate(bulk.table),
-                                           reinterpret_cast<std::byte*>(operands)));
-  return operands[0];
+  switch (service) {
+    case FERRY_NEED_TABLES:
+    case FERRY_DEAD_END:
+      return Trap::unreachable;
+    case FERRY_WAIT:
+      return give(
+          thread_.atomic_wait(words[0], index, words[1], static_cast<int64_t>(words[2]), result));
+    case FERRY_NOTIFY:
+      return give(thread_.atomic_notify(words[0], static_cast<uint32_t>(words[1]), result));
+    case FERRY_THROW:
+      return raise(index, {reinterpret_cast<const uint32_t*>(words), table}, place);
+    case FERRY_THROW_REF:
+      if (tag_id_of({words[0]}) == 0) return Trap::null_exception;
+      thread_.rethrow({words[0], words[1]});
+      return Trap::none;
+    case FERRY_CATCH:
+      if (index == UINT32_MAX ||
+          thread_.instance().tag_ids()[index] == tag_id_of(thread_.exception())) {
+        trace_.erase(place + 1);
+        unpack_caught(thread_.catch_exception(), table, words);
+        *exit_ = {};
+      }
+      return Trap::none;
+    default:
+      return interpreter::run_bulk(thread_, bulk_opcodes[service - FERRY_CLEAR_FRAME], index, table,
+                                   reinterpret_cast<std::byte*>(words));
+  }
+}
+
+FerryU64 CompiledThread::on_service(int service, FerryU32 index, FerryU32 table, FerryU64* words,
+                                    FerryMark* place, FerryU32 position) {
+  CompiledThread& self = begin_host_code();
+  if (service != FERRY_CATCH) *self.exit_ = {.position = position};
+  self.end_host_code(self.serve(static_cast<FerryService>(service), index, table, words, place));
+  // The exit of a throw stays until its exception is caught.
+  if (service < FERRY_THROW) *self.exit_ = {};
+  return words[0];
 }
 
 void CompiledThread::on_call(FerryMark* place, const FerryU64* arguments, FerryU64* results) {
   CompiledThread& self = begin_host_code();
   const Instance& instance = self.thread_.instance();
+  const DeviceTier& tier = tier_of(instance);
   const uint32_t mark = *place;
   // The callee has a frame of the interpreter's in a backtrace, or a new mark.
   *place = 0;
+  *self.exit_ = {.site = tier.marks_.site_of(mark)};
   FunctionInstance* callee = nullptr;
-  if (mark == FERRY_INDIRECT_MARK) {
+  if ((mark & FERRY_INDIRECT) != 0) {
     const FerryContext& context = self.trace_.context();
     const Trap trap = interpreter::find_callee(instance.table(context.table), context.element,
                                                instance.module().types[context.type], callee);
     if (trap != Trap::none) self.unwind(trap);
   } else {
-    callee = &instance.function(mark - 1);
+    callee = &instance.function(tier.marks_.function_of(mark));
   }
-  self.end_host_code(self.thread_.call_from_native(*callee, self.trace_.depth_at(place),
-                                                   reinterpret_cast<const Value*>(arguments),
-                                                   reinterpret_cast<Value*>(results)));
+  // A chain of tail calls must not nest, as it would by way of the Thread.
+  const bool is_chained = (mark & FERRY_CHAINED) != 0 && callee->instance == &instance;
+  if (const FerryFunction* const next = is_chained ? tier.linker_.find(callee->index) : nullptr) {
+    *place = (mark & ~(FERRY_INDIRECT | tier.marks_.function_bits())) + callee->index + 1;
+    *self.exit_ = {};
+    self.enter_guest();
+    return next->entry(next->code, place, arguments, results);
+  }
+  const Trap trap = self.thread_.call_from_native(*callee, self.trace_.depth_at(place),
+                                                  reinterpret_cast<const Value*>(arguments),
+                                                  reinterpret_cast<Value*>(results));
+  if (trap == Trap::exception) {
+    *place = FERRY_THROWN;
+    return self.enter_guest();
+  }
+  self.end_host_code(trap);
+  *self.exit_ = {};
 }
 
 bool CompiledThread::on_fault(const void* address) {

@@ -33,7 +33,7 @@ class CompiledThread final : public NativeThread {
     return {trace_.place(depth), depth};
   }
   Trap run(FunctionInstance& function, uint32_t depth, std::span<const Value> arguments,
-           std::span<Value> results) override;
+           std::span<Value> results, NativeExit& exit) override;
   void interrupt() override;
 
  private:
@@ -49,8 +49,13 @@ class CompiledThread final : public NativeThread {
   void end_host_code(Trap trap);
   [[noreturn]] void unwind(Trap trap);
 
-  static void on_trap(int trap);
-  static FerryU64 on_service(int service, const FerryU64* arguments);
+  Trap serve(FerryService service, uint32_t index, uint32_t table, FerryU64* words,
+             FerryMark* place);
+  Trap raise(uint32_t tag, std::span<const uint32_t> payload, const FerryMark* place);
+
+  static void on_trap(int trap, FerryU32 position);
+  static FerryU64 on_service(int service, FerryU32 index, FerryU32 table, FerryU64* words,
+                             FerryMark* place, FerryU32 position);
   static void on_call(FerryMark* place, const FerryU64* arguments, FerryU64* results);
   static bool on_fault(const void* address);
   static void on_nudge(uintptr_t pc);
@@ -60,7 +65,8 @@ class CompiledThread final : public NativeThread {
   CallTrace trace_;
   GuestStack stack_;
   std::jmp_buf* landing_ = nullptr;
-  Trap trap_ = Trap::none;  ///< What the jump there is for.
+  Trap trap_ = Trap::none;      ///< What the jump there is for.
+  NativeExit* exit_ = nullptr;  ///< That of the innermost `run`.
   std::atomic<bool> in_guest_ = false;
   /// The system's thread. Zero until the present call from the host has run compiled code.
   std::atomic<pid_t> system_thread_ = 0;

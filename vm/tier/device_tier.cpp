@@ -3,12 +3,15 @@
 #include <cstddef>
 
 #include "common/wasm/initial_state.hpp"
+#include "common/wasm/limits.hpp"
+#include "common/wasm/worker_tls.hpp"
 #include "vm/tier/compiled_thread.hpp"
 
 namespace ferry {
 namespace {
 
-static_assert(NativeThread::mark_bits + 1 == FERRY_PASSED);
+static_assert(CallMarks::first_flag == FERRY_INDIRECT);
+static_assert(module_limits::arity == FERRY_MOST_PARAMETERS);
 static_assert(MemoryGuard::margin_bytes == FERRY_MEMORY_MARGIN);
 static_assert(sizeof(CallGate) == sizeof(FerryGate) &&
               offsetof(CallGate, limit_count) == offsetof(FerryGate, limit_count) &&
@@ -50,6 +53,8 @@ DeviceTier::DeviceTier(Instance& instance, uint32_t max_call_depth)
     : instance_(instance),
       max_call_depth_(max_call_depth),
       target_(target_for(instance)),
+      marks_(instance.module()),
+      tls_base_(find_tls_base(instance.module())),
       linker_(instance.module(), describe_instance(), own_table(instance)),
       samples_(instance.module().functions.size()) {
   instance.set_tier(this);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/wasm/call_marks.hpp"
 #include "vm/native/linker.hpp"
 #include "vm/native/target.hpp"
 #include "vm/runtime/thread.hpp"
@@ -53,6 +54,8 @@ class DeviceTier final : public NativeTier {
   Instance& instance_;
   const uint32_t max_call_depth_;
   const Target target_;
+  const CallMarks marks_;
+  const std::optional<uint32_t> tls_base_;
   std::vector<FerryU64*> globals_;
   Linker linker_;
   mutable std::mutex mutex_;  ///< Guards the next two.
