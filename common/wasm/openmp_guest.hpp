@@ -26,6 +26,10 @@ class Guest {
  public:
   virtual ~Guest() = default;
 
+  /// Called on worker 0 when a region wants a team. If the helpers are at work for another of the
+  /// program's threads, it gives false, and the region has one thread.
+  virtual bool claim_helpers() { return true; }
+
   /// Called on worker 0 before a team of more than one starts. Readies workers 1 to size - 1, with
   /// worker 0's globals and what is left of its call depth.
   virtual void begin_team(unsigned size) = 0;

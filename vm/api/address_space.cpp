@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "common/base/free_memory.hpp"
+#include "vm/api/signal_binding.hpp"
+#include "vm/api/spawner.hpp"
 #include "vm/api/tier_binding.hpp"
 #include "vm/interpreter/routine.hpp"
 #include "vm/native/call_trace.hpp"
@@ -24,6 +26,12 @@ constexpr uint64_t stack_parts = 16;
 /// Unless it is insisted on, the native tier gets at most one part in so many of the memory's room.
 constexpr uint64_t native_parts = 4;
 
+/// By default, a thread that the program starts gets at most so much stack. So a thousand of them
+/// fit in 39 bits of address, and about a hundred in 32 bits.
+constexpr size_t later_stack_bytes = size_t{sizeof(void*) == 4 ? 1 : 32} << 20;
+/// Where addresses are limited, room is left for so many of them.
+constexpr uint64_t expected_spawns = 8;
+
 ThreadOptions thread_options(const ProgramOptions& options) {
   ThreadOptions result;
   result.max_call_depth = options.max_depth.value_or(result.max_call_depth);
@@ -41,7 +49,9 @@ ThreadOptions thread_options(const ProgramOptions& options) {
 uint64_t thread_count(const Module& module, const ProgramOptions& options) {
   const bool parallel = std::ranges::any_of(
       module.imports, [](const Import& import) { return import.module == omp::import_module; });
-  return parallel ? omp::Options{.workers = options.threads}.team_size() : 1;
+  return (parallel ? omp::Options{.workers = options.threads}.team_size() : 1) +
+         (std::ranges::any_of(module.imports, Spawner::is_spawn) ? expected_spawns : 0) +
+         (std::ranges::any_of(module.imports, SignalBinding::is_signal_call) ? 1 : 0);
 }
 
 uint32_t pages_in(uint64_t bytes) {
@@ -58,7 +68,8 @@ uint64_t native_tier_bytes(const Module& module, const ThreadOptions& thread, ui
 }  // namespace
 
 Reservations plan_reservations(const Module& module, const ProgramOptions& options, uint64_t free) {
-  Reservations plan{pages_in(options.max_memory), thread_options(options)};
+  Reservations plan{pages_in(options.max_memory), thread_options(options), thread_options(options)};
+  if (!options.max_stack) plan.later_thread.stack_bytes = later_stack_bytes;
   const TierMode tier = chosen_tier(options);
   plan.native = tier != TierMode::interpreter;
   plan.explicit_bounds = plan.native && explicit_bounds_asked();
@@ -69,6 +80,7 @@ Reservations plan_reservations(const Module& module, const ProgramOptions& optio
   if (!options.max_stack) {
     stack =
         static_cast<size_t>(std::clamp<uint64_t>(free / stack_parts / threads, page_size, stack));
+    plan.later_thread.stack_bytes = std::min(stack, later_stack_bytes);
   }
   const uint64_t each = std::min<uint64_t>(stack, free) + 2 * interpreter::max_frame_bytes +
                         uint64_t{plan.thread.max_call_depth} * 2 * sizeof(interpreter::Caller);

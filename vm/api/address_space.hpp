@@ -9,11 +9,16 @@
 
 namespace ferry::api {
 
+/// The system's stack of a thread that the program starts.
+inline constexpr size_t spawned_system_stack_bytes = sizeof(void*) << 19;
+
 /// What a program reserves at its start, whether or not it will use it.
 struct Reservations {
   uint32_t memory_pages = 0;
-  /// For each of its threads.
+  /// For its main thread and OpenMP's helpers.
   ThreadOptions thread;
+  /// For each thread that it starts, and for those that run its signal handlers.
+  ThreadOptions later_thread;
   /// Whether there is to be a native tier, and whether FERRY_BOUNDS denies it a guard reservation.
   bool native = false;
   bool explicit_bounds = false;

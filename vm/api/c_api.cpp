@@ -229,6 +229,9 @@ ferry_error* ferry_program_run(ferry_program* program, int* exit_status) {
 ferry_guest* ferry_program_guest(ferry_program* program) { return &program->guest; }
 void ferry_program_stop(ferry_program* program) { program->program.stop(); }
 void ferry_program_resume(ferry_program* program) { program->program.resume(); }
+int ferry_program_signal(ferry_program* program, int number) {
+  return program->program.signal(number) ? 1 : 0;
+}
 void ferry_program_finish_compiling(ferry_program* program) { program->program.finish_compiling(); }
 
 void ferry_program_free(ferry_program* program) { delete program; }

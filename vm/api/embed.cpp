@@ -35,6 +35,9 @@ void check_values(Signature signature, std::span<const Value> arguments, std::sp
     if (signature.parameters[i] == ValueType::funcref && arguments[i] != Value{}) {
       fail("the only funcref that a host can pass is null");
     }
+    if (signature.parameters[i] == ValueType::exnref && arguments[i] != Value{}) {
+      fail("the only exnref that a host can pass is null");
+    }
   }
 }
 
@@ -167,6 +170,7 @@ int Program::run() {
     } else {
       call("_start");
     }
+    owned_->end_threads();
     return 0;
   } catch (const Trapped& trapped) {
     if (trapped.cause != Trap::exit) throw;
@@ -177,6 +181,12 @@ int Program::run() {
 void Program::stop() { owned_->stop(); }
 
 void Program::resume() { owned_->resume(); }
+
+bool Program::uses_signals() const { return owned_->uses_signals(); }
+
+bool Program::signal(int number) { return owned_->signal(number); }
+
+int Program::fatal_signal() const { return owned_->fatal_signal(); }
 
 bool Program::reached_memory_limit() const { return owned_->memory().reached_limit(); }
 

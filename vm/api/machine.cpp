@@ -39,15 +39,23 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
     : reservations_(plan_reservations(*module, options)),
       wasi_(options.wasi),
       offloader_(options.offloader_ ? options.offloader_(module) : nullptr),
+      signals_(make_signals(*module)),
+      spawner_(std::ranges::any_of(module->imports, Spawner::is_spawn)
+                   ? std::make_unique<Spawner>(*module, threads_, static_cast<Owner&>(*this))
+                   : nullptr),
       instance_(
           module, [&](const Import& import) { return resolve(import, imports, options); },
           instance_options(*module)),
       tier_(initialized(instance_), options, reservations_),
-      thread_(instance_, reservations_.thread),
+      threads_(instance_, reservations_,
+               [this](Thread& thread) { return signals_->answer(thread); }),
+      thread_(threads_.get(0)),
       timeout_(options.timeout) {
   if (timeout_) watchdog_.emplace([this] { interrupt(); });
   wasi_.set_processors(omp::Options{.workers = options.threads}.team_size());
   if (openmp_) openmp_->attach(thread_);
+  if (signals_) signals_->begin_thread(thread_, nullptr);
+  if (offloader_ && spawner_) offloader_->watch_threads([this] { return spawner_->any_live(); });
   if (offloader_ && tier_.supply() != nullptr) offloader_->deliver_code_to(*tier_.supply());
   if (offloader_) offloader_->attach(instance_);
   wasi_.observe_strings([this](uint32_t address, uint32_t size) {
@@ -56,9 +64,18 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
 }
 
 Machine::~Machine() {
-  // Both are made before the instance, but use it until they end.
+  end_threads();
+  // These are made before the instance, but use it until they end.
   offloader_.reset();
   openmp_.reset();
+  signals_.reset();
+}
+
+std::unique_ptr<SignalBinding> Machine::make_signals(const Module& module) {
+  if (std::ranges::none_of(module.imports, SignalBinding::is_signal_call)) return nullptr;
+  return std::make_unique<SignalBinding>(threads_, [this](const Thread& runner) {
+    if (openmp_) openmp_->recover(runner);
+  });
 }
 
 InstanceOptions Machine::instance_options(const Module& module) const {
@@ -81,17 +98,23 @@ std::optional<External> Machine::resolve(const Import& import, const Imports& im
   }
   if (const auto construct = OpenMpBinding::find(import)) {
     if (!openmp_) {
-      openmp_ = std::make_unique<OpenMpBinding>(openmp_options(options),
+      openmp_ = std::make_unique<OpenMpBinding>(threads_, openmp_options(options),
                                                 [this](bool aborting) { abort_waits(aborting); });
     }
     return openmp_->bind(*construct);
   }
-  return wasi_.find(import);
+  if (auto function = spawner_ ? spawner_->find(import) : std::nullopt) return function;
+  if (!signals_) return wasi_.find(import);
+  std::optional<HostFunction> function = signals_->find(import);
+  if (!function) function = wasi_.find(import);
+  if (function) return signals_->interruptible(std::move(*function));
+  return std::nullopt;
 }
 
 HostFunction Machine::bind(const Imports::Definition& definition) {
-  if (std::ranges::count(definition.type.results, ValueType::funcref) != 0) {
-    fail("a host function cannot return a funcref");
+  for (const ValueType type : definition.type.results) {
+    if (type == ValueType::funcref) fail("a host function cannot return a funcref");
+    if (type == ValueType::exnref) fail("a host function cannot return an exnref");
   }
   return {definition.type,
           [this, callback = definition.callback](Thread& thread, std::span<const Value> arguments,
@@ -120,9 +143,38 @@ HostFunction Machine::tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t)
           }};
 }
 
+void Machine::prepare_thread(const Thread& parent, Thread& child) {
+  if (signals_) signals_->begin_thread(child, &parent);
+}
+
+void Machine::finish_thread(Thread& child, Trap trap) {
+  if (signals_) signals_->end_thread(child);
+  // An interruption is the effect of another cause.
+  if (trap != Trap::none && trap != Trap::interrupted) {
+    const std::lock_guard lock(failure_mutex_);
+    if (!failure_) failure_ = explain(trap, child, true, false);
+  }
+  if (openmp_) openmp_->forget(child);
+  if (trap != Trap::none && !lost_thread_.exchange(true)) interrupt();
+}
+
+std::optional<Trapped> Machine::end_threads() {
+  if (!spawner_) return std::nullopt;
+  if (spawner_->any_live()) interrupt();
+  spawner_->join_all();
+  if (lost_thread_.exchange(false)) phase_ = Phase::threads_ended;
+  withdraw_interrupt();
+  return std::exchange(failure_, std::nullopt);
+}
+
 Trap Machine::begin_call() {
   if (stopped_) throw Trapped(Trap::interrupted, std::string(describe(Trap::interrupted)));
+  if (const auto failure = lost_thread_ ? end_threads() : std::nullopt) throw Trapped(*failure);
   if (phase_ == Phase::broken) fail("the module's start function or _initialize did not finish");
+  if (phase_ == Phase::threads_ended) {
+    fail("the program cannot be called again, since its threads were ended while they ran");
+  }
+  if (signals_ && !lost_thread_) signals_->fatal = 0;
   running_ = true;
   if (watchdog_) {
     call_start_ = std::chrono::steady_clock::now();
@@ -132,6 +184,16 @@ Trap Machine::begin_call() {
   const Trap trap = phase_ == Phase::fresh ? start() : Trap::none;
   phase_ = trap == Trap::none ? Phase::ready : Phase::broken;
   return trap;
+}
+
+/// Ends a call from the host.
+void Machine::conclude(Trap trap) {
+  const bool timed_out = end_call();
+  if (trap == Trap::none && !lost_thread_) return;
+  if (trap == Trap::none) trap = Trap::interrupted;
+  const std::optional<Trapped> failure = end_threads();
+  const Trapped own = explain(trap, thread_, true, timed_out);
+  throw Trapped(failure && trap == Trap::interrupted ? *failure : own);
 }
 
 bool Machine::await_code() try {
@@ -178,14 +240,14 @@ void Machine::resume() {
 }
 
 void Machine::interrupt() {
-  thread_.interrupt();
+  threads_.stop();
   wasi_.stop();
 }
 
 void Machine::withdraw_interrupt() {
-  thread_.clear_interrupt();
+  threads_.resume();
   wasi_.resume();
-  if (stopped_) interrupt();
+  if (stopped_ || lost_thread_) interrupt();
 }
 
 void Machine::abort_waits(bool aborting) {
@@ -195,7 +257,9 @@ void Machine::abort_waits(bool aborting) {
 
 Report Machine::detach_server() {
   if (running_) fail("the server cannot be detached during a call");
-  Report report = offloader_ ? std::exchange(offloader_, nullptr)->finish() : Report{};
+  Report report = offloader_ && !std::exchange(detached_, true) ? offloader_->finish() : Report{};
+  // The program's other threads may be inside it.
+  if (!spawner_) offloader_.reset();
   report.tier = tier_.report();
   return report;
 }
@@ -205,13 +269,17 @@ Trapped Machine::explain(Trap trap, const Thread& thread, bool outermost, bool t
   Trapped trapped(trap, trap == Trap::host_error ? thread.error_message()
                         : ran_out                ? "time limit reached"
                                                  : std::string(describe(trap)));
-  if (outermost && openmp_) append_frames(trapped, openmp_->recover());
+  if (outermost && signals_ && trap != Trap::interrupted) {
+    append_frames(trapped, signals_->take_backtrace());
+  }
+  if (outermost && openmp_) append_frames(trapped, openmp_->recover(thread));
   append_frames(trapped, thread.backtrace());
   if (outermost && trap != Trap::exit) wasi_.restore_terminals();
 
   const size_t depth = trapped.backtrace.size() + trapped.omitted_frames;
   if (trap == Trap::exit) {
-    trapped.exit_status = wasi_.exit_status();
+    // As a shell shows it.
+    trapped.exit_status = fatal_signal() != 0 ? 128 + fatal_signal() : wasi_.exit_status();
   } else if (trap == Trap::call_stack_exhausted) {
     trapped.limit = depth + 1 >= thread.options().max_call_depth ? Limit::depth : Limit::stack;
   } else if (trap == Trap::interrupted) {

@@ -6,6 +6,8 @@
 #include "ferry/embed.hpp"
 #include "vm/api/address_space.hpp"
 #include "vm/api/openmp_binding.hpp"
+#include "vm/api/signal_binding.hpp"
+#include "vm/api/spawner.hpp"
 #include "vm/api/tier_binding.hpp"
 #include "vm/api/watchdog.hpp"
 #include "vm/offload/client/offloader.hpp"
@@ -14,7 +16,7 @@
 
 namespace ferry::api {
 
-class Machine {
+class Machine final : Spawner::Owner {
  public:
   Machine(const std::shared_ptr<const Module>& module, const Imports& imports,
           const ProgramOptions& options);
@@ -29,12 +31,19 @@ class Machine {
   /// Runs `body`, which enters guest code on `thread` and gives a Trap. Throws Trapped.
   template <typename Body>
   void execute(Thread& thread, Body body) {
-    const bool outermost = !running_;
+    const bool outermost = &thread == &thread_ && !running_;
     Trap trap = outermost ? begin_call() : Trap::none;
     if (trap == Trap::none) trap = body();
-    const bool timed_out = outermost && end_call();
-    if (trap != Trap::none) throw explain(trap, thread, outermost, timed_out);
+    if (outermost) return conclude(trap);
+    if (trap != Trap::none) throw explain(trap, thread, false, false);
   }
+
+  /// Ends the threads that the program has started, and gives the trap of the first that failed.
+  std::optional<Trapped> end_threads();
+
+  bool uses_signals() const { return signals_ != nullptr; }
+  bool signal(int number) { return signals_ && signals_->forward(number); }
+  int fatal_signal() const { return signals_ ? signals_->fatal.load() : 0; }
 
   void stop();
   void resume();
@@ -43,6 +52,7 @@ class Machine {
   void finish_compiling();
 
  private:
+  std::unique_ptr<SignalBinding> make_signals(const Module& module);
   InstanceOptions instance_options(const Module& module) const;
   std::optional<External> resolve(const Import& import, const Imports& imports,
                                   const ProgramOptions& options);
@@ -50,7 +60,11 @@ class Machine {
   /// A host function that passes an address and a size to the offloader, if there is one.
   HostFunction tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t));
 
+  void prepare_thread(const Thread& parent, Thread& child) override;
+  void finish_thread(Thread& child, Trap trap) override;
+
   Trap begin_call();
+  void conclude(Trap trap);
   bool await_code();
   Trap start();
   /// Whether the time ran out.
@@ -63,14 +77,23 @@ class Machine {
   const Reservations reservations_;
   Wasi wasi_;
   std::shared_ptr<Offloader> offloader_;
-  std::unique_ptr<OpenMpBinding> openmp_;  ///< Null for a module without OpenMP.
+  std::unique_ptr<OpenMpBinding> openmp_;   ///< Null for a module without OpenMP.
+  std::unique_ptr<SignalBinding> signals_;  ///< Null for one without signals.
+  std::unique_ptr<Spawner> spawner_;        ///< Null for one that starts no threads.
   Instance instance_;
   TierBinding tier_;
-  Thread thread_;
+  ThreadSet threads_;
+  Thread& thread_;
 
-  enum class Phase : uint8_t { fresh, ready, broken };
+  /// A thread that the program started has been unwound, so all others must end too.
+  std::atomic<bool> lost_thread_ = false;
+  std::mutex failure_mutex_;
+  std::optional<Trapped> failure_;  ///< Of the first of those that was not just stopped.
+
+  enum class Phase : uint8_t { fresh, ready, broken, threads_ended };
   Phase phase_ = Phase::fresh;
   bool running_ = false;
+  bool detached_ = false;
   std::atomic<bool> stopped_ = false;
   std::optional<std::chrono::nanoseconds> timeout_;
   std::chrono::steady_clock::time_point call_start_;  ///< Of the latest, if there is a timeout.

@@ -1,4 +1,4 @@
-// Runs a program's OpenMP imports on the device's cores, with a Thread for each worker.
+// Runs a program's OpenMP imports on the device's cores.
 #pragma once
 
 #include <array>
@@ -7,67 +7,47 @@
 #include <memory>
 #include <optional>
 
+#include "common/wasm/worker_tls.hpp"
+#include "vm/api/thread_set.hpp"
 #include "vm/openmp/runtime.hpp"
-#include "vm/runtime/thread.hpp"
 
 namespace ferry::api {
 
-class OpenMpBinding final : omp::Guest {
+/// Each thread that is no helper is worker 0 of a runtime of its own. The helpers' Threads and
+/// thread-local variables exist once, so only one of those runtimes has a team at a time.
+class OpenMpBinding {
  public:
   /// `set_aborting` is told when a failed region's workers must leave their waits, and when they
   /// all have.
-  OpenMpBinding(omp::Options options, std::function<void(bool)> set_aborting);
+  OpenMpBinding(ThreadSet& threads, omp::Options options, std::function<void(bool)> set_aborting);
+  ~OpenMpBinding();
 
   static std::optional<omp::Import> find(const Import& import) {
     return omp::find_import(import.module, import.name);
   }
   HostFunction bind(omp::Import import);
   /// Before any import is called.
-  void attach(Thread& main) {
-    threads_[0] = &main;
-    main.on_unwind([this] { close_constructs(); });
-    main.instance().set_team_size(runtime_.default_team_size());
-  }
+  void attach(Thread& main);
 
-  /// Forgets a trap that has unwound the whole guest. If it began on a thread other than the main
-  /// one, gives that thread's calls.
-  Backtrace recover();
+  /// Forgets a trap that has unwound all of `thread`'s guest code. If it began on a helper, gives
+  /// that thread's calls.
+  Backtrace recover(const Thread& thread);
+  /// The thread has ended, and its id may be given to another.
+  void forget(const Thread& thread);
 
  private:
-  void begin_team(unsigned size) override;
-  void end_team() override;
-  omp::Stack stack(unsigned worker) override;
-  void set_stack(unsigned worker, omp::Stack stack) override;
-  bool call(unsigned worker, uint32_t table_index, omp::Signature signature,
-            std::span<const uint64_t> arguments) override;
-  bool has_room_to_nest(unsigned worker) override { return threads_[worker]->has_native_room(); }
-  uint8_t* writable(unsigned worker, uint32_t address, uint32_t size) override;
-  bool cancelled(unsigned worker) override;
-  void interrupt(unsigned worker) override;
+  class Leader;
 
-  Trap invoke(Thread& thread, omp::Import import, std::span<const Value> arguments,
-              std::span<Value> results);
-  /// For an import that enters or leaves a region or a task, inside which no call is offloaded.
-  Trap cross_construct(Thread& thread, omp::Import import, std::span<const Value> arguments,
-                       std::span<Value> results);
-  void close_constructs();
-  void note_trap(unsigned worker, Trap trap);
+  Leader& leader_of(Thread& thread);
 
-  /// The first trap since the guest was last unwound.
-  struct Failure {
-    Trap trap = Trap::none;
-    std::string message;
-    Backtrace backtrace;
-  };
-
-  std::function<void(bool)> set_aborting_;
-  std::array<Thread*, omp::max_team_size> threads_ = {};
-  std::vector<std::unique_ptr<Thread>> helpers_;
-  std::atomic<bool> aborting_ = false;
-  std::mutex failure_mutex_;
-  Failure failure_;
-  Backtrace helper_backtrace_;
-  omp::Runtime runtime_;  ///< Last, so that its threads end first.
+  ThreadSet& threads_;
+  const omp::Options options_;
+  const std::function<void(bool)> set_aborting_;
+  std::optional<WorkerTls> tls_;
+  /// The one that has the helpers, if any.
+  std::atomic<Leader*> team_leader_ = nullptr;
+  /// By their threads' ids. Each is made and used by its own thread.
+  std::array<std::unique_ptr<Leader>, ThreadSet::capacity> leaders_;
 };
 
 }  // namespace ferry::api

@@ -171,6 +171,7 @@ int run(std::vector<std::string> arguments) {
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
+  StopOnSignal::note_end();
   flags->publish(program->detach_server());
   // Only a run that has ended normally waits for its compiler.
   if (failure || status == status_trapped) program->stop();

@@ -52,7 +52,7 @@ uint32_t Team::choose_size(uint32_t threads, uint32_t scratch) const {
   if (size <= 1) return 1;
   // A member's stack has to hold its own copy of whatever the scratch bytes hold.
   const uint64_t slices = room_in(guest_.stack(0)) / (smallest_slice + uint64_t{3} * scratch);
-  return static_cast<uint32_t>(std::clamp<uint64_t>(slices, 1, size));
+  return slices > 1 && guest_.claim_helpers() ? static_cast<uint32_t>(std::min(slices, size)) : 1;
 }
 
 bool Team::run(uint32_t size, uint32_t scratch, Origin origin, const Job& job) {

@@ -70,6 +70,7 @@ class Team {
   uint32_t size() const { return size_; }
 
   /// The size for a region's `threads`, if each member needs `scratch` bytes beside its stack.
+  /// A size above one has claimed the helpers, for `run`.
   uint32_t choose_size(uint32_t threads, uint32_t scratch) const;
 
   /// Called on worker 0, with a size above one from `choose_size`. Runs `job` on every member and

@@ -69,6 +69,8 @@ Instance::Instance(std::shared_ptr<const Module> module, const ImportResolver& r
       dropped_data_(module_->data.size()) {
   for (const Import& import : module_->imports) {
     auto external = resolver ? resolver(import) : std::nullopt;
+    // As wasi-threads has it, the host makes the memory that all threads share.
+    if (!external && import.kind == ExternalKind::memory && module_->has_shared_memory()) continue;
     if (!external) {
       fail("imports {}, which nothing provides; see docs/embedding.md",
            import_text(*module_, import));

@@ -116,7 +116,7 @@ class Instance {
   /// For another instance to import.
   External external(const Export& entry) const;
 
-  /// Null for none. Not while the instance runs.
+  /// Null for none. The old one must outlast the threads that are running.
   void set_interceptor(Interceptor* interceptor) { interceptor_ = interceptor; }
   Interceptor* interceptor() const { return interceptor_; }
   /// Sends every later call of `function`, direct or not, to the interceptor. Any function that the
@@ -175,7 +175,7 @@ class Instance {
   std::vector<std::atomic<bool>> dropped_data_;
   std::atomic<bool> tables_modified_ = false;
   uint32_t team_size_ = 0;
-  Interceptor* interceptor_ = nullptr;
+  std::atomic<Interceptor*> interceptor_ = nullptr;
   NativeTier* tier_ = nullptr;
   std::atomic<uint32_t> native_functions_ = 0;
   std::forward_list<CallGate> gates_;

@@ -88,6 +88,9 @@ class Thread {
   /// Whether this thread's calls may pass an open CallGate. True of at most one thread at a time.
   void use_call_gates(bool use) { state_.uses_call_gates = use; }
 
+  /// Its number among the threads of its program.
+  uint32_t id() const { return id_; }
+  void set_id(uint32_t id) { id_ = id; }
   /// Its number among OpenMP's workers.
   uint32_t worker() const { return worker_; }
   void set_worker(uint32_t worker) { worker_ = worker; }
@@ -145,8 +148,9 @@ class Thread {
 
   /// As memory.atomic.wait32 and wait64, by `size`, with their traps. A negative timeout is none.
   /// `result` is 0 if the thread was notified, 1 if the value differed, and 2 if the time ran out.
+  /// A wait that a signal will end makes sense `even_unshared`.
   Trap atomic_wait(uint64_t address, uint32_t size, uint64_t expected, int64_t nanoseconds,
-                   uint32_t& result) noexcept;
+                   uint32_t& result, bool even_unshared = false) noexcept;
   /// As memory.atomic.notify. `result` is how many threads it has woken.
   Trap atomic_notify(uint64_t address, uint32_t count, uint32_t& result) const noexcept;
 
@@ -251,6 +255,7 @@ class Thread {
   std::byte* free_frame_;  ///< Where a call from the host puts its frame.
   uintptr_t native_stack_start_ = 0;
   size_t native_stack_limit_;
+  uint32_t id_ = 0;
   uint32_t worker_ = 0;
   std::string error_message_;
   std::function<void()> on_unwind_;

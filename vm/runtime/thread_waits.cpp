@@ -14,12 +14,12 @@ Trap Thread::take_signal() noexcept {
 }
 
 Trap Thread::atomic_wait(uint64_t address, uint32_t size, uint64_t expected, int64_t nanoseconds,
-                         uint32_t& result) noexcept {
+                         uint32_t& result, bool even_unshared) noexcept {
   enum Result : uint32_t { notified, not_equal, timed_out };
   if (address % size != 0) return Trap::unaligned_atomic;
   WaitQueue::Waiter waiter{memory().readable(address, size), &parker_};
   if (waiter.address == nullptr) return memory().trap_for(address, size);
-  if (!memory().type().shared) return Trap::unshared_wait;
+  if (!memory().type().shared && !even_unshared) return Trap::unshared_wait;
   result = not_equal;
   if (!memory().waiters().enter(waiter, size, expected)) return Trap::none;
 

@@ -40,7 +40,7 @@ struct ProcessState {
 class SignalWatch {
  public:
   /// That of the call which this thread is making, or null.
-  static inline thread_local SignalWatch* current = nullptr;
+  [[gnu::tls_model("initial-exec")]] static inline thread_local SignalWatch* current = nullptr;
 
   /// A descriptor that is readable when a signal may be due, or -1 if none can be had.
   virtual int begin_wait() = 0;

@@ -132,7 +132,7 @@ TEST(CApiLoading, GivesTheOffsetOfAFault) {
   EXPECT_THAT(outcome(ferry_bytecode_load("\0asm\1\0\0\0\1", 9, &bytecode)),
               HasSubstr("1: at byte 9"));
   EXPECT_EQ(bytecode, nullptr);
-  EXPECT_EQ(ferry_api_version(), 2U);
+  EXPECT_EQ(ferry_api_version(), 3U);
 }
 
 TEST(CApiTypes, AreWrittenAsMessagesPrintThem) {

@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* Later versions only add to this header, so a library serves every version up to its own. */
-#define FERRY_API_VERSION 2
+#define FERRY_API_VERSION 3
 uint32_t ferry_api_version(void);
 
 typedef struct ferry_error ferry_error;
@@ -76,7 +76,7 @@ void ferry_bytecode_free(ferry_bytecode* bytecode);
 /* Host functions */
 
 /* The types of `results` are set already. A returned error becomes a trap, and Ferry frees it. The
- * threads of a parallel region may call the function at once. */
+ * program's threads may call the function at once. */
 typedef ferry_error* (*ferry_host_function)(void* data, ferry_guest* guest,
                                             const ferry_value* arguments, ferry_value* results);
 
@@ -151,7 +151,7 @@ void ferry_options_allow_insecure(ferry_options* options);
 void ferry_options_allow_native_from_server(ferry_options* options);
 void ferry_options_free(ferry_options* options);
 
-/* Programs. One thread may use a program at a time, but for ferry_program_stop. */
+/* Programs. One thread may use a program at a time, but to stop it or send it a signal. */
 
 /* `imports` and `options` may be NULL, and may be freed afterwards. Runs no guest code: the start
  * function and a reactor's `_initialize` precede the first call. */
@@ -165,6 +165,9 @@ ferry_guest* ferry_program_guest(ferry_program* program);
  * on any thread and in a signal handler. */
 void ferry_program_stop(ferry_program* program);
 void ferry_program_resume(ferry_program* program);
+/* Sends the program a signal. Gives 0, and does nothing, if it neither handles, ignores nor blocks
+ * that one. Safe on any thread and in a signal handler. Since version 3. */
+int ferry_program_signal(ferry_program* program, int number);
 /* Ends compiling in the background. It may wait for the compiler, for no longer than earlier runs
  * spent in the interpreter, so that short runs make progress. Since version 2. */
 void ferry_program_finish_compiling(ferry_program* program);

@@ -63,7 +63,8 @@ class Bytecode {
 /// One of ProgramOptions' limits.
 enum class Limit : uint8_t { none, memory, depth, stack, time };
 
-/// Guest code ended without a result. The program can still be called, if it had initialised.
+/// Guest code ended without a result. The program can still be called, if it had initialised and
+/// had no other thread running.
 class Trapped : public std::runtime_error {
  public:
   Trapped(Trap trap, const std::string& message) : std::runtime_error(message), cause(trap) {}
@@ -133,7 +134,7 @@ class Guest {
 
 /// The host functions that a module may import. They take precedence over WASI's.
 ///
-/// An exception that leaves one becomes a trap. The threads of a parallel region may call it at
+/// An exception that leaves one becomes a trap. The program's threads may call it at
 /// once. It always runs on the device, even when its caller is offloaded.
 class Imports {
  public:
@@ -218,7 +219,7 @@ struct ProgramOptions {
 };
 
 /// An instance of a module, with its own memory and descriptors. One thread may use it at a time,
-/// but for `stop`.
+/// but for `stop` and `signal`.
 class Program : public Guest {
  public:
   /// Runs no guest code. The start function and a reactor's `_initialize` precede the first call.
@@ -228,13 +229,22 @@ class Program : public Guest {
   Program& operator=(const Program&) = delete;
   ~Program();
 
-  /// Runs a command's `_start`, and returns its exit status.
+  /// Runs a command's `_start`, ends its other threads, and returns its exit status.
   int run();
 
   /// Until `resume`, the running call and all later ones end with Trap::interrupted, even if they
   /// are waiting. Safe on any thread and in a signal handler.
   void stop();
   void resume();
+
+  /// Whether it calls any function of <signal.h>.
+  bool uses_signals() const;
+  /// Sends it a signal. False if it neither handles, ignores nor blocks that one: nothing is done
+  /// then, and the host may `stop` it. Safe on any thread and in a signal handler.
+  bool signal(int number);
+  /// The signal whose default action has ended the latest call, as after `alarm`, or else zero.
+  /// The exit status was then 128 and that number.
+  int fatal_signal() const;
 
   /// Whether the guest has asked for more than `max_memory`, or than the device could give.
   bool reached_memory_limit() const;

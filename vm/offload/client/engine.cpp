@@ -11,6 +11,12 @@ constexpr auto stop_latency = 20ms;
 
 double time_of(Time time) { return in_seconds(time.time_since_epoch()); }
 
+/// Whether the thread should give up waiting for the server. A signal's handler is an effect, so
+/// the call then goes on here.
+bool is_called_away(const Thread& thread) {
+  return thread.interrupted() || thread.interrupted(Interrupt::signal);
+}
+
 const char* hindrance_of(Journal::Overflow overflow) {
   switch (overflow) {
     case Journal::Overflow::none:
@@ -96,7 +102,7 @@ Plan OffloadEngine::plan(Call& call) {
 }
 
 void OffloadEngine::await_connection(const Thread& thread, Time limit) {
-  while (connection_->state() == ConnectionThread::State::connecting && !thread.interrupted() &&
+  while (connection_->state() == ConnectionThread::State::connecting && !is_called_away(thread) &&
          Clock::now() < limit) {
     connection_->await_connection(std::min(limit, Clock::now() + stop_latency));
   }
@@ -112,6 +118,10 @@ Conditions OffloadEngine::conditions() const {
 }
 
 bool OffloadEngine::can_offload(Call& call) {
+  if (threads_live_ && threads_live_()) {
+    call.candidate.hindrance = "other threads of the program were running";
+    return false;
+  }
   if (journal_->failed()) {
     call.candidate.hindrance = "the device ran out of memory";
     return false;
@@ -171,7 +181,11 @@ void OffloadEngine::note_local(Call& call, Time start, std::optional<UndoCost> u
   Candidate& candidate = call.candidate;
   LocalRun run{.start = time_of(start), .seconds = seconds_since(start), .undo = undo};
   run.straddled = instance_->native_functions() != call.facts.code.native_functions;
-  if (call.watched.has_value()) run.pages_written = candidate.watch.pages_written(*journal_);
+  if (call.watched.has_value()) {
+    // The call may have started a thread.
+    const auto lock = journal_->lock();
+    run.pages_written = candidate.watch.pages_written(*journal_);
+  }
   ++candidate.report.local_calls;
   if (policy_.learn(call.facts, run)) let_tiny_calls_pass(candidate, call.facts.code.native);
 }
@@ -215,6 +229,7 @@ Trap OffloadEngine::transact(Call& call, Plan plan) {
   double raced_seconds = 0;
   if (transaction->raced) {
     const Time start = Clock::now();
+    if (thread.interrupted(Interrupt::signal)) candidate.hindrance = "a signal came";
     const Trap trap = run_body(call);
     if (transaction->keep_local_result()) {
       connection_->withdraw(*transaction);
@@ -225,10 +240,12 @@ Trap OffloadEngine::transact(Call& call, Plan plan) {
     clear_race_lost(thread);
     transaction->roll_back();
     while (!connection_->await(*transaction, Clock::now() + stop_latency)) {
-      if (!thread.interrupted()) continue;
+      if (!is_called_away(thread)) continue;
       journal_->end();
       clear_race_lost(thread);
-      return Trap::interrupted;
+      if (thread.interrupted()) return Trap::interrupted;
+      connection_->withdraw(*transaction);
+      return run_here(call);
     }
     // A device that was stopped to spare a server on its own machine has lost the whole race too.
     raced_seconds = seconds_since(start);
@@ -255,7 +272,7 @@ bool OffloadEngine::lead(const SharedTransaction& transaction, const Thread& thr
                          double patience) {
   const Time start = transaction->start();
   const Time limit = patience == Plan::forever ? Time::max() : start + from_seconds(patience);
-  const auto waiting = [&] { return Clock::now() < limit && !thread.interrupted(); };
+  const auto waiting = [&] { return Clock::now() < limit && !is_called_away(thread); };
   const auto slice = [&] { return std::min(limit, Clock::now() + stop_latency); };
 
   bool ended = false;

@@ -26,6 +26,9 @@ class OffloadEngine final : public Offloader, public Interceptor {
   void prepare(InstanceOptions& options) const override { options.watch_writes = offloads(); }
   void attach(Instance& instance) override;
   void deliver_code_to(CodeReceiver& receiver) override;
+  void watch_threads(std::function<bool()> any_live) override {
+    threads_live_ = std::move(any_live);
+  }
   void keep_private(uint32_t address, uint32_t size) override;
   void release_private(uint32_t address, uint32_t size) override;
   void keep_until_touched(uint32_t address, uint32_t size) override;
@@ -80,6 +83,8 @@ class OffloadEngine final : public Offloader, public Interceptor {
   const wire::MutableGlobals globals_;
   /// What keeps every call on the device, or empty.
   std::string obstacle_;
+  /// Empty for a program that starts no threads.
+  std::function<bool()> threads_live_;
   LearnedCosts costs_;
   /// No two devices' clocks agree to the nanosecond.
   Policy policy_{static_cast<uint32_t>(Clock::now().time_since_epoch().count()),

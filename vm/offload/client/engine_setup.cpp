@@ -151,6 +151,7 @@ void OffloadEngine::install_candidates() {
 }
 
 void OffloadEngine::keep_private(uint32_t address, uint32_t size) {
+  const std::lock_guard lock(setup_mutex_);
   if (journal_ && instance_ != nullptr) journal_->keep_private({address, uint64_t{address} + size});
 }
 
@@ -177,6 +178,7 @@ void OffloadEngine::detach() {
     if (candidate) instance_->set_intercepted(candidate->profile.index, false);
   }
   instance_->set_interceptor(nullptr);
+  const std::lock_guard lock(setup_mutex_);
   instance_ = nullptr;
 }
 
@@ -192,6 +194,10 @@ Report OffloadEngine::finish() {
     if (!candidate) continue;
     report.functions.push_back(candidate->summary(link_ ? link_->estimate() : LinkEstimate{},
                                                   obstacle_.empty() ? report.problem : obstacle_));
+    FunctionReport& added = report.functions.back();
+    if (threads_live_ && added.local_calls + added.offloaded_calls == 0) {
+      added.reason += ", or by other threads, whose calls stay here";
+    }
     if (!candidate->history.kinds.empty()) {
       costs_.functions[candidate->profile.index] = candidate->history;
     }

@@ -30,6 +30,9 @@ class Offloader {
   virtual void attach(Instance& instance) = 0;
   /// Comes before `attach`, if the instance has a native tier. The receiver outlives this object.
   virtual void deliver_code_to(CodeReceiver& /*receiver*/) {}
+  /// Comes before `attach`, for a program that can start threads. While `any_live` says that one of
+  /// those may run, every call stays on the device.
+  virtual void watch_threads(std::function<bool()> /*any_live*/) {}
 
   /// The import "ferry.v1" "keep_private": these bytes never leave the device.
   virtual void keep_private(uint32_t address, uint32_t size) = 0;
