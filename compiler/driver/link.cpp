@@ -9,9 +9,10 @@
 
 #include "common/base/file.hpp"
 #include "common/base/paths.hpp"
+#include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/module.hpp"
 #include "common/wasm/openmp_abi.hpp"
-#include "compiler/driver/thread_errno.hpp"
+#include "compiler/driver/link_active_data.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "compiler/pass/private_names.hpp"
 #include "profiler/program/facts.hpp"
@@ -24,25 +25,9 @@ namespace {
 constexpr uint32_t serial_stack = 8 << 20;
 constexpr uint32_t parallel_stack = 32 << 20;
 
-constexpr std::string_view locked_functions[] = {
-#define FERRY_LOCKED(lock, result, name, parameters, arguments) #name,
-#define FERRY_LOCKED_VOID(lock, name, parameters, arguments) #name,
-#include "compiler/guest/locked_functions.def"
-#undef FERRY_LOCKED
-#undef FERRY_LOCKED_VOID
-    "__cxa_guard_acquire", "__cxa_guard_release",
-    // See weak_pointers.c.
-    "_ZNSt3__219__shared_weak_count4lockEv", "_ZNSt3__219__shared_weak_count14__release_weakEv"};
-
-/// See private_streams.c.
-constexpr std::string_view private_stream_functions[] = {
-#define FERRY_OPENER(name, parameters, arguments) #name,
-#include "compiler/guest/stream_openers.def"
-#undef FERRY_OPENER
-    "fclose", "setvbuf"};
-
 struct Needs {
-  bool threads = false;
+  bool teams = false;
+  bool pthreads = false;
   bool private_memory = false;
   bool long_double_formats = false;
 
@@ -65,6 +50,9 @@ Needs needs_of(const Module& module) {
     const auto id = omp::find_import(import.module, import.name);
     return id == omp::Import::parallel || id == omp::Import::parallel_for;
   };
+  const auto starts_thread = [](const Import& import) {
+    return import.module == "wasi" && import.name == "thread-spawn";
+  };
   const auto keeps_private = [](const Import& import) {
     return import.module == "ferry.v1" && import.name == "keep_private";
   };
@@ -76,6 +64,7 @@ Needs needs_of(const Module& module) {
     return function.name == "strtold";
   };
   return {std::ranges::any_of(module.imports, starts_team),
+          std::ranges::any_of(module.imports, starts_thread),
           std::ranges::any_of(module.imports, keeps_private),
           std::ranges::any_of(module.data, formats_long_double) ||
               std::ranges::any_of(module.functions, parses_long_double)};
@@ -101,6 +90,25 @@ void check_private_declarations(const Module& module) {
   }
 }
 
+/// Objects of Ferry 0.1.0 find errno and their thread-local variables by the number of an OpenMP
+/// worker, which is the same for all pthreads.
+void check_objects_suit_pthreads(const Module& module) {
+  for (uint32_t index = module.imported_functions(); index < module.functions.size(); ++index) {
+    const std::string_view name = module.functions[index].name;
+    if (name.starts_with(omp::runtime_prefix) || name == "__thread_local_is_used") continue;
+    for (InstructionReader reader(module, index); !reader.at_end();) {
+      const Instruction instruction = reader.next();
+      if (instruction.opcode == Opcode::call &&
+          module.functions[instruction.index].name == "__ferry_omp_worker") {
+        fail(
+            "the program starts threads, but {} was compiled by Ferry 0.1.0, and would share errno "
+            "and thread-local variables between them; compile its object or library again",
+            module.function_name(index));
+      }
+    }
+  }
+}
+
 bool has_c_library(const Arguments& inputs) {
   const auto has = [&](std::string_view flag) { return std::ranges::count(inputs, flag) != 0; };
   return has("-lc") || !(has("-nostdlib") || has("-nodefaultlibs") || has("-nolibc"));
@@ -108,35 +116,33 @@ bool has_c_library(const Arguments& inputs) {
 
 std::vector<uint8_t> link_for(Needs needs, const Arguments& inputs,
                               const std::filesystem::path& output) {
+  const bool has_threads = needs.teams || needs.pthreads;
+  const std::filesystem::path libraries = private_path(has_threads ? "guest/threads" : "guest/serial");
   // With the stack first, overflowing it traps instead of overwriting variables.
-  Arguments arguments{
-      "-o", output, "-Wl,--emit-relocs,--stack-first",
-      fmt::format("-Wl,-z,stack-size={}", needs.threads ? parallel_stack : serial_stack)};
-  arguments.insert(arguments.end(), inputs.begin(), inputs.end());
-  // See start_strings.c.
-  arguments.emplace_back("-Wl,--wrap=__wasi_args_get,--wrap=__wasi_environ_get");
+  Arguments arguments{"-o", output, "-L" + libraries.native(), "-Wl,--emit-relocs,--stack-first",
+                      fmt::format("-Wl,-z,stack-size={}", needs.teams ? parallel_stack : serial_stack)};
+  const auto add = [&](const Arguments& more) {
+    arguments.insert(arguments.end(), more.begin(), more.end());
+  };
+  if (has_threads) add({"-Wl,--shared-memory,--max-memory=4294967296,--export=__tls_base"});
+  add(inputs);
+  if (needs.pthreads) add({"-Wl,--export=wasi_thread_start"});
+  if (needs.teams) {
+    add({"-Wl,--undefined=__ferry_prepare_workers",
+         "-Wl,--export=__ferry_worker_tls,--export=__ferry_worker_tls_stride"});
+  } else {
+    add({"-lferry-no-team"});
+  }
   if (needs.private_memory && has_c_library(inputs)) {
-    arguments.insert(
-        arguments.end(),
-        {"-Wl,--whole-archive", private_path("guest/libferry-private.a"),
-         "-Wl,--no-whole-archive,--wrap=free,--wrap=realloc,--wrap=ferry_keep_private"});
+    add({"-Wl,--whole-archive", libraries / "libferry-private.a", "-Wl,--no-whole-archive",
+         "-Wl,--wrap=ferry_keep_private"});
     // The linker does not look for a function that only its wrapper calls.
-    for (const std::string_view name : private_stream_functions) {
-      arguments.push_back(fmt::format("-Wl,--wrap={0},--undefined={0}", name));
+    for (const char* name : {"free", "realloc", "__ofl_add", "fclose", "setvbuf"}) {
+      add({fmt::format("-Wl,--wrap={0},--undefined={0}", name)});
     }
   }
-  if (needs.threads) {
-    arguments.emplace_back("-Wl,--undefined=__ferry_errno");
-    for (const std::string_view name : locked_functions) {
-      arguments.push_back(fmt::format("-Wl,--wrap={}", name));
-    }
-  }
-  if (needs.long_double_formats) arguments.emplace_back("-lc-printscan-long-double");
-  arguments.insert(
-      arguments.end(),
-      {"-L" + private_path("guest").native(), needs.threads ? "-lferry-parallel" : "-lferry-serial",
-       "-lferry", "-lc++", "-lc++abi", "-lwasi-emulated-getpid", "-lwasi-emulated-mman",
-       "-lwasi-emulated-process-clocks", "-lwasi-emulated-signal"});
+  if (needs.long_double_formats) add({"-lc-printscan-long-double"});
+  add({"-lc++", "-lc"});
   run_clang(arguments);
   return read_file(output);
 }
@@ -148,8 +154,8 @@ std::vector<uint8_t> link(const Arguments& inputs, const std::filesystem::path& 
   check_private_declarations(*plain);
   const Needs needs = needs_of(*plain);
   if (needs == Needs{}) return plain->bytes;
-  std::vector<uint8_t> bytes = link_for(needs, inputs, scratch);
-  return needs.threads ? with_errno_for_each_thread(*load_module(std::move(bytes))) : bytes;
+  if (needs.pthreads) check_objects_suit_pthreads(*plain);
+  return with_active_data(*load_module(link_for(needs, inputs, scratch)));
 }
 
 }  // namespace ferry::cc

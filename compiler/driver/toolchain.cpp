@@ -16,21 +16,13 @@ Arguments code_flags() {
   return {"-O2", "-ffp-contract=off", "-Wno-pass-failed"};
 }
 
-Arguments header_flags() {
-  const std::string libc = "/usr/include/wasm32-wasi";
+Arguments header_flags(const Source& source) {
   // Clang would otherwise fall through to the host's headers for any that WASI lacks.
-  return {"-nostdlibinc",
-          "-isystem",
-          private_path("guest/include"),
-          "-cxx-isystem",
-          libc + "/c++/v1",
-          "-idirafter",
-          libc,
-          "-D__FERRY__=1",
-          "-D_WASI_EMULATED_GETPID",
-          "-D_WASI_EMULATED_MMAN",
-          "-D_WASI_EMULATED_PROCESS_CLOCKS",
-          "-D_WASI_EMULATED_SIGNAL"};
+  Arguments flags{"-nostdlibinc", "-D__FERRY__=1"};
+  if (source.is_cpp()) append(flags, {"-isystem", private_path("guest/sysroot/include-c++")});
+  append(flags, {"-isystem", private_path("guest/include")});
+  append(flags, {"-idirafter", private_path("guest/sysroot/include")});
+  return flags;
 }
 
 Arguments pass_flags(const CommandLine& line) {
@@ -63,8 +55,9 @@ bool applies_to(const std::string& flag, const Source& source) {
 }  // namespace
 
 void run_clang(const Arguments& arguments) {
+  const std::string libraries = private_path("guest/lib");
   Arguments command{"clang-22", "--target=wasm32-wasip1", "-Qunused-arguments",
-                    "-B/usr/lib/wasm32-wasi", "-L/usr/lib/wasm32-wasi"};
+                    "-B" + libraries, "-L" + libraries};
   append(command, arguments);
   if (const int status = Process({std::move(command)}).wait(); status != 0) {
     throw ToolFailure{status};
@@ -73,7 +66,7 @@ void run_clang(const Arguments& arguments) {
 
 void compile(const CommandLine& line, const Source& source, const Arguments& extra) {
   Arguments arguments = code_flags();
-  append(arguments, header_flags());
+  append(arguments, header_flags(source));
   // Later syntax is parsed, so that the pass can refuse it by name, but only 3.1 is announced.
   if (line.openmp) append(arguments, {"-fopenmp", "-U_OPENMP", "-D_OPENMP=201107"});
   for (const std::string& flag : line.compile) {

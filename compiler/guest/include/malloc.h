@@ -1,4 +1,4 @@
-/* Adds memalign. */
+/* Adds what programs expect of glibc's allocator. */
 #ifndef FERRY_MALLOC_H
 #define FERRY_MALLOC_H
 
@@ -9,6 +9,8 @@ extern "C" {
 #endif
 
 void* memalign(size_t alignment, size_t size);
+void* valloc(size_t size);
+int malloc_trim(size_t kept);
 
 #ifdef __cplusplus
 }

@@ -1,26 +1,38 @@
-/* Refuses setjmp and longjmp by name where they are used. Including this header is harmless. */
-#ifndef FERRY_SETJMP_H
-#define FERRY_SETJMP_H
+/* setjmp and longjmp, which the compiler turns into WebAssembly's exceptions. */
+#ifndef _SETJMP_H
+#define _SETJMP_H
 
-#define FERRY_NO_UNWINDING \
-  __attribute__((unavailable("Ferry does not support setjmp and longjmp; see docs/compiling.md")))
+#include <features.h>
 
-typedef int jmp_buf[1];
+typedef struct __jmp_buf_tag {
+  void* __call;
+  unsigned __label;
+  struct {
+    void* __place;
+    int __value;
+  } __thrown;
+  int __has_mask;
+  unsigned long long __mask;
+} jmp_buf[1];
 typedef jmp_buf sigjmp_buf;
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-int setjmp(jmp_buf place) FERRY_NO_UNWINDING;
-int sigsetjmp(sigjmp_buf place, int save_mask) FERRY_NO_UNWINDING;
-void longjmp(jmp_buf place, int value) FERRY_NO_UNWINDING;
-void siglongjmp(sigjmp_buf place, int value) FERRY_NO_UNWINDING;
+int setjmp(jmp_buf) __attribute__((__returns_twice__));
+void longjmp(jmp_buf, int) __attribute__((__noreturn__));
+void _longjmp(jmp_buf, int) __attribute__((__noreturn__));
+void siglongjmp(sigjmp_buf, int) __attribute__((__noreturn__));
+struct __jmp_buf_tag* __ferry_with_mask(sigjmp_buf, int);
 
 #ifdef __cplusplus
 }
 #endif
 
-#undef FERRY_NO_UNWINDING
+/* The compiler knows only the one name. */
+#define setjmp setjmp
+#define _setjmp setjmp
+#define sigsetjmp(place, saves_mask) setjmp(__ferry_with_mask(place, saves_mask))
 
 #endif

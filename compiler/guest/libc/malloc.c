@@ -1,0 +1,65 @@
+// The allocator: dlmalloc under one lock, on memory that it grows by itself.
+#include "compiler/guest/musl.h"
+
+#include <errno.h>
+#include <lock.h>
+#include <malloc.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { wasm_page = 65536, max_wasm_pages = 65535 };
+
+extern char __heap_end;
+
+/// As sbrk, but for up to 4 GiB. Others may grow the memory too, and dlmalloc copes with the gaps.
+static void* more_memory(size_t size) {
+  static char* end = &__heap_end;
+  if (size == 0) return end;
+  // The last page stays unused, since the address of its end would be zero.
+  const size_t pages = size / wasm_page + (size % wasm_page != 0);
+  if (pages + __builtin_wasm_memory_size(0) > max_wasm_pages) return (void*)-1;
+  const size_t first = __builtin_wasm_memory_grow(0, pages);
+  if (first == SIZE_MAX) return (void*)-1;
+  end = (char*)((first + pages) * wasm_page);
+  return (void*)(first * wasm_page);
+}
+
+#define MORECORE more_memory
+#define MORECORE_CANNOT_TRIM 1
+#define HAVE_MMAP 0
+#define malloc_getpagesize wasm_page
+#define MALLOC_ALIGNMENT 16
+#define ABORT __builtin_trap()
+// Without the time as a seed, runs are alike.
+#define LACKS_TIME_H 1
+#define NO_MALLINFO 1
+#define NO_MALLOC_STATS 1
+#define USE_DL_PREFIX 1
+#define DLMALLOC_EXPORT static inline
+static size_t dlmalloc_usable_size(void* block);
+#include <dlmalloc/src/malloc.c>  // NOLINT(bugprone-suspicious-include)
+
+static volatile int lock[1] __attribute__((unused));
+
+#define RETURN_LOCKED(call)         \
+  LOCK(lock);                       \
+  const __auto_type result = call; \
+  UNLOCK(lock);                     \
+  return result
+
+void* malloc(size_t size) { RETURN_LOCKED(dlmalloc(size)); }
+void* calloc(size_t count, size_t size) { RETURN_LOCKED(dlcalloc(count, size)); }
+void* realloc(void* block, size_t size) { RETURN_LOCKED(dlrealloc(block, size)); }
+void* aligned_alloc(size_t alignment, size_t size) { RETURN_LOCKED(dlmemalign(alignment, size)); }
+
+int posix_memalign(void** block, size_t alignment, size_t size) {
+  RETURN_LOCKED(dlposix_memalign(block, alignment, size));
+}
+
+void free(void* block) {
+  LOCK(lock);
+  dlfree(block);
+  UNLOCK(lock);
+}
+
+size_t malloc_usable_size(void* block) { return dlmalloc_usable_size(block); }

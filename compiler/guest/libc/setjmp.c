@@ -1,0 +1,22 @@
+// What the compiler calls in place of setjmp and longjmp. A function that calls setjmp catches
+// every longjmp that passes, and asks whether the jump is to one of its own labels.
+#include <setjmp.h>
+
+enum { longjmp_tag = 1 };
+
+void __wasm_setjmp(jmp_buf place, unsigned label, void* call) {
+  place->__call = call;
+  place->__label = label;
+}
+
+unsigned __wasm_setjmp_test(jmp_buf place, void* call) {
+  return place->__call == call ? place->__label : 0;
+}
+
+_Noreturn void __wasm_longjmp(jmp_buf place, int value) {
+  place->__thrown.__place = place;
+  place->__thrown.__value = value == 0 ? 1 : value;
+  __builtin_wasm_throw(longjmp_tag, &place->__thrown);
+}
+
+void _longjmp(jmp_buf place, int value) { __wasm_longjmp(place, value); }

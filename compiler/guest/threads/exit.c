@@ -1,0 +1,38 @@
+// pthread_exit, which unwinds the thread as on Linux, and so needs WebAssembly's exceptions.
+#include "compiler/guest/threads/self.h"
+
+#include <setjmp.h>
+#include <threads.h>
+
+/// Null in the main thread and in OpenMP's helpers.
+static _Thread_local struct __jmp_buf_tag* thread_start;
+
+void* __ferry_run_thread(void* (*function)(void*), void* argument) {
+  jmp_buf start;
+  if (setjmp(start)) return __pthread_self()->result;
+  thread_start = start;
+  return __ferry_call_thread(function, argument);
+}
+
+/// For a program that starts no thread.
+weak void __ferry_wait_for_threads(void) {}
+
+void pthread_exit(void* result) {
+  const pthread_t self = __pthread_self();
+  self->canceldisable = PTHREAD_CANCEL_DISABLE;
+  self->result = result;
+  for (struct __ptcb* handler; (handler = self->cancelbuf) != NULL;) {
+    self->cancelbuf = handler->__next;
+    handler->__f(handler->__x);
+  }
+  if (thread_start != NULL) longjmp(thread_start, 1);
+  if (self->tid != main_thread_id) abort();
+
+  __pthread_tsd_run_dtors();
+  a_store(&self->detach_state, DT_EXITED);
+  __wake(&self->detach_state, 1, 1);
+  __ferry_wait_for_threads();
+  exit(0);
+}
+
+void thrd_exit(int result) { pthread_exit((void*)(intptr_t)result); }
