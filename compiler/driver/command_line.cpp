@@ -75,8 +75,8 @@ void refuse_if_unsupported(std::string_view flag) {
     fail("{} is not supported: a module is a whole program; put objects in a static library", flag);
   }
   if (flag.starts_with("-save-temps")) fail("{} is not supported: use -E, -S or -c", flag);
-  if (is_one_of(flag, {"-fwasm-exceptions", "-matomics"})) {
-    fail("{} is not supported: it needs more than WebAssembly 2.0; see docs/compiling.md", flag);
+  if (is_one_of(flag, {"-mno-atomics", "-mno-bulk-memory"})) {
+    fail("{} is not supported: thread-local variables need that feature", flag);
   }
 }
 

@@ -13,7 +13,14 @@ void append(Arguments& to, const Arguments& more) { to.insert(to.end(), more.beg
 
 Arguments code_flags() {
   // A fused multiply-add would round differently on the device and on the server.
-  return {"-O2", "-ffp-contract=off", "-Wno-pass-failed"};
+  Arguments flags{"-O2", "-ffp-contract=off", "-mnontrapping-fptoint", "-Wno-pass-failed"};
+  // Without these, the backend would silently make thread-local variables ordinary ones.
+  append(flags, {"-matomics", "-mbulk-memory"});
+  // C++ exceptions and longjmp both become standard WebAssembly exceptions.
+  append(flags, {"-fwasm-exceptions", "-mllvm", "-wasm-use-legacy-eh=false", "-mllvm",
+                 "-wasm-enable-sjlj"});
+  append(flags, {"-D__unix__=1", "-D__unix=1", "-D_REENTRANT=1"});
+  return flags;
 }
 
 Arguments header_flags(const Source& source) {

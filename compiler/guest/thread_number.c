@@ -15,3 +15,7 @@ int omp_get_active_level(void) { return __ferry_omp_query(active_level, 0); }
 
 uint32_t __ferry_worker(void) { return __ferry_omp_worker(); }
 int __ferry_is_master(void) { return __ferry_omp_thread_number() == 0; }
+
+/// The pass adds calls of this that never run. Its name lacks the runtime's prefix, so a server
+/// takes its callers to tell their threads apart.
+void __thread_local_is_used(void) { __ferry_omp_worker(); }

@@ -101,11 +101,11 @@ class WorkSharing {
     return all_of(objects, IsaPred<AllocaInst>);
   }
 
-  Replication of_call(const CallInst& call) {
+  Replication of_call(const CallBase& call) {
     const StringRef name = callee_name(call);
     // A fresh block holds nothing until a thread writes to it, which is an effect.
     if (name.starts_with("__kmpc_") || name == "malloc" || name == "free" ||
-        !call.mayWriteToMemory() || isAssumeLikeIntrinsic(&call) ||
+        !call.mayWriteToMemory() || isAssumeLikeIntrinsic(&call) || is_for_unwinding(call) ||
         name.starts_with("llvm.stacksave") || name.starts_with("llvm.stackrestore")) {
       return Replication::no_effect;
     }
@@ -123,7 +123,7 @@ class WorkSharing {
     if (const auto* bulk = dyn_cast<MemIntrinsic>(&instruction)) {
       return !is_in_frame(bulk->getDest());
     }
-    const auto* call = dyn_cast<CallInst>(&instruction);
+    const auto* call = dyn_cast<CallBase>(&instruction);
     if (call == nullptr) return instruction.mayWriteToMemory();
     const Replication replication = of_call(*call);
     calls_shared_work_ |= replication == Replication::shared_work;
@@ -144,7 +144,7 @@ class WorkSharing {
     if (user.isLifetimeStartOrEnd() || isa<ICmpInst>(user)) return;
     const auto* copy = dyn_cast<MemTransferInst>(&user);
     const auto* store = dyn_cast<StoreInst>(&user);
-    const auto* call = dyn_cast<CallInst>(&user);
+    const auto* call = dyn_cast<CallBase>(&user);
     if (isa<LoadInst>(user) || (copy != nullptr && &address == &copy->getRawSourceUse())) {
       uses.replicated_code_reads |= replicated_.contains(&user);
     } else if (!replicated_.contains(&user)) {
@@ -171,7 +171,7 @@ class WorkSharing {
         const User* user = use.getUser();
         const bool is_derived = isa<GetElementPtrInst, PHINode, SelectInst>(user);
         if (!is_derived) note(use, uses);
-        const bool may_return_it = isa<CallInst>(user) && user->getType()->isPointerTy();
+        const bool may_return_it = isa<CallBase>(user) && user->getType()->isPointerTy();
         if ((is_derived || may_return_it) && seen.insert(user).second) addresses.push_back(user);
       }
     }

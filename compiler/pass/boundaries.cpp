@@ -2,6 +2,7 @@
 #include "compiler/pass/steps.hpp"
 
 #include <llvm/ADT/SCCIterator.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/CallGraph.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
@@ -19,6 +20,18 @@ namespace {
 
 /// In IR instructions: a few microseconds when interpreted, which is less than any round trip.
 constexpr double heavy_work = 4096;
+
+/// The blocks that may run while nothing is thrown.
+SetVector<const BasicBlock*> blocks_without_exceptions(const Function& function) {
+  SetVector<const BasicBlock*> blocks;
+  blocks.insert(&function.getEntryBlock());
+  for (size_t next = 0; next < blocks.size(); ++next) {
+    for (const BasicBlock* successor : successors(blocks[next])) {
+      if (!successor->isEHPad()) blocks.insert(successor);
+    }
+  }
+  return blocks;
+}
 
 class WorkBounds {
  public:
@@ -41,13 +54,13 @@ class WorkBounds {
     const LoopInfo& loops = analyses_.getResult<LoopAnalysis>(function);
     ScalarEvolution& evolution = analyses_.getResult<ScalarEvolutionAnalysis>(function);
     double total = 0;
-    for (const BasicBlock& block : function) {
+    for (const BasicBlock* block : blocks_without_exceptions(function)) {
       double work = 0;
-      for (const Instruction& instruction : block) {
-        const auto* call = dyn_cast<CallInst>(&instruction);
+      for (const Instruction& instruction : *block) {
+        const auto* call = dyn_cast<CallBase>(&instruction);
         work += call != nullptr ? of_call(*call, function) : 1;
       }
-      for (const Loop* loop = loops.getLoopFor(&block); loop; loop = loop->getParentLoop()) {
+      for (const Loop* loop = loops.getLoopFor(block); loop; loop = loop->getParentLoop()) {
         const unsigned trips = evolution.getSmallConstantMaxTripCount(loop);
         work *= trips != 0 ? trips : heavy_work;
       }
@@ -57,10 +70,11 @@ class WorkBounds {
     return total;
   }
 
-  double of_call(const CallInst& call, Function& caller) {
+  double of_call(const CallBase& call, Function& caller) {
     const Function* callee = call.getCalledFunction();
     if (callee == nullptr || callee->isIntrinsic() || call.doesNotReturn()) return 1;
     if (!callee->isDeclaration()) return work_.lookup(callee);
+    if (callee->getName() == errno_function) return 1;
     if (StringRef name = callee->getName(); name.consume_front(import_prefix)) {
       return name.starts_with("parallel") ? heavy_work : 1;
     }

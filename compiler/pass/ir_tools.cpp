@@ -27,12 +27,6 @@ Function* declare_import(Builder& builder, omp::Import import) {
   function->addFnAttr("wasm-import-module", omp::import_module);
   function->addFnAttr("wasm-import-name", info.name);
   function->setDoesNotThrow();
-  if (import == omp::Import::worker) {
-    // A task stays on the thread that starts it, so one answer serves a whole call.
-    function->setDoesNotAccessMemory();
-    function->setWillReturn();
-    function->setSpeculatable();
-  }
   return function;
 }
 
@@ -42,6 +36,12 @@ StringRef callee_name(const Value& value) {
   const auto* call = dyn_cast<CallBase>(&value);
   const auto* callee = call != nullptr ? dyn_cast<Function>(call->getCalledOperand()) : nullptr;
   return callee != nullptr ? callee->getName() : "";
+}
+
+bool is_for_unwinding(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  const auto pad = call != nullptr ? call->getOperandBundle(LLVMContext::OB_funclet) : std::nullopt;
+  return pad && isa<CleanupPadInst>(pad->Inputs.front());
 }
 
 std::vector<CallInst*> calls_of(Module& module, StringRef name) {
@@ -74,8 +74,10 @@ CallInst* call_runtime(Builder& builder, StringRef name, Type* result, ArrayRef<
   SmallVector<Type*> parameters;
   for (const Value* argument : arguments) parameters.push_back(argument->getType());
   Module& module = *builder.GetInsertBlock()->getModule();
-  return builder.CreateCall(
+  CallInst* call = builder.CreateCall(
       module.getOrInsertFunction(name, FunctionType::get(result, parameters, false)), arguments);
+  call->setDoesNotThrow();
+  return call;
 }
 
 AllocaInst* add_local(Builder& builder, Type* type) {

@@ -16,8 +16,14 @@ using Builder = llvm::IRBuilder<>;
 /// The symbols of the `ferry.omp` imports start with this.
 inline constexpr llvm::StringLiteral import_prefix = "__ferry_omp_";
 
+/// What `errno` stands for.
+inline constexpr llvm::StringLiteral errno_function = "__errno_location";
+
 /// Empty unless `value` is a direct call.
 llvm::StringRef callee_name(const llvm::Value& value);
+
+/// Whether it is a call that runs only as an exception passes: a destructor's, or std::terminate.
+bool is_for_unwinding(const llvm::Instruction& instruction);
 
 /// The direct calls of the function `name`, in a list that changing them does not disturb.
 std::vector<llvm::CallInst*> calls_of(llvm::Module& module, llvm::StringRef name);
@@ -29,7 +35,7 @@ void replace(llvm::Instruction& old, llvm::Value* value);
 llvm::CallInst* call_import(Builder& builder, omp::Import import,
                             llvm::ArrayRef<llvm::Value*> arguments = {});
 
-/// Calls a function of the guest runtime, declaring it from the types given.
+/// Calls a function of the runtime that does not throw, declaring it from the types given.
 llvm::CallInst* call_runtime(Builder& builder, llvm::StringRef name, llvm::Type* result,
                              llvm::ArrayRef<llvm::Value*> arguments);
 

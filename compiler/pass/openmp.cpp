@@ -57,6 +57,10 @@ void drop_atomic_reductions(Module& module) {
   }
 }
 
+bool is_made_for_openmp(const Function& function) {
+  return facts_of(function).getString("role").value_or("source") != "source";
+}
+
 }  // namespace
 
 void lower_openmp(Module& module) {
@@ -89,6 +93,9 @@ void lower_openmp(Module& module) {
   lower_tasks(module);
   lower_regions(module, captures);
   lower_remaining_calls(module);
+  for (Function& function : module) {
+    if (is_outlined(function) || is_made_for_openmp(function)) name_escaping_exceptions(function);
+  }
 }
 
 }  // namespace ferry::pass

@@ -90,7 +90,7 @@ bool carries_state(const LoopShape& shape, const AllocaInst& variable) {
 
 bool is_seen_outside_frame(const Instruction& instruction) {
   if (!instruction.mayWriteToMemory() || isAssumeLikeIntrinsic(&instruction) ||
-      callee_name(instruction).starts_with("__kmpc_")) {
+      is_for_unwinding(instruction) || callee_name(instruction).starts_with("__kmpc_")) {
     return false;
   }
   const auto* store = dyn_cast<StoreInst>(&instruction);

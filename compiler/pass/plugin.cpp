@@ -21,17 +21,18 @@ cl::list<std::string> library_option("ferry-library-folder",
 void lower(Module& module, FunctionAnalysisManager& /*analyses*/) {
   record_source_facts(module, library_option);
   if (refuse_unsupported(module)) return;
-  remove_exceptions(module);
   adapt_linkage(module);
   apply_annotations(module);
   lower_openmp(module);
-  lower_thread_locals(module);
   lower_atomics(module);
+  join_funclets(module);
   keep_null_accesses(module);
   if (!keep_debug_info) StripDebugInfo(module);
 }
 
 void finish(Module& module, FunctionAnalysisManager& /*analyses*/) {
+  mark_thread_local_uses(module);
+  join_funclets(module);
   check_dynamic_frames(module);
   write_facts_section(module);
 }

@@ -62,13 +62,6 @@ std::string objection_to(const Function& callee) {
   if (construct != std::end(later_openmp) || name.starts_with("__kmpc_")) {
     return objection_to_openmp(construct != std::end(later_openmp) ? construct->name : name);
   }
-  if (!callee.isDeclaration()) return "";
-  if (is_contained({"setjmp", "_setjmp", "sigsetjmp", "longjmp", "_longjmp", "siglongjmp"}, name)) {
-    return ("'" + name + "' is not supported: WebAssembly 2.0 cannot unwind its stack").str();
-  }
-  if (name.starts_with("pthread_") || name == "thrd_create") {
-    return ("'" + name + "' is not supported: Ferry has no pthreads; use OpenMP").str();
-  }
   return "";
 }
 

@@ -10,9 +10,13 @@ namespace ferry::pass {
 /// there was any.
 bool refuse_unsupported(llvm::Module& module);
 
-/// Makes `throw` trap with the exception's type, and deletes every handler, warning of the user's.
-/// No `invoke` is left.
-void remove_exceptions(llvm::Module& module);
+/// An exception that leaves `function` ends the program, but clang does not catch it first. This
+/// does, so that std::terminate can say what was thrown.
+void name_escaping_exceptions(llvm::Function& function);
+
+/// A call in a handler or a cleanup must name its pad, or the backend deletes it. This completes
+/// the calls that the other steps have added.
+void join_funclets(llvm::Module& module);
 
 /// Makes common symbols weak, and lets `main` return nothing or take the environment.
 void adapt_linkage(llvm::Module& module);
@@ -22,14 +26,17 @@ void adapt_linkage(llvm::Module& module);
 void apply_annotations(llvm::Module& module);
 
 /// Lowers clang's calls of libomp to the imports of openmp_abi.hpp and the guest runtime.
-/// The module has passed `refuse_unsupported` and `remove_exceptions`, and has not been optimised:
-/// every variable is still in memory, so control flow can be redirected freely.
+/// The module has passed `refuse_unsupported`, and has not been optimised: every
+/// variable is still in memory, so control flow can be redirected freely.
 void lower_openmp(llvm::Module& module);
 
-/// The backend would silently make thread-local variables and atomics ordinary. These two turn
-/// them into calls of `ferry.omp` imports, which a program without a parallel region defines
-/// plainly. Each variable becomes an array with one copy for every possible worker.
-void lower_thread_locals(llvm::Module& module);
+/// A server gives a region a team of another size only if the region cannot tell, which it learns
+/// from the imports that the region may call. So each function that uses a thread-local variable or
+/// `errno` gets a call that leads to `worker`, and that never runs. This must come after inlining.
+void mark_thread_local_uses(llvm::Module& module);
+
+/// Turns atomic instructions into calls of `ferry.omp` imports, which a program without a parallel
+/// region defines itself. A serial program then needs no more than WebAssembly 2.0.
 void lower_atomics(llvm::Module& module);
 
 /// LLVM removes an access through a pointer that it knows to be null, and the path to it. This

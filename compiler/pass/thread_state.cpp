@@ -1,13 +1,13 @@
-// Lowers thread-local variables and atomic instructions to `ferry.omp` imports.
+// Lowers atomic instructions to `ferry.omp` imports, and marks the uses of thread-local variables.
 #include "compiler/pass/steps.hpp"
 
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/ReplaceConstant.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
 #include "compiler/pass/ir_tools.hpp"
-#include "compiler/pass/source_facts.hpp"
 
 namespace ferry::pass {
 
@@ -15,64 +15,22 @@ using namespace llvm;
 
 namespace {
 
-/// Keeps the copies of different workers out of one another's cache lines.
-constexpr uint64_t copy_alignment = 64;
-
-bool is_address_marker(const User* user) {
-  const auto* call = dyn_cast<IntrinsicInst>(user);
-  return call != nullptr && call->getIntrinsicID() == Intrinsic::threadlocal_address;
+bool gives_thread_local_address(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  return call != nullptr && (call->getIntrinsicID() == Intrinsic::threadlocal_address ||
+                             callee_name(*call) == errno_function);
 }
 
-GlobalVariable* add_copies(GlobalVariable& variable, StructType* padded) {
-  ArrayType* type = ArrayType::get(padded, omp::max_team_size);
-  Constant* initial = nullptr;
-  if (variable.hasInitializer()) {
-    Constant* copy = ConstantStruct::get(
-        padded, {variable.getInitializer(), Constant::getNullValue(padded->getElementType(1))});
-    initial = ConstantArray::get(type, SmallVector<Constant*>(omp::max_team_size, copy));
-  }
-  auto* copies = new GlobalVariable(*variable.getParent(), type, variable.isConstant(),
-                                    variable.getLinkage(), initial);
-  copies->takeName(&variable);
-  copies->setVisibility(variable.getVisibility());
-  copies->setComdat(variable.getComdat());
-  copies->setAlignment(std::max(Align(copy_alignment), variable.getAlign().valueOrOne()));
-  if (const auto name = facts_of(variable); name.get("name") != nullptr) {
-    add_facts(*copies, json::Object{{"name", *name.get("name")}});
-  }
-  return copies;
-}
-
-void copy_for_each_worker(GlobalVariable& variable) {
-  LLVMContext& context = variable.getContext();
-  Type* type = variable.getValueType();
-  const uint64_t size = type->isSized() ? variable.getDataLayout().getTypeAllocSize(type) : 0;
-  if (size == 0 && variable.isDeclaration()) {
-    context.emitError("thread-local variable '" + variable.getName() +
-                      "' needs a complete type here");
-    return;
-  }
-  StructType* padded = StructType::get(
-      context,
-      {type, ArrayType::get(Type::getInt8Ty(context), alignTo(size, copy_alignment) - size)});
-  GlobalVariable* copies = add_copies(variable, padded);
-
-  convertUsersOfConstantsToInstructions({&variable});
-  for (Use& use : make_early_inc_range(variable.uses())) {
-    auto* user = dyn_cast<Instruction>(use.getUser());
-    if (user == nullptr) continue;
-    auto* phi = dyn_cast<PHINode>(user);
-    Builder builder(phi != nullptr ? phi->getIncomingBlock(use)->getTerminator() : user);
-    Value* own =
-        builder.CreateInBoundsGEP(padded, copies, call_import(builder, omp::Import::worker));
-    if (is_address_marker(user)) {
-      replace(*user, own);
-    } else {
-      use.set(own);
-    }
-  }
-  variable.replaceAllUsesWith(copies);
-  variable.eraseFromParent();
+/// No variable lies so low, but no later pass can know that.
+void mark_after(Instruction& address) {
+  constexpr uint32_t lowest_address = 16;
+  Builder builder(address.getNextNode());
+  Value* never = builder.CreateICmpULT(builder.CreatePtrToInt(&address, builder.getInt32Ty()),
+                                       builder.getInt32(lowest_address));
+  builder.SetInsertPoint(
+      SplitBlockAndInsertIfThen(never, builder.GetInsertPoint(), /*Unreachable=*/false,
+                                MDBuilder(builder.getContext()).createUnlikelyBranchWeights()));
+  call_runtime(builder, "__thread_local_is_used", builder.getVoidTy(), {});
 }
 
 /// The atomic imports, for a value of any type that fits in eight bytes.
@@ -160,37 +118,17 @@ Value* lower_atomic(Instruction& instruction) {
   return call_import(builder, omp::Import::fence);
 }
 
-/// The C++ library's headers take it that there is one thread, and count a shared_ptr's owners so.
-void make_reference_counts_atomic(Module& module) {
-  for (Function& function : module) {
-    const StringRef name = function.getName();
-    if (function.isDeclaration() || !name.starts_with("_ZNSt3__234__libcpp_atomic_refcount_")) {
-      continue;
-    }
-    function.dropAllReferences();
-    Builder builder(BasicBlock::Create(module.getContext(), "", &function));
-    Value* step =
-        ConstantInt::getSigned(function.getReturnType(), name.contains("increment") ? 1 : -1);
-    Value* old = builder.CreateAtomicRMW(AtomicRMWInst::Add, function.getArg(0), step, MaybeAlign(),
-                                         AtomicOrdering::SequentiallyConsistent);
-    builder.CreateRet(builder.CreateAdd(old, step));
-  }
-}
-
 }  // namespace
 
-void lower_thread_locals(Module& module) {
-  for (GlobalVariable& variable : make_early_inc_range(module.globals())) {
-    if (!variable.isThreadLocal()) continue;
-    // Under its own name it is the C library's: see compiler/guest/thread_errno.c.
-    if (variable.getName() == "errno" && variable.isDeclaration())
-      variable.setName("__ferry_errno");
-    copy_for_each_worker(variable);
+void mark_thread_local_uses(Module& module) {
+  for (Function& function : module) {
+    const auto code = instructions(function);
+    const auto first = find_if(code, gives_thread_local_address);
+    if (first != code.end()) mark_after(*first);
   }
 }
 
 void lower_atomics(Module& module) {
-  make_reference_counts_atomic(module);
   std::vector<Instruction*> atomics;
   for (Function& function : module) {
     for (Instruction& instruction : instructions(function)) {
