@@ -39,6 +39,9 @@ install_programs(tools lib/ferry ferry-pass)
 install(DIRECTORY ${FERRY_PRIVATE_DIR}/guest DESTINATION lib/ferry COMPONENT tools)
 configure_file(${templates}/toolchain.cmake share/ferry/toolchain.cmake COPYONLY)
 install(FILES ${templates}/toolchain.cmake DESTINATION share/ferry COMPONENT tools)
+configure_file(${templates}/platform.cmake share/ferry/cmake/Platform/Ferry.cmake COPYONLY)
+install(FILES ${templates}/platform.cmake DESTINATION share/ferry/cmake/Platform RENAME Ferry.cmake
+        COMPONENT tools)
 install(DIRECTORY examples DESTINATION share/ferry COMPONENT tools USE_SOURCE_PERMISSIONS
         PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 

@@ -1,7 +1,8 @@
 # Makes a CMake project build WebAssembly modules with `ferry cc`:
 #
 #     cmake -B build-wasm --toolchain /usr/share/ferry/toolchain.cmake
-set(CMAKE_SYSTEM_NAME Generic)
+list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}/cmake")  # For Platform/Ferry.cmake.
+set(CMAKE_SYSTEM_NAME Ferry)
 set(CMAKE_SYSTEM_PROCESSOR wasm32)
 set(WASI TRUE)
 

@@ -3,8 +3,9 @@
 
 #include "common/base/file.hpp"
 #include "common/base/usage.hpp"
-#include "compiler/driver/link.hpp"
 #include "compiler/driver/outputs.hpp"
+#include "compiler/driver/prototypes.hpp"
+#include "compiler/driver/shared_libraries.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "profiler/profiler.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 constexpr std::string_view usage = R"(Usage: ferry cc [clang flags] SOURCES... -o APP.wasm
 
 Compiles C and C++, by suffix, to a WebAssembly module that carries its profile.
-Objects (-c) and static libraries work as with any C compiler.
+Objects (-c) and libraries work as with any C compiler, but are all linked statically.
 
   -O2 and -fopenmp are the defaults; -fno-openmp ignores OpenMP's directives.
   -g                        keep DWARF in the module
@@ -28,8 +29,9 @@ Examples:
 
 void compile_only(const CommandLine& line) {
   if (line.sources.empty()) {
-    // Such as --version, or assembly. Clang says what is wrong with anything else.
+    // Such as --version. Clang says what is wrong with anything else.
     Arguments arguments = line.compile;
+    if (line.asks_linker) arguments.emplace_back("-nostdlib");
     arguments.insert(arguments.end(), line.link.begin(), line.link.end());
     if (!line.output.empty()) arguments.insert(arguments.end(), {"-o", line.output});
     if (!line.dependency_file.empty()) arguments.push_back("-MF" + line.dependency_file);
@@ -41,8 +43,24 @@ void compile_only(const CommandLine& line) {
   for (const Source& source : line.sources) compile_to_output(line, source);
 }
 
-void build_module(const CommandLine& line) {
-  const std::filesystem::path output = line.output.empty() ? default_module : line.output;
+std::vector<uint8_t> link_product(const CommandLine& line, const Arguments& inputs,
+                                  const TemporaryFolder& folder) {
+  const std::filesystem::path draft = folder / "linked";
+  Arguments resolved = with_shared_libraries(inputs);
+  if (line.product == Product::module) {
+    return embed_profile(link_with_adapters(resolved, draft), line.debug);
+  }
+  if (line.product == Product::shared_library) {
+    make_shared_library(resolved, draft);
+  } else {
+    resolved.insert(resolved.end(), {"-nostdlib", "-Wl,-r", "-o", draft});
+    run_clang(resolved);
+  }
+  return read_file(draft);
+}
+
+void build(const CommandLine& line) {
+  const std::filesystem::path output = line.output.empty() ? default_product : line.output;
   const TemporaryFolder folder;
   Arguments inputs = line.link;
   for (const Source& source : line.sources) {
@@ -55,7 +73,7 @@ void build_module(const CommandLine& line) {
                              std::filesystem::path(source.path).filename().native());
     compile_for(output, line, source, {"-c", "-o", inputs[source.position]});
   }
-  write_file(output, as_text(embed_profile(link(inputs, folder / "linked.wasm"), line.debug)));
+  write_file(output, as_text(link_product(line, inputs, folder)));
 }
 
 int run(const Arguments& arguments) {
@@ -70,7 +88,7 @@ int run(const Arguments& arguments) {
   } catch (const Error& error) {
     throw cli::UsageError(error.what());
   }
-  line.links ? build_module(line) : compile_only(line);
+  line.links ? build(line) : compile_only(line);
   // Build systems take the first line for the compiler's name, so clang's comes before ours.
   if (arguments == Arguments{"--version"}) fmt::print("{}\n", cli::version_line);
   return 0;

@@ -61,25 +61,29 @@ bool applies_to(const std::string& flag, const Source& source) {
 
 }  // namespace
 
-void run_clang(const Arguments& arguments) {
-  const std::string libraries = private_path("guest/lib");
-  Arguments command{"clang-22", "--target=wasm32-wasip1", "-Qunused-arguments",
-                    "-B" + libraries, "-L" + libraries};
-  append(command, arguments);
+void run_tool(Arguments command) {
   if (const int status = Process({std::move(command)}).wait(); status != 0) {
     throw ToolFailure{status};
   }
 }
 
+void run_clang(const Arguments& arguments) {
+  const std::string libraries = private_path("guest/lib");
+  Arguments command{"clang-22", "--target=wasm32-wasip1", "-Qunused-arguments",
+                    "-B" + libraries, "-L" + libraries};
+  append(command, arguments);
+  run_tool(std::move(command));
+}
+
 void compile(const CommandLine& line, const Source& source, const Arguments& extra) {
-  Arguments arguments = code_flags();
+  Arguments arguments = source.is_assembly() ? Arguments{} : code_flags();
   append(arguments, header_flags(source));
-  // Later syntax is parsed, so that the pass can refuse it by name, but only 3.1 is announced.
-  if (line.openmp) append(arguments, {"-fopenmp", "-U_OPENMP", "-D_OPENMP=201107"});
+  // Later syntax is parsed, so that the pass can refuse it by name, but only 4.5 is announced.
+  if (line.openmp) append(arguments, {"-fopenmp", "-U_OPENMP", "-D_OPENMP=201511"});
   for (const std::string& flag : line.compile) {
     if (applies_to(flag, source)) arguments.push_back(flag);
   }
-  append(arguments, pass_flags(line));
+  if (!source.is_assembly()) append(arguments, pass_flags(line));
   append(arguments, extra);
   if (!source.language.empty()) append(arguments, {"-x", source.language});
   arguments.push_back(source.path);

@@ -5,12 +5,15 @@
 
 namespace ferry::cc {
 
-/// Clang has failed, and has said why.
+/// A tool has failed, and has said why.
 struct ToolFailure {
   int status;
 };
 
-/// Runs clang for WASI, with this process's streams. Throws ToolFailure.
+/// Runs a program with this process's streams. Throws ToolFailure.
+void run_tool(Arguments command);
+
+/// The same, for clang with WASI as its target.
 void run_clang(const Arguments& arguments);
 
 /// Compiles one source with Ferry's pass and headers. `extra` comes after the user's flags.

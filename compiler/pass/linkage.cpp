@@ -1,7 +1,11 @@
-// Rewrites common symbols, and gives an unusual `main` a caller of the type that WASI expects.
+// What an object needs in order to link as it would on Linux.
 #include "compiler/pass/steps.hpp"
 
+#include <llvm/ADT/StringExtras.h>
+
+#include "compiler/pass/constructor_marks.hpp"
 #include "compiler/pass/ir_tools.hpp"
+#include "compiler/pass/source_facts.hpp"
 
 namespace ferry::pass {
 
@@ -38,6 +42,19 @@ void adapt_main(Function& main) {
 }
 
 }  // namespace
+
+void mark_constructors(Module& module) {
+  const auto has = [&](StringRef name) {
+    const GlobalVariable* list = module.getNamedGlobal(name);
+    return list != nullptr && list->getInitializer()->getNumOperands() != 0;
+  };
+  if (!has("llvm.global_ctors") && !has("llvm.global_dtors")) return;
+  Type* byte = Type::getInt8Ty(module.getContext());
+  const std::string name = std::string(constructor_mark_prefix) +
+                           utohexstr(unit_hash(module), /*LowerCase=*/true, mark_digits);
+  module.insertGlobalVariable(new GlobalVariable(
+      byte, /*isConstant=*/true, GlobalValue::WeakAnyLinkage, Constant::getNullValue(byte), name));
+}
 
 void adapt_linkage(Module& module) {
   // These come from -fcommon.

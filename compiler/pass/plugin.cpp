@@ -34,6 +34,7 @@ void finish(Module& module, FunctionAnalysisManager& /*analyses*/) {
   mark_thread_local_uses(module);
   join_funclets(module);
   check_dynamic_frames(module);
+  mark_constructors(module);
   write_facts_section(module);
 }
 

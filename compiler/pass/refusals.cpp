@@ -65,6 +65,30 @@ std::string objection_to(const Function& callee) {
   return "";
 }
 
+/// Old C may call a function without a prototype. The backend bridges missing and spare arguments,
+/// but traps on one of another type, and gives all calls of another file's function one type.
+std::string objection_to_arguments(const CallBase& call, const Function& callee) {
+  if (call.getFunctionType() == callee.getFunctionType()) return "";
+  const auto differ = [](const auto& pair) {
+    const auto kind = [](const Type* type) {
+      return type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 32) ? nullptr : type;
+    };
+    return kind(std::get<0>(pair)) != kind(std::get<1>(pair));
+  };
+  const ArrayRef<Type*> passed = call.getFunctionType()->params();
+  const auto is_other_call = [&](const User* user) {
+    const auto* other = dyn_cast<CallBase>(user);
+    return other != nullptr && other->getCalledOperand() == &callee &&
+           (other->arg_size() != call.arg_size() ||
+            any_of(zip(other->getFunctionType()->params(), passed), differ));
+  };
+  const bool conflicts = callee.hasFnAttribute("no-prototype")
+                             ? any_of(callee.users(), is_other_call)
+                             : any_of(zip(callee.getFunctionType()->params(), passed), differ);
+  if (!conflicts) return "";
+  return ("'" + callee.getName() + "' is called with arguments of the wrong number or type; declare it with its parameters").str();
+}
+
 std::string objection_to(const Instruction& instruction) {
   // Clang misses some assignments to such a variable. The spelling of its type is clang's.
   const auto* field = dyn_cast<GetElementPtrInst>(&instruction);
@@ -76,7 +100,9 @@ std::string objection_to(const Instruction& instruction) {
   }
   const auto* call = dyn_cast<CallBase>(&instruction);
   const auto* callee = call != nullptr ? dyn_cast<Function>(call->getCalledOperand()) : nullptr;
-  return callee != nullptr ? objection_to(*callee) : "";
+  if (callee == nullptr) return "";
+  const std::string objection = objection_to(*callee);
+  return objection.empty() ? objection_to_arguments(*call, *callee) : objection;
 }
 
 }  // namespace

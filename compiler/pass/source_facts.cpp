@@ -127,14 +127,13 @@ void record_variable(GlobalVariable& variable) {
   add_facts(variable, std::move(facts));
 }
 
-/// Differs between the object files of a program, even two made from one source.
-std::string unit_suffix(const Module& module) {
+}  // namespace
+
+uint64_t unit_hash(const Module& module) {
   std::string identity = module.getSourceFileName();
   for (const GlobalValue& symbol : module.global_values()) identity += symbol.getName();
-  return formatv(".{0:x-}", xxh3_64bits(identity));
+  return xxh3_64bits(identity);
 }
-
-}  // namespace
 
 void record_source_facts(Module& module, ArrayRef<std::string> library_folders) {
   for (Function& function : module) {
@@ -196,7 +195,7 @@ json::Object parameter_facts(const Declared& variable, bool by_address) {
 }
 
 void write_facts_section(Module& module) {
-  const std::string suffix = unit_suffix(module);
+  const std::string suffix = formatv(".{0:x-}", unit_hash(module));
   // Even an object with no facts says that it came from `ferry cc`.
   std::string section = formatv("{0}\n", json::Value(json::Object{{"version", facts_version}}));
   SmallVector<GlobalValue*> aliases;

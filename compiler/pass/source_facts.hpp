@@ -14,6 +14,9 @@
 
 namespace ferry::pass {
 
+/// Differs between the object files of a program, even two made from one source.
+uint64_t unit_hash(const llvm::Module& module);
+
 /// A parameter as the source declares it. The type is null if it is not known.
 struct Declared {
   std::string name;

@@ -21,6 +21,9 @@ void join_funclets(llvm::Module& module);
 /// Makes common symbols weak, and lets `main` return nothing or take the environment.
 void adapt_linkage(llvm::Module& module);
 
+/// Gives an object that has constructors or destructors the symbol of constructor_marks.hpp.
+void mark_constructors(llvm::Module& module);
+
 /// Turns the attributes of ferry.h into facts. Private variables are also registered with the VM
 /// before `main`.
 void apply_annotations(llvm::Module& module);
