@@ -106,6 +106,7 @@ constexpr Loop decode_loop(const uint64_t* arguments) {
 
 /// Bits of the `flags` of `task_reserve`.
 inline constexpr uint32_t final_task = 2;
+inline constexpr uint32_t undeferred_task = 4;
 
 /// To anything else, `query` answers zero.
 enum class Query : uint32_t {

@@ -15,7 +15,13 @@ namespace {
 
 /// Only names the setters that clang keeps for derived classes.
 struct Helpers : OMPLoopDirective {
+  using OMPLoopDirective::setCombinedCond;
+  using OMPLoopDirective::setCombinedEnsureUpperBound;
+  using OMPLoopDirective::setCombinedInit;
+  using OMPLoopDirective::setCombinedLowerBoundVariable;
+  using OMPLoopDirective::setCombinedUpperBoundVariable;
   using OMPLoopDirective::setCond;
+  using OMPLoopDirective::setDistInc;
   using OMPLoopDirective::setEnsureUpperBound;
   using OMPLoopDirective::setInc;
   using OMPLoopDirective::setInit;
@@ -27,6 +33,9 @@ struct Helpers : OMPLoopDirective {
   using OMPLoopDirective::setNumIterations;
   using OMPLoopDirective::setPreCond;
   using OMPLoopDirective::setPreInits;
+  using OMPLoopDirective::setPrevEnsureUpperBound;
+  using OMPLoopDirective::setPrevLowerBoundVariable;
+  using OMPLoopDirective::setPrevUpperBoundVariable;
   using OMPLoopDirective::setStrideVariable;
   using OMPLoopDirective::setUpperBoundVariable;
 };
@@ -130,7 +139,9 @@ class Renumbering {
     set(&Helpers::setIterationVariable, number);
     set(&Helpers::setLastIteration, last);
     set(&Helpers::setInc, increase(number, one));
-    if (directive_.getDirectiveKind() == llvm::omp::OMPD_simd) {
+    const OpenMPDirectiveKind kind = directive_.getDirectiveKind();
+    if (isOpenMPTaskLoopDirective(kind)) return set_task_bounds(number, last);
+    if (kind == llvm::omp::OMPD_simd || kind == llvm::omp::OMPD_target_simd) {
       set(&Helpers::setInit, builder_.assign(number, zero));
       set(&Helpers::setCond, builder_.binary(builder_.read(number), BO_LT, total));
       return;
@@ -151,11 +162,57 @@ class Renumbering {
     set(&Helpers::setNextLowerBound, next_chunk(lower, total));
     set(&Helpers::setNextUpperBound, next_chunk(upper, last));
     set(&Helpers::setInit, builder_.assign(number, builder_.read(lower)));
+    set(&Helpers::setCond, is_at_most(number, range_last));
+    if (const auto* clause = directive_.getSingleClause<OMPDistScheduleClause>()) {
+      // A chunk makes no difference to one team, nor to teams that cannot tell which they are.
+      *const_cast<OMPDistScheduleClause*>(clause)->children().begin() = nullptr;
+    }
+    if (isOpenMPLoopBoundSharingDirective(kind)) set_league_bounds(number, total, last);
+  }
+
+  Expr* is_at_most(Expr* number, Expr* last) const {
     // To the optimiser, an unsigned `<=` may never turn false.
-    set(&Helpers::setCond, type_->isSignedIntegerType()
-                               ? builder_.binary(builder_.read(number), BO_LE, range_last)
-                               : builder_.binary(builder_.read(number), BO_LT,
-                                                 builder_.binary(range_last, BO_Add, one)));
+    last = builder_.convert(last, type_);
+    return type_->isSignedIntegerType()
+               ? builder_.binary(builder_.read(number), BO_LE, last)
+               : builder_.binary(builder_.read(number), BO_LT, builder_.binary(last, BO_Add, 1));
+  }
+
+  /// A task is given its bounds in 64 bits. Their initial values are those of the whole loop.
+  void set_task_bounds(Expr* number, Expr* last) {
+    const QualType wide = builder_.integer_type(64, false);
+    Expr* lower = builder_.variable(".omp.lb", wide, builder_.number(0, wide));
+    Expr* upper = builder_.variable(".omp.ub", wide,
+                                    builder_.choose(directive_.getPreCond(), builder_.convert(last, wide),
+                                                    builder_.number(UINT64_MAX, wide)));
+    set(&Helpers::setLowerBoundVariable, lower);
+    set(&Helpers::setUpperBoundVariable, upper);
+    set(&Helpers::setInit, builder_.assign(number, builder_.read(lower)));
+    set(&Helpers::setCond, is_at_most(number, builder_.read(upper)));
+  }
+
+  /// In `distribute parallel for`, the one team gets the whole loop in one round. So its threads
+  /// ignore the bounds that they are passed, which clang cuts to 32 bits.
+  void set_league_bounds(Expr* number, Expr* total, Expr* last) {
+    Expr* zero = builder_.number(0, type_);
+    Expr* lower = builder_.variable(".omp.comb.lb", type_, zero);
+    Expr* upper = builder_.variable(".omp.comb.ub", type_, last);
+    set(&Helpers::setCombinedLowerBoundVariable, lower);
+    set(&Helpers::setCombinedUpperBoundVariable, upper);
+    set(&Helpers::setCombinedEnsureUpperBound, builder_.nothing());
+    set(&Helpers::setCombinedInit, builder_.assign(number, builder_.read(lower)));
+    set(&Helpers::setCombinedCond, is_at_most(number, builder_.read(upper)));
+    set(&Helpers::setDistInc, builder_.assign(number, total));
+    set(&Helpers::setPrevLowerBoundVariable, builder_.declared_ahead(type_, zero));
+    set(&Helpers::setPrevUpperBoundVariable, builder_.declared_ahead(type_, last));
+    set(&Helpers::setPrevEnsureUpperBound, directive_.getEnsureUpperBound());
+    // Clang writes another kind of loop for a chunk that it knows to be 1.
+    const auto* schedule = directive_.getSingleClause<OMPScheduleClause>();
+    if (schedule != nullptr && schedule->getChunkSize() != nullptr &&
+        schedule->getChunkSize()->isEvaluatable(builder_.context())) {
+      Stmt*& chunk = *const_cast<OMPScheduleClause*>(schedule)->children().begin();
+      chunk = builder_.read(builder_.declared_ahead(cast<Expr>(chunk)->getType(), cast<Expr>(chunk)));
+    }
   }
 
   void set_index(const Expr* update, Expr* index) const {
@@ -224,6 +281,12 @@ class Renumbering {
 
 bool is_numbered_rightly(const AstBuilder& builder, OMPLoopDirective& directive,
                          ArrayRef<Stmt*> loops) {
+  // The pass relies on the form that these are given.
+  const OpenMPDirectiveKind kind = directive.getDirectiveKind();
+  if (isOpenMPTaskLoopDirective(kind) || isOpenMPDistributeDirective(kind) ||
+      isOpenMPLoopBoundSharingDirective(kind)) {
+    return false;
+  }
   // Clang multiplies the counts of inner loops in 32 bits.
   if (loops.size() > 2) return false;
   // Its step from a thread's last chunk to the next can overflow.

@@ -90,6 +90,14 @@ bool has_scan(const OMPLoopDirective& directive) {
   });
 }
 
+/// The directive's `ordered(n)`, or null.
+OMPOrderedClause* iteration_order(const OMPLoopDirective& directive) {
+  const auto* clause = directive.getSingleClause<OMPOrderedClause>();
+  return clause != nullptr && clause->getNumForLoops() != nullptr
+             ? const_cast<OMPOrderedClause*>(clause)
+             : nullptr;
+}
+
 /// The values are copied back even if the serial loops have no iteration, which must change
 /// nothing.
 void start_from_originals(const AstBuilder& builder, OMPLastprivateClause& clause) {
@@ -129,6 +137,16 @@ CapturedStmt* with_statement(const ASTContext& context, CapturedStmt& old, Stmt*
                               old.getCapturedDecl(), record);
 }
 
+/// The same, for a directive whose regions lie one inside another, down to `innermost`.
+CapturedStmt* with_innermost_statement(const ASTContext& context, CapturedStmt& old,
+                                       const CapturedStmt& innermost, Stmt* statement) {
+  if (&old != &innermost) {
+    statement = with_innermost_statement(context, cast<CapturedStmt>(*old.getCapturedStmt()),
+                                         innermost, statement);
+  }
+  return with_statement(context, old, statement);
+}
+
 }  // namespace
 
 Stmt* body_of(Stmt& loop) {
@@ -159,7 +177,7 @@ SmallVector<Stmt*> loops_of(OMPLoopDirective& directive) {
 unsigned shareable_depth(const ASTContext& context, OMPLoopDirective& directive,
                          ArrayRef<Stmt*> loops) {
   // Clang's parallel scan drops the starting value, and gives each thread its own table of sums.
-  if (has_scan(directive)) return 0;
+  if (has_scan(directive) || iteration_order(directive) != nullptr) return 0;
   if (hides_direction(*loops[0], directive.counters()[0])) return 0;
   Variables changing;
   unsigned depth = 1;
@@ -180,6 +198,26 @@ unsigned shareable_depth(const ASTContext& context, OMPLoopDirective& directive,
                                  (isOpenMPSimdDirective(directive.getDirectiveKind()) &&
                                   !llvm::all_of(loops.drop_front(depth + 1), declares_counter));
   return needs_last_values ? 0 : depth;
+}
+
+bool keeps_last_counter(const OMPLoopDirective& directive, ArrayRef<Stmt*> loops) {
+  return (directive.hasClausesOfKind<OMPLastprivateClause>() ||
+          isOpenMPSimdDirective(directive.getDirectiveKind())) &&
+         !llvm::all_of(loops, declares_counter);
+}
+
+void drop_iteration_dependences(const AstBuilder& builder, OMPLoopDirective& directive) {
+  OMPOrderedClause* clause = iteration_order(directive);
+  if (clause == nullptr) return;
+  for (unsigned level = 0; level < clause->getLoopNumIterations().size(); ++level) {
+    clause->setLoopNumIterations(level, builder.nothing());
+  }
+  walk(directive.getAssociatedStmt(), [&](Stmt& node) {
+    for (Stmt*& child : node.children()) {
+      const auto* ordered = dyn_cast_or_null<OMPOrderedDirective>(child);
+      if (ordered != nullptr && !ordered->hasAssociatedStmt()) child = builder.block({});
+    }
+  });
 }
 
 void run_inner_loops_serially(AstBuilder& builder, OMPLoopDirective& directive,
@@ -220,7 +258,8 @@ void run_inner_loops_serially(AstBuilder& builder, OMPLoopDirective& directive,
   Stmt* serial = builder.block(statements);
   for (unsigned level = depth; level < loops.size(); ++level) serial = builder.bare_loop(serial);
   if (depth == 0) {
-    *directive.child_begin() = with_statement(builder.context(), region, serial);
+    *directive.child_begin() = with_innermost_statement(
+        builder.context(), cast<CapturedStmt>(*directive.getAssociatedStmt()), region, serial);
   } else {
     set_body(*loops[depth - 1], serial);
   }

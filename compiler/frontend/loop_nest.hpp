@@ -14,6 +14,13 @@ llvm::SmallVector<clang::Stmt*> loops_of(clang::OMPLoopDirective& directive);
 unsigned shareable_depth(const clang::ASTContext& context, clang::OMPLoopDirective& directive,
                          llvm::ArrayRef<clang::Stmt*> loops);
 
+/// Whether the directive gives its last value to the counter of one of `loops`, its innermost.
+bool keeps_last_counter(const clang::OMPLoopDirective& directive,
+                        llvm::ArrayRef<clang::Stmt*> loops);
+
+/// One thread runs a nest with `ordered(n)` in order, so this removes its `ordered depend`s.
+void drop_iteration_dependences(const AstBuilder& builder, clang::OMPLoopDirective& directive);
+
 /// Makes the loops from `depth` inwards run as they are written, within one iteration of the rest.
 /// With a depth of zero, one thread runs the whole nest. The iterations must then be renumbered.
 void run_inner_loops_serially(AstBuilder& builder, clang::OMPLoopDirective& directive,

@@ -13,12 +13,20 @@ namespace {
 
 using namespace clang;
 
-/// The others are refused, or their loops are compiled as they are written.
-bool has_numbered_iterations(const ASTContext& context, OpenMPDirectiveKind kind) {
-  using enum llvm::omp::Directive;
-  return llvm::is_contained({OMPD_simd, OMPD_for_simd, OMPD_parallel_for_simd}, kind) ||
-         (!context.getLangOpts().OpenMPSimd &&
-          llvm::is_contained({OMPD_for, OMPD_parallel_for, OMPD_parallel_loop}, kind));
+void refuse(const ASTContext& context, const Stmt& directive, StringRef construct) {
+  DiagnosticsEngine& diagnostics = context.getDiagnostics();
+  const unsigned message = diagnostics.getCustomDiagID(
+      DiagnosticsEngine::Error,
+      "OpenMP's '%0' is not supported: Ferry implements OpenMP 4.5, and -fno-openmp ignores "
+      "directives; see docs/openmp.md");
+  diagnostics.Report(directive.getBeginLoc(), message) << construct;
+}
+
+/// The loops of the others are compiled as they are written.
+bool has_numbered_iterations(const ASTContext& context, const OMPLoopDirective& directive) {
+  const OpenMPDirectiveKind kind = directive.getDirectiveKind();
+  if (context.getLangOpts().OpenMPSimd) return isOpenMPSimdDirective(kind);
+  return kind != llvm::omp::OMPD_loop || directive.hasClausesOfKind<OMPBindClause>();
 }
 
 void correct_loops(ASTContext& context, OMPLoopDirective& directive) {
@@ -27,23 +35,18 @@ void correct_loops(ASTContext& context, OMPLoopDirective& directive) {
   AstBuilder builder(context, directive);
   const unsigned depth = shareable_depth(context, directive, loops);
   if (depth < loops.size()) {
+    // Clang computes a counter's last value once for the team and again for the league.
+    if (isOpenMPLoopBoundSharingDirective(directive.getDirectiveKind()) &&
+        keeps_last_counter(directive, ArrayRef(loops).drop_front(depth))) {
+      return refuse(context, directive, "distribute with the last value of an unshared counter");
+    }
     expand_scan(builder, directive, *loops.back());
+    drop_iteration_dependences(builder, directive);
     run_inner_loops_serially(builder, directive, loops, depth);
   } else if (is_numbered_rightly(builder, directive, loops)) {
     return;
   }
   renumber_iterations(builder, directive, ArrayRef(loops).take_front(depth));
-}
-
-/// Clang counts the iterations under `tile` and `unroll` as wrongly as others, where they cannot be
-/// corrected.
-void refuse(const ASTContext& context, const OMPExecutableDirective& directive) {
-  DiagnosticsEngine& diagnostics = context.getDiagnostics();
-  const unsigned message = diagnostics.getCustomDiagID(
-      DiagnosticsEngine::Error,
-      "OpenMP's '%0' is not supported: Ferry implements OpenMP 3.1; see docs/openmp.md");
-  diagnostics.Report(directive.getBeginLoc(), message)
-      << llvm::omp::getOpenMPDirectiveName(directive.getDirectiveKind());
 }
 
 class Corrector : public ASTConsumer {
@@ -81,11 +84,14 @@ class Corrector : public ASTConsumer {
   void correct(ASTContext& context, Stmt& node) {
     auto* directive = dyn_cast<OMPExecutableDirective>(&node);
     if (directive == nullptr || !corrected_.insert(directive).second) return;
-    if (isa<OMPLoopTransformationDirective>(directive)) return refuse(context, *directive);
-    start_extremes_at_infinity(context, *directive);
-    if (has_numbered_iterations(context, directive->getDirectiveKind())) {
-      correct_loops(context, cast<OMPLoopDirective>(*directive));
+    // Clang counts the iterations under `tile` and `unroll` as wrongly as others, where they cannot
+    // be corrected.
+    if (const auto kind = directive->getDirectiveKind(); isOpenMPLoopTransformationDirective(kind)) {
+      return refuse(context, *directive, llvm::omp::getOpenMPDirectiveName(kind));
     }
+    start_extremes_at_infinity(context, *directive);
+    auto* loop = dyn_cast<OMPLoopDirective>(directive);
+    if (loop != nullptr && has_numbered_iterations(context, *loop)) correct_loops(context, *loop);
   }
 
   llvm::DenseSet<const Stmt*> corrected_;

@@ -26,6 +26,8 @@ void FERRY_OMP(barrier)(void);
 void* FERRY_OMP(broadcast)(void* value);
 uint64_t FERRY_OMP(loop_claim)(void);
 uint64_t FERRY_OMP(loop_first)(void);
+void FERRY_OMP(task_await)(uintptr_t address, int writes);
+void FERRY_OMP(task_declare)(uintptr_t address, int writes);
 void FERRY_OMP(lock)(uint32_t* word);
 int FERRY_OMP(try_lock)(uint32_t* word);
 void FERRY_OMP(unlock)(uint32_t* word);

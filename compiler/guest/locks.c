@@ -12,6 +12,16 @@ int omp_test_lock(omp_lock_t* lock) { return __ferry_omp_try_lock(&lock->word); 
 void omp_init_nest_lock(omp_nest_lock_t* lock) { *lock = (omp_nest_lock_t){0, 0, 0}; }
 void omp_destroy_nest_lock(omp_nest_lock_t* lock) { (void)lock; }
 
+void omp_init_lock_with_hint(omp_lock_t* lock, omp_lock_hint_t hint) {
+  (void)hint;
+  omp_init_lock(lock);
+}
+
+void omp_init_nest_lock_with_hint(omp_nest_lock_t* lock, omp_lock_hint_t hint) {
+  (void)hint;
+  omp_init_nest_lock(lock);
+}
+
 // A task may read `owner` without the lock, because no other ever stores its identity there.
 
 void omp_set_nest_lock(omp_nest_lock_t* lock) {

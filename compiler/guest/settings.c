@@ -29,6 +29,8 @@ typedef union {
     uint32_t schedule : 3;
     uint32_t dynamic : 1;
     uint32_t is_serial : 1;  ///< No level may be active.
+    uint32_t team_limit : 7;  ///< From a clause of the `teams` that is running, or zero.
+    uint32_t device : 8;      ///< Only reported, as every target runs on the host.
   };
   uint32_t word;
 } Settings;
@@ -70,11 +72,16 @@ INLINE uint32_t requested_threads(Settings settings) {
   return last > settings.threads_level ? (uint8_t)(listed_threads >> 8 * last) : threads;
 }
 
+INLINE uint32_t limit_for(Settings settings) {
+  return settings.team_limit != 0 ? smaller(settings.team_limit, thread_limit) : thread_limit;
+}
+
 INLINE uint32_t team_size_for(Settings settings, int clause) {
+  const uint32_t limit = limit_for(settings);
   const uint32_t threads = clause > 0 ? (uint32_t)clause : requested_threads(settings);
-  if (settings.is_serial || thread_limit == 1) return 1;
-  if (threads != 0) return smaller(threads, thread_limit);
-  const uint32_t most = stacks.count != 0 ? smaller(stacks.count, thread_limit) : thread_limit;
+  if (settings.is_serial || limit == 1) return 1;
+  if (threads != 0) return smaller(threads, limit);
+  const uint32_t most = stacks.count != 0 ? smaller(stacks.count, limit) : limit;
   return most < max_team_size ? most | at_most : 0;
 }
 
@@ -163,7 +170,16 @@ void omp_get_schedule(omp_sched_t* kind, int* chunk) {
 
 void omp_set_dynamic(int enabled) { CHANGE(dynamic, enabled != 0); }
 int omp_get_dynamic(void) { return current().dynamic; }
-int omp_get_thread_limit(void) { return (int)thread_limit; }
+int omp_get_thread_limit(void) { return (int)limit_for(current()); }
+void omp_set_default_device(int device) { CHANGE(device, smaller(device, UINT8_MAX)); }
+int omp_get_default_device(void) { return current().device; }
+
+/// Compiled code calls this before a `teams`, and afterwards with the result. Zero is no limit.
+uint32_t __ferry_limit_threads(int limit) {
+  const uint32_t before = current().team_limit;
+  CHANGE(team_limit, limit > 0 ? smaller(limit, max_team_size) : 0);
+  return before;
+}
 
 // One level can be active at most, so the specification has these two do nothing.
 void omp_set_nested(int enabled) { (void)enabled; }
@@ -241,6 +257,8 @@ READER read_dynamic(const char* text) {
   return true;
 }
 
+READER read_cancellation(const char* text) { return take_word(&text, "false") && *text == 0; }
+
 READER read_thread_limit(const char* text) {
   const int limit = take_number(&text);
   if (limit <= 0 || *text != 0) return false;
@@ -293,6 +311,7 @@ __attribute__((constructor(101))) static void read_environment(void) {
   read_variable("OMP_NUM_THREADS", read_num_threads, "a list of positive numbers\n");
   read_variable("OMP_SCHEDULE", read_schedule, "a schedule such as guided or dynamic,4\n");
   read_variable("OMP_DYNAMIC", read_dynamic, "true or false\n");
+  read_variable("OMP_CANCELLATION", read_cancellation, "false, as nothing is ever cancelled\n");
   read_variable("OMP_MAX_ACTIVE_LEVELS", read_max_active_levels, "a number\n");
   read_variable("OMP_STACKSIZE", read_stack_size, "a size such as 16M that each thread can have\n");
 }

@@ -11,6 +11,7 @@
 #include "compiler/pass/openmp_collapse.hpp"
 #include "compiler/pass/openmp_regions.hpp"
 #include "compiler/pass/openmp_tasks.hpp"
+#include "compiler/pass/openmp_teams.hpp"
 
 namespace ferry::pass {
 
@@ -18,15 +19,25 @@ using namespace llvm;
 
 namespace {
 
-/// With debug information, a region's function only passes its arguments on to one that has the
-/// source's types. Null if there is no such call.
-CallInst* call_of_typed_twin(Function& region) {
-  for (Instruction& instruction : instructions(region)) {
-    if (callee_name(instruction).contains(".omp_outlined_debug__")) {
-      return cast<CallInst>(&instruction);
+/// Cancellation is off, as it is by default in OpenMP, so these calls all answer "go on".
+void drop_cancellation(Module& module) {
+  for (const StringRef name : {"__kmpc_cancel", "__kmpc_cancellationpoint", "__kmpc_cancel_barrier"}) {
+    SmallPtrSet<Function*, 4> callers;
+    for (CallInst* call : calls_of(module, name)) {
+      Builder builder(call);
+      if (name.ends_with("barrier")) {
+        call_runtime(builder, "__kmpc_barrier", builder.getVoidTy(),
+                     {call->getArgOperand(0), call->getArgOperand(1)});
+      }
+      callers.insert(call->getFunction());
+      for (User* test : make_early_inc_range(call->users())) {
+        const bool tests_for_zero = cast<ICmpInst>(test)->getPredicate() == CmpInst::ICMP_EQ;
+        replace(cast<Instruction>(*test), builder.getInt1(tests_for_zero));
+      }
+      call->eraseFromParent();
     }
+    for (Function* caller : callers) removeUnreachableBlocks(*caller);
   }
-  return nullptr;
 }
 
 /// Drops the frame's copy of each parameter that is never assigned, to show how it is used.
@@ -64,6 +75,9 @@ bool is_made_for_openmp(const Function& function) {
 }  // namespace
 
 void lower_openmp(Module& module) {
+  drop_cancellation(module);
+  lower_teams(module);
+  join_funclets(module);
   Captures captures;
   for (CallInst* fork : calls_of(module, fork_call)) {
     Function& region = region_of(*fork);
@@ -90,6 +104,7 @@ void lower_openmp(Module& module) {
     }
   }
   drop_atomic_reductions(module);
+  inline_targets(module);
   lower_tasks(module);
   lower_regions(module, captures);
   lower_remaining_calls(module);

@@ -93,9 +93,19 @@ Value* claim_range(Builder& builder, CallInst& call) {
                    {call.getArgOperand(2), call.getArgOperand(3), call.getArgOperand(4)}));
 }
 
+Value* await_tasks(Builder& builder, CallInst& call) {
+  return call_runtime(builder, "__ferry_await_tasks", builder.getVoidTy(),
+                      {call.getArgOperand(2), call.getArgOperand(3)});
+}
+
+Value* own_reduction_copy(Builder& builder, CallInst& call) {
+  return call_runtime(builder, "__ferry_task_reduction_copy", call.getType(),
+                      {call.getArgOperand(1), call.getArgOperand(2)});
+}
+
 struct Rule {
   StringLiteral name;  ///< Without `__kmpc_`, or the counter's type.
-  Lowering lowering;   ///< Null for the calls of regions and tasks.
+  Lowering lowering;   ///< Null for a call that an earlier step removes.
 };
 
 using enum omp::Import;
@@ -135,6 +145,23 @@ constexpr Rule rules[] = {
     {"omp_task_complete_if0", nullptr},
     {"omp_taskwait", to_import<task_wait>},
     {"omp_taskyield", nothing},
+    {"omp_target_task_alloc", nullptr},
+    {"omp_task_with_deps", nullptr},
+    {"omp_taskwait_deps_51", await_tasks},
+    {"taskgroup", to_import<task_group_begin>},
+    {"end_taskgroup", to_import<task_group_end>},
+    {"taskloop", nullptr},
+    {"taskloop_5", nullptr},
+    {"taskred_init", nullptr},
+    {"task_reduction_get_th_data", own_reduction_copy},
+    {"push_num_teams", nullptr},
+    {"fork_teams", nullptr},
+    {"cancel", nullptr},
+    {"cancellationpoint", nullptr},
+    {"cancel_barrier", nullptr},
+    // The front end gives a loop with `ordered(n)` to one thread.
+    {"doacross_init", nothing},
+    {"doacross_fini", nothing},
 };
 
 const Rule* rule_for(StringRef callee) {
@@ -147,7 +174,7 @@ const Rule* rule_for(StringRef callee) {
 }  // namespace
 
 bool is_outlined(const Function& function) {
-  return !function.isDeclaration() && function.getName().contains(".omp");
+  return !function.isDeclaration() && (function.getName().contains(".omp") || function.getName().starts_with(target_prefix));
 }
 
 Value* ask_setting(Builder& builder, StringRef name, ArrayRef<Value*> arguments) {

@@ -7,6 +7,9 @@
 
 namespace ferry::pass {
 
+/// Begins the names of the functions that clang makes for a `target` construct.
+inline constexpr llvm::StringLiteral target_prefix = "__omp_offloading_";
+
 /// Whether clang or this pass made `function` for an OpenMP construct.
 bool is_outlined(const llvm::Function& function);
 

@@ -16,9 +16,6 @@ using namespace llvm;
 
 namespace {
 
-/// Where a fork's operands reach the captured variables.
-constexpr unsigned first_captured_operand = 3;
-
 /// A launcher for more variables than this takes the address of a context that its caller filled.
 constexpr size_t most_launcher_parameters = 256;
 
@@ -184,6 +181,15 @@ class RegionLowering {
 };
 
 }  // namespace
+
+CallInst* call_of_typed_twin(Function& region) {
+  for (Instruction& instruction : instructions(region)) {
+    if (callee_name(instruction).contains(".omp_outlined_debug__")) {
+      return cast<CallInst>(&instruction);
+    }
+  }
+  return nullptr;
+}
 
 void lower_regions(Module& module, const Captures& captures) {
   RegionLowering lowering(module, captures);

@@ -1,4 +1,5 @@
-// Rewrites clang's allocate, fill and submit of a task into reserve, fill, and spawn or call.
+// Rewrites clang's allocate, fill and submit of a task into reserve, fill, and spawn or call. A
+// `taskloop` does that in a loop, with copies of one task that never runs.
 #include "compiler/pass/openmp_tasks.hpp"
 
 #include <llvm/Analysis/ValueTracking.h>
@@ -17,74 +18,111 @@ namespace {
 
 // Of libomp's `kmp_task_t`, whose first field points to the addresses of the shared variables.
 constexpr unsigned destructor_offset = 12;
+constexpr unsigned first_iteration_offset = 24;
+constexpr unsigned last_iteration_offset = 32;
 constexpr unsigned has_destructor_bit = 3;
 
-/// The function that runs a task, given its data.
-Function* add_entry(CallInst& allocation) {
-  auto& body = cast<Function>(*allocation.getArgOperand(5));
-  const std::string name = Directive(allocation).name() + " task";
-  Function* entry = add_function(body, name, allocation.getType());
-  add_facts(*entry, json::Object{{"name", name}, {"role", "helper"}});
-  Builder builder(only_return(*entry));
-  Value* arguments[] = {builder.getInt32(0), entry->getArg(0)};
-  builder.CreateCall(&body, arguments);
-  if (computeKnownBits(allocation.getArgOperand(2), body.getDataLayout()).One[has_destructor_bit]) {
-    Value* field =
-        builder.CreateConstGEP1_32(builder.getInt8Ty(), entry->getArg(0), destructor_offset);
-    builder.CreateCall(body.getFunctionType(), builder.CreateLoad(builder.getPtrTy(), field),
-                       arguments);
-  }
-  return entry;
-}
+constexpr StringLiteral await_call = "__kmpc_omp_taskwait_deps_51";
 
-class TaskSite {
+/// What clang's call to allocate a task says of it.
+class TaskType {
  public:
-  explicit TaskSite(CallInst& allocation) : entry_(add_entry(allocation)) {
-    const auto constant = [&](unsigned position) {
-      return cast<ConstantInt>(allocation.getArgOperand(position))->getZExtValue();
-    };
-    const uint64_t shared_offset = alignTo(constant(3), 4);
-    const uint64_t size = shared_offset + constant(4);
-    Builder builder(&allocation);
-    in_frame_ = add_local(builder, ArrayType::get(builder.getInt8Ty(), size));
-    in_frame_->setAlignment(Align(16));
-    builder.CreateLifetimeStart(in_frame_);
-    reserved_ = call_import(
-        builder, omp::Import::task_reserve,
-        {builder.getInt32(size), builder.CreateAnd(allocation.getArgOperand(2), omp::final_task)});
-    has_record_ = builder.CreateIsNotNull(reserved_);
-    data_ = builder.CreateSelect(has_record_, builder.CreateIntToPtr(reserved_, builder.getPtrTy()),
-                                 in_frame_);
-    builder.CreateStore(builder.CreateConstGEP1_32(builder.getInt8Ty(), data_, shared_offset),
-                        data_);
+  explicit TaskType(CallInst& allocation)
+      : body_(cast<Function>(allocation.getArgOperand(5))),
+        flags_(allocation.getArgOperand(2)),
+        shared_offset_(alignTo(cast<ConstantInt>(allocation.getArgOperand(3))->getZExtValue(), 4)),
+        size_(shared_offset_ + cast<ConstantInt>(allocation.getArgOperand(4))->getZExtValue()) {
+    const std::string name = Directive(allocation).name() + " task";
+    entry_ = add_function(*body_, name, allocation.getType());
+    add_facts(*entry_, json::Object{{"name", name}, {"role", "helper"}});
+    Builder builder(only_return(*entry_));
+    builder.CreateCall(body_, {builder.getInt32(0), entry_->getArg(0)});
+    destroy(builder, entry_->getArg(0));
+  }
 
-    const Value* body = allocation.getArgOperand(5);
-    for (User* user : SmallVector<User*>(allocation.users())) {
-      if (auto* call = dyn_cast<CallInst>(user)) lower_use(*call, *body);
-    }
-    replace(allocation, data_);
+  const Function* body() const { return body_; }
+  /// Runs a task, given its data.
+  Function* entry() const { return entry_; }
+  uint64_t size() const { return size_; }
+  Value* flags(Builder& builder) const { return builder.CreateAnd(flags_, omp::final_task); }
+
+  AllocaInst* add_room(Builder& builder) const {
+    AllocaInst* room = add_local(builder, ArrayType::get(builder.getInt8Ty(), size_));
+    room->setAlignment(Align(16));
+    builder.CreateLifetimeStart(room);
+    return room;
+  }
+
+  void point_to_shared(Builder& builder, Value* data) const {
+    builder.CreateStore(field(builder, data, shared_offset_), data);
+  }
+
+  void destroy(Builder& builder, Value* data) const {
+    if (!computeKnownBits(flags_, body_->getDataLayout()).One[has_destructor_bit]) return;
+    Value* destructor = builder.CreateLoad(data->getType(), field(builder, data, destructor_offset));
+    builder.CreateCall(body_->getFunctionType(), destructor, {builder.getInt32(0), data})
+        ->setDoesNotThrow();
+  }
+
+  static Value* field(Builder& builder, Value* data, uint64_t offset) {
+    return builder.CreateConstGEP1_32(builder.getInt8Ty(), data, offset);
   }
 
  private:
-  void lower_use(CallInst& call, const Value& body) {
+  Function* body_;
+  Value* flags_;
+  uint64_t shared_offset_;
+  uint64_t size_;
+  Function* entry_ = nullptr;
+};
+
+/// One task, from the moment that it is given room.
+class NewTask {
+ public:
+  NewTask(Builder& builder, const TaskType& type, Value* flags)
+      : type_(type),
+        flags_(flags),
+        in_frame_(type.add_room(builder)),
+        reserved_(
+            call_import(builder, omp::Import::task_reserve, {builder.getInt32(type.size()), flags})),
+        has_record_(builder.CreateIsNotNull(reserved_)),
+        data_(builder.CreateSelect(
+            has_record_, builder.CreateIntToPtr(reserved_, builder.getPtrTy()), in_frame_)) {}
+
+  Value* data() const { return data_; }
+
+  /// Queues the task or runs it, just before `place`.
+  void submit(Instruction& place) const {
+    Instruction* queued = nullptr;
+    Instruction* at_once = nullptr;
+    SplitBlockAndInsertIfThenElse(has_record_, &place, &queued, &at_once);
+    Builder builder(queued);
+    call_import(builder, omp::Import::task_spawn, {type_.entry(), reserved_});
+    builder.SetInsertPoint(at_once);
+    builder.CreateCall(type_.entry(), in_frame_);
+    call_import(builder, omp::Import::task_end);
+    builder.SetInsertPoint(&place);
+    builder.CreateLifetimeEnd(in_frame_);
+  }
+
+  /// Lowers one of clang's calls that is given the task.
+  void lower_use(CallInst& call) const {
     const StringRef name = callee_name(call);
     Builder builder(&call);
     if (name == submit_call) {
-      Instruction* queued = nullptr;
-      Instruction* at_once = nullptr;
-      SplitBlockAndInsertIfThenElse(has_record_, &call, &queued, &at_once);
-      builder.SetInsertPoint(queued);
-      call_import(builder, omp::Import::task_spawn, {entry_, reserved_});
-      builder.SetInsertPoint(at_once);
-      builder.CreateCall(entry_, in_frame_);
-      call_import(builder, omp::Import::task_end);
-      builder.SetInsertPoint(&call);
-      builder.CreateLifetimeEnd(in_frame_);
+      submit(call);
+    } else if (name == "__kmpc_omp_task_with_deps") {
+      await_siblings(builder, call.getArgOperand(3), call.getArgOperand(4));
+      submit(call);
     } else if (name == "__kmpc_omp_task_begin_if0") {
+      if (Instruction* wait = call.getPrevNode(); wait && callee_name(*wait) == await_call) {
+        await_siblings(builder, wait->getOperand(2), wait->getOperand(3));
+        wait->eraseFromParent();
+      }
       builder.SetInsertPoint(SplitBlockAndInsertIfThen(has_record_, &call, /*Unreachable=*/false));
       call_import(builder, omp::Import::task_begin, reserved_);
-    } else if (call.getCalledOperand() == &body) {
-      builder.CreateCall(entry_, data_);
+    } else if (call.getCalledOperand() == type_.body()) {
+      builder.CreateCall(type_.entry(), data_);
     } else if (name == "__kmpc_omp_task_complete_if0") {
       call_import(builder, omp::Import::task_end);
       builder.CreateLifetimeEnd(in_frame_);
@@ -94,18 +132,142 @@ class TaskSite {
     replace(call, builder.getInt32(0));
   }
 
-  Function* entry_;
-  AllocaInst* in_frame_ = nullptr;
-  Value* reserved_ = nullptr;
-  Value* has_record_ = nullptr;
-  Value* data_ = nullptr;
+ private:
+  /// The waiting is the parent's, so a task that has already begun ends and begins again.
+  void await_siblings(Builder& builder, Value* count, Value* list) const {
+    Instruction* place = &*builder.GetInsertPoint();
+    Instruction* queued = nullptr;
+    Instruction* at_once = nullptr;
+    SplitBlockAndInsertIfThenElse(has_record_, place, &queued, &at_once);
+    builder.SetInsertPoint(queued);
+    call_runtime(builder, "__ferry_await_and_declare", builder.getVoidTy(), {count, list});
+    builder.SetInsertPoint(at_once);
+    call_import(builder, omp::Import::task_end);
+    call_runtime(builder, "__ferry_await_tasks", builder.getVoidTy(), {count, list});
+    call_import(builder, omp::Import::task_reserve,
+                {builder.getInt32(type_.size()), builder.CreateOr(flags_, omp::undeferred_task)});
+    builder.SetInsertPoint(place);
+  }
+
+  const TaskType& type_;
+  Value* flags_;
+  AllocaInst* in_frame_;
+  Value* reserved_;
+  Value* has_record_;
+  Value* data_;
 };
+
+void lower_task(CallInst& allocation) {
+  const TaskType type(allocation);
+  Builder builder(&allocation);
+  const NewTask task(builder, type, type.flags(builder));
+  type.point_to_shared(builder, task.data());
+  for (User* user : SmallVector<User*>(allocation.users())) {
+    if (auto* call = dyn_cast<CallInst>(user)) task.lower_use(*call);
+  }
+  replace(allocation, task.data());
+}
+
+/// The arguments of `start` are: (place, thread, task, `if` clause, address of the first iteration,
+/// address of the last, step, unused, kind of clause, its value, [is strict], copying function).
+void lower_task_loop(CallInst& allocation, CallInst& start) {
+  const TaskType type(allocation);
+  Builder builder(&allocation);
+  Value* pattern = type.add_room(builder);
+  type.point_to_shared(builder, pattern);
+
+  builder.SetInsertPoint(&start);
+  Type* wide = builder.getInt64Ty();
+  Value* one = builder.getInt64(1);
+  Value* count = builder.CreateAdd(builder.CreateLoad(wide, start.getArgOperand(5)), one);
+  Value* flags = builder.CreateSelect(builder.CreateIsNotNull(start.getArgOperand(3)),
+                                      builder.getInt32(0), builder.getInt32(omp::undeferred_task));
+  flags = builder.CreateOr(flags, type.flags(builder));
+  Value* next = add_local(builder, wide);
+  builder.CreateStore(builder.getInt64(0), next);
+
+  BasicBlock* test = start.getParent()->splitBasicBlock(&start, "taskloop");
+  builder.SetInsertPoint(&start);
+  Value* first = builder.CreateLoad(wide, next);
+  Instruction* back = SplitBlockAndInsertIfThen(builder.CreateICmpULT(first, count), &start,
+                                                /*Unreachable=*/false);
+  back->setSuccessor(0, test);
+  builder.SetInsertPoint(back);
+  Value* is_strict = callee_name(start).ends_with("_5") ? start.getArgOperand(10) : builder.getInt32(0);
+  Value* end = call_runtime(builder, "__ferry_task_loop_end", wide,
+                            {count, first, start.getArgOperand(8), start.getArgOperand(9), is_strict});
+  builder.CreateStore(end, next);
+  const NewTask task(builder, type, flags);
+  builder.CreateMemCpy(task.data(), Align(16), pattern, Align(16), builder.getInt32(type.size()));
+  type.point_to_shared(builder, task.data());
+  builder.CreateStore(first, TaskType::field(builder, task.data(), first_iteration_offset));
+  builder.CreateStore(builder.CreateSub(end, one),
+                      TaskType::field(builder, task.data(), last_iteration_offset));
+  if (auto* copy = dyn_cast<Function>(start.getArgOperand(start.arg_size() - 1))) {
+    Value* is_last = builder.CreateZExt(builder.CreateICmpEQ(end, count), builder.getInt32Ty());
+    builder.CreateCall(copy, {task.data(), pattern, is_last});
+  }
+  task.submit(*back);
+
+  builder.SetInsertPoint(&start);
+  type.destroy(builder, pattern);
+  builder.CreateLifetimeEnd(pattern);
+  start.eraseFromParent();
+  replace(allocation, pattern);
+}
+
+/// The calls that end the `taskgroup` which `inside` is in.
+SmallVector<Instruction*> ends_of_group(Instruction& inside) {
+  SmallVector<Instruction*> ends;
+  SmallPtrSet<const BasicBlock*, 16> seen;
+  for (SmallVector<std::pair<Instruction*, int>> pending{{&inside, 1}}; !pending.empty();) {
+    auto [at, depth] = pending.pop_back_val();
+    for (; !at->isTerminator(); at = at->getNextNode()) {
+      if (callee_name(*at) == "__kmpc_taskgroup") ++depth;
+      if (callee_name(*at) == "__kmpc_end_taskgroup" && --depth == 0) break;
+    }
+    if (depth == 0) {
+      ends.push_back(at);
+      continue;
+    }
+    for (BasicBlock* next : successors(at)) {
+      if (seen.insert(next).second) pending.emplace_back(&next->front(), depth);
+    }
+  }
+  return ends;
+}
+
+void lower_task_reduction(CallInst& start) {
+  Builder builder(&start);
+  Value* group = call_runtime(builder, "__ferry_begin_task_reduction", start.getType(),
+                              {start.getArgOperand(1), start.getArgOperand(2)});
+  Value* saved = add_local(builder, start.getType());
+  builder.CreateStore(group, saved);
+  for (Instruction* end : ends_of_group(start)) {
+    builder.SetInsertPoint(end->getNextNode());
+    call_runtime(builder, "__ferry_end_task_reduction", builder.getVoidTy(),
+                 builder.CreateLoad(start.getType(), saved));
+  }
+  replace(start, group);
+}
 
 }  // namespace
 
 void lower_tasks(Module& module) {
   tie_untied_tasks(module);
-  for (CallInst* allocation : calls_of(module, allocate_call)) TaskSite{*allocation};
+  for (CallInst* start : calls_of(module, "__kmpc_taskred_init")) lower_task_reduction(*start);
+  for (const StringRef name : {allocate_call, allocate_target_call}) {
+    for (CallInst* allocation : calls_of(module, name)) {
+      const auto loop = find_if(allocation->users(), [](const User* user) {
+        return callee_name(*user).starts_with("__kmpc_taskloop");
+      });
+      if (loop != allocation->user_end()) {
+        lower_task_loop(*allocation, cast<CallInst>(**loop));
+      } else {
+        lower_task(*allocation);
+      }
+    }
+  }
 }
 
 }  // namespace ferry::pass

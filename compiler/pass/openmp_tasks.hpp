@@ -1,4 +1,4 @@
-// Lowers `omp task`.
+// Lowers `task` and `taskloop`, with their dependences and reductions.
 #pragma once
 
 #include <llvm/IR/Module.h>
@@ -6,6 +6,8 @@
 namespace ferry::pass {
 
 inline constexpr llvm::StringLiteral allocate_call = "__kmpc_omp_task_alloc";
+/// The same, for `target nowait`.
+inline constexpr llvm::StringLiteral allocate_target_call = "__kmpc_omp_target_task_alloc";
 inline constexpr llvm::StringLiteral submit_call = "__kmpc_omp_task";
 
 /// A task that the scheduler does not queue has its data in the creator's frame, and is a direct

@@ -122,7 +122,8 @@ void shrink_data(Function& body) {
 void tie_untied_tasks(Module& module) {
   MapVector<Function*, std::vector<CallInst*>> resubmissions;
   for (CallInst* call : calls_of(module, submit_call)) {
-    if (callee_name(*call->getArgOperand(2)) != allocate_call) {
+    const StringRef source = callee_name(*call->getArgOperand(2));
+    if (source != allocate_call && source != allocate_target_call) {
       resubmissions[call->getFunction()].push_back(call);
     }
   }

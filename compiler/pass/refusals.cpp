@@ -20,23 +20,10 @@ struct Construct {
 };
 
 constexpr Construct later_openmp[] = {
-    {"__omp_offloading_", "target"},
-    {"__kmpc_omp_target", "target"},
     {"__tgt_interop", "interop"},
-    {"__tgt_", "target"},
-    {"__kmpc_fork_teams", "teams"},
-    {"__kmpc_push_num_teams", "teams"},
-    {"__kmpc_taskloop", "taskloop"},
-    {"__kmpc_taskred", "task_reduction"},
-    {"__kmpc_task_reduction", "task_reduction"},
-    {"__kmpc_taskgroup", "taskgroup"},
-    {"__kmpc_end_taskgroup", "taskgroup"},
-    {"__kmpc_omp_task_with_deps", "depend"},
-    {"__kmpc_omp_wait_deps", "depend"},
-    {"__kmpc_omp_taskwait_deps", "depend"},
-    {"__kmpc_doacross", "ordered(n)"},
-    {"__kmpc_cancellationpoint", "cancellation point"},
-    {"__kmpc_cancel", "cancel"},
+    {"__kmpc_set_thread_limit", "target thread_limit"},
+    {"__kmpc_taskred_modifier", "reduction(task)"},
+    {"__kmpc_task_reduction_modifier", "reduction(task)"},
     {"__kmpc_masked", "masked"},
     {"__kmpc_end_masked", "masked"},
     {"__kmpc_task_allow_completion", "detach"},
@@ -49,7 +36,7 @@ constexpr Construct later_openmp[] = {
 
 std::string objection_to_openmp(StringRef construct) {
   return ("OpenMP's '" + construct +
-          "' is not supported: Ferry implements OpenMP 3.1; see docs/openmp.md")
+          "' is not supported: Ferry implements OpenMP 4.5, and -fno-openmp ignores directives; see docs/openmp.md")
       .str();
 }
 

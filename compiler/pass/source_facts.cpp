@@ -10,6 +10,7 @@
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include "compiler/pass/openmp_calls.hpp"
 #include "profiler/program/facts_section.hpp"
 
 namespace ferry::pass {
@@ -74,7 +75,8 @@ std::string qualified_name(const DIScope* scope, StringRef own_name) {
 }
 
 bool is_users_own(const DISubprogram& source, ArrayRef<std::string> library_folders) {
-  if (source.isArtificial() || source.getName().empty() || source.getName().contains(".omp")) {
+  if (source.isArtificial() || source.getName().empty() || source.getName().contains(".omp") ||
+      source.getName().starts_with(target_prefix)) {
     return false;
   }
   const auto path_of = [](const DIScope& scope) {

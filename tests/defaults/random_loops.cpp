@@ -63,6 +63,12 @@ class Nest {
     directive_ =
         pick({"parallel for", "parallel for", "parallel for", "parallel for simd", "simd",
               "parallel\n#pragma omp for", "parallel\n#pragma omp for simd", "parallel loop"});
+    const bool is_later = one_in(3);
+    if (is_later) {
+      directive_ = pick({"parallel\n#pragma omp single\n#pragma omp taskloop", "parallel master taskloop",
+                         "target teams distribute parallel for", "target teams distribute",
+                         "target parallel for", "teams distribute parallel for", "teams loop"});
+    }
     const int depth = between(1, 3);
     const bool slanted = depth > 1 && one_in(3);
     for (int level = 0; level < depth; ++level) {
@@ -70,12 +76,15 @@ class Nest {
     }
     if (depth > 1) clauses_ += fmt::format(" collapse({})", depth);
     if (directive_.find("for") != std::string::npos && !slanted) add_schedule();
-    if (directive_ != "parallel loop" && depth == 1 && one_in(4)) {
+    if (directive_.ends_with("taskloop")) clauses_ += pick({"", " grainsize(3)", " num_tasks(5)"});
+    const bool has_order = !is_later && directive_ != "parallel loop";
+    if (has_order && depth == 1 && one_in(4)) {
       add_scan();
     } else {
       add_sums();
       add_reduction();
-      if (directive_ != "parallel loop") add_order();
+      if (has_order) add_order();
+      if (is_later && directive_ != "teams loop" && one_in(3)) add_last_value();
     }
   }
 
@@ -286,6 +295,15 @@ class Nest {
     for (const std::string& each : results) {
       after_ += fmt::format("if (turns) result = mix(result, {});\n", each);
     }
+  }
+
+  void add_last_value() {
+    // Under `distribute`, that is refused for an inner loop which runs as it is written.
+    if (!outer_counters_.empty()) return;
+    before_ += "uint64_t last = 7;\n";
+    clauses_ += " lastprivate(last)";
+    body_ += "last = hash;\n";
+    after_ += "if (turns) result = mix(result, last);\n";
   }
 
   void add_scan() {

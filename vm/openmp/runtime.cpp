@@ -101,7 +101,7 @@ bool perform(Team& team, unsigned index, Import import, const uint64_t* argument
     case Import::ordered_next:
       return worker.ordered_next();
     case Import::task_reserve:
-      return answer(worker.tasks().reserve(word(0), (word(1) & final_task) != 0));
+      return answer(worker.tasks().reserve(word(0), word(1)));
     case Import::task_spawn:
       return worker.tasks().spawn(word(0), word(1));
     case Import::task_begin:
@@ -110,6 +110,14 @@ bool perform(Team& team, unsigned index, Import import, const uint64_t* argument
       return worker.tasks().end();
     case Import::task_wait:
       return worker.tasks().wait();
+    case Import::task_group_begin:
+      return worker.tasks().begin_group();
+    case Import::task_group_end:
+      return worker.tasks().end_group();
+    case Import::task_await:
+      return worker.tasks().await(word(0), word(1) != 0);
+    case Import::task_declare:
+      return worker.tasks().declare(word(0), word(1) != 0);
     case Import::lock:
     case Import::try_lock:
     case Import::unlock:

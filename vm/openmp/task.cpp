@@ -57,9 +57,14 @@ Task* TaskStore::take(uint32_t size) {
     while (task != nullptr) keep(*std::exchange(task, task->next));
   }
   Task* task = free_[size_class];
-  if (task == nullptr) return create(size_class);
+  if (task == nullptr) return records_.size() < max_records ? create(size_class) : nullptr;
   free_[size_class] = task->next;
   return task;
+}
+
+Task* TaskStore::take_for_group() {
+  Task* task = take(0);
+  return task == nullptr && records_.size() < 2 * max_records ? create(0) : task;
 }
 
 void TaskStore::give_back(Task& task) {
@@ -73,7 +78,6 @@ void TaskStore::give_back(Task& task) {
 
 Task* TaskStore::create(uint8_t size_class) {
   const uint64_t size = size_class == 0 ? 0 : uint64_t{smallest_block} << (size_class - 1);
-  if (records_.size() == max_records) return nullptr;
   if (size > end_ - next_block_) {
     const uint64_t claimed = std::max<uint64_t>(size, smallest_claim);
     const uint32_t address = arena_.claim(claimed);

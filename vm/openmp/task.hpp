@@ -91,6 +91,9 @@ class TaskStore {
   /// A record with a block of `size` bytes, or with none if that is zero. Null when used up.
   Task* take(uint32_t size);
 
+  /// A record without a block, for a task that cannot do without. As many again are kept for these.
+  Task* take_for_group();
+
   /// Called by the worker that owns this store, for a record of any store.
   void give_back(Task& task);
 

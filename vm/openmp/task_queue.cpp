@@ -57,6 +57,15 @@ Task* TaskQueue::take_oldest_child(Task& parent) {
   return take_if_allowed(parent.queued_children.oldest, &parent);
 }
 
+Task* TaskQueue::take_oldest_descendant(const Task& ancestor) {
+  if (size() == 0) return nullptr;
+  const std::lock_guard guard(lock_);
+  for (Task* task = tasks_.oldest; task != nullptr; task = task->in_queue.newer) {
+    if (take_if_allowed(task, &ancestor) != nullptr) return task;
+  }
+  return nullptr;
+}
+
 void TaskQueue::clear() {
   if (size() == 0) return;
   tasks_ = {};

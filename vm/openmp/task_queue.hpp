@@ -25,6 +25,8 @@ class TaskQueue {
   /// Gives up if another worker is using the queue.
   Task* steal_oldest(const Task* waiter);
   Task* take_oldest_child(Task& parent);
+  /// Searches the whole queue.
+  Task* take_oldest_descendant(const Task& ancestor);
 
   /// Forgets what a failed region left behind.
   void clear();

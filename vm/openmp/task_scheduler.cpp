@@ -20,7 +20,14 @@ void TaskScheduler::open_implicit_task() {
   implicit_.queued_child_count.store(0, std::memory_order_relaxed);
   home_ = team_.policy() == TaskPolicy::breadth_first ? &team_.shared().pool : &queue_;
   reserved_ = nullptr;
+  dependences_.forget_from(0);
   at_ = {&implicit_};
+}
+
+void TaskScheduler::record_open_task(Task& record) {
+  adopt(record, depth());
+  record.undeferred = true;
+  at_ = {&record};
 }
 
 uint32_t TaskScheduler::reserve_record(uint32_t size, bool final) {
@@ -28,9 +35,7 @@ uint32_t TaskScheduler::reserve_record(uint32_t size, bool final) {
   if (at_.unrecorded != 0) {
     Task* parent = store_.take(0);
     if (parent == nullptr) return 0;
-    adopt(*parent, depth());
-    parent->undeferred = true;
-    at_ = {parent};
+    record_open_task(*parent);
   }
   Task* task = store_.take(std::max<uint32_t>(size, 1));
   if (task == nullptr) return 0;
@@ -87,6 +92,35 @@ bool TaskScheduler::wait_for_children() {
   return work_until(waiter, [waiter] { return !waiter->has_running_children(); });
 }
 
+bool TaskScheduler::begin_group() {
+  // Without a record, the task's descendants could not be told from its parent's.
+  if (!may_queue() || has_record()) return true;
+  Task* record = store_.take_for_group();
+  if (record == nullptr) return team_.refuse("too many OpenMP task groups are open");
+  record_open_task(*record);
+  return true;
+}
+
+bool TaskScheduler::end_group() {
+  Task* waiter = at_.recorded;
+  return !has_record() || work_until(waiter, [waiter] { return !waiter->has_descendants(); });
+}
+
+bool TaskScheduler::await(uint32_t address, bool writes) {
+  if (!has_record()) return true;
+  if (at_.recorded->has_running_children()) {
+    if (!dependences_.must_wait(depth(), address, writes)) return true;
+    if (!wait_for_children()) return false;
+  }
+  dependences_.forget_from(depth());
+  return true;
+}
+
+bool TaskScheduler::declare(uint32_t address, bool writes) {
+  if (has_record()) dependences_.add(depth(), address, writes);
+  return true;
+}
+
 bool TaskScheduler::barrier() {
   if (!work_until(nullptr, [this] { return !implicit_.has_descendants(); })) return false;
   Team::Shared& shared = team_.shared();
@@ -124,8 +158,11 @@ bool TaskScheduler::work_until(Task* waiter, Condition done) {
 
 Task* TaskScheduler::find_task(Task* waiter) {
   if (team_.policy() == TaskPolicy::breadth_first) {
-    Task* child = waiter != nullptr ? home_->take_oldest_child(*waiter) : nullptr;
-    return child != nullptr ? child : home_->steal_oldest(waiter);
+    if (waiter == nullptr) return home_->steal_oldest(nullptr);
+    if (Task* child = home_->take_oldest_child(*waiter)) return child;
+    // The end of a group also waits for tasks whose parents have ended, and so look for nothing.
+    return waiter->has_running_children() ? home_->steal_oldest(waiter)
+                                          : home_->take_oldest_descendant(*waiter);
   }
   // The newest task of its own is the deepest. Another worker's oldest is likely the largest.
   if (Task* task = queue_.take_newest(waiter)) return task;

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "vm/openmp/dependences.hpp"
 #include "vm/openmp/task.hpp"
 #include "vm/openmp/task_policy.hpp"
 #include "vm/openmp/task_queue.hpp"
@@ -43,8 +44,9 @@ class TaskScheduler {
   uint32_t depth() const { return (at_.recorded ? at_.recorded->depth : 0) + at_.unrecorded; }
 
   // The task imports.
-  uint32_t reserve(uint32_t size, bool final) {
-    if (at_.recorded != nullptr && at_.final == 0 && should_defer(team_.policy(), backlog())) {
+  uint32_t reserve(uint32_t size, uint32_t flags) {
+    const bool final = (flags & final_task) != 0;
+    if (may_queue() && (flags & undeferred_task) == 0 && should_defer(team_.policy(), backlog())) {
       if (const uint32_t data = reserve_record(size, final)) return data;
     }
     ++at_.unrecorded;
@@ -61,7 +63,11 @@ class TaskScheduler {
     --at_.unrecorded;
     return true;
   }
-  bool wait() { return at_.recorded == nullptr || at_.unrecorded != 0 || wait_for_children(); }
+  bool wait() { return !has_record() || wait_for_children(); }
+  bool begin_group();
+  bool end_group();
+  bool await(uint32_t address, bool writes);
+  bool declare(uint32_t address, bool writes);
 
   /// Runs the team's tasks until all have ended and every member is here.
   bool barrier();
@@ -75,6 +81,10 @@ class TaskScheduler {
   }
   bool counts_idlers() const { return team_.policy() == TaskPolicy::work_first; }
 
+  bool may_queue() const { return at_.recorded != nullptr && at_.final == 0; }
+  bool has_record() const { return at_.recorded != nullptr && at_.unrecorded == 0; }
+
+  void record_open_task(Task& record);
   uint32_t reserve_record(uint32_t size, bool final);
   Task* take_reserved(uint32_t data);
   void adopt(Task& task, uint32_t depth);
@@ -91,6 +101,7 @@ class TaskScheduler {
   uint32_t random_;
   Position at_;
   SettingsStack settings_;
+  Dependences dependences_;
   TaskQueue* home_ = &queue_;  ///< Where this worker's new tasks go.
   Task* reserved_ = nullptr;
   Task implicit_;
