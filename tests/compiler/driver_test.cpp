@@ -91,7 +91,7 @@ TEST(Driver, GivesEachLanguageItsOwnStandard) {
 TEST(Driver, ReadsStandardInputAndPreprocesses) {
   const Finished finished = run_process({{command_path("ferry-cc"), "-E", "-P", "-x", "c", "-"}},
                                         std::chrono::minutes(1), "__FERRY__ _OPENMP");
-  EXPECT_EQ(finished.out, "1 201107\n");
+  EXPECT_EQ(finished.out, "1 201511\n");
 }
 
 TEST(Driver, KeepsDebugSectionsOnlyOnRequest) {
@@ -112,7 +112,8 @@ TEST(Driver, ExplainsWrongUsage) {
   const std::pair<std::vector<std::string>, std::string> cases[] = {
       {{}, "no input files"},
       {{source, "-o"}, "-o needs a value"},
-      {{source, "-shared"}, "-shared is not supported"},
+      {{source, "-save-temps"}, "-save-temps is not supported"},
+      {{source, "-Wl,-z"}, "the linker's -z needs a value"},
       {{source, "--target=aarch64-linux-gnu"}, "the only target is wasm32-wasi"},
       {{"@" + scratch_path("missing.rsp").native()}, "missing.rsp"},
       {{source, "-o", source}, "would overwrite the source"},

@@ -116,56 +116,33 @@ TEST(Language, OverflowingTheStackIsATrapThatSaysSo) {
   EXPECT_THAT(finished.err, testing::AllOf(HasSubstr("C stack"), HasSubstr("descend")));
 }
 
-TEST(Language, CatchWarnsAndThrowTrapsWithItsMessage) {
-  const auto module = scratch_path("throw.wasm");
-  const Finished compiled = run_cc({"-o", module, scratch_file("throw.cpp", R"(#include <cstdio>
-    #include <stdexcept>
-    struct Overheat : std::runtime_error { using runtime_error::runtime_error; };
-    int main(int argc, char**) {
-      std::printf("before");
-      try { if (argc > 1) throw 7; throw Overheat("90 degrees"); }
-      catch (const std::exception&) { std::puts("caught"); }
-    })")});
-  ASSERT_EQ(compiled.status, 0) << compiled.err;
-  EXPECT_THAT(compiled.err, testing::ContainsRegex("throw.cpp:[67]:.*warning: this 'catch' never"));
-
-  const Finished finished = run_ferry({"run", module});
-  EXPECT_EQ(finished.status, trap_status);
-  EXPECT_EQ(finished.out, "before");
-  EXPECT_THAT(finished.err, HasSubstr("cannot catch: Overheat: 90 degrees\n"));
-  EXPECT_THAT(run_ferry({"run", module, "x"}).err, HasSubstr("cannot catch: int\n"));
-}
-
-TEST(Language, AThrowInsideTheLibraryKeepsTheOutputAndEndsItsLine) {
-  const auto module = scratch_path("stoi.wasm");
-  const Finished compiled = run_cc({"-o", module, scratch_file("stoi.cpp", R"(#include <cstdio>
+TEST(Language, ExceptionsAndJumpsNeedNoFlag) {
+  const auto jumper = scratch_file("jump.c", R"(
+    #include <setjmp.h>
+    static jmp_buf place;
+    int attempt(void (*work)(void)) { if (setjmp(place)) return 1; work(); return 0; }
+    void give_up(void) { longjmp(place, 1); })");
+  EXPECT_EQ(output_of_module(build("throw.cpp", R"(
+    #include <cstdio>
     #include <string>
-    int main(int, char** argv) { std::printf("before"); return std::stoi(argv[1]); })")});
-  ASSERT_EQ(compiled.status, 0) << compiled.err;
-
-  const Finished finished = run_ferry({"run", module, "warm"});
-  EXPECT_EQ(finished.status, trap_status);
-  EXPECT_EQ(finished.out, "before");
-  EXPECT_THAT(finished.err, HasSubstr("stoi: no conversion\"\n"));
+    extern "C" { int attempt(void (*)()); void give_up(); }
+    int main() {
+      try { attempt([] { (void)std::stoi("warm"); }); }
+      catch (const std::exception& error) { std::printf("%s %d", error.what(), attempt(give_up)); }
+    })",
+                                   {jumper})),
+            "stoi: no conversion 1");
 }
 
-TEST(Language, RefusesSetjmpAndThreadsByName) {
-  const std::array<std::string, 3> cases[] = {
-      {"a.c", "#include <setjmp.h>\njmp_buf b; int f(void) { return setjmp(b); }",
-       "'setjmp' is unavailable"},
-      {"a.c", "void longjmp(void*, int); void f(void) { longjmp(0, 1); }",
-       "'longjmp' is not supported"},
-      {"a.c", "#include <pthread.h>", "pthreads are not supported"},
-      {"a.c", "int pthread_join(long, void**); void f(void) { pthread_join(0, 0); }",
-       "'pthread_join' is not supported"},
-      {"a.cpp", "#include <thread>\nstd::thread t;", "Ferry has no pthreads"},
-  };
-  for (const auto& [name, text, message] : cases) {
-    const Finished finished = try_compiling(name, text);
-    EXPECT_NE(finished.status, 0) << text;
-    EXPECT_THAT(finished.err, HasSubstr(message));
-  }
-  EXPECT_EQ(try_compiling("a.c", "#include <setjmp.h>\n").status, 0);
+TEST(Language, ExceptionsCanBeTurnedOff) {
+  const auto source = scratch_file("plain.cpp", R"(
+    #include <cstdio>
+    #include <vector>
+    #if defined(__cpp_exceptions) || !defined(__unix__) || defined(__linux__)
+    #error
+    #endif
+    int main(int argc, char**) { std::printf("%d", std::vector<int>(3, 7).at(argc)); })");
+  EXPECT_EQ(output_of_module(compile(source, {"-fno-exceptions"})), "7");
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ TEST_P(MatchesGcc, WithAnyNumberOfThreads) {
 }
 
 INSTANTIATE_TEST_SUITE_P(OpenMp, MatchesGcc,
-                         testing::Values("loops.c", "teams.c", "tasks.c", "classes.cpp"),
+                         testing::Values("loops.c", "teams.c", "tasks.c", "classes.cpp", "groups.c", "targets.c", "handlers.cpp"),
                          [](const auto& each) {
                            return each.param.substr(0, each.param.find('.'));
                          });
@@ -42,6 +42,46 @@ TEST(OpenMp, EverydayCodeMatchesGccHereAndOnAServer) {
   const auto module = compile(source, {"-fverify-intermediate-code"});
   EXPECT_EQ(output_of_module(module, {"--threads", "3"}), expected);
   EXPECT_EQ(output_offloaded(module), expected);
+}
+
+TEST(OpenMp, GroupsAndDependencesHoldUnderEveryPolicyAndOnAServer) {
+  const auto source = source_path("tests/compiler/programs/groups.c");
+  const std::string expected = native_output(source);
+  const auto module = compile(source);
+  for (const char* policy : {"work-first", "breadth-first"}) {
+    EXPECT_EQ(output_of_module(module, {"--tasks", policy, "--threads", "4"}), expected) << policy;
+  }
+  EXPECT_EQ(output_offloaded(module), expected);
+}
+
+TEST(OpenMp, TasksThatDoNotDependOnEachOtherRunAtOnce) {
+  // Each of the two waits for the other to start.
+  EXPECT_EQ(output_of_module(build("meet.c", R"(
+    #include <stdatomic.h>
+    #include <stdio.h>
+    int main(void) {
+      atomic_int started = 0;
+      int input = 20, results[2];
+      #pragma omp parallel num_threads(2)
+      #pragma omp single
+      for (int i = 0; i < 2; i++) {
+        #pragma omp task depend(in : input) depend(out : results[i])
+        for (++started, results[i] = input + i; started < 2;) {}
+      }
+      printf("%d", results[0] + results[1]);
+    })")),
+            "41");
+}
+
+TEST(OpenMp, AnExceptionThatLeavesARegionEndsTheProgramWithItsMessage) {
+  const Finished finished = run_ferry({"run", "--threads", "3", build("escape.cpp", R"(
+    #include <stdexcept>
+    int main(int argc, char**) try {
+      #pragma omp parallel for
+      for (int i = 0; i < 30; i++) if (i == 28 + argc) throw std::range_error("too hot");
+    } catch (...) {})")});
+  EXPECT_EQ(finished.status, 134);
+  EXPECT_THAT(finished.err, HasSubstr("too hot"));
 }
 
 TEST(OpenMp, EachThreadHasItsOwnErrnoHereAndOnAServer) {
@@ -107,6 +147,12 @@ TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
            "#pragma omp parallel for schedule(dynamic)\nfor (int i = 0; i < size(); i++) s = n;",
            "#pragma omp parallel\n#pragma omp for reduction(+ : s) lastprivate(n)\nLOOP",
            "IN_MACRO()",
+           "#pragma omp parallel for\nfor (int i = 0; i < n; i++) try { size(); } catch (...) {}",
+           "#pragma omp parallel\n{ int t = n;\n#pragma omp for\nfor (int i = 0; i < t; i++) size(); }",
+           "#pragma omp target teams distribute parallel for reduction(+ : s)\nLOOP",
+           "#pragma omp target teams distribute simd num_teams(n) reduction(+ : s)\nLOOP",
+           "#pragma omp target\n#pragma omp teams loop reduction(+ : s)\nLOOP",
+           "#pragma omp target parallel for schedule(static, 1) reduction(+ : s)\nLOOP",
            ("int t[] = {n, 2};\n#pragma omp parallel for firstprivate(t) private(s)\n"
             "for (int i = 0; i < n; i++) cells[i] = s = t[i % 2];"),
        }) {
@@ -120,6 +166,7 @@ TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
            "#pragma omp parallel\n{\n#pragma omp for\nLOOP cells[0]++; }",
            "#pragma omp parallel\nfor (int t = 0; t < n; t++) {\n#pragma omp for\nLOOP }",
            "IN_MACRO(cells[0]++)",
+           "#pragma omp target teams distribute\nfor (int i = 0; i < n; i++) cells[i] = size();",
        }) {
     EXPECT_FALSE(becomes_range_function(region)) << region;
   }
@@ -182,18 +229,12 @@ TEST(OpenMp, ATrapInOneMemberEndsTheProgramAndNamesTheRegion) {
 
 TEST(OpenMp, LaterConstructsAreRefusedByNameAndLine) {
   const std::pair<std::string, std::string> cases[] = {
-      {"target", "target"},
-      {"teams", "teams"},
-      {"taskloop", "taskloop"},
-      {"taskgroup", "taskgroup"},
+      {"parallel reduction(task, + : n)", "reduction(task)"},
       {"masked", "masked"},
       {"tile sizes(4)", "tile"},
       {"parallel for\n#pragma omp unroll partial(2)", "unroll"},
-      {"task depend(out : n)", "depend"},
       {"parallel for lastprivate(conditional : n)", "lastprivate(conditional)"},
-      {"for ordered(1)", "ordered(n)"},
       {"parallel private(n) allocate(n)", "allocate"},
-      {"parallel\n{\n#pragma omp cancel parallel\n}", "cancel"},
   };
   for (const auto& [directive, name] : cases) {
     const Finished finished =
