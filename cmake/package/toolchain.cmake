@@ -19,9 +19,10 @@ set(CMAKE_CROSSCOMPILING_EMULATOR "${ferry_bin}/ferry" run --dir . --dir "${CMAK
                                   --dir "${CMAKE_BINARY_DIR}")
 
 # The host's libraries and headers are of no use. Name a prefix of your own in CMAKE_FIND_ROOT_PATH.
-list(APPEND CMAKE_FIND_ROOT_PATH /usr/include/wasm32-wasi /usr/lib/wasm32-wasi)
-list(APPEND CMAKE_INCLUDE_PATH /usr/include/wasm32-wasi)
-list(APPEND CMAKE_LIBRARY_PATH /usr/lib/wasm32-wasi)
+get_filename_component(ferry_guest "${ferry_bin}/../lib/ferry/guest" ABSOLUTE)
+list(APPEND CMAKE_FIND_ROOT_PATH "${ferry_guest}")
+list(APPEND CMAKE_INCLUDE_PATH "${ferry_guest}/include" "${ferry_guest}/sysroot/include")
+list(APPEND CMAKE_LIBRARY_PATH "${ferry_guest}/lib")
 list(APPEND CMAKE_PREFIX_PATH /)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
