@@ -47,6 +47,52 @@ TEST(Version1, AnObjectFileLinksWithItsFacts) {
   EXPECT_EQ(functions.at("reveal").at("offloadable"), false);
 }
 
+TEST(Version1, AnObjectFileKeepsEachThreadsStateApart) {
+  const fs::path module = compile_text(R"(
+    #include <stdio.h>
+    int count_apart(int threads), count_emulated(void);
+    int main(void) { printf("%d ", count_apart(4)), printf("%d", count_emulated()); })",
+                                       {sample("state.o")});
+  EXPECT_EQ(run_reported({"--offload", "never"}, module).out, "4 5");
+  const TestServer server;
+  const Ran ran = run_always(server.address(), module, {}, {"--only", "count_apart"});
+  EXPECT_EQ(ran.out, "4 5");
+  EXPECT_EQ(ran["count_apart"].offloaded_calls, 1) << ran["count_apart"].reason;
+}
+
+TEST(Version1, AnObjectFileThatHasSuchStateIsRefusedWithPthreads) {
+  const fs::path source = scratch_file("mixed.c", R"(
+    #include <threads.h>
+    int count_apart(int threads);
+    static int count(void* unused) { return count_apart(2); }
+    int main(void) { thrd_t thread; return thrd_create(&thread, count, 0); })");
+  const Finished linked = run_ferry({"cc", source, sample("state.o"), "-o", scratch_path("a.wasm")});
+  EXPECT_EQ(linked.status, 1);
+  EXPECT_THAT(linked.err, testing::HasSubstr("compile its object or library again"));
+}
+
+TEST(Version1, AStaticLibraryOfCppLinksBesideTodaysMutexAndExceptions) {
+  const fs::path library = scratch_path("libclasses.a");
+  output_of({"llvm-ar-22", "rcs", library, sample("classes.o")});
+  const fs::path source = scratch_file("today.cpp", R"(
+    #include <iostream>
+    #include <memory>
+    #include <mutex>
+    std::shared_ptr<std::string> add_to_total(int number);
+    bool can_open(const std::string& path);
+    int main() {
+      std::mutex mutex;
+      const std::lock_guard lock(mutex);
+      add_to_total(20);
+      std::cout << *add_to_total(22) << can_open("absent") << mutex.try_lock();
+      try { std::string().at(1); } catch (const std::out_of_range&) { std::cout << " caught"; }
+      add_to_total(-1);
+    })");
+  const Ran ran = run_reported({"--tier", "interpreter"}, compile(source, {"-O0", library}));
+  EXPECT_EQ(ran.out, "4200 caught");
+  EXPECT_THAT(ran.err, testing::HasSubstr("to catch it: std::out_of_range: negative\n"));
+}
+
 TEST(Version1, LearnedCosts) {
   const LearnedCosts costs =
       read_costs(sample("costs.json"), sha256(read_text(sample("program.wasm"))));

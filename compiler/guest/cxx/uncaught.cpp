@@ -32,7 +32,7 @@ void begin_report(const char* text) {
   } catch (const std::exception& exception) {
     std::fputs(": ", stderr);
     std::fputs(exception.what(), stderr);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): other types have no message.
+  } catch (...) {  // Other types have no message.
   }
   std::fputs("\n", stderr);
   std::abort();

@@ -37,7 +37,7 @@ static void* more_memory(size_t size) {
 #define USE_DL_PREFIX 1
 #define DLMALLOC_EXPORT static inline
 static size_t dlmalloc_usable_size(void* block);
-#include <dlmalloc/src/malloc.c>  // NOLINT(bugprone-suspicious-include)
+#include <dlmalloc/src/malloc.c>
 
 static volatile int lock[1] __attribute__((unused));
 

@@ -19,12 +19,10 @@ void __pthread_testcancel(void);
 #define __pthread_rwlock_timedwrlock __ferry_lock_for_writing
 #define __pthread_cond_timedwait __ferry_wait_for_condition
 #define __private_cond_signal __ferry_unused_signal
-// NOLINTBEGIN(bugprone-suspicious-include)
 #include <libc-top-half/musl/src/thread/pthread_cond_timedwait.c>
 #include <libc-top-half/musl/src/thread/pthread_mutex_timedlock.c>
 #include <libc-top-half/musl/src/thread/pthread_rwlock_timedrdlock.c>
 #include <libc-top-half/musl/src/thread/pthread_rwlock_timedwrlock.c>
-// NOLINTEND(bugprone-suspicious-include)
 
 int __pthread_mutex_lock(pthread_mutex_t* mutex) { return __ferry_lock_mutex(mutex, NULL); }
 int __pthread_rwlock_rdlock(pthread_rwlock_t* lock) { return __ferry_lock_for_reading(lock, NULL); }
