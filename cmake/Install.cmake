@@ -36,7 +36,10 @@ endif()
 
 install_programs(tools bin ferry-cc ferry-profile)
 install_programs(tools lib/ferry ferry-pass)
-install(DIRECTORY ${FERRY_PRIVATE_DIR}/guest DESTINATION lib/ferry COMPONENT tools)
+install(DIRECTORY ${FERRY_PRIVATE_DIR}/guest DESTINATION lib/ferry COMPONENT tools
+        PATTERN licences EXCLUDE)
+set(guest_licences ${FERRY_PRIVATE_DIR}/guest/sysroot/licences/)
+install(DIRECTORY ${guest_licences} DESTINATION share/doc/ferry-tools/third-party COMPONENT tools)
 configure_file(${templates}/toolchain.cmake share/ferry/toolchain.cmake COPYONLY)
 install(FILES ${templates}/toolchain.cmake DESTINATION share/ferry COMPONENT tools)
 configure_file(${templates}/platform.cmake share/ferry/cmake/Platform/Ferry.cmake COPYONLY)
@@ -48,6 +51,8 @@ install(DIRECTORY examples DESTINATION share/ferry COMPONENT tools USE_SOURCE_PE
 install_programs(server bin ferry-calibrate ferry-serve)
 install_programs(server lib/ferry ferry-confine ferry-opencl ferry-worker)
 install(FILES ${FERRY_PRIVATE_DIR}/corpus.wasm DESTINATION lib/ferry COMPONENT server)
+install(DIRECTORY ${guest_licences} DESTINATION share/doc/ferry-server/third-party COMPONENT server
+        FILES_MATCHING PATTERN wasi-libc-*)
 if(TARGET ferry-predict)
   install_programs(server bin ferry-predict)
   install_programs(server lib/ferry ferry-predictor)

@@ -38,9 +38,9 @@ set(CPACK_DEBIAN_DEVICE_PACKAGE_CONTROL_EXTRA ${debian}/ferry/triggers)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_NAME ferry-tools)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_TOOLS_DESCRIPTION
-    "The compiler and the profiler: ferry cc, ferry profile, and the examples.")
-string(JOIN ", " CPACK_DEBIAN_TOOLS_PACKAGE_DEPENDS ${same_ferry} clang-22 lld-22 llvm-22 wasi-libc
-       libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-22-dev-wasm32)
+    "The compiler and the profiler: ferry cc with its C and C++ libraries, ferry profile, and the examples.")
+string(JOIN ", " CPACK_DEBIAN_TOOLS_PACKAGE_DEPENDS ${same_ferry} clang-22 lld-22 llvm-22
+       libclang-rt-22-dev-wasm32)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_SUGGESTS "cmake, ferry-server")
 
 set(CPACK_DEBIAN_SERVER_PACKAGE_NAME ferry-server)

@@ -6,7 +6,7 @@ set(optional_programs "/ferry-predict(or)?$")
 # The Debian packages whose code is compiled in. Their licences ask that their notices go along.
 set(compiled_into_device libasio-dev libcli11-dev libfmt-dev liblz4-dev libprotobuf-dev libssl-dev
                          libxxhash-dev nlohmann-json3-dev)
-set(compiled_into_server libseccomp-dev wasi-libc)
+set(compiled_into_server libseccomp-dev)
 
 set(shlibdeps dpkg-shlibdeps -O --warnings=0)
 if(CPACK_FERRY_SYSROOT)

@@ -72,7 +72,7 @@ class Doctor(unittest.TestCase):
     def test_a_missing_clang_fails_compiler_and_server(self) -> None:
         report = run(FERRY, "doctor", status=1, PATH=str(self.folder),
                      OCL_ICD_VENDORS=str(self.folder)).stdout
-        self.assertRegex(report, r"FAIL +compiler .*clang-22.*\n.*wasi-libc")
+        self.assertRegex(report, r"FAIL +compiler .*clang-22.*\n.*lld-22")
         self.assertRegex(report, r"FAIL +server .*\n.*clang-19, or FERRY_CC")
         self.assertRegex(report, r"note +OpenCL +no devices.*\n.*driver")
 

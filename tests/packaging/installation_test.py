@@ -51,6 +51,15 @@ class Installation(unittest.TestCase):
         self.assertEqual(self.offload("queens.wasm", "8"),
                          run(self.ferry, "run", "queens.wasm", "8").stdout)
 
+    def test_the_guest_libraries_come_with_their_licences(self) -> None:
+        notices = self.prefix / "share/doc/ferry-tools/third-party"
+        self.assertLessEqual({"libcxx.txt", "libcxxabi.txt", "libunwind.txt", "wasi-libc-LICENSE",
+                              "wasi-libc-musl-COPYRIGHT"}, set(os.listdir(notices)))
+        Path("headers.cpp").write_text("#include <filesystem>\n#include <pthread.h>\n")
+        headers = run(self.ferry, "cc", "-M", "headers.cpp").stdout
+        self.assertIn("guest/sysroot/include-c++/filesystem", headers)
+        self.assertNotIn("/usr/include", headers)
+
     def test_the_doctor_finds_every_part(self) -> None:
         report = run(self.ferry, "doctor", FERRY_TIER="auto").stdout
         well = re.findall(r"^ok +(\S+)", report, re.MULTILINE)

@@ -49,8 +49,7 @@ void check_compiler(Checklist& list) {
   if (const Finished built = run_process({{compiler, folder / "sample.cpp", "-o", module}});
       built.status != 0) {
     return list.fail("compiler", complaint(built),
-                     "It needs Debian's clang-22, lld-22, wasi-libc, libc++-19-dev-wasm32, "
-                     "libc++abi-19-dev-wasm32 and libclang-rt-22-dev-wasm32.");
+                     "It needs Debian's clang-22, lld-22 and libclang-rt-22-dev-wasm32.");
   }
   const Finished ran = run_process(
       {{"/proc/self/exe", "run", "--tier", "interpreter", "--offload", "never", module}});
