@@ -122,7 +122,9 @@ def main() -> None:
                 sys.exit(f"{name.decode()} is defined in {replaced[name]} and in {member.name}")
     for member in theirs:
         for name, symbol in member.definitions():
-            if name in replaced:
+            # musl's hooks are weak defaults, which their own files must not keep using.
+            is_hook = name.startswith(b"__") and symbol.flags & WEAK
+            if name in replaced and not is_hook:
                 symbol.name = b"__original_" + name
 
     with tempfile.TemporaryDirectory() as folder:

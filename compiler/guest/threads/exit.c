@@ -7,6 +7,11 @@
 /// Null in the main thread and in OpenMP's helpers.
 static _Thread_local struct __jmp_buf_tag* thread_start;
 
+/// Without this default, the linker would take the C++ library's.
+weak void* __ferry_call_thread(void* (*function)(void*), void* argument) {
+  return function(argument);
+}
+
 void* __ferry_run_thread(void* (*function)(void*), void* argument) {
   jmp_buf start;
   if (setjmp(start)) return __pthread_self()->result;
