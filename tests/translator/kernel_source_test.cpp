@@ -78,6 +78,9 @@ TEST(KernelSource, NamesWhatOnlyACpuCanDo) {
       {"(call_indirect (local.get $i))", "(table 1 funcref)",
        "it calls through a function pointer"},
       {"(drop (memory.grow (local.get $i)))", "", "it uses memory.grow"},
+      {"(drop (i32.atomic.load (local.get $a)))", "", "it uses i32.atomic.load"},
+      {"(call $tries)", "(tag $tag) (func $tries (try_table (catch_all 0) (throw $tag)))",
+       "it throws an exception, by way of tries"},
       {"(call $lock (local.get $a))", R"((import "ferry.omp.v1" "lock" (func $lock (param i32))))",
        "it takes a lock"}};
   for (const auto& [iteration, rest, reason] : cases) {
@@ -96,12 +99,23 @@ TEST(KernelSource, AFailedAssertionsMessageIsNoObstacle) {
   EXPECT_FALSE(source.omits_code);
 }
 
+TEST(KernelSource, AHandlerOfACallIsNoObstacle) {
+  const KernelSource source = translate(
+      "(block (block (try_table (catch_all 0) (call $check (local.get $i))) (br 1)) (call $log))",
+      R"((import "env" "log" (func $log)) (tag $tag)
+         (func $check (param i32) (local exnref) (if (local.get 0) (then (throw $tag)))))");
+  EXPECT_EQ(source.obstacles, translate("").obstacles);
+  EXPECT_FALSE(source.omits_code);
+}
+
 TEST(KernelSource, RefusesWhatIsPastItsLimits) {
   EXPECT_THAT(
       [] { translate("(i32.store (i32.sub (global.get 0) (i32.const 40000)) (local.get $i))"); },
       ThrowsMessage<Error>(HasSubstr("local variables take 40000 bytes")));
   EXPECT_THAT([] { translate("(v128.store (local.get $a) (v128.load (local.get $b)))"); },
               ThrowsMessage<Error>(HasSubstr("SIMD")));
+  EXPECT_THAT([] { translate("(block (try_table (catch_all 0) (throw $tag)))", "(tag $tag)"); },
+              ThrowsMessage<Error>(HasSubstr("it handles exceptions")));
   EXPECT_THAT([] { translate_to_opencl(*loop_module(""), {.body = 7}); },
               ThrowsMessage<Error>(HasSubstr("not part of a parallel loop")));
 

@@ -21,6 +21,13 @@ std::vector<std::string> payload_in(std::string_view words, std::span<const Valu
   return places;
 }
 
+std::string copy_each(CallWriter::Names targets, CallWriter::Names sources) {
+  std::string text;
+  for (size_t i = 0; i < targets.size(); ++i)
+    text += fmt::format("{} = {}; ", targets[i], sources[i]);
+  return text;
+}
+
 }  // namespace
 
 CallWriter::CallWriter(UnitSymbols& symbols, uint32_t function)
@@ -66,7 +73,7 @@ std::string CallWriter::select(const ir::Node& call, Names& operands, std::strin
 }
 
 std::string CallWriter::call(const ir::Node& node, Names operands, Names results) {
-  if (node.is_tail) return tail_call(node, operands);
+  if (node.is_tail) return tail_call(node, operands, results);
   const auto site = std::ranges::lower_bound(positions_, node.position) - positions_.begin();
   const uint32_t type = type_of(node);
   const size_t count = module().types[type].results.size();
@@ -102,29 +109,27 @@ std::string CallWriter::restart(Names operands) const {
   return fmt::format("{{ {}{}goto b0; }}", reads, writes);
 }
 
-std::string CallWriter::tail_call(const ir::Node& node, Names operands) {
+/// The statements that follow return `results`. If the callee throws, it says so in this function's
+/// own mark.
+std::string CallWriter::tail_call(const ir::Node& node, Names operands, Names results) {
   if (node.is(Opcode::call) && node.index == function_) return restart(operands);
+  const uint32_t type = type_of(node);
   std::string code;
   if (!may_cycle(node)) {
     const std::string mark = select(node, operands, "t - 1", "OWN_SITE", code);
-    return fmt::format("{}return {}(t{});", mark, code, after_commas(operands));
+    return mark +
+           symbols_.assign(results, fmt::format("{}(t{})", code, after_commas(operands)), type);
   }
-  const uint32_t type = type_of(node);
   const FunctionType& signature = module().types[type];
   symbols_.entries.insert(type);
   std::string text = "{ u32 chained = *t & FERRY_CHAINED; ";
   text += select(node, operands, "t - 1", "OWN_SITE + FERRY_CHAINED + FERRY_PASSED", code);
   text +=
       fmt::format("CONTEXT->tail_code = (FerryCode*){}; CONTEXT->tail_entry = e{}; ", code, type);
-  const auto places = values_in("CONTEXT->tail_arguments", signature.parameters);
-  for (size_t i = 0; i < places.size(); ++i) {
-    text += fmt::format("{} = {}; ", places[i], operands[i]);
-  }
-  return text +
-         fmt::format(
-             "if (chained) {} u64 results[{}]; make_tail_calls(t, results); {} }}",
-             leave_without_results(), std::max<size_t>(1, 2 * signature.results.size()),
-             symbols_.leave(values_in("results", signature.results), symbols_.type_of(function_)));
+  text += copy_each(values_in("CONTEXT->tail_arguments", signature.parameters), operands);
+  return text + fmt::format("if (chained) {} u64 results[{}]; make_tail_calls(t, results); {}}}",
+                            leave_without_results(), std::max<size_t>(1, 2 * results.size()),
+                            copy_each(results, values_in("results", signature.results)));
 }
 
 std::string CallWriter::raise(const ir::Node& node, Names operands) const {
@@ -133,24 +138,20 @@ std::string CallWriter::raise(const ir::Node& node, Names operands) const {
   }
   const std::vector<ValueType>& types = module().type_of_tag(node.index).parameters;
   const uint32_t words = payload_words(types);
-  std::string text = fmt::format("{{ u64 words[{}] = {{0}}; ", words / 2 + 1);
-  for (size_t i = 0; const std::string& place : payload_in("words", types)) {
-    text += fmt::format("{} = {}; ", place, operands[i++]);
-  }
-  return text + fmt::format("SERVE_ON(THROW, {}, {}, words); }}", node.index, words);
+  return fmt::format("{{ u64 words[{}] = {{0}}; {}SERVE_ON(THROW, {}, {}, words); }}",
+                     words / 2 + 1, copy_each(payload_in("words", types), operands), node.index,
+                     words);
 }
 
 std::string CallWriter::try_clause(const ir::Node& node, Names results) const {
   std::span<const ValueType> types;
   if (node.index != ir::any_tag) types = module().type_of_tag(node.index).parameters;
   const uint32_t words = payload_words(types);
-  std::string text =
-      fmt::format("{{ u64 words[{}] = {{0}}; {} = SERVE_ON(CATCH, {}u, {}, words) != 0; ",
-                  words / 2 + 3, results.front(), node.index, words);
-  for (size_t i = 1; const std::string& place : payload_in("words + 2", types)) {
-    text += fmt::format("{} = {}; ", results[i++], place);
-  }
-  return text + fmt::format("{} = AT(vec128, words); }}", results.back());
+  return fmt::format(
+      "{{ u64 words[{}] = {{0}}; {} = SERVE_ON(CATCH, {}u, {}, words) != 0; {}{} = AT(vec128, "
+      "words); }}",
+      words / 2 + 3, results.front(), node.index, words,
+      copy_each(results.subspan(1, types.size()), payload_in("words + 2", types)), results.back());
 }
 
 std::string CallWriter::unwind() const {

@@ -35,7 +35,7 @@ class CallWriter {
   /// and the `extra` bits at the place after `place`.
   std::string select(const ir::Node& call, Names& operands, std::string_view place,
                      std::string_view extra, std::string& code);
-  std::string tail_call(const ir::Node& node, Names operands);
+  std::string tail_call(const ir::Node& node, Names operands, Names results);
   std::string restart(Names operands) const;
   bool may_cycle(const ir::Node& call) const;
 

@@ -17,6 +17,22 @@ namespace {
 using opencl::Origin;
 using opencl::Variant;
 
+/// An exnref local whose handlers are all gone does not count.
+bool handles_exceptions(const ir::Function& function) {
+  const auto has_exception = [&](const std::vector<ir::NodeId>& ids) {
+    return std::ranges::any_of(
+        ids, [&](ir::NodeId id) { return function[id].type == ValueType::exnref; });
+  };
+  const auto is_given_one = [](const ir::Node& node) {
+    return node.kind == ir::Kind::parameter && node.type == ValueType::exnref;
+  };
+  return std::ranges::any_of(function.nodes, is_given_one) ||
+         std::ranges::any_of(function.blocks, [&](const ir::Block& block) {
+           return has_exception(block.phis) || has_exception(block.nodes) ||
+                  has_exception(block.operands);
+         });
+}
+
 /// The functions of one program, each after those that it calls.
 class ProgramWriter {
  public:
@@ -188,9 +204,9 @@ uint32_t ProgramWriter::number_of(const Variant& variant) {
   ir::Function code = *variant.code;
   for (const ir::Node& node : code.nodes) {
     if (node.type == ValueType::v128) fail("it uses SIMD instructions");
-    if (node.type == ValueType::exnref) fail("it handles exceptions");
     source_.needs_f64 |= node.type == ValueType::f64;
   }
+  if (handles_exceptions(code)) fail("it handles exceptions");
   Variant hoisted{&code, variant.nodes};
   const uint64_t memory_bytes =
       uint64_t{functions_.module().memory.value_or(Limits{}).min} * page_size;

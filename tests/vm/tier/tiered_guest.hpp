@@ -27,4 +27,12 @@ struct TieredGuest : Guest {
   }
 };
 
+/// Those of the latest trap's frames, but for the innermost `skipped`.
+inline std::vector<uint32_t> offsets_of(const Thread& thread, size_t skipped = 0) {
+  std::vector<uint32_t> offsets;
+  const Backtrace trace = thread.backtrace();
+  for (size_t i = skipped; i < trace.frames.size(); ++i) offsets.push_back(trace.frames[i].offset);
+  return offsets;
+}
+
 }  // namespace ferry::test

@@ -87,6 +87,10 @@ TEST_P(EveryMixOfTiers, TrapsAsTheInterpreterDoes) {
       if (trap == Trap::none) continue;
       EXPECT_EQ(guest.backtrace(), plain.backtrace());
       EXPECT_EQ(guest.thread.backtrace().omitted, plain.thread.backtrace().omitted);
+      // A fault does not say which instruction of compiled code it is at.
+      const bool faults =
+          kind < 2 || trap == Trap::null_pointer || trap == Trap::call_stack_exhausted;
+      EXPECT_EQ(offsets_of(guest.thread, faults), offsets_of(plain.thread, faults));
     }
     for (const char* name : names) {
       EXPECT_NE(guest.interpreted(name), guest.device_tier().has(guest.index(name))) << name;
