@@ -14,7 +14,7 @@ class Encoder {
   explicit Encoder(const Routine& routine) : routine_(routine) {
     auto table_label = routine.table_labels.begin();
     for (const Step& step : routine.steps) {
-      starts_.push_back(static_cast<uint32_t>(code_.size()));
+      starts_.push_back(size_);
       if (!routine.clauses.empty() &&
           info(step.opcode).has(OpcodeFlags::calls | OpcodeFlags::throws)) {
         start_range(starts_.back(), step.clause);
@@ -26,7 +26,6 @@ class Encoder {
       if (step.opcode == Opcode::br_table) {
         for (uint64_t i = 0; i <= step.operands[1].bits; ++i) put_label(*table_label++);
       }
-      if (code_.size() > INT32_MAX) fail("a function compiles to more than 2 GiB");
     }
   }
 
@@ -35,8 +34,9 @@ class Encoder {
       const uint32_t distance = starts_[routine_.labels[jump.label]] - jump.from;
       std::memcpy(&code_[jump.field], &distance, sizeof distance);
     }
+    code_.resize(size_);
     code_.shrink_to_fit();
-    start_range(static_cast<uint32_t>(code_.size()), no_clause);
+    start_range(size_, no_clause);
     std::vector<CatchClause> clauses = routine_.clauses;
     for (CatchClause& clause : clauses) clause.target = starts_[routine_.labels[clause.target]];
     return {std::move(code_), std::move(starts_), {std::move(ranges_), std::move(clauses)}};
@@ -54,17 +54,21 @@ class Encoder {
       ranges_.push_back({start, clause});
   }
 
-  void put_bytes(const void* bytes, size_t count) {
-    const auto* first = static_cast<const std::byte*>(bytes);
-    code_.insert(code_.end(), first, first + count);
+  void make_room() {
+    constexpr size_t least = 256;
+    constexpr size_t most = INT32_MAX;
+    if (code_.size() == most) fail("a function compiles to more than 2 GiB");
+    code_.resize(std::clamp(2 * code_.size(), least, most));
   }
   template <typename T>
   void put(T value) {
-    put_bytes(&value, sizeof value);
+    if (size_ + sizeof value > code_.size()) make_room();
+    write(code_.data() + size_, value);
+    size_ += sizeof value;
   }
 
   void put_label(uint32_t label) {
-    jumps_.push_back({static_cast<uint32_t>(code_.size()), starts_.back(), label});
+    jumps_.push_back({size_, starts_.back(), label});
     put(uint32_t{0});
   }
 
@@ -80,7 +84,8 @@ class Encoder {
         return put(operand.slot);
       case Place::constant:
         if (operand.type == ValueType::v128) return put(routine_.vectors[operand.bits]);
-        return put_bytes(&operand.bits, size_of(operand.type));
+        if (size_of(operand.type) == sizeof(uint64_t)) return put(operand.bits);
+        return put(static_cast<uint32_t>(operand.bits));
       case Place::at_slot:
         put(operand.slot);
         [[fallthrough]];
@@ -99,6 +104,7 @@ class Encoder {
 
   const Routine& routine_;
   std::vector<std::byte> code_;
+  uint32_t size_ = 0;             ///< How much of `code_` is written.
   std::vector<uint32_t> starts_;  ///< Of each step.
   std::vector<Jump> jumps_;
   std::vector<CatchTable::Range> ranges_;
