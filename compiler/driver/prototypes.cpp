@@ -185,7 +185,7 @@ std::vector<uint8_t> link_with_adapters(Arguments inputs, const std::filesystem:
     // The linker drops a function that only its stub stands for, and keeping it may show more.
     const size_t known = inputs.size();
     for (const auto& [index, name] : stubs) {
-      const std::string flag = "--undefined=" + name;
+      const std::string flag = "--export-if-defined=" + name;
       if (std::ranges::count(inputs, flag) == 0) inputs.insert(inputs.end(), {"-Xlinker", flag});
     }
     if (inputs.size() == known) return with_adapters(*module, stubs);

@@ -22,6 +22,28 @@ void refuse(const ASTContext& context, const Stmt& directive, StringRef construc
   diagnostics.Report(directive.getBeginLoc(), message) << construct;
 }
 
+/// On a `target` with a loop, clang gives a scalar's last value only to the target's copy of it.
+void check_last_values(const ASTContext& context, const OMPExecutableDirective& directive) {
+  if (!isOpenMPTargetExecutionDirective(directive.getDirectiveKind())) return;
+  const auto check = [&](const Expr* item) {
+    const VarDecl* variable = variable_of(item);
+    const auto is_its_copy = [&](const CapturedStmt::Capture& capture) {
+      return capture.capturesVariableByCopy() &&
+             capture.getCapturedVar()->getCanonicalDecl() == variable;
+    };
+    if (llvm::any_of(directive.getCapturedStmt(llvm::omp::OMPD_target)->captures(), is_its_copy)) {
+      DiagnosticsEngine& diagnostics = context.getDiagnostics();
+      const unsigned message = diagnostics.getCustomDiagID(
+          DiagnosticsEngine::Error,
+          "the last value of '%0' would not leave the target; add map(tofrom : %0)");
+      diagnostics.Report(item->getExprLoc(), message) << variable->getName();
+    }
+  };
+  for (const auto* clause : directive.getClausesOfKind<OMPLastprivateClause>()) {
+    llvm::for_each(clause->varlist(), check);
+  }
+}
+
 /// The loops of the others are compiled as they are written.
 bool has_numbered_iterations(const ASTContext& context, const OMPLoopDirective& directive) {
   const OpenMPDirectiveKind kind = directive.getDirectiveKind();
@@ -89,6 +111,7 @@ class Corrector : public ASTConsumer {
     if (const auto kind = directive->getDirectiveKind(); isOpenMPLoopTransformationDirective(kind)) {
       return refuse(context, *directive, llvm::omp::getOpenMPDirectiveName(kind));
     }
+    check_last_values(context, *directive);
     start_extremes_at_infinity(context, *directive);
     auto* loop = dyn_cast<OMPLoopDirective>(directive);
     if (loop != nullptr && has_numbered_iterations(context, *loop)) correct_loops(context, *loop);

@@ -15,7 +15,7 @@ bool is_outlined(const llvm::Function& function);
 
 bool is_supported_openmp_call(llvm::StringRef callee);
 
-/// Calls a function of compiler/guest/settings.c that gives 32 bits.
+/// Calls a function of compiler/guest/openmp/settings.c that gives 32 bits.
 llvm::Value* ask_setting(Builder& builder, llvm::StringRef name,
                          llvm::ArrayRef<llvm::Value*> arguments = {});
 

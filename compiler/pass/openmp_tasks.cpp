@@ -251,9 +251,25 @@ void lower_task_reduction(CallInst& start) {
   replace(start, group);
 }
 
+/// A task leaves the length of a reduced array in a thread-local variable, which clang forgets to
+/// set on the thread that ends the group. The runtime's own variable takes the place of them all.
+void share_reduction_lengths(Module& module) {
+  for (GlobalVariable& variable : make_early_inc_range(module.globals())) {
+    if (!variable.getName().starts_with("reduction_size.")) continue;
+    for (Use& use : make_early_inc_range(variable.uses())) {
+      auto& user = cast<Instruction>(*use.getUser());
+      Builder builder(&user);
+      Value* length = call_runtime(builder, "__ferry_reduction_length", builder.getPtrTy(), {});
+      isa<CallInst>(user) ? replace(user, length) : use.set(length);
+    }
+    variable.eraseFromParent();
+  }
+}
+
 }  // namespace
 
 void lower_tasks(Module& module) {
+  share_reduction_lengths(module);
   tie_untied_tasks(module);
   for (CallInst* start : calls_of(module, "__kmpc_taskred_init")) lower_task_reduction(*start);
   for (const StringRef name : {allocate_call, allocate_target_call}) {

@@ -227,6 +227,15 @@ TEST(OpenMp, ATrapInOneMemberEndsTheProgramAndNamesTheRegion) {
   EXPECT_THAT(finished.err, HasSubstr("main:2"));
 }
 
+TEST(OpenMp, ALastValueThatWouldStayInItsTargetIsAnError) {
+  EXPECT_THAT(try_compiling("last.c", R"(int f(int last) {
+      #pragma omp target parallel for lastprivate(last)
+      for (int i = 0; i < 9; i++) last = i;
+      return last;
+    })").err,
+              HasSubstr("add map(tofrom : last)"));
+}
+
 TEST(OpenMp, LaterConstructsAreRefusedByNameAndLine) {
   const std::pair<std::string, std::string> cases[] = {
       {"parallel reduction(task, + : n)", "reduction(task)"},

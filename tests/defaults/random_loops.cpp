@@ -302,6 +302,7 @@ class Nest {
     if (!outer_counters_.empty()) return;
     before_ += "uint64_t last = 7;\n";
     clauses_ += " lastprivate(last)";
+    if (directive_.starts_with("target")) clauses_ += " map(tofrom : last)";
     body_ += "last = hash;\n";
     after_ += "if (turns) result = mix(result, last);\n";
   }

@@ -6,7 +6,7 @@
 
 namespace ferry::omp {
 
-/// Their meaning is the guest's: see compiler/guest/settings.c.
+/// Their meaning is the guest's: see compiler/guest/openmp/settings.c.
 struct TaskSettings {
   uint32_t word = 0;
   uint32_t chunk = 0;

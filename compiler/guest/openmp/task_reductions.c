@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
   Description variable;
+  size_t length;  ///< If it is an array whose length is not a constant.
   void* copies[max_team_size];
 } Item;
 
@@ -30,6 +31,11 @@ typedef struct Group {
 /// Every open group, for a task that is not written inside its own.
 static Group* newest;
 static uint32_t groups_lock;
+
+/// A task sets this before it asks for a copy of such an array, and the array's functions read it.
+static _Thread_local size_t length;
+
+size_t* __ferry_reduction_length(void) { return &length; }
 
 #define GIVE_UP(reason) (write(STDERR_FILENO, "ferry: " reason, sizeof "ferry: " reason - 1), abort())
 
@@ -77,6 +83,7 @@ void* __ferry_task_reduction_copy(Group* group, const void* address) {
   void** copy = &item->copies[__ferry_worker()];
   if (*copy == NULL) {
     *copy = checked(aligned_alloc(cache_line, (item->variable.size / cache_line + 1) * cache_line));
+    item->length = length;
     item->variable.construct(*copy, item->variable.original);
   }
   return *copy;
@@ -91,6 +98,7 @@ void __ferry_end_task_reduction(Group* group) {
   for (Item* item = group->items; item < group->items + group->count; ++item) {
     for (void** copy = item->copies; copy < item->copies + max_team_size; ++copy) {
       if (*copy == NULL) continue;
+      length = item->length;
       item->variable.combine(item->variable.shared, *copy);
       if (item->variable.destroy != NULL) item->variable.destroy(*copy);
       free(*copy);

@@ -16,7 +16,7 @@ static void loops(float* in, float* out, int count, double scale) {
   {
 #pragma omp target teams distribute parallel for simd schedule(static, 1) dist_schedule(static, 64)
     for (int i = 0; i < count; i++) in[i] = i;
-#pragma omp target teams distribute num_teams(8) lastprivate(last)
+#pragma omp target teams distribute num_teams(8) lastprivate(last) map(tofrom : last)
     for (int i = 0; i < count; i++) out[i] = twice(in[i]), last = i;
 #pragma omp target update from(out[0 : count])
 #pragma omp target teams map(tofrom : sum) reduction(+ : sum)
