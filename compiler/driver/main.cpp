@@ -45,7 +45,7 @@ void compile_only(const CommandLine& line) {
 
 std::vector<uint8_t> link_product(const CommandLine& line, const Arguments& inputs,
                                   const TemporaryFolder& folder) {
-  const std::filesystem::path draft = folder / "linked";
+  const std::filesystem::path draft = folder / "linked.wasm";
   Arguments resolved = with_shared_libraries(inputs);
   if (line.product == Product::module) {
     return embed_profile(link_with_adapters(resolved, draft), line.debug);

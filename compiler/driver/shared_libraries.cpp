@@ -68,7 +68,7 @@ fs::path make_anchor(const std::set<std::string>& marks, const fs::path& folder)
     text += fmt::format("extern char mark_{} __asm__(\"{}\");\n", digits, mark);
     addresses += fmt::format("&mark_{}, ", digits);
   }
-  text += fmt::format("__attribute__((weak)) char* anchor[] __asm__(\"{}{:0{}x}\") = {{{}}};\n",
+  text += fmt::format("__attribute__((weak, used)) char* anchor[] __asm__(\"{}{:0{}x}\") = {{{}}};\n",
                       anchor_prefix, std::hash<std::string>{}(text), mark_digits, addresses);
   write_file(folder / "anchor.c", text);
   run_clang({"-c", folder / "anchor.c", "-o", folder / "anchor.o"});

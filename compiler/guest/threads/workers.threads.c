@@ -10,7 +10,7 @@ enum { wasm_page = 65536, cache_line = 64 };
 void __ferry_set_worker_tls(uintptr_t base, size_t stride);
 
 /// The driver asks for this symbol. It runs first, while the main thread's variables are as new.
-__attribute__((constructor(1))) void __ferry_prepare_workers(void) {
+__attribute__((constructor(1), used)) void __ferry_prepare_workers(void) {
   // The linker runs the constructors before each export of a module that has no entry point.
   if (libc.threaded) return;
   const size_t size = __builtin_wasm_tls_size();
