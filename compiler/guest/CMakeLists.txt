@@ -40,6 +40,7 @@ foreach(file IN LISTS musl_files)
     guest_header(${CMAKE_MATCH_2} ${musl}/${file} sysroot.stamp)
   endif()
 endforeach()
+include(hardware/KernelHeaders.cmake)
 # A header that is gone would hide wasi-libc's, and one that is new may concern any source.
 file(GLOB_RECURSE stale ${guest}/include/*)
 list(REMOVE_ITEM stale ${headers})

@@ -102,7 +102,7 @@ void ferry_options_add_argument(ferry_options* options, const char* argument);
 void ferry_options_add_environment(ferry_options* options, const char* entry);
 void ferry_options_add_folder(ferry_options* options, const char* host_path,
                               const char* guest_path);
-/* As `ferry run --device` and `--allow-net`. These two are since version 2. */
+/* As `ferry run --device` and `--allow-net`. These two are since version 3. */
 void ferry_options_add_device(ferry_options* options, const char* host_path,
                               const char* guest_path);
 void ferry_options_allow_address(ferry_options* options, const char* host_and_port);

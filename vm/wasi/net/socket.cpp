@@ -50,6 +50,7 @@ std::optional<uint64_t> SocketWait::time_left() {
                          event_ == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout, &size));
     const uint64_t limit = to_nanoseconds({timeout.tv_sec, timeout.tv_usec * 1000});
     deadline_ = limit == 0 ? UINT64_MAX : time + limit;
+    if (limit != 0) call_.forbid_restart();
   }
   if (deadline_ == UINT64_MAX) return std::nullopt;
   return deadline_ - std::min(deadline_, time);
