@@ -52,7 +52,26 @@ class Effects::PathFollower {
     bool is_loop = false;
     Reach at_end = Reach::never;
     Reach untaken = Reach::never;
+    Reach thrown = Reach::never;  ///< Of the exceptions that leave its instructions.
+    std::vector<Catch> catches = {};
   };
+
+  void throw_here() { labels_.back().thrown = std::max(labels_.back().thrown, reach_); }
+
+  void end_block() {
+    const Label label = std::move(labels_.back());
+    labels_.pop_back();
+    const Reach after = std::max({reach_, label.at_end, label.untaken});
+    reach_ = label.thrown;
+    for (const Catch& clause : label.catches) branch(clause.label);
+    if (!labels_.empty()) throw_here();
+    reach_ = after;
+  }
+
+  void leave() {
+    branch(static_cast<uint32_t>(labels_.size() - 1));
+    reach_ = Reach::never;
+  }
 
   void branch(uint32_t depth) {
     Label& label = labels_[labels_.size() - 1 - depth];
@@ -67,6 +86,9 @@ class Effects::PathFollower {
     const Summary& called = effects_.summaries_[callee];
     const bool uses_stream = stream_ != LibraryRole::none && effects_.might_reach_host(callee);
     const HostCall host_call{callee, uses_stream ? std::exchange(stream_, {}) : LibraryRole::none};
+    const bool may_throw = effects_.calls_.may_throw(callee);
+    // What a call that never returns does first, such as printing why, is not its purpose.
+    if (may_throw && !called.returns) throw_here();
     if (reach_ == Reach::alone) {
       // A call that does not return, such as a failed assertion, explains only if no other does.
       if ((uses_stream || effects_.always_reaches_host(callee)) &&
@@ -76,7 +98,14 @@ class Effects::PathFollower {
       summary_.works_alone |= !uses_stream && called.works_alone && called.returns_alone;
       if (uses_stream || !called.returns_alone) reach_ = Reach::after_host;
     }
+    if (may_throw) throw_here();
     if (!called.returns) reach_ = Reach::never;
+  }
+
+  void call_directly(uint32_t callee) {
+    const auto import = effects_.calls_.openmp_import(callee);
+    if (!import) return call(callee);
+    summary_.works_alone |= reach_ == Reach::alone && !omp::callbacks_of(*import).empty();
   }
 
   void mention(uint32_t address) {
@@ -91,24 +120,27 @@ class Effects::PathFollower {
         if (instruction.opcode == Opcode::i32_load) mention(instruction.offset);
         return;
       case ControlOpcode::call:
-      case ControlOpcode::return_call:
-        if (const auto import = effects_.program_.calls.openmp_import(instruction.index)) {
-          summary_.works_alone |= reach_ == Reach::alone && !omp::callbacks_of(*import).empty();
-          return;
-        }
-        return call(instruction.index);
+        return call_directly(instruction.index);
       case ControlOpcode::call_indirect:
-      case ControlOpcode::return_call_indirect:
         return call(effects_.calls_.type_vertex(instruction.index));
+      case ControlOpcode::return_call:
+        call_directly(instruction.index);
+        leave();
+        break;
+      case ControlOpcode::return_call_indirect:
+        call(effects_.calls_.type_vertex(instruction.index));
+        leave();
+        break;
       case ControlOpcode::throw_:
       case ControlOpcode::throw_ref:
-        return;
+        throw_here();
+        reach_ = Reach::never;
+        break;
       case ControlOpcode::try_table:
-        for (const Catch& clause : instruction.catches) branch(clause.label);
-        [[fallthrough]];
       case ControlOpcode::block:
       case ControlOpcode::loop:
-        labels_.push_back({.is_loop = instruction.opcode == Opcode::loop});
+        labels_.push_back({.is_loop = instruction.opcode == Opcode::loop,
+                           .catches = {instruction.catches.begin(), instruction.catches.end()}});
         return;
       case ControlOpcode::if_:
         labels_.push_back({.untaken = reach_});
@@ -118,8 +150,7 @@ class Effects::PathFollower {
         reach_ = std::exchange(labels_.back().untaken, Reach::never);
         break;
       case ControlOpcode::end:
-        reach_ = std::max({reach_, labels_.back().at_end, labels_.back().untaken});
-        labels_.pop_back();
+        end_block();
         break;
       case ControlOpcode::br_if:
         branch(instruction.index);
@@ -131,8 +162,8 @@ class Effects::PathFollower {
         reach_ = Reach::never;
         break;
       case ControlOpcode::return_:
-        branch(static_cast<uint32_t>(labels_.size() - 1));
-        [[fallthrough]];
+        leave();
+        break;
       case ControlOpcode::unreachable:
         reach_ = Reach::never;
         break;

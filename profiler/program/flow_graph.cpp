@@ -120,7 +120,9 @@ void FlowGraph::mark_relevant_nodes() {
   std::vector<NodeId> addresses{result.value_or(zero), final_stack_pointer.value_or(zero)};
   std::vector<NodeId> others;
   for (const Node& node : nodes) {
-    if (!node.is_access() && !node.has(OpcodeFlags::calls | OpcodeFlags::writes_range)) continue;
+    constexpr auto uses_addresses =
+        OpcodeFlags::calls | OpcodeFlags::writes_range | OpcodeFlags::atomic;
+    if (!node.is_access() && !node.has(uses_addresses)) continue;
     const auto stored = node.is_access() ? node.operands.begin() + 1 : node.operands.end();
     addresses.insert(addresses.end(), node.operands.begin(), stored);
     others.insert(others.end(), stored, node.operands.end());

@@ -311,6 +311,17 @@ class Walker::Activation {
     }
   }
 
+  void access_atomically(const Node& node) {
+    const AtomicOperation operation = atomic_operation(node.opcode);
+    if (operation == AtomicOperation::fence) return;
+    const Polynomial at = address(node, input(node, 0));
+    const uint32_t size = info(node.opcode).access_size;
+    walker_.access({at, size, false, premises(guard_of(node))});
+    if (operation < AtomicOperation::store) return;
+    walker_.access({at, size, true, premises(guard_of(node))});
+    walker_.memory_.forget(at);
+  }
+
   void call(NodeId id) {
     const Node& node = graph_[id];
     Call call;
@@ -350,7 +361,8 @@ class Walker::Activation {
       case EffectOpcode::memory_init:
         return walker_.move_bytes(input(node, 0), {}, input(node, 2), premises(guard_of(node)));
       case EffectOpcode::atomic:
-        fail("{} cannot be analysed", mnemonic(node.opcode));
+        access_atomically(node);
+        break;
       case EffectOpcode::memory_grow:
         walker_.on_grow();
         break;

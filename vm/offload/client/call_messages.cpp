@@ -177,6 +177,7 @@ void CallTransaction::conclude(wire::Result& result) {
   const std::string reason = wire::shown(result.reason());
   switch (result.status()) {
     case wire::Result::DONE:
+    case wire::Result::THROWN:
       check_result(result);
       return end(State::completed);
     case wire::Result::HOST_CALL:
@@ -192,7 +193,14 @@ void CallTransaction::conclude(wire::Result& result) {
 }
 
 void CallTransaction::check_result(const wire::Result& result) {
-  results_ = wire::get_values(result.results(), context_.module.type_of(function()).results);
+  const Module& module = context_.module;
+  if (result.status() == wire::Result::THROWN) {
+    if (result.tag() >= module.tags.size()) fail("the server threw a tag that does not exist");
+    thrown_tag_ = result.tag();
+  }
+  results_ = wire::get_values(result.results(), thrown_tag_
+                                                    ? module.type_of_tag(*thrown_tag_).parameters
+                                                    : module.type_of(function()).results);
   globals_ = wire::get_values(result.globals(), context_.globals.types);
   memory_pages_ = result.memory_pages();
   if (memory_pages_ < call_.memory_pages() || memory_pages_ > call_.max_memory_pages()) {

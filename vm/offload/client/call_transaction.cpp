@@ -1,7 +1,11 @@
 // A transaction's states, and the device's side of it. call_messages.cpp has the server's side.
 #include "vm/offload/client/call_transaction.hpp"
 
+#include <array>
+#include <bit>
+
 #include "common/base/assert.hpp"
+#include "common/wasm/exception.hpp"
 
 namespace ferry {
 namespace {
@@ -92,9 +96,21 @@ bool CallTransaction::apply(std::span<Value> results) {
   }
   patches_ = {};
   set_globals(globals_);
-  std::ranges::copy(results_, results.begin());
+  if (!thrown_tag_) std::ranges::copy(results_, results.begin());
   move_to(State::applied);
   return true;
+}
+
+Trap CallTransaction::ending() const {
+  if (!thrown_tag_) return Trap::none;
+  const std::vector<ValueType>& types = context_.module.type_of_tag(*thrown_tag_).parameters;
+  std::vector<uint32_t> payload;
+  for (size_t i = 0; i < types.size(); ++i) {
+    const auto words = std::bit_cast<std::array<uint32_t, 4>>(results_[i]);
+    payload.insert(payload.end(), words.begin(), words.begin() + payload_words(types[i]));
+  }
+  const auto exception = make_exception(caller_.instance().tag_ids()[*thrown_tag_], payload);
+  return exception ? caller_.throw_exception(*exception) : Trap::too_many_exceptions;
 }
 
 void CallTransaction::set_globals(std::span<const Value> values) {
@@ -146,6 +162,7 @@ bool CallTransaction::restart(bool moved) {
   ++restarts_;
   earlier_traffic_ = std::exchange(outcome_, {}).traffic;
   upload_.reset();
+  thrown_tag_.reset();
   refused_private_ = false;
   move_to(State::queued);
   return true;

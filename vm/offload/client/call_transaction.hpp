@@ -75,6 +75,8 @@ class CallTransaction {
   /// Once the server's side has ended: closes the journal, with the server's result if there is
   /// one.
   bool apply(std::span<Value> results);
+  /// After `apply`: throws the exception that left the call on the server, if one did.
+  Trap ending() const;
 
   /// Whether the device ran the call too.
   bool raced = false;
@@ -155,7 +157,8 @@ class CallTransaction {
   Time last_sent_at_;
 
   // The result, checked against the function's type and the memory's bounds.
-  std::vector<Value> results_;
+  std::optional<uint32_t> thrown_tag_;
+  std::vector<Value> results_;  ///< Or the payload of that tag's exception.
   std::vector<Value> globals_;
   uint32_t memory_pages_ = 0;
   std::vector<std::string> patches_;

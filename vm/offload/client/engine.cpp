@@ -252,7 +252,7 @@ Trap OffloadEngine::transact(Call& call, Plan plan) {
   }
   if (!transaction->apply(call.results)) return run_here(call);
   note_remote(call, *transaction, raced_seconds);
-  return Trap::none;
+  return transaction->ending();
 }
 
 /// `call` outlives the time for which its journal is open.
