@@ -47,7 +47,7 @@ ferry_library(ferry_offload offload/*/*.cpp USES ferry_pack ferry_profile ferry_
 ferry_source_option(-Os offload/*/costs_file.cpp offload/*/report.cpp)
 
 ferry_library(ferry_api api/*.cpp
-  USES ferry_wasi ferry_openmp ferry_offload ferry_supply ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
+  USES ferry_dwarf ferry_wasi ferry_openmp ferry_offload ferry_supply ${CMAKE_DL_LIBS} OPTIONS ${FERRY_SMALL})
 # A host that attaches no server leaves this object out, and with it the client.
 set_source_files_properties(api/offloading.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ferry_api PUBLIC include ${PROJECT_SOURCE_DIR})

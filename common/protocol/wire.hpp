@@ -60,4 +60,9 @@ const char* obstacle(const Module& module);
 /// The other side's text, cut short and made safe to show.
 std::string shown(std::string_view text);
 
+/// Whether the call has run to its end, by a return or by an exception.
+inline bool has_finished(const Result& result) {
+  return result.status() == Result::DONE || result.status() == Result::THROWN;
+}
+
 }  // namespace ferry::wire

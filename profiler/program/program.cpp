@@ -22,7 +22,8 @@ Program::Program(const Module& analysed)
       c_stack(find_c_stack(module)),
       calls(module),
       graphs(module, c_stack ? std::optional(c_stack->pointer_global) : std::nullopt,
-             calls.throwers()) {
+             // Advice is about the usual path, so handlers are left out.
+             ir::Throwers::none()) {
   for (const DataSegment& segment : module.data) {
     if (segment.mode == SegmentMode::active) data_segments_.push_back(&segment);
   }

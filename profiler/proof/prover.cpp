@@ -22,6 +22,13 @@ constexpr double near_start = 64;
 struct NoProof {};
 struct TooLong : NoProof {};
 
+/// The walk takes it that a call which has begun also ends, and that no other thread interferes.
+bool is_provable(const FlowGraph* graph) {
+  return graph != nullptr && std::ranges::none_of(graph->nodes, [](const Node& node) {
+           return node.kind == ir::Kind::caught || node.has(OpcodeFlags::atomic);
+         });
+}
+
 class ProofWalker : public Walker {
  public:
   ProofWalker(const Module& module, FlowGraphs& graphs, Solver& solver)
@@ -30,7 +37,7 @@ class ProofWalker : public Walker {
  private:
   std::optional<Polynomial> on_call(const Call& call) override {
     const FlowGraph* graph = call.function ? graphs_.of(*call.function) : nullptr;
-    if (!graph || ++depth_ > max_call_depth) throw NoProof();
+    if (!is_provable(graph) || ++depth_ > max_call_depth) throw NoProof();
     Return result = walk(*graph, call);
     --depth_;
     // Flow graphs take it that a call leaves the stack pointer as it was.
@@ -146,7 +153,7 @@ std::optional<ProvenFootprint> proven_footprint(const Module& module, uint32_t f
                                                 std::optional<uint32_t> stack_pointer_global) try {
   FlowGraphs graphs(module, stack_pointer_global);
   const FlowGraph* graph = graphs.of(function);
-  if (!graph) return std::nullopt;
+  if (!is_provable(graph)) return std::nullopt;
   Budget budget(max_steps);
   Atoms atoms(budget);
   Solver solver(atoms, Rigour::proof);

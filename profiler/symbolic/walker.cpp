@@ -311,6 +311,13 @@ class Walker::Activation {
     }
   }
 
+  /// Advice takes every thread's variables to be those of the first.
+  std::optional<double> thread_local_base(uint32_t index) const {
+    const Global& global = walker_.module_.globals[index];
+    if (solver_.rigorous() || global.name != "__tls_base" || !global.initial_value()) return {};
+    return global.initial_value()->as<int32_t>();
+  }
+
   void access_atomically(const Node& node) {
     const AtomicOperation operation = atomic_operation(node.opcode);
     if (operation == AtomicOperation::fence) return;
@@ -366,10 +373,15 @@ class Walker::Activation {
       case EffectOpcode::memory_grow:
         walker_.on_grow();
         break;
+      case EffectOpcode::global_get:
+        if (const auto base = thread_local_base(node.index); base && graph_.needed[id]) {
+          values_[id] = *base;
+          return;
+        }
+        break;
       // None of these touches the memory's bytes.
       case EffectOpcode::memory_size:
       case EffectOpcode::data_drop:
-      case EffectOpcode::global_get:
       case EffectOpcode::global_set:
       case EffectOpcode::table_get:
       case EffectOpcode::table_set:

@@ -1,5 +1,7 @@
 #include "server/cluster/admission_client.hpp"
 
+#include "common/protocol/wire.hpp"
+
 #include <algorithm>
 #include <ctime>
 
@@ -44,7 +46,7 @@ std::string AdmissionClient::enter(const wire::Call& call, wire::Result& result,
 
 void AdmissionClient::leave(const wire::Result& result) {
   if (!gateway_) return;
-  const bool done = result.status() == wire::Result::DONE;
+  const bool done = wire::has_finished(result);
   request_.set_seconds(static_cast<double>(result.run_nanoseconds()) * 1e-9);
   if (done) {
     seconds_per_operation_[request_.function()] = request_.seconds() / request_.operations();

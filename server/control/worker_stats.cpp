@@ -16,7 +16,7 @@ void WorkerStats::count_call(int outcome, double seconds) {
 }
 
 void WorkerStats::add_to(status::Calls& calls) const {
-  calls.done += by_outcome[wire::Result::DONE];
+  calls.done += by_outcome[wire::Result::DONE] + by_outcome[wire::Result::THROWN];
   calls.trapped += by_outcome[wire::Result::TRAP];
   calls.host_call += by_outcome[wire::Result::HOST_CALL];
   calls.abandoned += by_outcome[wire::Result::ABANDONED];

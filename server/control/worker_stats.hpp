@@ -34,7 +34,7 @@ struct WorkerStats {
   std::atomic<uint64_t> bytes_received;
   std::atomic<uint64_t> bytes_sent;
   std::atomic<uint64_t> nanoseconds;
-  std::array<std::atomic<uint64_t>, 5> by_outcome;
+  std::array<std::atomic<uint64_t>, 6> by_outcome;
   std::array<std::atomic<uint64_t>, status::call_time_bounds.size() + 1> by_time;
 };
 

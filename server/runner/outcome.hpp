@@ -27,6 +27,9 @@ struct Outcome {
   /// If a team was held to the device's size: to what, and why.
   std::string held_team = {};
   uint32_t tag = 0;  ///< An exception's, by its index in the module.
+
+  /// Whether what the call did counts.
+  bool has_finished() const { return kind == Kind::done || kind == Kind::exception; }
 };
 
 }  // namespace ferry

@@ -26,6 +26,7 @@ wire::Result::Status status_of(Outcome::Kind kind) {
     case Outcome::Kind::trap:
       return wire::Result::TRAP;
     case Outcome::Kind::exception:
+      return wire::Result::THROWN;
     case Outcome::Kind::host_call:
       return wire::Result::HOST_CALL;
     case Outcome::Kind::abandoned:
@@ -207,7 +208,7 @@ void Worker::serve_call(wire::Call& call, uint32_t id) {
       lease_.end_call();
     }
   }
-  if (result.status() == wire::Result::DONE) report_memory(call, result);
+  if (wire::has_finished(result)) report_memory(call, result);
   if (result.status() == wire::Result::ABANDONED) {
     result.set_reason(device_.expiry().value_or(result.reason()));
   }
@@ -258,11 +259,15 @@ void Worker::run(const wire::Call& call, wire::Result& result) {
   result.set_run_nanoseconds(in_nanoseconds(Clock::now() - start - memory_.waited()));
   result.set_status(status_of(outcome.kind));
   result.set_reason(outcome.reason);
-  if (outcome.kind != Outcome::Kind::done) return;
+  if (!outcome.has_finished()) return;
 
   add_tally(tally, result);
   result.set_held_team(outcome.held_team);
-  wire::put_values(outcome.results, module_->type_of(call.function()).results,
+  result.set_tag(outcome.tag);
+  wire::put_values(outcome.results,
+                   outcome.kind == Outcome::Kind::exception
+                       ? module_->type_of_tag(outcome.tag).parameters
+                       : module_->type_of(call.function()).results,
                    *result.mutable_results());
   std::vector<Value> changed;
   for (const uint32_t index : mutable_globals_.indices) changed.push_back(globals[index]);
@@ -280,10 +285,10 @@ Outcome Worker::attempt(const wire::Call& call, std::vector<Value>& globals) {
   runner_.set_device_team_size(call.team_size());
   Outcome outcome = runner_.call(call.function(), arguments, globals, call.depth_left());
   memory_.rethrow_failure();
-  if (outcome.kind == Outcome::Kind::done && !mirror_.take_all_back()) {
+  if (outcome.has_finished() && !mirror_.take_all_back()) {
     outcome = {.kind = Outcome::Kind::abandoned, .reason = "the OpenCL driver lost the results"};
   }
-  if (outcome.kind != Outcome::Kind::done) mirror_.revert();
+  if (!outcome.has_finished()) mirror_.revert();
   return outcome;
 }
 

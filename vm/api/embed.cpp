@@ -72,19 +72,6 @@ uint64_t Bytecode::initial_memory() const {
   return module_->memory ? uint64_t{module_->memory->min} * page_size : 0;
 }
 
-std::string Trapped::backtrace_text() const {
-  std::string text;
-  for (auto frame = backtrace.begin(); frame != backtrace.end();) {
-    const auto next =
-        std::find_if(frame, backtrace.end(), [&](auto& name) { return name != *frame; });
-    text += next - frame == 1 ? fmt::format("  in {}\n", *frame)
-                              : fmt::format("  in {} ({} times)\n", *frame, next - frame);
-    frame = next;
-  }
-  if (omitted_frames != 0) text += fmt::format("  and {} more calls\n", omitted_frames);
-  return text;
-}
-
 std::span<const uint8_t> Guest::bytes(uint32_t address, uint32_t size) const {
   const uint8_t* data = machine_->memory().readable(address, size);
   if (data == nullptr) refuse_range(machine_->memory(), address, size);

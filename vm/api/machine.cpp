@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/wasm/private_memory.hpp"
+#include "vm/api/backtrace.hpp"
 
 namespace ferry::api {
 namespace {
@@ -19,17 +20,6 @@ Instance& initialized(Instance& instance) {
     fail("a data or element segment does not fit: {}", describe(trap));
   }
   return instance;
-}
-
-void append_frames(Trapped& trapped, const Backtrace& backtrace) {
-  if (trapped.omitted_frames != 0) {
-    trapped.omitted_frames += backtrace.frames.size();
-  } else {
-    for (const BacktraceFrame& frame : backtrace.frames) {
-      trapped.backtrace.push_back(frame.instance->module().function_name(frame.function));
-    }
-  }
-  trapped.omitted_frames += backtrace.omitted;
 }
 
 }  // namespace

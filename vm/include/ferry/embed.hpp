@@ -77,6 +77,8 @@ class Trapped : public std::runtime_error {
   int exit_status = 0;                 ///< For Trap::exit.
   std::vector<std::string> backtrace;  ///< Names of functions, innermost first.
   size_t omitted_frames = 0;           ///< How many more there were.
+  /// For each of `backtrace`, a place such as "main.c:12" if the module has DWARF, or else nothing.
+  std::vector<std::string> places;
 };
 
 struct Signature {

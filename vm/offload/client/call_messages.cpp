@@ -198,9 +198,9 @@ void CallTransaction::check_result(const wire::Result& result) {
     if (result.tag() >= module.tags.size()) fail("the server threw a tag that does not exist");
     thrown_tag_ = result.tag();
   }
-  results_ = wire::get_values(result.results(), thrown_tag_
-                                                    ? module.type_of_tag(*thrown_tag_).parameters
-                                                    : module.type_of(function()).results);
+  results_ =
+      wire::get_values(result.results(), thrown_tag_ ? module.type_of_tag(*thrown_tag_).parameters
+                                                     : module.type_of(function()).results);
   globals_ = wire::get_values(result.globals(), context_.globals.types);
   memory_pages_ = result.memory_pages();
   if (memory_pages_ < call_.memory_pages() || memory_pages_ > call_.max_memory_pages()) {
