@@ -166,6 +166,11 @@ void ferry_options_allow_address(ferry_options* options, const char* host_and_po
   options->wasi.allowed_addresses.emplace_back(host_and_port);
 }
 
+void ferry_options_add_read_only_folder(ferry_options* options, const char* host_path,
+                                        const char* guest_path) {
+  options->wasi.folders.push_back({host_path, guest_path, true});
+}
+
 void ferry_options_add_socket(ferry_options* options, int socket) {
   options->wasi.sockets.push_back(socket);
 }

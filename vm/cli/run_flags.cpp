@@ -65,6 +65,9 @@ void add_program_flags(CLI::App& app, RunFlags& flags) {
   wasi.hint = [](const std::string& text) { fmt::print(stderr, "ferry: {}\n", text); };
   repeatable(add_flag(app, "--dir", "HOST[::GUEST]", "Let the program use a folder",
                       [&](auto& text) { wasi.folders.push_back(parse_folder(text)); }));
+  repeatable(add_flag(
+      app, "--dir-ro", "HOST[::GUEST]", "Let the program read a folder",
+      [&](auto& text) { wasi.folders.emplace_back(parse_folder(text)).read_only = true; }));
   repeatable(add_flag(app, "--env", "NAME[=VALUE]", "Set a variable, or pass on one of yours",
                       [&](auto& text) { set_variable(wasi.environment, text); }));
   repeatable(add_flag(

@@ -18,6 +18,9 @@ using Rights = uint64_t;
 /// does nothing.
 inline constexpr uint32_t request_descriptor = 0x7fe44e01;
 
+/// After its first request a guest may pass this for a folder, with a whole path. It is AT_FDCWD.
+inline constexpr uint32_t working_folder_descriptor = static_cast<uint32_t>(-2);
+
 namespace rights {
 inline constexpr Rights datasync = 1 << 0;
 inline constexpr Rights read = 1 << 1;

@@ -23,12 +23,19 @@ constexpr BindingList standard_lists[] = {
 };
 
 /// ferry.posix.v1.
-constexpr std::initializer_list<BindingList> posix_lists = {
+constexpr BindingList posix_lists[] = {
     ioctl_calls,
     message_calls,
     name_calls,
     option_calls,
     socket_calls,
+    attribute_calls,
+    lock_calls,
+    mapping_calls,
+    posix_descriptor_calls,
+    posix_path_calls,
+    posix_poll_calls,
+    system_calls,
 };
 // clang-format on
 
@@ -51,6 +58,7 @@ const Binding* find_binding(std::string_view module, std::string_view name) {
 void serve_request(Call& call, uint64_t name, uint64_t arguments) {
   const auto text = std::bit_cast<Buffer>(name);
   const auto list = std::bit_cast<Buffer>(arguments);
+  call.state().files.is_posix = true;
   if (text.size == 0) return;
   const Binding* binding = find_among(posix_lists, as_text(call.input(text.address, text.size)));
   require(binding != nullptr, ENOSYS);

@@ -59,4 +59,12 @@ std::span<const Binding> socket_calls();
 std::span<const Binding> standard_message_calls();
 std::span<const Binding> standard_socket_calls();
 
+std::span<const Binding> attribute_calls();
+std::span<const Binding> lock_calls();
+std::span<const Binding> mapping_calls();
+std::span<const Binding> posix_descriptor_calls();
+std::span<const Binding> posix_path_calls();
+std::span<const Binding> posix_poll_calls();
+std::span<const Binding> system_calls();
+
 }  // namespace ferry::wasi

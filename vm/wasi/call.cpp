@@ -30,8 +30,53 @@ std::string Call::path(Address address, uint32_t size) const {
 
 ResolvedPath Call::resolve(uint32_t fd, Rights needed, Address address, uint32_t size,
                            LastComponent last) const {
-  require(file(fd)->type == FileType::directory, ENOTDIR);
-  return resolve_beneath(file(fd, needed)->descriptor.get(), path(address, size), last);
+  constexpr Rights creating = rights::create_directory | rights::create_file | rights::link_target |
+                              rights::rename_target | rights::symlink;
+  constexpr Rights renaming = rights::link_source | rights::rename_source | rights::rename_target |
+                              rights::remove_directory | rights::unlink_file;
+  constexpr Rights changing =
+      creating | renaming | rights::path_set_size | rights::path_set_times | rights::write;
+  const Shares& shares = state_.shares;
+  const std::string text = path(address, size);
+  const bool is_posix = state_.files.is_posix;
+  FolderPointer start = shares.working_folder;
+  if (!is_posix || (fd != working_folder_descriptor && !text.starts_with('/'))) {
+    require(file(fd)->type == FileType::directory, ENOTDIR);
+    start = file(fd, needed & ~rights::write)->folder;
+  }
+
+  const auto suggest_flag = [&](const std::string& reached) {
+    shares.suggest_flag(state_.hints, *start, text, reached, needed & changing, needed & creating);
+  };
+  ResolvedPath at;
+  try {
+    at = is_posix ? resolve_among(shares.all(), start, text, last)
+                  : resolve_beneath(start, text, last);
+  } catch (const Outside& outside) {
+    suggest_flag(outside.guest_path);
+    throw Failure{needed & creating ? EACCES : ENOENT};
+  }
+
+  // As on Linux, these errors come before any refusal.
+  if (needed == rights::create_directory && at.name == ".") throw Failure{EEXIST};
+  if (at.is_bare() && needed != rights::path_status) {
+    require(needed != rights::read_link, EINVAL);
+    suggest_flag(at.folder->path);
+    throw Failure{EACCES};
+  }
+  if ((needed & changing) && at.read_only()) {
+    const bool exists =
+        ::faccessat(at.parent(), at.plain_name().c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    require(exists || (needed & creating), ENOENT);
+    require(!exists || needed != rights::create_directory, EEXIST);
+    shares.suggest_writing(state_.hints, at.guest_path());
+    throw Failure{EROFS};
+  }
+  if (at.single != nullptr) {
+    require(!(needed & renaming), EBUSY);
+    require(!(needed & rights::path_set_times), EPERM);
+  }
+  return at;
 }
 
 void Call::wait(std::vector<pollfd>& files, std::optional<uint64_t> nanoseconds) {

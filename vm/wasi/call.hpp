@@ -14,10 +14,12 @@
 #include "vm/runtime/memory.hpp"
 #include "vm/wasi/confinement.hpp"
 #include "vm/wasi/failure.hpp"
+#include "vm/wasi/file_mappings.hpp"
 #include "vm/wasi/file_table.hpp"
 #include "vm/wasi/hardware/saved_terminals.hpp"
 #include "vm/wasi/hints.hpp"
 #include "vm/wasi/net/network.hpp"
+#include "vm/wasi/shares.hpp"
 
 namespace ferry::wasi {
 
@@ -27,6 +29,10 @@ struct ProcessState {
   std::vector<std::string> environment;
   std::function<void(Address, uint32_t size)> strings_stored;  ///< See Wasi::observe_strings.
   FileTable files;
+  Shares shares;
+  FileMappings mappings;
+  /// Set once the guest has a umask of its own. The host's applies too, and has to be undone.
+  std::optional<mode_t> creation_mask;
   Hints hints;
   Network network;
   SavedTerminals terminals;
@@ -60,6 +66,7 @@ class Call {
   Call(ProcessState& state, Memory& memory) : state_(state), memory_(memory), lock_(state.mutex) {}
 
   ProcessState& state() const { return state_; }
+  const Memory& memory() const { return memory_; }
   std::shared_ptr<OpenFile> file(uint32_t fd, Rights needed = 0) const {
     return state_.files.get(fd, needed);
   }
@@ -72,7 +79,8 @@ class Call {
   std::span<uint8_t> output(Address address, uint64_t size) const;
   /// A copy, which the guest's other threads cannot change after it has been checked.
   std::string path(Address address, uint32_t size) const;
-  /// The path at `address`, beneath the folder `fd`.
+  /// The path at `address`, from the folder `fd`, which must allow what the `needed` rights do.
+  /// rights::write stands for opening to write. Only rights::path_status gives a bare folder.
   ResolvedPath resolve(uint32_t fd, Rights needed, Address address, uint32_t size,
                        LastComponent last = LastComponent::changed) const;
 
@@ -106,6 +114,12 @@ class Call {
     lock_.lock();
     errno = error;
     return result;
+  }
+
+  /// Adds a zero. A buffer that is too small is a Failure with ERANGE.
+  void store_text(Address buffer, uint32_t capacity, const std::string& text) const {
+    require(text.size() < capacity, ERANGE);
+    store_bytes(buffer, text.c_str(), text.size() + 1);
   }
 
   /// As ppoll, and it too may return early. Unwinds the guest if that is being stopped. If no file

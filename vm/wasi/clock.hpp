@@ -26,9 +26,11 @@ inline timespec to_timespec(uint64_t nanoseconds) {
   return {static_cast<time_t>(seconds), static_cast<long>(nanoseconds % nanoseconds_per_second)};
 }
 
+/// WASI has the first four. The others have Linux's numbers.
 inline clockid_t host_clock(uint32_t clock) {
-  constexpr clockid_t clocks[] = {CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID,
-                                  CLOCK_THREAD_CPUTIME_ID};
+  constexpr clockid_t clocks[] = {
+      CLOCK_REALTIME,      CLOCK_MONOTONIC,       CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID,
+      CLOCK_MONOTONIC_RAW, CLOCK_REALTIME_COARSE, CLOCK_MONOTONIC_COARSE,   CLOCK_BOOTTIME};
   require(clock < std::size(clocks), EINVAL);
   return clocks[clock];
 }

@@ -1,6 +1,9 @@
-// WASI's calls on an open descriptor that move no data.
+// The calls on an open descriptor that move no data.
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+
+#include <cstdlib>
 
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/net/socket.hpp"
@@ -58,6 +61,7 @@ void fd_prestat_get(Call& call, uint32_t fd, Address result) {
 
 void fd_prestat_dir_name(Call& call, uint32_t fd, Address buffer, uint32_t capacity) {
   const std::string& name = preopen_name(call, fd);
+  if (!call.state().files.is_posix) call.state().shares.report_to_plain_guest(call.state().hints);
   require(name.size() <= capacity, ENAMETOOLONG);
   std::memcpy(call.output(buffer, name.size()).data(), name.data(), name.size());
 }
@@ -110,7 +114,65 @@ void sock_shutdown(Call& call, uint32_t fd, uint32_t how) {
   checked(::shutdown(socket->descriptor.get(), directions[how - 1]));
 }
 
+/// Takes the lowest free number from `first` on.
+void descriptor_copy(Call& call, uint32_t fd, uint32_t first, Address result) {
+  auto file = call.file(fd);
+  require(first < FileTable::max_open_files, EINVAL);
+  call.store(result, call.state().files.add(std::move(file), first));
+}
+
+void descriptor_copy_onto(Call& call, uint32_t from, uint32_t to) {
+  call.state().files.duplicate_onto(from, to);
+}
+
+void close_on_exec_get(Call& call, uint32_t fd, Address result) {
+  call.store<uint32_t>(result, call.state().files.close_on_exec(fd));
+}
+
+void close_on_exec_set(Call& call, uint32_t fd, uint32_t closes) {
+  call.state().files.set_close_on_exec(fd, closes != 0);
+}
+
+void pipe_open(Call& call, uint32_t flags, Address result) {
+  require(flags == 0 || flags == fd_flags::nonblocking, EINVAL);
+  call.output(result, 2 * sizeof(uint32_t));
+  int ends[2] = {};
+  checked(::pipe2(ends, O_CLOEXEC | O_NONBLOCK));
+  Descriptor write_end(ends[1]);
+  OpenFile reader(Descriptor(ends[0]), rights::all & ~rights::write);
+  OpenFile writer(std::move(write_end), rights::all & ~rights::read);
+  reader.flags = writer.flags = static_cast<uint16_t>(flags);
+  FileTable& files = call.state().files;
+  const uint32_t first = files.add(std::move(reader));
+  try {
+    call.store(result, std::array{first, files.add(std::move(writer))});
+  } catch (const Failure&) {
+    files.close(first);
+    throw;
+  }
+}
+
+/// A file without a name, which therefore needs no shared folder.
+void temporary_file_open(Call& call, Address result) {
+  const char* folder = ::getenv("TMPDIR");
+  Descriptor opened(::open(folder != nullptr ? folder : "/tmp",
+                           O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!opened) opened = Descriptor(checked(::memfd_create("tmpfile", MFD_CLOEXEC)));
+  OpenFile file(std::move(opened));
+  file.is_changeable = true;
+  call.store(result, call.state().files.add(std::move(file)));
+}
+
 }  // namespace
+
+std::span<const Binding> posix_descriptor_calls() {
+  static constexpr Binding calls[] = {
+      FERRY_WASI_BINDING(descriptor_copy),   FERRY_WASI_BINDING(descriptor_copy_onto),
+      FERRY_WASI_BINDING(close_on_exec_get), FERRY_WASI_BINDING(close_on_exec_set),
+      FERRY_WASI_BINDING(pipe_open),         FERRY_WASI_BINDING(temporary_file_open),
+  };
+  return calls;
+}
 
 std::span<const Binding> descriptor_calls() {
   static constexpr Binding calls[] = {

@@ -51,8 +51,7 @@ FileType file_type(mode_t mode) {
 }
 
 OpenFile::OpenFile(Descriptor owned, Rights wanted) : descriptor(std::move(owned)) {
-  struct stat status = {};
-  checked(::fstat(descriptor.get(), &status));
+  const struct stat status = status_of(*this);
   type = file_type(status.st_mode);
   if (is_socket() && is_datagram_socket(descriptor.get())) type = FileType::datagram_socket;
   if (type == FileType::character_device) device = device_kind(descriptor.get(), status.st_rdev);
@@ -60,10 +59,32 @@ OpenFile::OpenFile(Descriptor owned, Rights wanted) : descriptor(std::move(owned
   rights = wanted & rights_that_suit(*this);
 }
 
+struct stat status_of(const OpenFile& file) {
+  struct stat status = {};
+  checked(::fstat(file.descriptor.get(), &status));
+  return status;
+}
+
+struct stat status_of(const ResolvedPath& path) {
+  struct stat status = {};
+  if (path.is_bare()) {
+    status.st_mode = S_IFDIR | S_IXUSR | S_IXGRP | S_IXOTH;
+    status.st_nlink = 1;
+    status.st_ino = std::hash<std::string>{}(path.folder->path);
+  } else {
+    checked(::fstatat(path.parent(), path.name.c_str(), &status, AT_SYMLINK_NOFOLLOW));
+  }
+  return status;
+}
+
 std::shared_ptr<OpenFile> FileTable::get(uint32_t fd, Rights needed) const {
-  require(fd < files_.size() && files_[fd], EBADF);
-  require((files_[fd]->rights & needed) == needed, not_capable);
-  return files_[fd];
+  require(is_open(fd), EBADF);
+  const Rights missing = needed & ~files_[fd].file->rights;
+  require(missing == 0 || is_posix, not_capable);
+  require(!(missing & (rights::read | rights::write | rights::allocate)), EBADF);
+  require(!(missing & (rights::seek | rights::advise)), ESPIPE);
+  require(missing == 0, missing & rights::set_times ? EPERM : EINVAL);
+  return files_[fd].file;
 }
 
 uint32_t FileTable::add(OpenFile file, uint32_t first) {
@@ -72,23 +93,40 @@ uint32_t FileTable::add(OpenFile file, uint32_t first) {
 
 uint32_t FileTable::add(std::shared_ptr<OpenFile> file, uint32_t first) {
   uint32_t fd = first;
-  while (fd < files_.size() && files_[fd]) ++fd;
+  while (is_open(fd)) ++fd;
   require(fd < max_open_files, EMFILE);
   if (fd >= files_.size()) files_.resize(fd + 1);
-  files_[fd] = std::move(file);
+  files_[fd] = {std::move(file)};
   return fd;
 }
 
 void FileTable::close(uint32_t fd) {
-  get(fd);
-  files_[fd].reset();
+  locks.release(get(fd)->descriptor.get());
+  files_[fd] = {};
 }
 
 void FileTable::renumber(uint32_t from, uint32_t to) {
-  std::shared_ptr<OpenFile> file = get(from);
   get(to);
-  files_[from].reset();
-  files_[to] = std::move(file);
+  duplicate_onto(from, to);
+  if (from != to) files_[from] = {};
+}
+
+void FileTable::duplicate_onto(uint32_t from, uint32_t to) {
+  std::shared_ptr<OpenFile> file = get(from);
+  require(to < max_open_files, EBADF);
+  if (from == to) return;
+  if (is_open(to)) close(to);
+  add(std::move(file), to);
+}
+
+bool FileTable::close_on_exec(uint32_t fd) const {
+  get(fd);
+  return files_[fd].close_on_exec;
+}
+
+void FileTable::set_close_on_exec(uint32_t fd, bool closes) {
+  get(fd);
+  files_[fd].close_on_exec = closes;
 }
 
 }  // namespace ferry::wasi

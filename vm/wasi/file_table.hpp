@@ -1,7 +1,7 @@
 // The files, folders and sockets that a guest has open.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <memory>
 #include <string>
@@ -9,6 +9,8 @@
 
 #include "common/base/descriptor.hpp"
 #include "vm/wasi/abi.hpp"
+#include "vm/wasi/confinement.hpp"
+#include "vm/wasi/record_locks.hpp"
 
 namespace ferry::wasi {
 
@@ -46,17 +48,28 @@ struct OpenFile {
   bool writes_at_once = false;
   /// Whether it was opened as one of WasiOptions::devices.
   bool is_shared_device = false;
+  /// Whether the guest may change its mode and owner.
+  bool is_changeable = false;
+  /// Set for a folder.
+  FolderPointer folder;
   /// Set for a folder that was given to the guest.
   std::string preopen_name;
   /// The folder's entries in the guest's format, as of the last read from its start.
   std::vector<std::string> listing;
 };
 
+/// These throw Failure. A bare folder is one that may be searched and nothing else.
+struct stat status_of(const OpenFile& file);
+struct stat status_of(const ResolvedPath& path);
+
 /// Throws Failure. A file stays open while a call that waits on it holds its pointer.
 class FileTable {
  public:
   static constexpr size_t max_open_files = 4096;
+  /// The first descriptor after the standard streams.
+  static constexpr uint32_t first_ordinary = 3;
 
+  bool is_open(uint32_t fd) const { return fd < files_.size() && files_[fd].file; }
   /// `fd` must be open and have the `needed` rights.
   std::shared_ptr<OpenFile> get(uint32_t fd, Rights needed = 0) const;
   /// Gives the file the lowest free number from `first` on.
@@ -66,9 +79,24 @@ class FileTable {
   void close(uint32_t fd);
   /// Closes `to`, and gives its number to `from`.
   void renumber(uint32_t from, uint32_t to);
+  /// Closes `to` if it is open, and makes it a duplicate of `from`.
+  void duplicate_onto(uint32_t from, uint32_t to);
+
+  /// FD_CLOEXEC, which is kept although nothing can exec.
+  bool close_on_exec(uint32_t fd) const;
+  void set_close_on_exec(uint32_t fd, bool closes);
+
+  RecordLocks locks;
+  /// Whether the guest has made a request. It then gets POSIX's errors in place of not_capable, and
+  /// its paths may lead from one share into another.
+  bool is_posix = false;
 
  private:
-  std::vector<std::shared_ptr<OpenFile>> files_;
+  struct Entry {
+    std::shared_ptr<OpenFile> file;
+    bool close_on_exec = false;
+  };
+  std::vector<Entry> files_;
 };
 
 }  // namespace ferry::wasi

@@ -1,6 +1,7 @@
-// WASI's calls that wait: poll_oneoff, which is also how a guest sleeps, and sched_yield.
+// The calls that wait: POSIX's poll, and WASI's poll_oneoff, which is also how a guest sleeps.
 #include <sys/ioctl.h>
 
+#include <climits>
 #include <thread>
 
 #include "vm/wasi/binding.hpp"
@@ -21,7 +22,7 @@ struct Watch {
 uint64_t deadline_of(const Subscription& subscription) {
   constexpr uint16_t absolute = 1;
   const clockid_t clock = host_clock(subscription.clock_or_fd);
-  require(clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC, ENOTSUP);
+  require(clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC || clock == CLOCK_BOOTTIME, ENOTSUP);
   uint64_t delay = subscription.timeout;
   if (subscription.clock_flags & absolute) delay -= std::min(delay, now(clock));
   const uint64_t start = now(CLOCK_MONOTONIC);
@@ -97,7 +98,70 @@ void poll_oneoff(Call& call, Address subscriptions, Address output, uint32_t cou
 
 void sched_yield(Call&) { std::this_thread::yield(); }
 
+/// The guest's struct pollfd.
+struct PolledFile {
+  int32_t fd;
+  uint16_t wanted;
+  uint16_t found;
+};
+
+/// The first five are wasi-libc's, and the others those of compiler/guest/include/poll.h.
+struct PollBit {
+  uint16_t guest;
+  short host;
+};
+constexpr PollBit poll_bits[] = {{0x1, POLLIN},     {0x2, POLLOUT},     {0x1000, POLLERR},
+                                 {0x2000, POLLHUP}, {0x4000, POLLNVAL}, {0x4, POLLPRI},
+                                 {0x8, POLLRDHUP},  {0x10, POLLRDBAND}, {0x20, POLLWRBAND}};
+
+/// Waits once, and gives the number of files that are ready.
+uint32_t poll_once(Call& call, std::vector<PolledFile>& entries, uint64_t nanoseconds) {
+  std::vector<std::shared_ptr<OpenFile>> held;
+  std::vector<pollfd> polled;
+  for (const PolledFile& entry : entries) {
+    pollfd& host = polled.emplace_back(pollfd{-1, 0, 0});
+    if (entry.fd < 0) continue;
+    for (const PollBit bit : poll_bits) {
+      if (entry.wanted & bit.guest) host.events = static_cast<short>(host.events | bit.host);
+    }
+    // The kernel answers POLLNVAL for a number that cannot be open.
+    const auto fd = static_cast<uint32_t>(entry.fd);
+    host.fd = call.state().files.is_open(fd) ? held.emplace_back(call.file(fd))->descriptor.get()
+                                             : INT_MAX;
+  }
+  call.wait(polled, nanoseconds);
+  uint32_t ready = 0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    entries[i].found = 0;
+    for (const PollBit bit : poll_bits) {
+      if (polled[i].revents & bit.host) entries[i].found |= bit.guest;
+    }
+    if (entries[i].found != 0) ++ready;
+  }
+  return ready;
+}
+
+void poll_files(Call& call, Address list, uint32_t count, uint64_t nanoseconds, Address result) {
+  call.forbid_restart();
+  require(count <= FileTable::max_open_files, EINVAL);
+  auto entries = call.load_array<PolledFile>(list, count);
+  const uint64_t start = now(CLOCK_MONOTONIC);
+  uint32_t ready = 0;
+  uint64_t waited = 0;
+  do {
+    ready = poll_once(call, entries, nanoseconds - waited);
+    waited = now(CLOCK_MONOTONIC) - start;
+  } while (ready == 0 && waited < nanoseconds);
+  call.store_bytes(list, entries.data(), entries.size() * sizeof(PolledFile));
+  call.store(result, ready);
+}
+
 }  // namespace
+
+std::span<const Binding> posix_poll_calls() {
+  static constexpr Binding calls[] = {FERRY_WASI_BINDING(poll_files)};
+  return calls;
+}
 
 std::span<const Binding> poll_calls() {
   static constexpr Binding calls[] = {FERRY_WASI_BINDING(poll_oneoff),

@@ -31,17 +31,13 @@ std::array<timespec, 2> to_host_times(uint64_t accessed, uint64_t modified, uint
 }
 
 void fd_filestat_get(Call& call, uint32_t fd, Address result) {
-  struct stat status = {};
-  checked(::fstat(call.file(fd, rights::status)->descriptor.get(), &status));
-  call.store(result, to_guest(status));
+  call.store(result, to_guest(status_of(*call.file(fd, rights::status))));
 }
 
 void path_filestat_get(Call& call, uint32_t fd, uint32_t lookup, Address path, uint32_t size,
                        Address result) {
   const ResolvedPath at = call.resolve(fd, rights::path_status, path, size, lookup_mode(lookup));
-  struct stat status = {};
-  checked(::fstatat(at.parent.get(), at.name.c_str(), &status, AT_SYMLINK_NOFOLLOW));
-  call.store(result, to_guest(status));
+  call.store(result, to_guest(status_of(at)));
 }
 
 void fd_filestat_set_size(Call& call, uint32_t fd, int64_t size) {
@@ -58,7 +54,7 @@ void path_filestat_set_times(Call& call, uint32_t fd, uint32_t lookup, Address p
                              uint64_t accessed, uint64_t modified, uint32_t flags) {
   const ResolvedPath at = call.resolve(fd, rights::path_set_times, path, size, lookup_mode(lookup));
   const auto times = to_host_times(accessed, modified, flags);
-  checked(::utimensat(at.parent.get(), at.name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW));
+  checked(::utimensat(at.parent(), at.name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW));
 }
 
 std::vector<std::string> list_folder(int folder) {

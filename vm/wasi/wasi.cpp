@@ -13,9 +13,9 @@ namespace {
 
 using namespace wasi;
 
-constexpr uint32_t first_folder = 3;
-
-Descriptor duplicate(int fd) { return Descriptor(::fcntl(fd, F_DUPFD_CLOEXEC, first_folder)); }
+Descriptor duplicate(int fd) {
+  return Descriptor(::fcntl(fd, F_DUPFD_CLOEXEC, FileTable::first_ordinary));
+}
 
 void add_standard_streams(FileTable& files, const std::array<int, 3>& streams) {
   for (uint32_t fd = 0; fd < streams.size(); ++fd) {
@@ -29,23 +29,14 @@ void add_standard_streams(FileTable& files, const std::array<int, 3>& streams) {
   }
 }
 
-void add_folder(FileTable& files, const SharedFolder& folder) {
-  Descriptor opened(::open(folder.host_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!opened) fail_errno("cannot share the folder " + folder.host_path);
-  OpenFile file(std::move(opened));
-  file.inherited_rights = rights::all;
-  file.preopen_name = folder.guest_path.empty() ? folder.host_path : folder.guest_path;
-  files.add(std::move(file), first_folder);
-}
-
 /// Returns the guest's numbers for them.
 std::string add_sockets(FileTable& files, const std::vector<int>& sockets) {
   std::string numbers;
   for (const int socket : sockets) {
     OpenFile file(duplicate(socket));
     require(file.is_socket(), ENOTSOCK);
-    numbers +=
-        fmt::format("{}{}", numbers.empty() ? "" : ",", files.add(std::move(file), first_folder));
+    numbers += fmt::format("{}{}", numbers.empty() ? "" : ",",
+                           files.add(std::move(file), FileTable::first_ordinary));
   }
   return numbers;
 }
@@ -80,7 +71,7 @@ Wasi::Wasi(const WasiOptions& options) try : state_(std::make_unique<ProcessStat
   }
   add_standard_streams(state_->files, options.standard_streams);
   state_->stop_event = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
-  for (const SharedFolder& folder : options.folders) add_folder(state_->files, folder);
+  state_->shares.open(options, state_->files, state_->hints);
   if (!options.sockets.empty()) {
     state_->environment.push_back("FERRY_SOCKETS=" + add_sockets(state_->files, options.sockets));
   }
@@ -111,6 +102,15 @@ int Wasi::exit_status() const {
 void Wasi::restore_terminals() const {
   const std::lock_guard lock(state_->mutex);
   state_->terminals.restore();
+}
+
+void Wasi::observe_missing_pages(std::function<void()> observer) {
+  state_->mappings.on_missing_page = std::move(observer);
+}
+
+bool Wasi::memory_is_private() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->mappings.memory_is_private();
 }
 
 void Wasi::stop() const { ::eventfd_write(state_->stop_event.get(), 1); }

@@ -31,6 +31,10 @@ class Wasi {
   /// How many the guest is told that it has. Set it before the guest runs.
   void set_processors(uint32_t count);
 
+  /// See FileMappings for these two. Set the observer before the guest runs.
+  void observe_missing_pages(std::function<void()> observer);
+  bool memory_is_private() const;
+
   /// What the guest gave for its Trap::exit.
   int exit_status() const;
 
