@@ -148,7 +148,7 @@ TEST_F(Files, AFolderIsListedThroughASmallBuffer) {
   for (int i = 0; i < 50; ++i) {
     write_file(shared / "sub" / *expected.insert("file" + std::to_string(i)).first, "");
   }
-  const uint32_t fd = open("sub", directory);
+  const uint32_t fd = open("sub", directory, rights::all & ~rights::write);
   std::set<std::string> listed;
   for (uint64_t cookie = 0;;) {
     ASSERT_EQ(guest("fd_readdir", fd, 2 * out, 40, cookie, out), success);
@@ -203,7 +203,7 @@ TEST_F(Files, ALinkThatLeadsOutIsNotFollowed) {
 }
 
 TEST_F(Files, AnOpenedFolderIsARootOfItsOwn) {
-  const uint32_t sub = open("sub", directory);
+  const uint32_t sub = open("sub", directory, rights::all & ~rights::write);
   EXPECT_EQ(guest("path_filestat_get", sub, 0, "../note", out), not_capable);
 }
 

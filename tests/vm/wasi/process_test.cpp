@@ -71,7 +71,7 @@ TEST(Process, HasClocksAndRandomness) {
   EXPECT_GE(guest.get<int64_t>() * 1ns, before);
   EXPECT_LE(guest.get<int64_t>() * 1ns, std::chrono::system_clock::now().time_since_epoch());
   for (const int clock : {0, 1, 2, 3}) EXPECT_EQ(guest("clock_res_get", clock, out), success);
-  EXPECT_EQ(guest("clock_time_get", 4, 0, out), invalid);
+  EXPECT_EQ(guest("clock_time_get", 8, 0, out), invalid);
   ASSERT_EQ(guest("random_get", out, 64), success);
   EXPECT_NE(guest.program.string(out, 32), guest.program.string(out + 32, 32));
   EXPECT_EQ(guest("sched_yield"), success);

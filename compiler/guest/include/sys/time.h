@@ -1,0 +1,21 @@
+/* Adds what wasi-libc leaves out. */
+#ifndef FERRY_SYS_TIME_H
+#define FERRY_SYS_TIME_H
+
+#include_next <sys/time.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(_GNU_SOURCE) || defined(_BSD_SOURCE)
+int futimes(int, const struct timeval[2]);
+int lutimes(const char*, const struct timeval[2]);
+int settimeofday(const struct timeval*, const struct timezone*);
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
