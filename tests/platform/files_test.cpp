@@ -73,33 +73,38 @@ class PosixSteps : public testing::Test {
 };
 
 TEST_F(PosixSteps, WhatIsNotSharedIsAbsentAndTheFlagIsNamedOnce) {
-  const Ran ran = run({}, {"read", "/etc/no-such-sensor.conf", "read", "absent", "read", "sub/inner", "read",
-                           "sub/inner", "write", "new", "mkstemp", "/tmp/fileXXXXXX"});
+  const Ran ran =
+      run({}, {"read", "/etc/no-such-sensor.conf", "read", "absent", "read", "sub/inner", "read",
+               "sub/inner", "write", "new", "mkstemp", "/tmp/fileXXXXXX"});
   EXPECT_EQ(ran.out, "ENOENT\nENOENT\nENOENT\nENOENT\nEACCES\nEACCES\n");
-  EXPECT_THAT(ran.err, testing::MatchesRegex(
-                           "ferry: The program cannot reach sub/inner: --dir-ro sub would allow it.\n"
-                           "ferry: The program cannot reach new: --dir . would allow it.\n"
-                           "ferry: The program cannot reach /tmp/file......: --dir /tmp would allow it.\n"));
+  EXPECT_THAT(ran.err,
+              testing::MatchesRegex(
+                  "ferry: The program cannot reach sub/inner: --dir-ro sub would allow it.\n"
+                  "ferry: The program cannot reach new: --dir . would allow it.\n"
+                  "ferry: The program cannot reach /tmp/file......: --dir /tmp would allow it.\n"));
 }
 
 TEST_F(PosixSteps, NoPathLeavesTheShares) {
   fs::create_symlink("../note", folder / "sub/relative");
   fs::create_symlink(folder / "note", folder / "sub/absolute");
   fs::create_symlink("../made", folder / "sub/dangling");
-  const Ran ran = run({"--dir", "sub"},
-                      {"read", "sub/../note", "read", "sub/relative", "read", "sub/absolute", "read", folder / "note",
-                       "chmod", "sub/relative", "write", "sub/dangling", "unlink", "note", "read", "sub/../sub/inner"});
+  const Ran ran =
+      run({"--dir", "sub"}, {"read", "sub/../note", "read", "sub/relative", "read", "sub/absolute",
+                             "read", folder / "note", "chmod", "sub/relative", "write",
+                             "sub/dangling", "unlink", "note", "read", "sub/../sub/inner"});
   EXPECT_EQ(ran.out, "ENOENT\nENOENT\nENOENT\nENOENT\nENOENT\nEACCES\nENOENT\ninner\n");
   EXPECT_FALSE(fs::exists("made"));
 }
 
 TEST_F(PosixSteps, TheCurrentFolderAndARootDoNotHideEachOther) {
-  for (const Words& flags : {Words{"--dir", ".", "--dir", "root::/"}, Words{"--dir", "root::/", "--dir", "."}}) {
+  for (const Words& flags :
+       {Words{"--dir", ".", "--dir", "root::/"}, Words{"--dir", "root::/", "--dir", "."}}) {
     const Ran ran = run(flags, {"read", "note", "read", "/there"});
     EXPECT_EQ(ran.out + ran.err, "here\nthere\n");
   }
   EXPECT_EQ(run({"--dir", "root::/"}, {"read", "there"}).out, "there\n");
-  EXPECT_THAT(run({"--dir", "root::/data", "--dir", "sub::/data"}, {}).err, HasSubstr("sub hides "));
+  EXPECT_THAT(run({"--dir", "root::/data", "--dir", "sub::/data"}, {}).err,
+              HasSubstr("sub hides "));
   EXPECT_THAT(run({"--dir", ".", "--dir-ro", "sub"}, {}).err, HasSubstr("sub is not protected"));
 }
 
@@ -116,8 +121,9 @@ TEST_F(PosixSteps, ALinkMayLeadIntoAnotherShare) {
 }
 
 TEST_F(PosixSteps, ASingleFileIsSharedAlone) {
-  const Ran ran = run({"--dir", "sub/inner::/temp"},
-                      {"read", "/temp", "read", "/temp/../note", "unlink", "/temp", "chmod", "/temp", "write", "/temp"});
+  const Ran ran =
+      run({"--dir", "sub/inner::/temp"}, {"read", "/temp", "read", "/temp/../note", "unlink",
+                                          "/temp", "chmod", "/temp", "write", "/temp"});
   EXPECT_EQ(ran.out, "inner\nENOTDIR\nEBUSY\nEPERM\nok\n");
   EXPECT_EQ(fs::file_size("sub/inner"), 0U);
 }
@@ -127,8 +133,8 @@ TEST_F(PosixSteps, AReadOnlyFolderCannotBeChanged) {
   for (const char* step : {"write", "update", "unlink", "link", "writable", "chmod"}) {
     EXPECT_EQ(run(flags, {step, "sub/inner"}).out, "EROFS\n") << step;
   }
-  const Ran ran = run(flags, {"write", "sub/new", "mkdir", "sub/new", "fchmod", "sub/inner", "touch", "sub/inner",
-                              "touch", "sub", "read", "sub/inner"});
+  const Ran ran = run(flags, {"write", "sub/new", "mkdir", "sub/new", "fchmod", "sub/inner",
+                              "touch", "sub/inner", "touch", "sub", "read", "sub/inner"});
   EXPECT_EQ(ran.out, "EROFS\nEROFS\nEPERM\nEPERM\nEPERM\ninner\n");
   EXPECT_EQ(ran.err, "ferry: The program cannot change " + (folder / "sub").string() +
                          ": --dir in place of --dir-ro would allow it.\n");
@@ -146,8 +152,10 @@ TEST_F(PosixSteps, RecordLocksHoldAgainstOthersUntilAnyClose) {
   found.l_type = F_RDLCK;
   ASSERT_EQ(::fcntl(file.get(), F_GETLK, &found), 0);
   EXPECT_EQ(std::tuple(found.l_type, found.l_start, found.l_len), std::tuple(F_WRLCK, 2, 3));
-  EXPECT_EQ(run({"--dir", "."}, {"lock", "note", "write", "first", "await-lock", "note", "write", "last"}).out,
-            "EAGAIN\nok\nok\nok\n");
+  EXPECT_EQ(
+      run({"--dir", "."}, {"lock", "note", "write", "first", "await-lock", "note", "write", "last"})
+          .out,
+      "EAGAIN\nok\nok\nok\n");
 }
 
 TEST_F(PosixSteps, ProcessesShareAMappingThatOutlivesThem) {
@@ -160,7 +168,8 @@ TEST_F(PosixSteps, ProcessesShareAMappingThatOutlivesThem) {
 }
 
 TEST_F(PosixSteps, APagePastTheEndOfAFileIsATrap) {
-  const Ran ran = run({"--dir", "."}, {"map", "note", "write", "note", "store", "lost", "read", "note"});
+  const Ran ran =
+      run({"--dir", "."}, {"map", "note", "write", "note", "store", "lost", "read", "note"});
   EXPECT_EQ(ran.status, 134);
   EXPECT_THAT(ran.err, HasSubstr("past the end of a mapped file"));
 }
@@ -171,14 +180,18 @@ TEST_F(PosixSteps, AServerNeverSeesAStaleMapping) {
   EXPECT_EQ(ran.out, "changed\n");
   EXPECT_EQ(ran.offloaded_calls(), 1U);
   EXPECT_EQ(ran.fallbacks(), 0U);
-  EXPECT_EQ(run_always("local", module(), {"map", "note", "sums", "sub/inner"}, flags).offloaded_calls(), 0U);
+  EXPECT_EQ(
+      run_always("local", module(), {"map", "note", "sums", "sub/inner"}, flags).offloaded_calls(),
+      0U);
 }
 
 TEST_F(PosixSteps, APromptShowsBeforeTheTerminalIsRead) {
   const Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   ASSERT_EQ(::unlockpt(terminal.get()), 0);
   const std::string name = ::ptsname(terminal.get());
-  Talker program({"sh", "-c", R"(exec "$0" run --tier interpreter --timeout 30 "$1" prompt room < "$2" > "$2")", command_path("ferry"), module(), name});
+  Talker program({"sh", "-c",
+                  R"(exec "$0" run --tier interpreter --timeout 30 "$1" prompt room < "$2" > "$2")",
+                  command_path("ferry"), module(), name});
   char shown[16] = {};
   EXPECT_GT(::read(terminal.get(), shown, sizeof shown - 1), 0);
   EXPECT_STREQ(shown, "name? ");

@@ -46,6 +46,11 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
   if (openmp_) openmp_->attach(thread_);
   if (signals_) signals_->begin_thread(thread_, nullptr);
   if (offloader_ && spawner_) offloader_->watch_threads([this] { return spawner_->any_live(); });
+  if (offloader_) offloader_->watch_mappings([this] { return wasi_.memory_is_private(); });
+  wasi_.observe_missing_pages([this] {
+    missed_page_ = true;
+    interrupt();
+  });
   if (offloader_ && tier_.supply() != nullptr) offloader_->deliver_code_to(*tier_.supply());
   if (offloader_) offloader_->attach(instance_);
   wasi_.observe_strings([this](uint32_t address, uint32_t size) {
@@ -179,6 +184,10 @@ Trap Machine::begin_call() {
 /// Ends a call from the host.
 void Machine::conclude(Trap trap) {
   const bool timed_out = end_call();
+  if (missed_page_.exchange(false)) {
+    trap = thread_.fail("access past the end of a mapped file");
+    withdraw_interrupt();
+  }
   if (trap == Trap::none && !lost_thread_) return;
   if (trap == Trap::none) trap = Trap::interrupted;
   const std::optional<Trapped> failure = end_threads();

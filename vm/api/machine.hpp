@@ -87,6 +87,8 @@ class Machine final : Spawner::Owner {
 
   /// A thread that the program started has been unwound, so all others must end too.
   std::atomic<bool> lost_thread_ = false;
+  /// Whether the running call has touched a page that a mapped file lacks.
+  std::atomic<bool> missed_page_ = false;
   std::mutex failure_mutex_;
   std::optional<Trapped> failure_;  ///< Of the first of those that was not just stopped.
 

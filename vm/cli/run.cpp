@@ -110,9 +110,12 @@ int execute(Program& program, const std::optional<Invocation>& call, const std::
   return status;
 }
 
+/// Whether Ferry has told the user of something that the program was refused.
+constinit std::atomic<bool> gave_hint = false;
+
 /// For a program that has failed, whose own message about a file is seldom clear.
 void suggest_a_folder(const RunFlags& flags) {
-  if (!flags.options.wasi.folders.empty()) return;
+  if (gave_hint || !flags.options.wasi.folders.empty()) return;
   for (std::error_code ignored; const std::string& argument : flags.arguments) {
     if (!std::filesystem::exists(argument, ignored)) continue;
     return fmt::print(stderr, "ferry: The program cannot reach {}: --dir gives it a folder.\n",
@@ -135,6 +138,10 @@ std::unique_ptr<Program> instantiate(const Bytecode& bytecode, const RunFlags& f
   for (const std::string& plugin : flags.plugins) imports.load_plugin(plugin);
 
   ProgramOptions options = flags.options;
+  options.wasi.hint = [](const std::string& text) {
+    gave_hint = true;
+    fmt::print(stderr, "ferry: {}\n", text);
+  };
   if (!flags.invoke) options.wasi.arguments = flags.arguments;
   options.wasi.arguments.insert(options.wasi.arguments.begin(), flags.module);
   std::vector<Descriptor> sockets;

@@ -62,7 +62,6 @@ void set_variable(std::vector<std::string>& environment, const std::string& text
 
 void add_program_flags(CLI::App& app, RunFlags& flags) {
   WasiOptions& wasi = flags.options.wasi;
-  wasi.hint = [](const std::string& text) { fmt::print(stderr, "ferry: {}\n", text); };
   repeatable(add_flag(app, "--dir", "HOST[::GUEST]", "Let the program use a folder",
                       [&](auto& text) { wasi.folders.push_back(parse_folder(text)); }));
   repeatable(add_flag(

@@ -6,6 +6,7 @@
 
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/clock.hpp"
+#include "vm/wasi/net/socket.hpp"
 
 namespace ferry::wasi {
 namespace {
@@ -119,20 +120,23 @@ uint32_t poll_once(Call& call, std::vector<PolledFile>& entries, uint64_t nanose
   std::vector<std::shared_ptr<OpenFile>> held;
   std::vector<pollfd> polled;
   for (const PolledFile& entry : entries) {
+    const auto fd = static_cast<uint32_t>(entry.fd);
+    const auto& file = held.emplace_back(call.state().files.is_open(fd) ? call.file(fd) : nullptr);
     pollfd& host = polled.emplace_back(pollfd{-1, 0, 0});
     if (entry.fd < 0) continue;
     for (const PollBit bit : poll_bits) {
       if (entry.wanted & bit.guest) host.events = static_cast<short>(host.events | bit.host);
     }
     // The kernel answers POLLNVAL for a number that cannot be open.
-    const auto fd = static_cast<uint32_t>(entry.fd);
-    host.fd = call.state().files.is_open(fd) ? held.emplace_back(call.file(fd))->descriptor.get()
-                                             : INT_MAX;
+    host.fd = file ? file->descriptor.get() : INT_MAX;
   }
   call.wait(polled, nanoseconds);
   uint32_t ready = 0;
   for (size_t i = 0; i < entries.size(); ++i) {
     entries[i].found = 0;
+    if ((polled[i].revents & POLLIN) && !screen_datagrams(call, *held[i])) {
+      polled[i].revents &= ~POLLIN;
+    }
     for (const PollBit bit : poll_bits) {
       if (polled[i].revents & bit.host) entries[i].found |= bit.guest;
     }

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include <climits>
+#include <csignal>
 
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/hardware/ioctl.hpp"
@@ -37,6 +38,17 @@ size_t write_at_once(OpenFile& file, const std::vector<iovec>& pieces) {
   return static_cast<size_t>(std::max<ssize_t>(written, 0));
 }
 
+/// A guest can make a pipe and close its other end. That must not end a host that has never thought
+/// of SIGPIPE.
+void spare_host_sigpipe(const OpenFile& file) {
+  if (file.type != FileType::unknown || file.is_standard_stream) return;
+  pollfd polled = {file.descriptor.get(), 0, 0};
+  if (::poll(&polled, 1, 0) <= 0) return;
+  struct sigaction action = {};
+  ::sigaction(SIGPIPE, nullptr, &action);
+  require(action.sa_handler != SIG_DFL, EPIPE);
+}
+
 /// Like a blocking write, sends everything, and reports an error only if nothing was sent.
 uint32_t write_all(Call& call, OpenFile& file, Buffers buffers) {
   if (file.is_socket()) return write_socket(call, file, std::move(buffers));
@@ -45,10 +57,14 @@ uint32_t write_all(Call& call, OpenFile& file, Buffers buffers) {
   const size_t limit = file.is_stream() ? PIPE_BUF : INT32_MAX;
   try {
     while (!buffers.done()) {
+      spare_host_sigpipe(file);
       buffers.advance(write_at_once(file, buffers.next()));
       if (buffers.done()) break;
       const std::vector<iovec> pieces = buffers.next(limit);
-      const auto write = [&](int fd) { return ::writev(fd, pieces.data(), count_of(pieces)); };
+      const auto write = [&](int fd) {
+        spare_host_sigpipe(file);
+        return ::writev(fd, pieces.data(), count_of(pieces));
+      };
       const size_t written = when_ready(call, file, POLLOUT, write);
       if (written == 0) break;
       buffers.advance(written);

@@ -34,7 +34,6 @@ pid_t wait(int* status) { return impossible(); }
 pid_t waitpid(pid_t process, int* status, int flags) { return impossible(); }
 pid_t wait3(int* status, int flags, struct rusage* usage) { return impossible(); }
 pid_t wait4(pid_t process, int* status, int flags, struct rusage* usage) { return impossible(); }
-int waitid(idtype_t kind, id_t which, siginfo_t* info, int flags) { return impossible(); }
 
 /// Null asks whether there is a shell.
 int system(const char* command) { return command == NULL ? 0 : impossible(); }

@@ -206,7 +206,8 @@ static void waits(void) {
   SHOW(pselect(ends[1] + 1, NULL, &out, NULL, NULL, NULL));
   FD_SET(ends[0], &odd);
   SHOW(pselect(ends[0] + 1, NULL, NULL, &odd, &(struct timespec){0, 1000}, NULL));
-  struct pollfd files[] = {{ends[0], POLLIN | POLLPRI}, {ends[0], 0}, {ends[1], POLLOUT}, {-1, POLLIN}};
+  struct pollfd files[] = {
+      {ends[0], POLLIN | POLLPRI}, {ends[0], 0}, {ends[1], POLLOUT}, {-1, POLLIN}};
   SHOW(poll(files, 4, -1));
   printf("%d %d %d %d\n", files[0].revents == (POLLIN | POLLHUP), files[1].revents == POLLHUP,
          files[2].revents == POLLNVAL, files[3].revents);
@@ -296,7 +297,8 @@ static void identity(void) {
   SHOW(gethostname(host, sizeof host));
   const struct passwd* user = getpwuid(getuid());
   const struct group* group = getgrgid(getgid());
-  printf("%s %s %s %s\n", host, user ? user->pw_name : "", user ? user->pw_dir : "", group ? group->gr_name : "");
+  printf("%s %s %s %s\n", host, user ? user->pw_name : "", user ? user->pw_dir : "",
+         group ? group->gr_name : "");
   SHOW(getppid());
   SHOW(getgroups(0, NULL));
   SHOW(getpriority(PRIO_PROCESS, 0));
@@ -307,7 +309,8 @@ static void identity(void) {
 }
 
 int main(int count, char** arguments) {
-  if (count != 2 || chdir(arguments[1]) != 0 || getcwd(home, sizeof home) == NULL) err(1, "no folder");
+  if (count != 2 || chdir(arguments[1]) != 0 || getcwd(home, sizeof home) == NULL)
+    err(1, "no folder");
   modes();
   folders();
   descriptors();

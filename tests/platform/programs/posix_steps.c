@@ -27,7 +27,8 @@ static const char* lock(const char* path, int command) {
 }
 
 static char* mapped(const char* path, int access) {
-  char* bytes = mmap(NULL, 4, access, MAP_SHARED, open(path, access & PROT_WRITE ? O_RDWR : O_RDONLY), 0);
+  char* bytes =
+      mmap(NULL, 4, access, MAP_SHARED, open(path, access & PROT_WRITE ? O_RDWR : O_RDONLY), 0);
   if (bytes == MAP_FAILED) err(1, "%s", path);
   return bytes;
 }

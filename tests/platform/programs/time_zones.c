@@ -1,5 +1,5 @@
-// Local times under rules, under named zones and in the device's own zone. It prints what gcc's build
-// prints.
+// Local times under rules, under named zones and in the device's own zone. It prints what gcc's
+// build prints.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -32,9 +32,10 @@ static void show_zone(void) {
 }
 
 int main(void) {
-  const char* rules[] = {"CET-1CEST,M3.5.0,M10.5.0/3", "<+0545>-5:45", "NZST-12NZDT,M9.5.0,M4.1.0/3",
-                         "AAA3BBB,J60/-1,300/26", "UTC0"};
-  const char* names[] = {"Europe/Berlin", ":America/New_York", "Australia/Lord_Howe", "Asia/Kolkata"};
+  const char* rules[] = {"CET-1CEST,M3.5.0,M10.5.0/3", "<+0545>-5:45",
+                         "NZST-12NZDT,M9.5.0,M4.1.0/3", "AAA3BBB,J60/-1,300/26", "UTC0"};
+  const char* names[] = {"Europe/Berlin", ":America/New_York", "Australia/Lord_Howe",
+                         "Asia/Kolkata"};
   unsetenv("TZ");
   show_zone();
   for (int i = 0; i < 5; ++i) {

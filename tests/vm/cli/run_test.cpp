@@ -114,7 +114,10 @@ TEST(Run, AFailureWithAFileOutOfReachNamesTheFlag) {
   const auto module = compile(scratch_file("open.c", R"(
     #include <stdio.h>
     int main(int argc, char** argv) { return fopen(argv[1], "r") == NULL; })"));
-  EXPECT_THAT(run_ferry({"run", module, module}), Fails(1, "--dir gives it a folder"));
+  EXPECT_THAT(run_ferry({"run", module, module}), Fails(1, "would allow it"));
+  EXPECT_THAT(
+      run_ferry({"run", compile(scratch_file("fail.c", "int main() { return 1; }")), module}),
+      Fails(1, "--dir gives it a folder"));
   EXPECT_EQ(run_ferry({"run", module, "absent"}).err, "");
   EXPECT_EQ(run_ferry({"run", "--dir", module.parent_path(), module, module}).status, 0);
 }

@@ -1,6 +1,7 @@
 // WASI's files and folders, and their confinement to what was shared.
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <set>
 
 #include "tests/support/tools.hpp"
@@ -49,6 +50,92 @@ TEST_F(Files, TheFolderHasItsGuestName) {
   EXPECT_EQ(guest.program.string(out, 5), "/data");
   EXPECT_EQ(guest("fd_prestat_dir_name", root, out, 4), name_too_long);
   EXPECT_EQ(guest("fd_prestat_get", root + 1, out), bad_descriptor);
+}
+
+TEST_F(Files, AFolderCannotBeOpenedForWriting) {
+  EXPECT_EQ(try_open("sub", directory, rights::read | rights::write), is_directory);
+}
+
+/// What a guest that looks up its own paths makes of `folders`.
+struct PlainGuest {
+  explicit PlainGuest(std::vector<SharedFolder> folders) : guest(options_of(std::move(folders))) {}
+  WasiOptions options_of(std::vector<SharedFolder> folders) {
+    WasiOptions options;
+    options.folders = std::move(folders);
+    options.hint = [this](const std::string& text) { hints += text; };
+    return options;
+  }
+
+  std::string hints;
+  WasiGuest guest;
+};
+
+// Go finds a relative path only beneath a name that starts with a slash.
+TEST_F(Files, TheCurrentFolderIsTheRootToAPlainGuest) {
+  PlainGuest plain({{shared, "."}, {shared / "sub", "/"}});
+  EXPECT_EQ(plain.hints, "");
+  ASSERT_EQ(plain.guest("fd_prestat_dir_name", root, out, 1), success);
+  EXPECT_EQ(plain.guest.program.string(out, 1), "/");
+  EXPECT_TRUE(plain.hints.starts_with("This module sees two folders as /")) << plain.hints;
+}
+
+TEST_F(Files, AReadOnlyFolderRefusesEveryChange) {
+  constexpr uint32_t read_only_system = 69, set_to_now = 8;
+  PlainGuest plain({{shared, "/data", true}});
+  WasiGuest& reader = plain.guest;
+  EXPECT_EQ(reader("path_open", root, follow, "note", 0, rights::write, 0, 0, out),
+            read_only_system);
+  EXPECT_EQ(reader("path_open", root, follow, "note", truncate, rights::read, 0, 0, out),
+            read_only_system);
+  EXPECT_EQ(reader("path_symlink", "note", root, "link"), read_only_system);
+  EXPECT_EQ(reader("path_rename", root, "note", root, "moved"), read_only_system);
+  EXPECT_EQ(reader("path_filestat_set_times", root, follow, "note", 0, 0, set_to_now),
+            read_only_system);
+  EXPECT_EQ(reader("fd_filestat_set_times", root, 0, 0, set_to_now), not_capable);
+  ASSERT_EQ(reader("path_open", root, follow, "sub", directory, rights::all & ~rights::write,
+                   rights::all, 0, out),
+            success);
+  EXPECT_EQ(reader("path_create_directory", reader.get(), "new"), read_only_system);
+  ASSERT_EQ(reader("path_open", root, follow, "note", 0, rights::read, 0, 0, out), success);
+  EXPECT_EQ(reader.read(reader.get()), "hello");
+}
+
+/// Calls a function of ferry.posix.v1 as a guest's C library does.
+template <size_t count>
+uint32_t request(WasiGuest& guest, std::string_view name, std::array<uint64_t, count> arguments) {
+  return guest("fd_advise", wasi::request_descriptor, guest.put(name) | uint64_t{name.size()} << 32,
+               guest.put_record(arguments) | uint64_t{sizeof arguments} << 32, 0);
+}
+
+TEST_F(Files, ARequestIsChecked) {
+  EXPECT_EQ(request<1>(guest, "no_such_call", {0}), not_implemented);
+  EXPECT_EQ(request<1>(guest, "pipe_open", {0}), invalid);
+  EXPECT_EQ(request<2>(guest, "pipe_open", {0, UINT32_MAX}), fault);
+}
+
+TEST_F(Files, RecordLocksKeepTwoGuestsOfOneHostApart) {
+  constexpr uint64_t whole_write_lock[4] = {1};
+  const auto lock = [&](WasiGuest& locker) {
+    EXPECT_EQ(locker("path_open", root, follow, "note", 0, rights::all, 0, 0, out), success);
+    return request<3>(locker, "record_lock_set",
+                      {locker.get(), locker.put_record(whole_write_lock), 0});
+  };
+  WasiGuest other(share(shared));
+  ASSERT_EQ(lock(guest), success);
+  EXPECT_EQ(lock(other), again);
+  ASSERT_EQ(other("fd_close", other.get()), success);
+  EXPECT_EQ(lock(other), again);
+  ASSERT_EQ(guest("fd_close", open("note")), success);
+  EXPECT_EQ(lock(other), success);
+}
+
+TEST_F(Files, AGuestsOwnBrokenPipeDoesNotEndTheHost) {
+  const auto earlier = std::signal(SIGPIPE, SIG_DFL);
+  ASSERT_EQ(request<2>(guest, "pipe_open", {0, out}), success);
+  const uint32_t writer = guest.get(out + 4);
+  ASSERT_EQ(guest("fd_close", guest.get()), success);
+  EXPECT_EQ(guest.write(writer, "lost"), broken_pipe);
+  std::signal(SIGPIPE, earlier);
 }
 
 TEST_F(Files, AreWrittenSoughtAndRead) {

@@ -106,7 +106,7 @@ void ferry_options_add_folder(ferry_options* options, const char* host_path,
 void ferry_options_add_device(ferry_options* options, const char* host_path,
                               const char* guest_path);
 void ferry_options_allow_address(ferry_options* options, const char* host_and_port);
-/* Since version 2. */
+/* Since version 3. */
 void ferry_options_add_read_only_folder(ferry_options* options, const char* host_path,
                                         const char* guest_path);
 /* ferry_program_new duplicates these descriptors. A stream of -1 is closed. */

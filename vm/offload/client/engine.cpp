@@ -122,6 +122,10 @@ bool OffloadEngine::can_offload(Call& call) {
     call.candidate.hindrance = "other threads of the program were running";
     return false;
   }
+  if (memory_is_private_ && !memory_is_private_()) {
+    call.candidate.hindrance = "the program had mapped a file that is shared or has changed";
+    return false;
+  }
   if (journal_->failed()) {
     call.candidate.hindrance = "the device ran out of memory";
     return false;

@@ -29,6 +29,9 @@ class OffloadEngine final : public Offloader, public Interceptor {
   void watch_threads(std::function<bool()> any_live) override {
     threads_live_ = std::move(any_live);
   }
+  void watch_mappings(std::function<bool()> is_private) override {
+    memory_is_private_ = std::move(is_private);
+  }
   void keep_private(uint32_t address, uint32_t size) override;
   void release_private(uint32_t address, uint32_t size) override;
   void keep_until_touched(uint32_t address, uint32_t size) override;
@@ -85,6 +88,7 @@ class OffloadEngine final : public Offloader, public Interceptor {
   std::string obstacle_;
   /// Empty for a program that starts no threads.
   std::function<bool()> threads_live_;
+  std::function<bool()> memory_is_private_;
   LearnedCosts costs_;
   /// No two devices' clocks agree to the nanosecond.
   Policy policy_{static_cast<uint32_t>(Clock::now().time_since_epoch().count()),

@@ -33,6 +33,9 @@ class Offloader {
   /// Comes before `attach`, for a program that can start threads. While `any_live` says that one of
   /// those may run, every call stays on the device.
   virtual void watch_threads(std::function<bool()> /*any_live*/) {}
+  /// Comes before `attach`. Calls stay on the device unless `is_private` says that no mapped file
+  /// changes the memory behind its barrier.
+  virtual void watch_mappings(std::function<bool()> /*is_private*/) {}
 
   /// The import "ferry.v1" "keep_private": these bytes never leave the device.
   virtual void keep_private(uint32_t address, uint32_t size) = 0;
