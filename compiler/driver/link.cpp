@@ -117,10 +117,12 @@ bool has_c_library(const Arguments& inputs) {
 std::vector<uint8_t> link_for(Needs needs, const Arguments& inputs,
                               const std::filesystem::path& output) {
   const bool has_threads = needs.teams || needs.pthreads;
-  const std::filesystem::path libraries = private_path(has_threads ? "guest/threads" : "guest/serial");
+  const std::filesystem::path libraries =
+      private_path(has_threads ? "guest/threads" : "guest/serial");
   // With the stack first, overflowing it traps instead of overwriting variables.
-  Arguments arguments{"-o", output, "-L" + libraries.native(), "-Wl,--emit-relocs,--stack-first",
-                      fmt::format("-Wl,-z,stack-size={}", needs.teams ? parallel_stack : serial_stack)};
+  Arguments arguments{
+      "-o", output, "-L" + libraries.native(), "-Wl,--emit-relocs,--stack-first",
+      fmt::format("-Wl,-z,stack-size={}", needs.teams ? parallel_stack : serial_stack)};
   const auto add = [&](const Arguments& more) {
     arguments.insert(arguments.end(), more.begin(), more.end());
   };

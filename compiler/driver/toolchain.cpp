@@ -69,8 +69,8 @@ void run_tool(Arguments command) {
 
 void run_clang(const Arguments& arguments) {
   const std::string libraries = private_path("guest/lib");
-  Arguments command{"clang-22", "--target=wasm32-wasip1", "-Qunused-arguments",
-                    "-B" + libraries, "-L" + libraries};
+  Arguments command{"clang-22", "--target=wasm32-wasip1", "-Qunused-arguments", "-B" + libraries,
+                    "-L" + libraries};
   append(command, arguments);
   run_tool(std::move(command));
 }

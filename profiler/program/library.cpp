@@ -91,7 +91,8 @@ std::string_view library_name(const Module& module, uint32_t function) {
 LibraryRole library_role(const Program& program, uint32_t function) {
   const std::string_view name = library_name(program.module, function);
   if (is_one_of(name, {"main", "_start", "_initialize", "__main_void", "__main_argc_argv",
-                       "__original_main", "__ferry_run_main", "__wasm_call_ctors", "_start.command_export"}) ||
+                       "__original_main", "__ferry_run_main", "__wasm_call_ctors",
+                       "_start.command_export"}) ||
       has_one_of(name, {"rt::lang_start", "2rt10lang_start", "2rt19lang_start_internal"})) {
     return LibraryRole::entry;
   }

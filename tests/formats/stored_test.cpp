@@ -66,7 +66,8 @@ TEST(Version1, AnObjectFileThatHasSuchStateIsRefusedWithPthreads) {
     int count_apart(int threads);
     static int count(void* unused) { return count_apart(2); }
     int main(void) { thrd_t thread; return thrd_create(&thread, count, 0); })");
-  const Finished linked = run_ferry({"cc", source, sample("state.o"), "-o", scratch_path("a.wasm")});
+  const Finished linked =
+      run_ferry({"cc", source, sample("state.o"), "-o", scratch_path("a.wasm")});
   EXPECT_EQ(linked.status, 1);
   EXPECT_THAT(linked.err, testing::HasSubstr("compile its object or library again"));
 }

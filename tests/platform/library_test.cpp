@@ -81,6 +81,7 @@ TEST(Library, AnUncaughtExceptionIsReportedAfterTheOutput) {
       {"main", overheat},
       {"noexcept", overheat},
       {"thread", overheat},
+      {"handler", "own handler 1\n"},
       {"number", "throwing int\n"},
       {"warm", "throwing std::invalid_argument: stoi: no conversion\n"},
       {"terminate", "without an active exception\n"}};
@@ -90,14 +91,15 @@ TEST(Library, AnUncaughtExceptionIsReportedAfterTheOutput) {
     EXPECT_EQ(ran.out, "before") << way;
     EXPECT_THAT(ran.err, HasSubstr(message)) << way;
   }
+  EXPECT_THAT(interpret(module, {}, {"main"}).err, HasSubstr("in overheat()"));
 }
 
 TEST(Library, ACaughtExceptionLosesNoFile) {
   const TemporaryFolder folder;
-  const Finished ran = run_ferry({"run", "--tier", "interpreter", "--dir",
-                                  folder.path().native() + "::.",
-                                  platform_module("catch_loses_file.cpp")},
-                                 "1\n2\nx\n3\n");
+  const Finished ran =
+      run_ferry({"run", "--tier", "interpreter", "--dir", folder.path().native() + "::.",
+                 platform_module("catch_loses_file.cpp")},
+                "1\n2\nx\n3\n");
   EXPECT_EQ(ran.status, 0) << ran.err;
   EXPECT_EQ(read_text(folder / "rows.csv"), "1\n2\n3\n");
 }

@@ -3,4 +3,6 @@
 #include <new>
 
 extern "C" [[gnu::weak]] void* __ferry_new_file_buffer(size_t size) { return operator new(size); }
-extern "C" [[gnu::weak]] void __ferry_delete_file_buffer(void* buffer) noexcept { operator delete(buffer); }
+extern "C" [[gnu::weak]] void __ferry_delete_file_buffer(void* buffer) noexcept {
+  operator delete(buffer);
+}

@@ -35,11 +35,8 @@ inline bool print_identifiers(const char* name, std::FILE* file) {
 
 /// The name of a template or of a local class stays mangled.
 inline void print_type_name(const char* name, std::FILE* file) {
-  constexpr const char* common[][2] = {{"i", "int"},
-                                       {"j", "unsigned int"},
-                                       {"l", "long"},
-                                       {"d", "double"},
-                                       {"PKc", "const char*"}};
+  constexpr const char* common[][2] = {
+      {"i", "int"}, {"j", "unsigned int"}, {"l", "long"}, {"d", "double"}, {"PKc", "const char*"}};
   for (const auto& [mangled, plain] : common) {
     if (std::strcmp(name, mangled) == 0) return (void)std::fputs(plain, file);
   }

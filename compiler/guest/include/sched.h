@@ -43,13 +43,13 @@ static __inline void __cpu_assign(size_t __cpu, size_t __size, cpu_set_t* __set,
   }
 }
 
-#define __CPU_COMBINE(size, to, left, operator, right)                                         \
-  do {                                                                                         \
-    size_t __i;                                                                                \
-    for (__i = 0; __i < (size); ++__i) {                                                       \
-      ((unsigned char*)(to))[__i] =                                                            \
-          ((const unsigned char*)(left))[__i] operator((const unsigned char*)(right))[__i];    \
-    }                                                                                          \
+#define __CPU_COMBINE(size, to, left, operator, right)                                      \
+  do {                                                                                      \
+    size_t __i;                                                                             \
+    for (__i = 0; __i < (size); ++__i) {                                                    \
+      ((unsigned char*)(to))[__i] =                                                         \
+          ((const unsigned char*)(left))[__i] operator((const unsigned char*)(right))[__i]; \
+    }                                                                                       \
   } while (0)
 
 #define CPU_ALLOC_SIZE(count) (((size_t)(count) + 31) / 32 * 4)

@@ -41,10 +41,10 @@ static size_t dlmalloc_usable_size(void* block);
 
 static volatile int lock[1] __attribute__((unused));
 
-#define RETURN_LOCKED(call)         \
-  LOCK(lock);                       \
+#define RETURN_LOCKED(call)        \
+  LOCK(lock);                      \
   const __auto_type result = call; \
-  UNLOCK(lock);                     \
+  UNLOCK(lock);                    \
   return result
 
 void* malloc(size_t size) { RETURN_LOCKED(dlmalloc(size)); }

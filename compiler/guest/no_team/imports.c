@@ -4,36 +4,36 @@
 
 #define ORDER __ATOMIC_SEQ_CST
 
-/// Returns `operation` of the integer `object`, which is `size` bytes at `address`.
-#define RETURN_AS(Integer, operation)   \
-  {                                     \
-    Integer* const object = address;    \
-    return operation;                   \
-  }
-#define RETURN_BY_SIZE(operation)                 \
-  if (size == 4) RETURN_AS(uint32_t, operation)   \
-  if (size == 8) RETURN_AS(uint64_t, operation)   \
-  if (size == 1) RETURN_AS(uint8_t, operation)    \
-  RETURN_AS(uint16_t, operation)
+/// The value of `operation` on the integer `object`, which is `size` bytes at `address`.
+#define ON(Integer, operation)       \
+  ({                                 \
+    Integer* const object = address; \
+    (uint64_t)(operation);           \
+  })
+#define ON_OBJECT(operation)             \
+  (size == 4   ? ON(uint32_t, operation) \
+   : size == 8 ? ON(uint64_t, operation) \
+   : size == 1 ? ON(uint8_t, operation)  \
+               : ON(uint16_t, operation))
 
 uint32_t __ferry_omp_worker(void) { return 0; }
 void __ferry_omp_fence(void) { __atomic_thread_fence(ORDER); }
 
 uint64_t __ferry_omp_atomic_load(void* address, uint32_t size) {
-  RETURN_BY_SIZE(__atomic_load_n(object, ORDER))
+  return ON_OBJECT(__atomic_load_n(object, ORDER));
 }
 
 uint64_t __ferry_omp_atomic_exchange(void* address, uint32_t size, uint64_t value) {
-  RETURN_BY_SIZE(__atomic_exchange_n(object, value, ORDER))
+  return ON_OBJECT(__atomic_exchange_n(object, value, ORDER));
 }
 
 uint64_t __ferry_omp_atomic_add(void* address, uint32_t size, uint64_t value) {
-  RETURN_BY_SIZE(__atomic_fetch_add(object, value, ORDER))
+  return ON_OBJECT(__atomic_fetch_add(object, value, ORDER));
 }
 
 uint64_t __ferry_omp_atomic_compare_exchange(void* address, uint32_t size, uint64_t expected,
                                              uint64_t value) {
-  RETURN_BY_SIZE(__sync_val_compare_and_swap(object, expected, value))
+  return ON_OBJECT(__sync_val_compare_and_swap(object, expected, value));
 }
 
 enum { unlocked, locked, awaited };

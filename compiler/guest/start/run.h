@@ -9,7 +9,7 @@ void __wasm_call_ctors(void);
 int __main_void(void);
 void __wasm_call_dtors(void);
 
-/// Calls `run_program`. The C++ library replaces it with one that catches exceptions.
+/// Calls `run_program`. The C++ library replaces it with one that reports exceptions.
 int __ferry_run_main(void);
 
 #ifdef __cplusplus

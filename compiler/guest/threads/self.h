@@ -31,7 +31,7 @@ int __ferry_wait_untimed(volatile int* word, int value);
 /// Returns when every thread of pthread_create has ended.
 void __ferry_wait_for_threads(void);
 
-/// Calls a thread's function. The C++ library replaces it with one that catches exceptions.
+/// Calls a thread's function. The C++ library replaces it with one that reports exceptions.
 void* __ferry_call_thread(void* (*function)(void*), void* argument);
 
 /// Calls `__ferry_call_thread`. A program that has pthread_exit has one that it can leave.

@@ -35,7 +35,8 @@ int __wasilibc_futex_wait(volatile void* word, int operation, int value, int64_t
   const int64_t day = 86400 * INT64_C(1000000000);
   const __wasi_subscription_t sleep = {
       .u = {.tag = __WASI_EVENTTYPE_CLOCK,
-            .u.clock = {.id = __WASI_CLOCKID_MONOTONIC, .timeout = nanoseconds < 0 ? day : nanoseconds}}};
+            .u.clock = {.id = __WASI_CLOCKID_MONOTONIC,
+                        .timeout = nanoseconds < 0 ? day : nanoseconds}}};
   __wasi_event_t event;
   __wasi_size_t count = 0;
   if (__wasi_poll_oneoff(&sleep, &event, 1, &count) != 0) return -EINTR;

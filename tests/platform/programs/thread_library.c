@@ -29,7 +29,9 @@ static void* run(void* (*function)(void*), void* argument, const pthread_attr_t*
   return result;
 }
 
-static void destroy(void* value) { __atomic_add_fetch(&destroyed, value != NULL, __ATOMIC_SEQ_CST); }
+static void destroy(void* value) {
+  __atomic_add_fetch(&destroyed, value != NULL, __ATOMIC_SEQ_CST);
+}
 
 static void* share(void* argument) {
   const int number = *(int*)argument;

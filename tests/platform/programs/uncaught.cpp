@@ -19,6 +19,14 @@ int main(int, char** argv) {
   if (way == "main") overheat();
   if (way == "noexcept") promise_not_to();
   if (way == "thread") std::thread(overheat).join();
+  if (way == "handler") {
+    std::set_terminate([] {
+      std::fflush(stdout);
+      std::fprintf(stderr, "own handler %d\n", std::current_exception() != nullptr);
+      std::abort();
+    });
+    overheat();
+  }
   if (way == "number") throw 7;
   if (way == "terminate") std::terminate();
   return std::stoi(way);
