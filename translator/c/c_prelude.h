@@ -109,7 +109,9 @@ __attribute__((noreturn, cold, noinline, unused)) static void raise_trap(int tra
 #define MEMORY_PAGES __atomic_load_n(instance.memory_pages, __ATOMIC_RELAXED)
 #define MEMORY_SIZE ((u64)MEMORY_PAGES << 16)
 #define CHECK_RANGE(first, count) TRAP_IF((u64)first + count > MEMORY_SIZE, TRAP_OUT_OF_BOUNDS)
-#define CHECK_STOP(count) if (UNLIKELY(count > 4096)) TRAP_IF(CONTEXT->stopping, TRAP_INTERRUPTED)
+__attribute__((unused)) static u64 no_words[4];
+#define CHECK_STOP(count) \
+  if (UNLIKELY(count > 4096) && UNLIKELY(CONTEXT->stopping)) SERVE_ON(TAKE_INTERRUPT, 0, 0, no_words)
 #define MEMORY_FILL(to, value, count) CHECK_RANGE(to, count); CHECK_STOP(count); \
   __builtin_memset(MEMORY + to, value ^ HIDDEN(u32, 0x0), count)
 #define MEMORY_COPY(to, from, count) CHECK_RANGE((to > from ? to : from), count); \

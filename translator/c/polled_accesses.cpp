@@ -32,13 +32,18 @@ std::vector<bool> find_deciding(const Function& function) {
   return deciding;
 }
 
-bool only_reads(const Function& function, const Loop& loop) {
-  for (BlockId block = loop.header; block <= loop.last; ++block) {
+bool only_reads(const Function& function, BlockId first, BlockId last) {
+  for (BlockId block = first; block <= last; ++block) {
     for (const NodeId id : function.blocks[block].nodes) {
       if (function[id].has(OpcodeFlags::stores) || is_effect(function[id])) return false;
     }
   }
   return true;
+}
+
+/// Such a function may be inlined into a loop that waits.
+bool is_getter(const Function& function, const std::vector<Loop>& loops) {
+  return loops.empty() && only_reads(function, 0, static_cast<BlockId>(function.blocks.size() - 1));
 }
 
 }  // namespace
@@ -48,15 +53,23 @@ std::set<NodeId> find_polled_accesses(const Function& function, bool may_interve
   std::vector<bool> waits(loops.size());
   for (size_t i = 0; i < loops.size(); ++i) {
     const bool is_innermost = i + 1 == loops.size() || !loops[i].contains(loops[i + 1].header);
-    waits[i] = is_innermost && only_reads(function, loops[i]);
+    waits[i] = is_innermost && only_reads(function, loops[i].header, loops[i].last);
   }
   const std::vector<const Loop*> loop_of = innermost_loops(function, loops);
   const std::vector<bool> deciding = find_deciding(function);
   std::set<NodeId> polled;
   std::vector<bool> fixed(function.nodes.size());
+  const bool all_loads_hear = may_intervene && is_getter(function, loops);
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
     const Loop* const loop = loop_of[block];
-    if (loop == nullptr) continue;
+    if (loop == nullptr) {
+      for (const NodeId id : function.blocks[block].nodes) {
+        const Node& node = function[id];
+        if (!may_intervene || !node.has(OpcodeFlags::loads)) continue;
+        if (all_loads_hear || function.constant(node.operands[0])) polled.insert(id);
+      }
+      continue;
+    }
     const auto is_fixed = [&](NodeId id) {
       const Node& node = function[id];
       return node.kind == Kind::constant || node.kind == Kind::parameter ||

@@ -139,11 +139,16 @@ HostFunction Machine::tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t)
 }
 
 void Machine::prepare_thread(const Thread& parent, Thread& child) {
+  if (openmp_) openmp_->inherit(parent, child);
   if (signals_) signals_->begin_thread(child, &parent);
 }
 
+void Machine::set_ready(const Thread& child, bool ready) {
+  if (signals_) signals_->set_ready(child, ready);
+}
+
 void Machine::finish_thread(Thread& child, Trap trap) {
-  if (signals_) signals_->end_thread(child);
+  set_ready(child, false);
   // An interruption is the effect of another cause.
   if (trap != Trap::none && trap != Trap::interrupted) {
     const std::lock_guard lock(failure_mutex_);

@@ -61,6 +61,7 @@ class Machine final : Spawner::Owner {
   HostFunction tell_offloader(void (Offloader::*tell)(uint32_t, uint32_t));
 
   void prepare_thread(const Thread& parent, Thread& child) override;
+  void set_ready(const Thread& child, bool ready) override;
   void finish_thread(Thread& child, Trap trap) override;
 
   Trap begin_call();

@@ -80,6 +80,13 @@ void OpenMpBinding::attach(Thread& main) {
   main.instance().set_team_size(options_.team_size());
 }
 
+void OpenMpBinding::inherit(const Thread& parent, Thread& child) const {
+  if (!tls_) return;
+  for (const uint32_t index : {tls_->base_global, tls_->stride_global}) {
+    child.set_global(index, parent.global(index));
+  }
+}
+
 Backtrace OpenMpBinding::recover(const Thread& thread) {
   Leader* const leader = leaders_[thread.id()].get();
   if (leader == nullptr) return {};

@@ -29,6 +29,9 @@ class OpenMpBinding {
   /// Before any import is called.
   void attach(Thread& main);
 
+  /// Tells a new thread where the helpers' variables are.
+  void inherit(const Thread& parent, Thread& child) const;
+
   /// Forgets a trap that has unwound all of `thread`'s guest code. If it began on a helper, gives
   /// that thread's calls.
   Backtrace recover(const Thread& thread);

@@ -79,15 +79,17 @@ HostFunction SignalBinding::interruptible(HostFunction function) {
   function.call = [this, call = std::move(function.call)](
                       Thread& thread, std::span<const Value> arguments, std::span<Value> results) {
     for (Trap trap = Trap::none;;) {
+      bool cut_short = false;
       bool restarts = false;
       {
         const Watch watch(*this, id_of(thread));
         trap = call(thread, arguments, results);
-        restarts = watch.restartable && results[0].as<uint32_t>() == wasi::guest_error(EINTR);
+        cut_short = results[0].as<uint32_t>() == wasi::guest_error(EINTR);
+        restarts = watch.restartable;
       }
       if (trap == Trap::none) trap = finish_call(thread, restarts);
       end_wait(id_of(thread));
-      if (trap != Trap::none || !restarts) return trap;
+      if (trap != Trap::none || !cut_short || !restarts) return trap;
       if (thread.interrupted()) return Trap::interrupted;
     }
   };
@@ -99,11 +101,11 @@ void SignalBinding::begin_thread(Thread& thread, const Thread* parent) {
   SignalRouter::Receiver& receiver = router_.receiver(thread.id());
   receiver.pending = 0;
   receiver.runner = &thread;
-  set_mask(thread.id(), parent != nullptr ? locals_[id_of(*parent)].mask : 0);
+  if (parent != nullptr) locals_[thread.id()].mask = locals_[id_of(*parent)].mask;
 }
 
-void SignalBinding::end_thread(const Thread& thread) {
-  router_.receiver(thread.id()).blocked = all_signals;
+void SignalBinding::set_ready(const Thread& thread, bool ready) {
+  router_.receiver(thread.id()).blocked = ready ? locals_[thread.id()].mask : all_signals;
   router_.reroute(thread.id());
 }
 
@@ -173,7 +175,8 @@ Trap SignalBinding::finish_call(Thread& thread, bool& restarts) {
     if ((set_of(local.claimed->number) & local.terms.awaited) != 0) break;
     const Signal signal = *std::exchange(local.claimed, std::nullopt);
     const Action action = take_action(signal.number);
-    if ((action.flags & SA_RESTART) == 0) restarts = false;
+    // A thread that cannot be cancelled just now must notice nothing.
+    restarts = signal.number == cancel_signal || (restarts && (action.flags & SA_RESTART) != 0);
     if (const Trap trap = act(thread, signal, action); trap != Trap::none) return trap;
   }
   return Trap::none;

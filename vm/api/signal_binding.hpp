@@ -29,7 +29,8 @@ class SignalBinding {
 
   /// Comes before a thread runs. It inherits the mask of `parent`, unless that is null.
   void begin_thread(Thread& thread, const Thread* parent);
-  void end_thread(const Thread& thread);
+  /// Any thread but the main one takes no signal until it is ready.
+  void set_ready(const Thread& thread, bool ready);
   /// For Thread::on_signal.
   Trap answer(Thread& thread) noexcept;
 

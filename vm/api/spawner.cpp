@@ -12,6 +12,16 @@ namespace {
 /// Only a program that says that a thread is ending, and then goes on with it, waits so long.
 constexpr std::chrono::seconds longest_ending(2);
 
+void reset_globals(Thread& thread) {
+  const Instance& instance = thread.instance();
+  for (uint32_t index = 0; index < instance.module().globals.size(); ++index) {
+    if (instance.module().is_per_thread(index))
+      thread.set_global(index, instance.global(index).value);
+  }
+  // The guest will move to a stack of its own, which may lie anywhere.
+  thread.set_c_stack(0, thread.stack_pointer());
+}
+
 }  // namespace
 
 Spawner::Spawner(const Module& module, ThreadSet& threads, Owner& owner)
@@ -38,6 +48,7 @@ std::optional<HostFunction> Spawner::find(const Import& import) {
       [=, this](Thread& thread, std::span<const Value> arguments, std::span<Value> results) {
         if (begins) thread.set_c_stack(arguments[0].as<uint32_t>(), thread.stack_pointer());
         if (ends) note_ending(thread);
+        if (!spawns && thread.id() >= ThreadSet::first_spawned) owner_.set_ready(thread, begins);
         results[0] = Value::of(spawns ? spawn(thread, arguments[0].as<uint32_t>()) : 0);
         return Trap::none;
       }};
@@ -48,6 +59,7 @@ int32_t Spawner::spawn(const Thread& parent, uint32_t argument) {
   const std::lock_guard lock(mutex_);
   if (Child* const child = vacancy()) {
     child->argument = argument;
+    reset_globals(*child->thread);
     owner_.prepare_thread(parent, *child->thread);
     if (launch(*child)) {
       child->state = State::running;
@@ -97,13 +109,6 @@ bool Spawner::launch(Child& child) {
 
 void Spawner::run(Child& child) {
   Thread& thread = *child.thread;
-  const Instance& instance = thread.instance();
-  for (uint32_t index = 0; index < instance.module().globals.size(); ++index) {
-    if (instance.module().is_per_thread(index))
-      thread.set_global(index, instance.global(index).value);
-  }
-  // The guest will move to a stack of its own, which may lie anywhere.
-  thread.set_c_stack(0, thread.stack_pointer());
   const Value arguments[] = {Value::of(thread.id()), Value::of(child.argument)};
   owner_.finish_thread(thread, thread.call(entry_, arguments, {}));
 

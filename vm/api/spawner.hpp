@@ -18,6 +18,9 @@ class Spawner {
    public:
     /// On the parent's thread, before the child starts.
     virtual void prepare_thread(const Thread& parent, Thread& child) = 0;
+    /// On the child's thread, when it has set up its variables, and when it is about to give them
+    /// up.
+    virtual void set_ready(const Thread& child, bool ready) = 0;
     /// On the child's thread once it has left guest code, or on the parent's if it cannot start.
     virtual void finish_thread(Thread& child, Trap trap) = 0;
 

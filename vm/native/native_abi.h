@@ -47,7 +47,8 @@ enum { FERRY_MEMORY_MARGIN = 0x20000 };
 enum FerryService {
   FERRY_NEED_TABLES,  ///< Server only. Returns only if this side owns the tables and the segments.
   FERRY_DEAD_END,     ///< Server only. Does not return: the call is about to fail or to exit.
-  FERRY_CLEAR_FRAME,  ///< Device only. Sets the C stack pointer to its operand.
+  FERRY_TAKE_INTERRUPT,  ///< Device only. Answers FerryContext's `stopping`.
+  FERRY_CLEAR_FRAME,     ///< Device only. Sets the C stack pointer to its operand.
   FERRY_MEMORY_GROW,
   FERRY_MEMORY_INIT,
   FERRY_DATA_DROP,
@@ -90,7 +91,7 @@ typedef struct FerryContext {
   /// Device only: whether calls are intercepted, and whether they may pass an open gate.
   unsigned char intercepts;
   unsigned char uses_gates;
-  /// Device only. Set when the thread must stop, for a signal does not stop it inside `memmove`.
+  /// Device only. Set when the thread must stop or pause, which it cannot do inside `memmove`.
   volatile unsigned char stopping;
   /// With a shared memory: a copy of the global `__tls_base`, and two words for each global, of
   /// which only those that are per thread are used.

@@ -110,6 +110,14 @@ void CompiledThread::enter_guest() {
   // Either this thread sees an interrupt, or its sender sees that it must send a signal.
   in_guest_ = true;
   if (thread_.interrupted()) unwind(Trap::interrupted);
+  if (thread_.interrupted(Interrupt::signal)) [[unlikely]] {
+    come_back_soon();
+  }
+}
+
+void CompiledThread::come_back_soon() {
+  trace_.context().stopping = true;
+  signals::nudge_later();
 }
 
 void CompiledThread::leave_guest() {
@@ -127,6 +135,7 @@ CompiledThread& CompiledThread::begin_host_code() {
 }
 
 void CompiledThread::end_host_code(Trap trap) {
+  if (trap == Trap::none && thread_.interrupted(Interrupt::signal)) trap = thread_.take_signal();
   if (trap != Trap::none) unwind(trap);
   enter_guest();
 }
@@ -169,6 +178,8 @@ Trap CompiledThread::serve(FerryService service, uint32_t index, uint32_t table,
     case FERRY_NEED_TABLES:
     case FERRY_DEAD_END:
       return Trap::unreachable;
+    case FERRY_TAKE_INTERRUPT:
+      return Trap::none;
     case FERRY_WAIT:
       return give(
           thread_.atomic_wait(words[0], index, words[1], static_cast<int64_t>(words[2]), result));
@@ -261,10 +272,19 @@ bool CompiledThread::on_fault(const void* address) {
 }
 
 void CompiledThread::on_nudge(uintptr_t pc) {
-  if (running == nullptr || !running->in_guest_ || !running->thread_.interrupted()) return;
-  if (tier_of(running->thread_.instance()).linker_.holds(pc)) running->unwind(Trap::interrupted);
-  running->trace_.context().stopping = true;
-  signals::nudge_later();
+  if (running == nullptr || !running->in_guest_) return;
+  CompiledThread& self = *running;
+  const bool stops = self.thread_.interrupted();
+  if (!stops && !self.thread_.interrupted(Interrupt::signal)) return;
+  if (!tier_of(self.thread_.instance()).linker_.holds(pc)) return self.come_back_soon();
+  if (stops) self.unwind(Trap::interrupted);
+
+  // A unit's own instructions hold no lock of the host's, so anything may run between two of them.
+  self.leave_guest();
+  self.trap_ = Trap::none;
+  signals::call_off_signal_stack([] { running->trap_ = running->thread_.take_signal(); });
+  if (self.trap_ != Trap::none) self.unwind(self.trap_);
+  self.enter_guest();
 }
 
 }  // namespace ferry

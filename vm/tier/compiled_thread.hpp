@@ -43,6 +43,8 @@ class CompiledThread final : public NativeThread {
 
   void enter_guest();
   void leave_guest();
+  /// For an interrupt that cannot be answered just here.
+  void come_back_soon();
   /// Leaves the guest for host code, which needs room on the stack.
   static CompiledThread& begin_host_code();
   /// Goes back to the guest, or unwinds it.

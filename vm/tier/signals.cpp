@@ -14,6 +14,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/mapping.hpp"
+#include "vm/tier/guest_stack.hpp"
 
 namespace ferry::signals {
 namespace {
@@ -187,6 +188,35 @@ void nudge(pid_t thread) {
 void nudge_later() {
   const itimerspec once{{}, {0, nudge_delay_nanoseconds}};
   ::timer_settime(nudge_timer, 0, &once, nullptr);
+}
+
+/// The kernel would put the next signal's frame on top of this one's, so the thread gets another
+/// signal stack meanwhile. It can change that only from a third stack.
+[[gnu::cold]] void call_off_signal_stack(void (*function)()) try {
+  struct Detour {
+    void (*function)();
+    Mapping signal_stack{signal_stack_bytes, PROT_READ | PROT_WRITE};
+    sigset_t all = {};
+    sigset_t mask = {};
+  } detour{function};
+  GuestStack stack(signal_stack_bytes);
+  sigfillset(&detour.all);
+  ::pthread_sigmask(SIG_SETMASK, &detour.all, &detour.mask);
+  const auto run = [](void* argument) {
+    const Detour& self = *static_cast<Detour*>(argument);
+    const stack_t next{
+        .ss_sp = self.signal_stack.data(), .ss_flags = 0, .ss_size = signal_stack_bytes};
+    stack_t old = {};
+    ::sigaltstack(&next, &old);
+    ::pthread_sigmask(SIG_SETMASK, &self.mask, nullptr);
+    self.function();
+    ::pthread_sigmask(SIG_SETMASK, &self.all, nullptr);
+    ::sigaltstack(&old, nullptr);
+  };
+  stack.call(run, &detour);
+  ::pthread_sigmask(SIG_SETMASK, &detour.mask, nullptr);
+} catch (const std::exception&) {
+  // The interrupt is still set, and brings the thread back.
 }
 
 }  // namespace ferry::signals

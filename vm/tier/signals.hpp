@@ -21,7 +21,10 @@ pid_t prepare_thread(const Handlers& handlers, bool look_again);
 
 /// Sends SIGURG to a thread that has been prepared. Safe in a signal handler.
 void nudge(pid_t thread);
-/// Within `on_nudge`: sends this thread another in a moment.
+/// Sends this thread a SIGURG in a moment.
 void nudge_later();
+/// Within `on_nudge`: runs `function` where it may take both signals in turn, as compiled code
+/// does. Does nothing if there is no memory for that.
+void call_off_signal_stack(void (*function)());
 
 }  // namespace ferry::signals

@@ -12,6 +12,8 @@
 extern "C" {
 #endif
 
+unsigned alarm(unsigned);
+int pause(void);
 int pipe(int[2]);
 int pipe2(int[2], int);
 int dup(int);

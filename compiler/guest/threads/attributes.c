@@ -64,11 +64,6 @@ int pthread_atfork(void (*before)(void), void (*in_parent)(void), void (*in_chil
   return 0;
 }
 
-int pthread_cancel(pthread_t thread) {
-  (void)thread;
-  return ENOTSUP;
-}
-
 // Named semaphores are for other processes, which a program cannot reach.
 
 sem_t* sem_open(const char* name, int flags, ...) {

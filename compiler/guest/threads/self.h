@@ -28,6 +28,10 @@ void __pthread_tsd_run_dtors(void);
 /// As __wait, but it may return early. In a serial program it reports a deadlock.
 int __ferry_wait_untimed(volatile int* word, int value);
 
+/// Only a program that uses signals has this wait, which a handler or pthread_cancel can end. A
+/// negative time has no limit. Gives zero or a negated error number.
+weak int __ferry_futex_wait(volatile void* word, int value, int64_t nanoseconds);
+
 /// Returns when every thread of pthread_create has ended.
 void __ferry_wait_for_threads(void);
 

@@ -10,10 +10,16 @@ int __pthread_rwlock_trywrlock(pthread_rwlock_t* lock);
 int __pthread_setcancelstate(int state, int* old);
 void __pthread_testcancel(void);
 
+/// A wait on a condition is a point at which the thread can be cancelled.
+static int wait_cancellably(volatile int* word, int value) {
+  if (__ferry_futex_wait == NULL) return __ferry_wait_untimed(word, value);
+  return __ferry_futex_wait(word, value, -1) == -ECANCELED ? ECANCELED : 0;
+}
+
 #undef weak_alias
 #define weak_alias(old, name) struct name##_is_defined_elsewhere
 #define __timedwait(word, value, ...) __ferry_wait_untimed(word, value)
-#define __timedwait_cp __timedwait
+#define __timedwait_cp(word, value, ...) wait_cancellably(word, value)
 #define __pthread_mutex_timedlock __ferry_lock_mutex
 #define __pthread_rwlock_timedrdlock __ferry_lock_for_reading
 #define __pthread_rwlock_timedwrlock __ferry_lock_for_writing

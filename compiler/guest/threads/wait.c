@@ -16,6 +16,7 @@ int __ferry_wait_untimed(volatile int* word, int value) {
 /// A negative time has no limit. Gives zero or a negated error number.
 int __wasilibc_futex_wait(volatile void* word, int operation, int value, int64_t nanoseconds) {
   (void)operation;
+  if (__ferry_futex_wait != NULL) return __ferry_futex_wait(word, value, nanoseconds);
   const int result = __builtin_wasm_memory_atomic_wait32((int*)word, value, nanoseconds);
   return result == timed_out ? -ETIMEDOUT : result == value_differs ? -EWOULDBLOCK : 0;
 }
@@ -28,9 +29,10 @@ int __ferry_wait_untimed(volatile int* word, int value) {
   abort();
 }
 
-/// Only a signal's handler can change the word.
+/// Without signals, nothing can change the word.
 int __wasilibc_futex_wait(volatile void* word, int operation, int value, int64_t nanoseconds) {
   (void)operation;
+  if (__ferry_futex_wait != NULL) return __ferry_futex_wait(word, value, nanoseconds);
   if (*(volatile int*)word != value) return -EWOULDBLOCK;
   const int64_t day = 86400 * INT64_C(1000000000);
   const __wasi_subscription_t sleep = {

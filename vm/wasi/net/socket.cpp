@@ -59,7 +59,6 @@ std::optional<uint64_t> SocketWait::time_left() {
 void SocketWait::until_ready(int error) {
   const std::optional<uint64_t> left = time_left();
   require(left != 0, error);
-  if (left) call_.forbid_restart();
   std::vector<pollfd> files = {{socket_.descriptor.get(), event_, 0}};
   call_.wait(files, left);
 }

@@ -1,0 +1,72 @@
+// A program's own threads, on both tiers and with a server.
+#include <csignal>
+
+#include "tests/platform/platform.hpp"
+
+namespace ferry::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+const std::filesystem::path& threads_module() {
+  static const std::filesystem::path module = platform_module("threads.c");
+  return module;
+}
+
+void expect_as_gcc(const std::string& source, const std::filesystem::path& module) {
+  const std::string expected = native_output(platform_source(source));
+  for (const std::string& tier : both_tiers) {
+    const Ran ran = run_on_tier(tier, module);
+    EXPECT_EQ(ran.status, 0) << tier << ran.err;
+    EXPECT_EQ(ran.out, expected) << tier;
+  }
+}
+
+TEST(Threads, OfPosixBehaveAsOnLinux) { expect_as_gcc("threads.c", threads_module()); }
+
+TEST(Threads, OfCxxBehaveAsOnLinux) {
+  expect_as_gcc("standard_threads.cpp", platform_module("standard_threads.cpp"));
+}
+
+TEST(Threads, AllEndWithTheProgram) {
+  for (const std::string& tier : both_tiers) {
+    SCOPED_TRACE(tier);
+    const auto run = [&](const std::string& mode, const Words& flags = {}) {
+      return run_on_tier(tier, threads_module(), flags, {mode});
+    };
+    const Ran exited = run("exit");
+    EXPECT_EQ(exited.status, 5);
+    EXPECT_EQ(exited.out, "they wait\n");
+    EXPECT_EQ(run("handler").status, SIGALRM);
+    EXPECT_THAT(run("overflow").err, AllOf(HasSubstr("C stack overflow"), HasSubstr("in recurse")));
+    EXPECT_THAT(run("region").err,
+                AllOf(HasSubstr("null pointer"), HasSubstr("in crash_in_region")));
+    EXPECT_THAT(run("wait", {"--timeout", "0.5"}).err, HasSubstr("time limit reached"));
+  }
+}
+
+TEST(Threads, KeepCallsOnTheDeviceOnlyWhileTheyLive) {
+  const std::string expected = native_output(platform_source("threads.c"), {"offloads"});
+  const TestServer server;
+  for (const std::string& tier : both_tiers) {
+    SCOPED_TRACE(tier);
+    const Ran ran = run_always(server.address(), threads_module(), {"offloads"},
+                               {"--tier", tier, "--only", "digest"});
+    EXPECT_EQ(ran.report.tier.ran, tier);
+    EXPECT_EQ(ran.out, expected);
+    EXPECT_EQ(ran["digest"].offloaded_calls, 11U);
+    EXPECT_EQ(ran["digest"].local_calls, 10U);
+    EXPECT_THAT(ran["digest"].reason, HasSubstr("other threads of the program were running"));
+  }
+}
+
+TEST(Threads, DoNotMindAServer) {
+  const TestServer server;
+  const Ran ran = run_reported({"--server", server.address()}, threads_module());
+  EXPECT_EQ(ran.out, native_output(platform_source("threads.c")));
+  EXPECT_EQ(ran.report.problem, "");
+}
+
+}  // namespace
+}  // namespace ferry::test
