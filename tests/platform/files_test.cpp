@@ -179,7 +179,8 @@ TEST_F(PosixSteps, AServerNeverSeesAStaleMapping) {
   const Ran ran = run_always("local", module(), {"sums", "note"}, flags);
   EXPECT_EQ(ran.out, "changed\n");
   EXPECT_EQ(ran.offloaded_calls(), 1U);
-  EXPECT_EQ(ran.fallbacks(), 0U);
+  EXPECT_EQ(ran.fallbacks(), 1U);
+  EXPECT_THAT(ran["churn"].reason, HasSubstr("mapped a file"));
   EXPECT_EQ(
       run_always("local", module(), {"map", "note", "sums", "sub/inner"}, flags).offloaded_calls(),
       0U);

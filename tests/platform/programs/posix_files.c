@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/stat.h>
@@ -120,10 +121,12 @@ static void folders(void) {
   for (size_t i = 0; i < found.gl_pathc; ++i) puts(found.gl_pathv[i]);
   SHOW(write(open("/dev/null", O_WRONLY | O_CREAT | O_TRUNC, 0666), "abc", 3));
   SHOW(read(open("/dev/urandom", O_RDONLY), path, 16));
+  SHOW(getrandom(path, 1000, GRND_NONBLOCK));
 }
 
 static void descriptors(void) {
   const int fd = file_with("shared", "0123456789"), copy = dup(fd);
+  SHOW(copy == fd + 1);
   lseek(fd, 4, SEEK_SET);
   SHOW(lseek(copy, 0, SEEK_CUR));
   SHOW(fcntl(fd, F_SETFL, O_APPEND));
