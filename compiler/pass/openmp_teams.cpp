@@ -36,9 +36,8 @@ bool only_computes(const Function& function, SmallPtrSetImpl<const Function*>& s
     if (!callee->isDeclaration()) return only_computes(*callee, seen);
     const StringRef name = callee->getName();
     return callee->isIntrinsic() || call->doesNotAccessMemory() || starts_distribution(*call) ||
-           is_contained({"__kmpc_for_static_fini", "__kmpc_global_thread_num",
-                         "__kmpc_reduce_nowait", "__kmpc_end_reduce_nowait"},
-                        name);
+           name == "__kmpc_for_static_fini" || name == "__kmpc_global_thread_num" ||
+           name.starts_with("__kmpc_reduce") || name.starts_with("__kmpc_end_reduce");
   });
 }
 

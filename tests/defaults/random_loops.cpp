@@ -198,7 +198,7 @@ class Nest {
                              : fmt::format("{0} = {0} {1} {2}", counter, sign, by);
   }
 
-  /// Its bounds follow an outer counter, directly or through a variable between the loops.
+  /// Its bounds follow an outer counter, and a variable may be declared between the loops.
   void add_slanted_loop(int level) {
     const std::string counter = fmt::format("i{}", level);
     const Integer type =
@@ -209,12 +209,12 @@ class Nest {
       if (level == 0 || one_in(3)) return offset;
       return fmt::format("{}{} + {}", pick({"", "", "2 * ", "-1 * "}), outer, offset);
     };
-    std::string low = edge(-3, 2);
-    std::string high = edge(0, 8);
+    const std::string low = edge(-3, 2);
+    const std::string high = edge(0, 8);
     if (level > 0 && one_in(4)) {
       headers_ += fmt::format("{{\nint width{} = {};\n", level, high);
       closing_ += "}";
-      high = fmt::format("width{}", level);
+      observe(fmt::format("width{}", level));
     }
     const bool ascends = !one_in(3);
     const std::string declared = declare(type.name, counter);

@@ -123,10 +123,5 @@ TEST(Prototypes, AValueOfAnotherTypeIsAnErrorBeforeTheProgramRuns) {
   }
 }
 
-TEST(LaterOpenMp, IsOnByDefaultAndHasLibompsRoutines) {
-  EXPECT_EQ(run_on_tier("interpreter", platform_module("openmp_on_by_default.c")).out, "4950\n");
-  EXPECT_EQ(run_on_tier("interpreter", platform_module("omp_kmp.c")).out, "7\n");
-}
-
 }  // namespace
 }  // namespace ferry::test

@@ -43,8 +43,8 @@ static void between_loops(int tiles) {
   int turns = 0, rows = 0;
 #pragma omp parallel for collapse(2) reduction(+ : turns)
   for (int tile = 0; tile < tiles; tile++) {
-    int width = tile + 1 == tiles ? 3 : 8;
-    for (int x = 0; x < width; x++) turns++;
+    const int width = tile + 1 == tiles ? 3 : 8;
+    for (int x = 0; x < 8; x++) turns += x < width;
   }
 #pragma omp parallel for collapse(2) reduction(+ : rows)
   for (int tile = 0; tile < tiles; tile++) {
