@@ -33,6 +33,7 @@ void lower(Module& module, FunctionAnalysisManager& /*analyses*/) {
 void finish(Module& module, FunctionAnalysisManager& /*analyses*/) {
   mark_thread_local_uses(module);
   join_funclets(module);
+  let_jumps_pass_cleanups(module);
   check_dynamic_frames(module);
   mark_constructors(module);
   write_facts_section(module);

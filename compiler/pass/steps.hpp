@@ -18,6 +18,11 @@ void name_escaping_exceptions(llvm::Function& function);
 /// the calls that the other steps have added.
 void join_funclets(llvm::Module& module);
 
+/// A longjmp is an exception, and a cleanup catches all of those. It would destroy even the objects
+/// of the function that called setjmp. So each cleanup first calls the runtime, which throws a jump
+/// on. This must come after all optimisation, which would merge or move the pads.
+void let_jumps_pass_cleanups(llvm::Module& module);
+
 /// Makes common symbols weak, and lets `main` return nothing or take the environment.
 void adapt_linkage(llvm::Module& module);
 

@@ -64,6 +64,8 @@ TEST(Library, SetjmpTakesTheErrorPath) {
 
 TEST(Library, JumpsAreAsWithGcc) { expect_as_with_gcc("jumps.c"); }
 
+TEST(Library, AJumpRunsNoDestructor) { expect_as_with_gcc("jump_past_objects.cpp"); }
+
 TEST(Library, ACallThatJumpsIsOffloaded) {
   expect_one_offload(platform_module("jumps.c"), "count_jumps");
 }

@@ -4,19 +4,29 @@
 
 enum { longjmp_tag = 1 };
 
+/// The jump that is under way, if one is.
+static _Thread_local void* jump;
+
 void __wasm_setjmp(jmp_buf place, unsigned label, void* call) {
   place->__call = call;
   place->__label = label;
 }
 
 unsigned __wasm_setjmp_test(jmp_buf place, void* call) {
+  jump = 0;
   return place->__call == call ? place->__label : 0;
 }
 
 _Noreturn void __wasm_longjmp(jmp_buf place, int value) {
   place->__thrown.__place = place;
   place->__thrown.__value = value == 0 ? 1 : value;
-  __builtin_wasm_throw(longjmp_tag, &place->__thrown);
+  jump = &place->__thrown;
+  __builtin_wasm_throw(longjmp_tag, jump);
+}
+
+/// See compiler/pass/jumps.cpp.
+void __ferry_resume_jump(void) {
+  if (jump != 0) __builtin_wasm_throw(longjmp_tag, jump);
 }
 
 void _longjmp(jmp_buf place, int value) { __wasm_longjmp(place, value); }
