@@ -148,10 +148,9 @@ __attribute__((unused)) static inline FerryCode* find_element(
     FerryMark* t, u32 element, u32 type, FerryCode* stub, u32 extra) {
   if (LIKELY(element < instance.slot_count)) {
     const FerrySlot* slot = instance.slots + element;
-    FerryCode* code = slot->code;
-    if (LIKELY(slot->type == type && code != 0)) {
+    if (LIKELY(slot->type == type)) {
       t[1] = slot->mark + extra;
-      return code;
+      return slot->code;
     }
   }
   return ask_for_element(t, 0, element, type, stub, extra);

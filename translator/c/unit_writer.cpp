@@ -145,10 +145,13 @@ std::string write_description(const UnitSymbols& symbols,
         symbols.writer.may_be_intercepted(function) ? fmt::format("&intercepted{}", function)
                                                     : "0");
   }
+  text += "{0}};\nstatic const FerryStub stubs[] = {\n";
+  for (const uint32_t type : symbols.stubs)
+    text += fmt::format("{{(FerryCode*)stub{0}, {0}}},\n", type);
   return text + fmt::format(
-                    "{{0}}}};\nconst FerryUnit ferry_unit = {{FERRY_NATIVE_ABI, {}, {}, functions, "
-                    "links, (FerryInstance*)&instance}};\n",
-                    symbols.defined.size(), symbols.links.size());
+                    "{{0}}}};\nconst FerryUnit ferry_unit = {{FERRY_NATIVE_ABI, {}, {}, {}, "
+                    "functions, links, stubs, (FerryInstance*)&instance}};\n",
+                    symbols.defined.size(), symbols.links.size(), symbols.stubs.size());
 }
 
 std::string write_hidden_constants(const UnitSymbols& symbols) {

@@ -1,11 +1,14 @@
 #include "vm/native/linker.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/wasm/initial_state.hpp"
 
 namespace ferry {
 namespace {
+
+constexpr uint32_t no_type = UINT32_MAX;
 
 /// Compiled code reads these pointers at any time.
 template <typename T>
@@ -18,7 +21,7 @@ void publish(T*& place, T* value) {
 Linker::Linker(const Module& module, const FerryInstance& instance, std::span<const uint32_t> table)
     : module_(module),
       instance_(instance),
-      slots_(table.size()),
+      slots_(table.size(), {nullptr, no_type, 0}),
       bypasses_(module.functions.size()),
       functions_(module.functions.size()) {
   for (size_t element = 0; element < table.size(); ++element) {
@@ -52,6 +55,13 @@ std::vector<uint32_t> Linker::add(std::string_view library) {
 
   const std::lock_guard lock(mutex_);
   newest_ = &units_.emplace_front(Loaded{std::move(image), newest_});
+  const std::span stubs(unit.stubs, unit.stub_count);
+  for (FerrySlot& slot : slots_) {
+    if (slot.code != nullptr) continue;
+    const uint32_t type = __atomic_load_n(&slot.type, __ATOMIC_RELAXED);
+    const auto stub = std::ranges::lower_bound(stubs, type, {}, &FerryStub::type);
+    if (stub != stubs.end() && stub->type == type) publish(slot.code, stub->code);
+  }
   for (FerryLink& link : links) {
     Function& callee = functions_[link.index];
     if (const FerryFunction* const compiled = callee.compiled) {
@@ -96,8 +106,7 @@ void Linker::intercept(uint32_t index, bool on, FerryGate* gate) {
 
 void Linker::forget_table() {
   if (table_forgotten_.exchange(true)) return;
-  // No type has this index.
-  for (FerrySlot& slot : slots_) __atomic_store_n(&slot.type, UINT32_MAX, __ATOMIC_RELEASE);
+  for (FerrySlot& slot : slots_) __atomic_store_n(&slot.type, no_type, __ATOMIC_RELEASE);
 }
 
 }  // namespace ferry

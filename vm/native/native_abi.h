@@ -103,10 +103,10 @@ typedef struct FerryContext {
   FerryU64 tail_arguments[2 * FERRY_MOST_PARAMETERS];
 } FerryContext;
 
-/// An element of table 0. Without code, a call of it goes to FerryInstance's `call`.
+/// An element of table 0. Until its function has code, it has a stub of any unit that may call it.
 typedef struct FerrySlot {
   FerryCode* code;
-  FerryU32 type;  ///< A canonical index.
+  FerryU32 type;  ///< A canonical index, or all ones for an element that is null.
   FerryU32 mark;
 } FerrySlot;
 
@@ -179,12 +179,20 @@ typedef struct FerryLink {
   FerryU32 index;
 } FerryLink;
 
+/// What leads a call of a type to FerryInstance's `call`.
+typedef struct FerryStub {
+  FerryCode* code;
+  FerryU32 type;  ///< A canonical index.
+} FerryStub;
+
 typedef struct FerryUnit {
   FerryU32 abi;
   FerryU32 function_count;
   FerryU32 link_count;
+  FerryU32 stub_count;
   const FerryFunction* functions;
   FerryLink* links;
+  const FerryStub* stubs;  ///< By ascending type. They include those of its indirect calls.
   FerryInstance* instance;  ///< The unit's copy, which its loader fills.
 } FerryUnit;
 
