@@ -75,38 +75,31 @@ TEST(ExceptionPaths, ThatNothingCatchesAreNotCompiledAndLeaveLoopsTuned) {
   EXPECT_EQ(program.call("fill", {{2000}}).kind, Outcome::Kind::host_call);
 }
 
-TEST(ExceptionPaths, OfCxxAreCompiledOnlyForCodeUnderACatch) {
-  const auto module = load_module(read_file(compile(scratch_file("paths.cpp", R"(
+/// What the server compiles for a function that fills a vector, when `main` has this body.
+std::set<std::string> reach_of_cxx(const std::string& main) {
+  const auto module = load_module(read_file(compile(scratch_file("grows.cpp", R"(
     #include <cstdio>
-    #include <stdexcept>
     #include <vector>
     extern "C" [[gnu::noinline]] int grows(int n) {
       std::vector<int> all;
       for (int i = 0; i < n; ++i) all.push_back(i * n);
-      return all[n / 2];
+      return all.at(n / 2);
     }
-    extern "C" [[gnu::noinline]] int refuses(int n) {
-      if (n > 3) throw std::runtime_error("too many");
-      return n;
-    }
-    int main(int count, char**) {
-      std::printf("%d", grows(count));
-      try { return refuses(count); } catch (const std::exception&) { return 9; }
-    })"))));
-  const ir::CallGraph calls(*module);
-  const auto reach_of = [&](std::string_view name) {
-    const auto root = std::ranges::find(module->functions, name, &Function::name);
-    const std::array roots{static_cast<uint32_t>(root - module->functions.begin())};
-    const std::vector<uint32_t> reach = plan_call(*module, calls, roots).reach;
-    return functions_where(*module,
-                           [&](uint32_t index) { return std::ranges::count(reach, index); });
-  };
+    int main(int count, char**) {)" + main + "}"))));
+  const auto root = std::ranges::find(module->functions, "grows", &Function::name);
+  const std::array roots{static_cast<uint32_t>(root - module->functions.begin())};
+  const std::vector<uint32_t> reach = plan_call(*module, ir::CallGraph(*module), roots).reach;
+  return functions_where(*module, [&](uint32_t index) { return std::ranges::count(reach, index); });
+}
+
+TEST(ExceptionPaths, OfCxxAreCompiledOnlyUnderACatchAndBringNoOutputCode) {
   using testing::Contains;
-  using testing::HasSubstr;
   using testing::Not;
-  EXPECT_THAT(reach_of("grows"), Not(Contains(testing::AnyOf("__cxa_throw", HasSubstr("printf")))));
-  EXPECT_THAT(reach_of("refuses"), Contains("__cxa_throw"));
-  EXPECT_THAT(reach_of("refuses"), Not(Contains(HasSubstr("printf"))));
+  const auto prints = testing::ContainsRegex("printf|fputs|fflush");
+  EXPECT_THAT(reach_of_cxx(R"(std::printf("%d", grows(count));)"),
+              testing::AllOf(Not(Contains("__cxa_throw")), Not(Contains(prints))));
+  EXPECT_THAT(reach_of_cxx(R"(try { std::printf("%d", grows(count)); } catch (...) { return 1; })"),
+              testing::AllOf(Contains("__cxa_throw"), Not(Contains(prints))));
 }
 
 TEST(ServerExceptions, AreCaughtThereOrBecomeTheOutcome) {

@@ -94,8 +94,9 @@ void* __ferry_call_thread(void* (*function)(void*), void* argument) {
   return function(argument);
 }
 
-/// The default handler of std::terminate.
-void __ferry_report_termination() {
+/// The default handler of std::terminate. If it could throw, the server would compile all of it for
+/// any `new` under a `catch`, since the handler of `new` has the same type.
+void __ferry_report_termination() noexcept {
   // An exception that meets a `noexcept` is still on its way.
   if (in_flight != nullptr) abi::__cxa_begin_catch(in_flight);
   report_current_exception();
