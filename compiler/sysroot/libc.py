@@ -14,7 +14,6 @@ BOTTOM = "source/libc-bottom-half"
 MUSL = "source/libc-top-half/musl"
 
 BOTTOM_SOURCES = "cloudlibc/src/**/* sources/**/*"
-EMULATED = "mman/* clocks/* getpid/* signal/*"
 BOTTOM_OMITTED = """
     sources/wasip2 sources/descriptor_table sources/connect sources/socket sources/send
     sources/recv sources/sockets_utils sources/bind sources/listen sources/accept-wasip2
@@ -71,16 +70,19 @@ def prepare(root: Path) -> None:
         header.write_text(
             re.sub(r'#include "[./]*include/(.*)"', r"#include_next <\1>", header.read_text()))
     # musl would make each of these of a loop around a_cas, which is no fence on ARM.
-    with (root / MUSL / "arch/wasm32/atomic_arch.h").open("a") as header:
-        header.write("#define a_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)\n"
-                     "#define a_spin() ((void)0)\n"
-                     "#define a_store(p, v) __atomic_store_n((p), (v), __ATOMIC_SEQ_CST)\n"
-                     "#define a_swap(p, v) __sync_swap((volatile int*)(p), (v))\n"
-                     "#define a_fetch_add(p, v) __atomic_fetch_add((p), (v), __ATOMIC_SEQ_CST)\n")
+    with (root / MUSL / "arch/wasm32/atomic_arch.h").open("a") as atomics:
+        atomics.write("#define a_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)\n"
+                      "#define a_spin() ((void)0)\n"
+                      "#define a_store(p, v) __atomic_store_n((p), (v), __ATOMIC_SEQ_CST)\n"
+                      "#define a_swap(p, v) __sync_swap((volatile int*)(p), (v))\n"
+                      "#define a_fetch_add(p, v) __atomic_fetch_add((p), (v), __ATOMIC_SEQ_CST)\n")
     # A program without main must not link.
     edit(root / BOTTOM / "sources/__main_void.c", r"^__attribute__\(\(__weak__\)\)\n", "")
-    # The limit comes from the signed argument of sbrk, which compiler/guest/malloc.c does not use.
-    edit(root / "source/dlmalloc/src/malloc.c", r"^(#define HALF_MAX_SIZE_T) .*", r"\1 MAX_SIZE_T")
+    allocator = root / "source/dlmalloc/src/malloc.c"
+    # The limit comes from the signed argument of sbrk, which Ferry's allocator does not use.
+    edit(allocator, r"^(#define HALF_MAX_SIZE_T) .*", r"\1 MAX_SIZE_T")
+    # After one request that is too large, the free end of the heap must still count for the next.
+    edit(allocator, r"^(#define disable_contiguous\(M\)) .*", r"\1 ((void)0)")
 
 
 def find(root: Path, folder: str, patterns: str) -> set[str]:
@@ -90,11 +92,9 @@ def find(root: Path, folder: str, patterns: str) -> set[str]:
 
 def flags_by_source(root: Path) -> dict[str, list[str]]:
     bottom = find(root, BOTTOM, BOTTOM_SOURCES) - find(root, BOTTOM, BOTTOM_OMITTED)
-    emulated = sorted(find(root, BOTTOM, EMULATED))
     musl = find(root, f"{MUSL}/src", MUSL_SOURCES) - find(root, f"{MUSL}/src", MUSL_OMITTED)
     musl |= find(root, "source/libc-top-half/sources", "*")
     return ({source: BOTTOM_FLAGS for source in sorted(bottom)}
-            | {source: [f"-I{BOTTOM}/cloudlibc/src"] for source in emulated}
             | {source: MUSL_FLAGS for source in sorted(musl)}
             | {"source/fts/musl-fts/fts.c": ["-Isource/fts", "-Isource/fts/musl-fts"]})
 

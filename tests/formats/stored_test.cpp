@@ -57,7 +57,8 @@ TEST(Version1, AnObjectFileKeepsEachThreadsStateApart) {
   const TestServer server;
   const Ran ran = run_always(server.address(), module, {}, {"--only", "count_apart"});
   EXPECT_EQ(ran.out, "4 5");
-  EXPECT_EQ(ran["count_apart"].offloaded_calls, 1) << ran["count_apart"].reason;
+  EXPECT_EQ(ran.offloaded_calls(), 1);
+  EXPECT_EQ(ran.fallbacks(), 0);
 }
 
 TEST(Version1, AnObjectFileThatHasSuchStateIsRefusedWithPthreads) {
