@@ -88,6 +88,10 @@ std::string objection_to(const Instruction& instruction) {
   const auto* call = dyn_cast<CallBase>(&instruction);
   const auto* callee = call != nullptr ? dyn_cast<Function>(call->getCalledOperand()) : nullptr;
   if (callee == nullptr) return "";
+  if (callee->getName() == "setjmp" && call->getOperandBundle(LLVMContext::OB_funclet)) {
+    return "'setjmp' cannot be called in a 'catch' block; move it to a function that the block "
+           "calls";
+  }
   const std::string objection = objection_to(*callee);
   return objection.empty() ? objection_to_arguments(*call, *callee) : objection;
 }

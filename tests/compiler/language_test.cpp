@@ -134,6 +134,13 @@ TEST(Language, ExceptionsAndJumpsNeedNoFlag) {
             "stoi: no conversion 1");
 }
 
+TEST(Language, SetjmpInAHandlerIsAnErrorThatSaysWhatToDo) {
+  EXPECT_THAT(try_compiling("a.cpp", R"(#include <csetjmp>
+    std::jmp_buf place;
+    void f() try { throw 1; } catch (int) { setjmp(place); })").err,
+              HasSubstr("move it to a function"));
+}
+
 TEST(Language, ExceptionsCanBeTurnedOff) {
   const auto source = scratch_file("plain.cpp", R"(
     #include <cstdio>
