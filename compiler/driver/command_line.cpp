@@ -47,8 +47,9 @@ bool is_for_linker(std::string_view flag) {
 }
 
 /// Flags that Makefiles pass for another processor or for shared libraries, or that would undo
-/// Ferry's work: the profile needs symbols, and the pass needs to see the code before it is inlined.
-/// Of x86's extensions only those that it always has are here, so that a probe for another fails.
+/// Ferry's work: the profile needs symbols, and the pass needs to see the code before it is
+/// inlined. Of x86's extensions only those that it always has are here, so that a probe for another
+/// fails.
 bool is_ignored(std::string_view flag) {
   const bool is_other_processor =
       flag.starts_with("-mcpu=") && !is_one_of(flag, {"-mcpu=mvp", "-mcpu=generic"});
@@ -73,7 +74,8 @@ bool is_ignored_by_linker(std::string_view name) {
          is_one_of(name, {"start-group", "end-group", "(", ")", "push-state", "pop-state"}) ||
          is_one_of(name, {"as-needed", "no-as-needed", "no-undefined", "E", "export-dynamic"}) ||
          is_one_of(name, {"allow-shlib-undefined", "no-allow-shlib-undefined", "pie", "no-pie"}) ||
-         is_one_of(name, {"Bstatic", "Bdynamic", "static", "undefined-version", "default-symver"}) ||
+         is_one_of(name,
+                   {"Bstatic", "Bdynamic", "static", "undefined-version", "default-symver"}) ||
          is_one_of(name, {"no-undefined-version", "enable-new-dtags", "disable-new-dtags"}) ||
          is_one_of(name, {"copy-dt-needed-entries", "no-copy-dt-needed-entries", "eh-frame-hdr"}) ||
          is_one_of(name, {"sort-common", "warn-common", "relax", "no-relax", "build-id"}) ||

@@ -121,7 +121,8 @@ void move_debug_addresses(const Module& module, Code& bytes, uint32_t distance) 
   constexpr std::string_view prefix = "reloc.";
   for (const CustomSection& relocations : module.custom_sections) {
     if (!relocations.name.starts_with("reloc..debug_")) continue;
-    const CustomSection* section = module.find_custom_section(relocations.name.substr(prefix.size()));
+    const CustomSection* section =
+        module.find_custom_section(relocations.name.substr(prefix.size()));
     if (section == nullptr) continue;
     const std::span content(&bytes[section->content.data() - module.bytes.data()],
                             section->content.size());

@@ -49,8 +49,9 @@ std::set<std::string> numbered_symbols(const fs::path& path, std::string_view pr
 
 /// In each folder a shared library comes first, as on Linux. One of the host's is passed over.
 std::optional<fs::path> find_library(const std::string& name, const Arguments& inputs) {
-  const Arguments files = name.starts_with(':') ? Arguments{name.substr(1)}
-                                                : Arguments{"lib" + name + ".so", "lib" + name + ".a"};
+  const Arguments files = name.starts_with(':')
+                              ? Arguments{name.substr(1)}
+                              : Arguments{"lib" + name + ".so", "lib" + name + ".a"};
   for (const std::string& input : inputs) {
     if (!input.starts_with("-L")) continue;
     for (const std::string& file : files) {
@@ -68,8 +69,9 @@ fs::path make_anchor(const std::set<std::string>& marks, const fs::path& folder)
     text += fmt::format("extern char mark_{} __asm__(\"{}\");\n", digits, mark);
     addresses += fmt::format("&mark_{}, ", digits);
   }
-  text += fmt::format("__attribute__((weak, used)) char* anchor[] __asm__(\"{}{:0{}x}\") = {{{}}};\n",
-                      anchor_prefix, std::hash<std::string>{}(text), mark_digits, addresses);
+  text +=
+      fmt::format("__attribute__((weak, used)) char* anchor[] __asm__(\"{}{:0{}x}\") = {{{}}};\n",
+                  anchor_prefix, std::hash<std::string>{}(text), mark_digits, addresses);
   write_file(folder / "anchor.c", text);
   run_clang({"-c", folder / "anchor.c", "-o", folder / "anchor.o"});
   return folder / "anchor.o";
@@ -81,7 +83,8 @@ Arguments with_shared_libraries(const Arguments& inputs) {
   Arguments resolved;
   std::set<std::string> anchors;
   for (const std::string& input : inputs) {
-    const auto found = input.starts_with("-l") ? find_library(input.substr(2), inputs) : std::nullopt;
+    const auto found =
+        input.starts_with("-l") ? find_library(input.substr(2), inputs) : std::nullopt;
     resolved.push_back(found.value_or(input));
     if (is_shared_library(resolved.back())) {
       anchors.merge(numbered_symbols(resolved.back(), anchor_prefix));
@@ -99,11 +102,13 @@ void make_shared_library(const Arguments& inputs, const fs::path& output) {
   std::string_view previous;
   for (const std::string& input : inputs) {
     const std::string_view flag = std::exchange(previous, input);
-    if (input.ends_with("-whole-archive")) takes_whole_archives = !input.ends_with("no-whole-archive");
+    if (input.ends_with("-whole-archive"))
+      takes_whole_archives = !input.ends_with("no-whole-archive");
     if (input.starts_with("-l") && input != "-lc" && !input.starts_with("-lc++")) {
       fail("cannot find the library {} in any folder that -L names", input);
     }
-    const bool is_value = flag == "-u" || flag == "-e" || (flag == "-Xlinker" && !is_archive(input));
+    const bool is_value =
+        flag == "-u" || flag == "-e" || (flag == "-Xlinker" && !is_archive(input));
     if (input.starts_with('-') || is_value) continue;
     if (takes_whole_archives || !is_archive(input)) {
       marks.merge(numbered_symbols(input, constructor_mark_prefix));

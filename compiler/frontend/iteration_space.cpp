@@ -182,9 +182,10 @@ class Renumbering {
   void set_task_bounds(Expr* number, Expr* last) {
     const QualType wide = builder_.integer_type(64, false);
     Expr* lower = builder_.variable(".omp.lb", wide, builder_.number(0, wide));
-    Expr* upper = builder_.variable(".omp.ub", wide,
-                                    builder_.choose(directive_.getPreCond(), builder_.convert(last, wide),
-                                                    builder_.number(UINT64_MAX, wide)));
+    Expr* upper =
+        builder_.variable(".omp.ub", wide,
+                          builder_.choose(directive_.getPreCond(), builder_.convert(last, wide),
+                                          builder_.number(UINT64_MAX, wide)));
     set(&Helpers::setLowerBoundVariable, lower);
     set(&Helpers::setUpperBoundVariable, upper);
     set(&Helpers::setInit, builder_.assign(number, builder_.read(lower)));
@@ -211,7 +212,8 @@ class Renumbering {
     if (schedule != nullptr && schedule->getChunkSize() != nullptr &&
         schedule->getChunkSize()->isEvaluatable(builder_.context())) {
       Stmt*& chunk = *const_cast<OMPScheduleClause*>(schedule)->children().begin();
-      chunk = builder_.read(builder_.declared_ahead(cast<Expr>(chunk)->getType(), cast<Expr>(chunk)));
+      chunk =
+          builder_.read(builder_.declared_ahead(cast<Expr>(chunk)->getType(), cast<Expr>(chunk)));
     }
   }
 

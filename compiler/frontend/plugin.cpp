@@ -108,7 +108,8 @@ class Corrector : public ASTConsumer {
     if (directive == nullptr || !corrected_.insert(directive).second) return;
     // Clang counts the iterations under `tile` and `unroll` as wrongly as others, where they cannot
     // be corrected.
-    if (const auto kind = directive->getDirectiveKind(); isOpenMPLoopTransformationDirective(kind)) {
+    if (const auto kind = directive->getDirectiveKind();
+        isOpenMPLoopTransformationDirective(kind)) {
       return refuse(context, *directive, llvm::omp::getOpenMPDirectiveName(kind));
     }
     check_last_values(context, *directive);

@@ -21,7 +21,8 @@ namespace {
 
 /// Cancellation is off, as it is by default in OpenMP, so these calls all answer "go on".
 void drop_cancellation(Module& module) {
-  for (const StringRef name : {"__kmpc_cancel", "__kmpc_cancellationpoint", "__kmpc_cancel_barrier"}) {
+  for (const StringRef name :
+       {"__kmpc_cancel", "__kmpc_cancellationpoint", "__kmpc_cancel_barrier"}) {
     SmallPtrSet<Function*, 4> callers;
     for (CallInst* call : calls_of(module, name)) {
       Builder builder(call);

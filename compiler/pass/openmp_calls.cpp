@@ -174,7 +174,8 @@ const Rule* rule_for(StringRef callee) {
 }  // namespace
 
 bool is_outlined(const Function& function) {
-  return !function.isDeclaration() && (function.getName().contains(".omp") || function.getName().starts_with(target_prefix));
+  return !function.isDeclaration() &&
+         (function.getName().contains(".omp") || function.getName().starts_with(target_prefix));
 }
 
 Value* ask_setting(Builder& builder, StringRef name, ArrayRef<Value*> arguments) {

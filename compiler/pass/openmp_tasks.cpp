@@ -59,7 +59,8 @@ class TaskType {
 
   void destroy(Builder& builder, Value* data) const {
     if (!computeKnownBits(flags_, body_->getDataLayout()).One[has_destructor_bit]) return;
-    Value* destructor = builder.CreateLoad(data->getType(), field(builder, data, destructor_offset));
+    Value* destructor =
+        builder.CreateLoad(data->getType(), field(builder, data, destructor_offset));
     builder.CreateCall(body_->getFunctionType(), destructor, {builder.getInt32(0), data})
         ->setDoesNotThrow();
   }
@@ -83,8 +84,8 @@ class NewTask {
       : type_(type),
         flags_(flags),
         in_frame_(type.add_room(builder)),
-        reserved_(
-            call_import(builder, omp::Import::task_reserve, {builder.getInt32(type.size()), flags})),
+        reserved_(call_import(builder, omp::Import::task_reserve,
+                              {builder.getInt32(type.size()), flags})),
         has_record_(builder.CreateIsNotNull(reserved_)),
         data_(builder.CreateSelect(
             has_record_, builder.CreateIntToPtr(reserved_, builder.getPtrTy()), in_frame_)) {}
@@ -193,9 +194,11 @@ void lower_task_loop(CallInst& allocation, CallInst& start) {
                                                 /*Unreachable=*/false);
   back->setSuccessor(0, test);
   builder.SetInsertPoint(back);
-  Value* is_strict = callee_name(start).ends_with("_5") ? start.getArgOperand(10) : builder.getInt32(0);
-  Value* end = call_runtime(builder, "__ferry_task_loop_end", wide,
-                            {count, first, start.getArgOperand(8), start.getArgOperand(9), is_strict});
+  Value* is_strict =
+      callee_name(start).ends_with("_5") ? start.getArgOperand(10) : builder.getInt32(0);
+  Value* end =
+      call_runtime(builder, "__ferry_task_loop_end", wide,
+                   {count, first, start.getArgOperand(8), start.getArgOperand(9), is_strict});
   builder.CreateStore(end, next);
   const NewTask task(builder, type, flags);
   builder.CreateMemCpy(task.data(), Align(16), pattern, Align(16), builder.getInt32(type.size()));

@@ -79,7 +79,8 @@ void lower_league(CallInst& fork) {
     clauses->eraseFromParent();
   }
   if (is_region) {
-    fork.setCalledFunction(fork.getModule()->getOrInsertFunction(fork_call, fork.getFunctionType()));
+    fork.setCalledFunction(
+        fork.getModule()->getOrInsertFunction(fork_call, fork.getFunctionType()));
     return;
   }
   league.addFnAttr(league_attribute);
@@ -115,7 +116,8 @@ void lower_teams(Module& module) {
   for (Function& function : module) {
     // In their order, so that each league takes the clauses before it.
     for (Instruction& instruction : make_early_inc_range(instructions(function))) {
-      if (callee_name(instruction) == "__kmpc_fork_teams") lower_league(cast<CallInst>(instruction));
+      if (callee_name(instruction) == "__kmpc_fork_teams")
+        lower_league(cast<CallInst>(instruction));
     }
   }
   for (Function& function : module) give_all_to_one_team(function);

@@ -36,7 +36,8 @@ constexpr Construct later_openmp[] = {
 
 std::string objection_to_openmp(StringRef construct) {
   return ("OpenMP's '" + construct +
-          "' is not supported: Ferry implements OpenMP 4.5, and -fno-openmp ignores directives; see docs/openmp.md")
+          "' is not supported: Ferry implements OpenMP 4.5, and -fno-openmp ignores directives; "
+          "see docs/openmp.md")
       .str();
 }
 
@@ -58,7 +59,9 @@ std::string objection_to_arguments(const CallBase& call, const Function& callee)
   if (call.getFunctionType() == callee.getFunctionType()) return "";
   const auto differ = [](const auto& pair) {
     const auto kind = [](const Type* type) {
-      return type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 32) ? nullptr : type;
+      return type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 32)
+                 ? nullptr
+                 : type;
     };
     return kind(std::get<0>(pair)) != kind(std::get<1>(pair));
   };
@@ -73,7 +76,9 @@ std::string objection_to_arguments(const CallBase& call, const Function& callee)
                              ? any_of(callee.users(), is_other_call)
                              : any_of(zip(callee.getFunctionType()->params(), passed), differ);
   if (!conflicts) return "";
-  return ("'" + callee.getName() + "' is called with arguments of the wrong number or type; declare it with its parameters").str();
+  return ("'" + callee.getName() +
+          "' is called with arguments of the wrong number or type; declare it with its parameters")
+      .str();
 }
 
 std::string objection_to(const Instruction& instruction) {

@@ -137,7 +137,8 @@ TEST(Language, ExceptionsAndJumpsNeedNoFlag) {
 TEST(Language, SetjmpInAHandlerIsAnErrorThatSaysWhatToDo) {
   EXPECT_THAT(try_compiling("a.cpp", R"(#include <csetjmp>
     std::jmp_buf place;
-    void f() try { throw 1; } catch (int) { setjmp(place); })").err,
+    void f() try { throw 1; } catch (int) { setjmp(place); })")
+                  .err,
               HasSubstr("move it to a function"));
 }
 

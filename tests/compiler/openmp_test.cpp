@@ -20,7 +20,8 @@ TEST_P(MatchesGcc, WithAnyNumberOfThreads) {
 }
 
 INSTANTIATE_TEST_SUITE_P(OpenMp, MatchesGcc,
-                         testing::Values("loops.c", "teams.c", "tasks.c", "classes.cpp", "groups.c", "targets.c", "handlers.cpp"),
+                         testing::Values("loops.c", "teams.c", "tasks.c", "classes.cpp", "groups.c",
+                                         "targets.c", "handlers.cpp"),
                          [](const auto& each) {
                            return each.param.substr(0, each.param.find('.'));
                          });
@@ -148,7 +149,8 @@ TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
            "#pragma omp parallel\n#pragma omp for reduction(+ : s) lastprivate(n)\nLOOP",
            "IN_MACRO()",
            "#pragma omp parallel for\nfor (int i = 0; i < n; i++) try { size(); } catch (...) {}",
-           "#pragma omp parallel\n{ int t = n;\n#pragma omp for\nfor (int i = 0; i < t; i++) size(); }",
+           "#pragma omp parallel\n{ int t = n;\n#pragma omp for\nfor (int i = 0; i < t; i++) "
+           "size(); }",
            "#pragma omp target teams distribute parallel for reduction(+ : s)\nLOOP",
            "#pragma omp target teams distribute simd num_teams(n) reduction(+ : s)\nLOOP",
            "#pragma omp target\n#pragma omp teams loop reduction(+ : s)\nLOOP",
@@ -232,7 +234,8 @@ TEST(OpenMp, ALastValueThatWouldStayInItsTargetIsAnError) {
       #pragma omp target parallel for lastprivate(last)
       for (int i = 0; i < 9; i++) last = i;
       return last;
-    })").err,
+    })")
+                  .err,
               HasSubstr("add map(tofrom : last)"));
 }
 

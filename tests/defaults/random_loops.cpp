@@ -65,9 +65,10 @@ class Nest {
               "parallel\n#pragma omp for", "parallel\n#pragma omp for simd", "parallel loop"});
     const bool is_later = one_in(3);
     if (is_later) {
-      directive_ = pick({"parallel\n#pragma omp single\n#pragma omp taskloop", "parallel master taskloop",
-                         "target teams distribute parallel for", "target teams distribute",
-                         "target parallel for", "teams distribute parallel for", "teams loop"});
+      directive_ =
+          pick({"parallel\n#pragma omp single\n#pragma omp taskloop", "parallel master taskloop",
+                "target teams distribute parallel for", "target teams distribute",
+                "target parallel for", "teams distribute parallel for", "teams loop"});
     }
     const int depth = between(1, 3);
     const bool slanted = depth > 1 && one_in(3);

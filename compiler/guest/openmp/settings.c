@@ -28,7 +28,7 @@ typedef union {
     uint32_t threads_level : 4;  ///< Where that was set, up to `listed_levels`.
     uint32_t schedule : 3;
     uint32_t dynamic : 1;
-    uint32_t is_serial : 1;  ///< No level may be active.
+    uint32_t is_serial : 1;   ///< No level may be active.
     uint32_t team_limit : 7;  ///< From a clause of the `teams` that is running, or zero.
     uint32_t device : 8;      ///< Only reported, as every target runs on the host.
   };

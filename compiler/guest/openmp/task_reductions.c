@@ -37,7 +37,8 @@ static _Thread_local size_t length;
 
 size_t* __ferry_reduction_length(void) { return &length; }
 
-#define GIVE_UP(reason) (write(STDERR_FILENO, "ferry: " reason, sizeof "ferry: " reason - 1), abort())
+#define GIVE_UP(reason) \
+  (write(STDERR_FILENO, "ferry: " reason, sizeof "ferry: " reason - 1), abort())
 
 static void* checked(void* block) {
   if (block == NULL) GIVE_UP("there is no memory for a task reduction\n");

@@ -18,7 +18,8 @@ enum { all_memory = 0 };
 
 void __ferry_await_tasks(int count, const Dependence* list) {
   __ferry_omp_task_await(all_memory, false);
-  for (int i = 0; i < count; ++i) __ferry_omp_task_await(list[i].address, list[i].kind != only_reads);
+  for (int i = 0; i < count; ++i)
+    __ferry_omp_task_await(list[i].address, list[i].kind != only_reads);
 }
 
 /// For a task that is about to be queued.

@@ -89,8 +89,10 @@ static void loops(int count, unsigned none) {
 #pragma omp parallel
 #pragma omp single
   {
-#pragma omp taskloop reduction(+ : sum, counts[0 : count / 25]) reduction(max : most) lastprivate(last)
-    for (int i = count; i > 0; i -= 3) sum += i, counts[i % 4]++, last = i, most = most > i ? most : i;
+#pragma omp taskloop reduction(+ : sum, counts[0 : count / 25]) reduction(max : most) \
+    lastprivate(last)
+    for (int i = count; i > 0; i -= 3)
+      sum += i, counts[i % 4]++, last = i, most = most > i ? most : i;
 #pragma omp taskloop num_tasks(7) firstprivate(fresh) reduction(+ : tasks)
     for (int i = 0; i < count; i++) tasks += fresh, fresh = 0;
 #pragma omp taskloop grainsize(strict : 30) firstprivate(fresh) reduction(+ : strict_tasks) if (0)
