@@ -15,7 +15,7 @@
 #include "compiler/guest/start/run.h"
 
 extern "C" {
-void __ferry_report_termination();
+void __ferry_report_termination() noexcept;
 void* __original___cxa_begin_catch(void* exception) noexcept;
 /// Runs the handler of SIGABRT. Only a program that uses signals has this.
 [[gnu::weak]] void __ferry_before_abort();
