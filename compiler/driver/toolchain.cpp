@@ -19,7 +19,8 @@ Arguments code_flags() {
   // C++ exceptions and longjmp both become standard WebAssembly exceptions.
   append(flags, {"-fwasm-exceptions", "-mllvm", "-wasm-use-legacy-eh=false", "-mllvm",
                  "-wasm-enable-sjlj"});
-  append(flags, {"-D__unix__=1", "-D__unix=1", "-D_REENTRANT=1"});
+  // Under __wasi__, portable programs do without the locks, threads and signals that Ferry has.
+  append(flags, {"-U__wasi__", "-U__wasip1__", "-D__unix__=1", "-D__unix=1", "-D_REENTRANT=1"});
   return flags;
 }
 

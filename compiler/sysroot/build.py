@@ -12,6 +12,7 @@ from pathlib import Path
 
 from libc import build_libc
 from libcxx import build_libcxx
+from steps import edit
 
 HERE = Path(__file__).parent
 SHARED_RECIPE = ["headers.py", "sources.py", "steps.py"]
@@ -59,6 +60,9 @@ def main() -> None:
         shutil.copy(archive, work)
     shutil.copytree(libc / "include", sysroot / "include")
     shutil.copytree(libcxx / "include", sysroot / "include-c++")
+    # Programs are compiled without __wasi__, but must see the library as it was built.
+    for header in ("__config", "__locale_dir/locale_base_api.h"):
+        edit(sysroot / "include-c++" / header, r"defined\(__wasi__\)", "defined(__wasm__)")
     shutil.copytree(libcxx / "licences", sysroot / "licences")
     for licence in LIBC_LICENCES:
         name = "-".join(("wasi-libc", *Path(licence).parts[-2:]))

@@ -146,7 +146,7 @@ TEST(Language, ExceptionsCanBeTurnedOff) {
   const auto source = scratch_file("plain.cpp", R"(
     #include <cstdio>
     #include <vector>
-    #if defined(__cpp_exceptions) || !defined(__unix__) || defined(__linux__)
+    #if defined(__cpp_exceptions) || !defined(__unix__) || defined(__linux__) || defined(__wasi__)
     #error
     #endif
     int main(int argc, char**) { std::printf("%d", std::vector<int>(3, 7).at(argc)); })");
