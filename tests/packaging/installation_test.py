@@ -111,7 +111,7 @@ class Installation(unittest.TestCase):
             "--toolchain", self.prefix / "share/ferry/toolchain.cmake")
         checks = re.findall(r"^(HAVE_\w+):INTERNAL=(.*)",
                             Path("guest/build/CMakeCache.txt").read_text(), re.MULTILINE)
-        self.assertEqual(dict(checks), {"HAVE_STRDUP": "1", "HAVE_FORK": ""})
+        self.assertEqual(dict(checks), {"HAVE_STRDUP": "1", "HAVE_NO_SUCH_FUNCTION": ""})
         run("cmake", "--build", "guest/build")
         run("ctest", "--test-dir", "guest/build", "--no-tests=error")
         self.assertEqual(self.offload("guest/build/app.wasm"), "20615\n")

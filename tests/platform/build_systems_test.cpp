@@ -71,11 +71,11 @@ TEST(BuildSystems, ASharedLibraryBringsItsConstructorsAndWhatItNeeds) {
     constructor() { echo "int puts(const char*); __attribute__((constructor)) static void f(void) { puts(\"$1\"); }"; }
     constructor registered > plugin.c
     constructor unwanted > spare.c
-    echo 'int base(void) { return 40; } int hook(void);' > base.c
+    echo 'int base(void) { return 40; }' > base.c
     echo 'int hook(void) { return 1; }' > hook.c
     echo 'int base(void), hook(void); int top(void) { return base() + hook(); }' > top.c
     echo '#include <stdio.h>
-          int top(void); int hook(void) { return 2; } int main(void) { printf("%d\n", top()); }' > main.c
+          int top(void); int hook(void) { return 2; } int main(void) { printf("%d ", top()); }' > main.c
     : > empty.S
     ferry cc -c base.c spare.c && llvm-ar-22 rcs libbase.a base.o spare.o
     ferry cc -shared plugin.c hook.c empty.S -L. -lbase -lm -o libinner.so.1
@@ -83,7 +83,7 @@ TEST(BuildSystems, ASharedLibraryBringsItsConstructorsAndWhatItNeeds) {
     ferry cc -r main.c -o whole.o
     ferry cc whole.o -L. -ltop libinner.so.1 -ltop && ferry run a.out
     ferry cc -shared top.c -lmissing -o libbad.so 2>&1 || true)"),
-            "registered\n42\n"
+            "registered\n42 "
             "ferry cc: cannot find the library -lmissing in any folder that -L names\n");
 }
 
@@ -95,16 +95,15 @@ TEST(Prototypes, SpareAndMissingValuesWorkAsOnLinux) {
   EXPECT_EQ(run_on_tier("interpreter", module).out, "hello\nagain\n42 7\n");
 }
 
-TEST(Prototypes, DebugInformationFollowsTheCode) {
-  EXPECT_THAT(output_of_script(R"(
-    ferry cc -g -DOTHER -c "$1/prototype_mismatch.c" -o other.o
-    ferry cc -g "$1/prototype_mismatch.c" other.o
-    llvm-dwarfdump-22 --name=twice a.out | sed -n 's/.*DW_AT_low_pc.*0x0*\(.*\))/\1/p' > dwarf
-    code=$(llvm-readobj-22 -S a.out | grep -A2 'Type: CODE' | sed -n 's/.*Offset: //p')
-    start=$(llvm-objdump-22 -d a.out | sed -n 's/ <twice>://p')
-    # The code follows its section's id and size, and the function's locals follow its size.
-    echo $((0x$start + 1 - 0x$(cat dwarf) - code - 1)))"),
-              testing::MatchesRegex("[23]\n"));
+TEST(Prototypes, ABacktraceStillHasTheRightLines) {
+  const auto other = scratch_file("other.c", R"(volatile int cell;
+    void crash(double unused, double also_unused) {
+      cell = 1;
+      *(volatile int*)(cell - 1) = 2;
+      cell = 3;
+    })");
+  const auto module = compile_text("int crash(); int main(void) { crash(); }", {"-g", other});
+  EXPECT_THAT(run_on_tier("interpreter", module).err, HasSubstr("other.c:4"));
 }
 
 TEST(Prototypes, AValueOfAnotherTypeIsAnErrorBeforeTheProgramRuns) {

@@ -4,7 +4,7 @@ project(Roots C CXX)
 
 include(CheckSymbolExists)
 check_symbol_exists(strdup string.h HAVE_STRDUP)
-check_symbol_exists(fork unistd.h HAVE_FORK)
+check_symbol_exists(no_such_function unistd.h HAVE_NO_SUCH_FUNCTION)
 find_library(MATH m REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 
