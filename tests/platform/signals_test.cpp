@@ -86,6 +86,18 @@ TEST(Signals, BringACallBackFromTheServer) {
   }
 }
 
+TEST(Signals, LoseNoWriteToAServer) {
+  const TestServer server;
+  for (const std::string& tier : both_tiers) {
+    SCOPED_TRACE(tier);
+    const Ran ran = run_always(server.address(), signals_module(), {"ticks"},
+                               {"--tier", tier, "--only", "add_to_cells"});
+    EXPECT_EQ(ran.report.tier.ran, tier);
+    EXPECT_THAT(ran.out, testing::MatchesRegex("([^\n]*: 1\n){2}"));
+    EXPECT_GT(ran["add_to_cells"].offloaded_calls, 0U);
+  }
+}
+
 TEST(Signals, LetALoggerCloseItsFile) {
   const std::filesystem::path folder = scratch_path("logs");
   std::filesystem::create_directory(folder);

@@ -1,6 +1,7 @@
 // A program's own threads, on both tiers and with a server.
 #include <csignal>
 
+#include "common/base/text.hpp"
 #include "tests/platform/platform.hpp"
 
 namespace ferry::test {
@@ -44,6 +45,32 @@ TEST(Threads, AllEndWithTheProgram) {
                 AllOf(HasSubstr("null pointer"), HasSubstr("in crash_in_region")));
     EXPECT_THAT(run("wait", {"--timeout", "0.5"}).err, HasSubstr("time limit reached"));
   }
+}
+
+TEST(Threads, OfAnotherToolchainShareAnImportedMemory) {
+  // Each of eight threads adds its own global to the sum a thousand times, and the last one exits.
+  const std::vector<uint8_t> module = assemble(R"(
+    (import "env" "memory" (memory 1 1 shared))
+    (import "wasi" "thread-spawn" (func $spawn (param i32) (result i32)))
+    (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+    (global $own (mut i32) (i32.const 1))
+    (func (export "wasi_thread_start") (param $id i32) (param $argument i32) (local $round i32)
+      (global.set $own (i32.add (global.get $own) (local.get $argument)))
+      (loop
+        (drop (i32.atomic.rmw.add (i32.const 0) (global.get $own)))
+        (local.set $round (i32.add (local.get $round) (i32.const 1)))
+        (br_if 0 (i32.lt_u (local.get $round) (i32.const 1000))))
+      (if (i32.eq (i32.atomic.rmw.add (i32.const 4) (i32.const 1)) (i32.const 7))
+        (then (call $exit (i32.div_u (i32.atomic.load (i32.const 0)) (i32.const 1000))))))
+    (func (export "_start") (local $count i32)
+      (global.set $own (i32.const 100))
+      (loop
+        (drop (call $spawn (local.get $count)))
+        (local.set $count (i32.add (local.get $count) (i32.const 1)))
+        (br_if 0 (i32.lt_u (local.get $count) (i32.const 8))))
+      (drop (memory.atomic.wait32 (i32.const 8) (i32.const 0) (i64.const -1)))))");
+  const std::filesystem::path file = scratch_file("foreign.wasm", as_text(module));
+  for (const std::string& tier : both_tiers) EXPECT_EQ(run_on_tier(tier, file).status, 36) << tier;
 }
 
 TEST(Threads, KeepCallsOnTheDeviceOnlyWhileTheyLive) {

@@ -90,10 +90,16 @@ void Call::wait(std::vector<pollfd>& files, std::optional<uint64_t> nanoseconds)
   const timespec timeout = to_timespec(nanoseconds.value_or(0));
   files.push_back({state_.stop_event.get(), POLLIN, 0});
   if (signal_file >= 0) files.push_back({signal_file, POLLIN, 0});
+  const uint32_t turn = ++state_.turns;
   lock_.unlock();
-  const int ready = ::ppoll(files.data(), files.size(), nanoseconds ? &timeout : nullptr, nullptr);
-  const int error = errno;
+  int ready = ::ppoll(files.data(), files.size(), nanoseconds ? &timeout : nullptr, nullptr);
+  int error = errno;
   lock_.lock();
+  // Another thread may have taken what was ready, and a read would then block with the lock.
+  if (state_.turns++ != turn && ready > 0) {
+    ready = ::poll(files.data(), files.size(), 0);
+    error = errno;
+  }
   const bool only_signal = signal_file >= 0 ? ready == 1 && files.back().revents != 0 : ready == 0;
   if (signal_file >= 0) files.pop_back();
   if (files.back().revents != 0) throw Failure{.trap = Trap::interrupted};

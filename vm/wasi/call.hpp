@@ -38,6 +38,7 @@ struct ProcessState {
   SavedTerminals terminals;
   uint32_t exit_status = 0;
   uint32_t processors = 1;
+  uint32_t turns = 0;     ///< Counts the beginnings and ends of waits.
   Descriptor stop_event;  ///< Readable while the guest is being stopped.
   std::mutex mutex;       ///< The threads of a parallel region make calls at once.
 };

@@ -21,6 +21,10 @@ static _Thread_local volatile int thread_own;
 static sigjmp_buf escape;
 static sem_t semaphore;
 static int ends[2];
+static _Alignas(512) struct {
+  volatile sig_atomic_t ticks;
+  unsigned cells[64];
+} ledger;
 static char alternate[1 << 16];
 
 static void count(int number) { ++runs, last = number; }
@@ -213,6 +217,27 @@ __attribute__((noinline)) unsigned total(unsigned count) {
   return sum;
 }
 
+/// Its cells share a page with what the handler writes.
+__attribute__((noinline)) void add_to_cells(unsigned rounds) {
+  for (unsigned i = 0; i < rounds; ++i) ledger.cells[i % 64] += i;
+}
+
+static void tally(int number) { ledger.ticks += write(ends[1], &number, 1); }
+
+/// Each run of the handler is also counted in a pipe, which nothing can roll back.
+static void count_ticks_among_calls(unsigned rounds) {
+  static char bytes[1 << 16];
+  pipe(ends);
+  add_to_cells(rounds);
+  handle(SIGALRM, tally, SA_RESTART);
+  alarm_in(3000, 3000);
+  unsigned calls = 1;
+  for (; calls < 200 || ledger.ticks < 100; ++calls) add_to_cells(rounds);
+  mask(SIG_BLOCK, SIGALRM);
+  SHOW(read(ends[0], bytes, sizeof bytes) == ledger.ticks);
+  SHOW(ledger.cells[0] == calls * 32 * (rounds / 64) * (rounds / 64 - 1));
+}
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   static volatile int cell;
@@ -229,6 +254,8 @@ int main(int argc, char** argv) {
     alarm_in(300000, 0);
     spin(&cell);
     printf("%u\n", total(7000 * argc));
+  } else if (strcmp(mode, "ticks") == 0) {
+    count_ticks_among_calls(argc << 15);
   } else if (strcmp(mode, "alarm") == 0) {
     alarm_in(2000, 0);
     spin(&cell);
