@@ -29,8 +29,9 @@ constexpr uint64_t native_parts = 4;
 /// By default, a thread that the program starts gets at most so much stack. So a thousand of them
 /// fit in 39 bits of address, and about a hundred in 32 bits.
 constexpr size_t later_stack_bytes = size_t{sizeof(void*) == 4 ? 1 : 32} << 20;
-/// Where addresses are limited, room is left for so many of them.
+/// Where addresses are limited, room is left for so many of them, and of nested signal handlers.
 constexpr uint64_t expected_spawns = 8;
+constexpr uint64_t expected_handlers = 2;
 
 ThreadOptions thread_options(const ProgramOptions& options) {
   ThreadOptions result;
@@ -51,7 +52,7 @@ uint64_t thread_count(const Module& module, const ProgramOptions& options) {
       module.imports, [](const Import& import) { return import.module == omp::import_module; });
   return (parallel ? omp::Options{.workers = options.threads}.team_size() : 1) +
          (std::ranges::any_of(module.imports, Spawner::is_spawn) ? expected_spawns : 0) +
-         (std::ranges::any_of(module.imports, SignalBinding::is_signal_call) ? 1 : 0);
+         (std::ranges::any_of(module.imports, SignalBinding::is_signal_call) ? expected_handlers : 0);
 }
 
 uint32_t pages_in(uint64_t bytes) {
