@@ -37,8 +37,8 @@ static unsigned device_of(int fd) {
   return strcmp(name, "ttyS0") == 0 ? uart : 0;
 }
 
-int fstat64(int fd, struct stat64* status) {
-  if (fstatat64(fd, "", status, AT_EMPTY_PATH) != 0) return -1;
+int fstat(int fd, struct stat* status) {
+  if (fstatat(fd, "", status, AT_EMPTY_PATH) != 0) return -1;
   if (S_ISREG(status->st_mode) && device_of(fd) != 0) {
     status->st_mode = S_IFCHR | 0600;
     status->st_rdev = makedev(device_of(fd), 0);

@@ -5,6 +5,7 @@
 
 #include "common/base/paths.hpp"
 #include "tests/platform/platform.hpp"
+#include "tests/support/eventually.hpp"
 #include "tests/support/listener.hpp"
 
 namespace ferry::test {
@@ -209,7 +210,8 @@ TEST(Network, WritingToAClosedPeerRaisesSigpipe) {
   const std::string port = port_of(peer.place);
   Talker writer(steps_command({"--allow-net", "127.0.0.1:" + port},
                               {"tcp", "connect 127.0.0.1 " + port, "read", "flood"}));
-  ::close(::accept(peer.socket.get(), nullptr, nullptr));
+  for (int step = 0; step < 2; ++step) ASSERT_EQ(writer.line(), "ok\n");
+  ASSERT_TRUE(eventually([&] { return static_cast<bool>(peer.accept()); }));
   EXPECT_THAT(writer.rest(), Not(HasSubstr("flood")));
   EXPECT_EQ(writer.process().wait(), 128 + SIGPIPE);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <climits>
+#include <cstdlib>
 #include <optional>
 
 #include "vm/wasi/failure.hpp"
@@ -27,6 +28,12 @@ std::shared_ptr<const Descriptor> enter(const Folder& folder, const std::string&
   const int entered = ::openat(folder.descriptor->get(), name.c_str(),
                                O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   return entered < 0 ? nullptr : std::make_shared<const Descriptor>(entered);
+}
+
+std::string followed(const std::string& host_path) {
+  char real[PATH_MAX];
+  if (::realpath(host_path.c_str(), real) == nullptr) throw Failure{errno};
+  return real;
 }
 
 /// What the shares make of one path.
@@ -69,6 +76,7 @@ ResolvedPath walk(const std::vector<Share>* shares, const FolderPointer& start, 
       if (const Share* share = mount.share;
           share != nullptr && share->kind != Share::Kind::folder) {
         require(name.size() == path.size(), ENOTDIR);
+        if (!share->linked_path.empty()) return {at, followed(share->linked_path), share};
         const size_t name_start = share->descriptor ? share->host_path.rfind('/') + 1 : 0;
         return {at, share->host_path.substr(name_start), share};
       } else if (share != nullptr) {

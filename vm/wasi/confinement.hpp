@@ -46,6 +46,8 @@ struct Share {
   std::string host_path;   ///< Absolute, and without links.
   /// The folder, or the one that holds the file. Null if `host_path` can be trusted to stay.
   std::shared_ptr<const Descriptor> descriptor;
+  /// If set, the path with its links, which the host follows anew at each look-up.
+  std::string linked_path = {};
 };
 
 /// For an *at system call, which must be told not to follow a link.

@@ -46,8 +46,7 @@ struct OpenFile {
   uint16_t flags = 0;
   /// Whether to try a write that fails when it would wait.
   bool writes_at_once = false;
-  /// Whether it was opened as one of WasiOptions::devices.
-  bool is_shared_device = false;
+  bool is_in_read_only_folder = false;
   /// Whether the guest may change its mode and owner.
   bool is_changeable = false;
   /// Set for a folder.

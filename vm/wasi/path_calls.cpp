@@ -110,7 +110,7 @@ void open_with_mode(Call& call, uint32_t fd, uint32_t lookup, Address path, uint
                 wanted);
   file.is_changeable = !at.read_only() && at.single == nullptr;
   if (!file.is_changeable) file.rights &= ~rights::set_times;
-  file.is_shared_device = at.single != nullptr && at.single->kind == Share::Kind::device;
+  file.is_in_read_only_folder = at.read_only();
   if (file.type == FileType::directory) {
     require(at.single == nullptr, EISDIR);
     file.inherited_rights = inherited & allowed;

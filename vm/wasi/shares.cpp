@@ -68,6 +68,25 @@ std::string choose_working_folder(const WasiOptions& options) {
   return chosen;
 }
 
+/// Whether the host's absolute `path`, or a link on its way, leads through a writable share.
+bool guest_can_redirect(const std::vector<Share>& shares, const std::string& path, int links = 0) {
+  constexpr int most_links = 40;
+  for (size_t slash = 0; slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    const auto folder = real_path(or_root(path.substr(0, slash)));
+    if (!folder || links > most_links) return true;
+    for (const Share& share : shares) {
+      const bool is_writable = share.kind == Share::Kind::folder && !share.read_only;
+      if (is_writable && is_within(*folder, share.host_path)) return true;
+    }
+    char target[PATH_MAX] = "";
+    const std::string entry = path.substr(0, path.find('/', slash + 1));
+    if (::readlink(entry.c_str(), target, sizeof target - 1) <= 0) continue;
+    const std::string next = target[0] == '/' ? target : *folder + '/' + target;
+    if (guest_can_redirect(shares, next, links + 1)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void Shares::open(const WasiOptions& options, FileTable& files, Hints& hints) {
@@ -80,6 +99,10 @@ void Shares::open(const WasiOptions& options, FileTable& files, Hints& hints) {
   }
   for (const SharedDevice& device : options.devices) {
     add(device.host_path, device.guest_path, false, true);
+    const std::string path = device.host_path.starts_with('/')
+                                 ? device.host_path
+                                 : real_path(".").value_or("") + '/' + device.host_path;
+    if (!guest_can_redirect(shares_, path)) shares_.back().linked_path = path;
   }
 
   const Share* top = share_of("");

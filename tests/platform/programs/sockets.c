@@ -7,9 +7,11 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
@@ -175,6 +177,31 @@ static void check_pairs(void) {
   EXPECT_ERROR(listen(STDOUT_FILENO, 1), ENOTSOCK);
 }
 
+static int signalled[2];
+static volatile sig_atomic_t signals;
+
+/// The third signal gives a restarted call something to read.
+static void on_signal(int number) {
+  if (++signals == 3 && number == SIGALRM) EXPECT(write(signalled[1], "x", 1) == 1);
+}
+
+static void check_signals(void) {
+  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, signalled) == 0);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
+  EXPECT(recv(signalled[0], text, 1, 0) == 1);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal}, NULL);
+  EXPECT_ERROR(recvfrom(signalled[0], text, 1, 0, NULL, NULL), EINTR);
+  setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+  signal(SIGALRM, SIG_IGN);
+
+  signal(SIGPIPE, on_signal);
+  signals = 0;
+  close(signalled[1]);
+  EXPECT_ERROR(send(signalled[0], "x", 1, 0), EPIPE);
+  EXPECT(signals == 1);
+}
+
 static void check_names(const char* host) {
   char service[8];
   struct addrinfo* list;
@@ -214,6 +241,7 @@ int main(int argc, char** argv) {
   check_tcp();
   check_udp();
   check_pairs();
+  check_signals();
   check_names(argv[1]);
   puts("done");
 }

@@ -23,6 +23,14 @@ int control(const Ioctl& ioctl) {
     file.flags = (file.flags & ~fd_flags::nonblocking) | (nonblocking ? fd_flags::nonblocking : 0);
     return 0;
   }
+  // A device can be driven through a descriptor that is open only for reading.
+  const bool only_asks =
+      ioctl.request == TCGETS || ioctl.request == TIOCGWINSZ || ioctl.request == FIONREAD;
+  if (file.type == FileType::character_device && file.is_in_read_only_folder && !only_asks) {
+    ioctl.call.state().hints.give(
+        "ioctl", "The program may not control a device in a read-only folder: --device allows it.");
+    throw Failure{EACCES};
+  }
   switch (file.device) {
     case DeviceKind::terminal:
       return control_terminal(ioctl);
@@ -40,7 +48,7 @@ int control(const Ioctl& ioctl) {
       file.is_socket() && (ioctl.request == SIOCOUTQ || ioctl.request == SIOCATMARK);
   require(asks_socket || (ioctl.request == FIONREAD && file.type != FileType::block_device),
           ENOTTY);
-  if (ioctl.request == FIONREAD && !screen_datagrams(ioctl.call, file)) {
+  if (ioctl.request == FIONREAD && !drop_refused_datagrams(ioctl.call, file)) {
     ioctl.call.store<int32_t>(ioctl.argument, 0);
     return 0;
   }

@@ -1,4 +1,6 @@
 // The calls that send and receive on sockets.
+#include <csignal>
+
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/net/socket.hpp"
 
@@ -35,23 +37,33 @@ msghdr message_of(std::vector<iovec>& pieces, SocketAddress* address, socklen_t 
   return message;
 }
 
+/// A guest must not be able to end a host that has never thought of SIGPIPE.
+void raise_sigpipe(OpenFile& socket) {
+  if (socket.type != FileType::stream_socket || !socket_state(socket).raises_sigpipe) return;
+  struct sigaction action = {};
+  ::sigaction(SIGPIPE, nullptr, &action);
+  if (action.sa_handler != SIG_DFL) ::raise(SIGPIPE);
+}
+
 /// Sends everything if it may wait, and reports an error only if nothing was sent.
 uint32_t send_message(Call& call, OpenFile& socket, Buffers buffers, int flags,
                       SocketAddress* destination) {
   SocketWait wait(call, socket, POLLOUT, flags & MSG_DONTWAIT);
-  if (!socket_state(socket).raises_sigpipe) flags |= MSG_NOSIGNAL;
   try {
     for (;; wait.until_ready()) {
       std::vector<iovec> pieces = buffers.next();
       const msghdr message = message_of(pieces, destination, destination ? destination->size() : 0);
-      const ssize_t sent = ::sendmsg(socket.descriptor.get(), &message, flags | MSG_DONTWAIT);
+      const ssize_t sent =
+          ::sendmsg(socket.descriptor.get(), &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL);
       require(sent >= 0 || errno == EAGAIN || errno == EINTR, errno);
       if (sent < 0) continue;
       buffers.advance(static_cast<size_t>(sent));
       if (buffers.done()) break;
-      flags |= MSG_NOSIGNAL;
     }
   } catch (const Failure& failure) {
+    if (failure.code == EPIPE && buffers.transferred() == 0 && !(flags & MSG_NOSIGNAL)) {
+      raise_sigpipe(socket);
+    }
     buffers.fail_unless_begun(failure);
   }
   return buffers.transferred();
@@ -67,20 +79,14 @@ struct Received {
 Received receive_once(Call& call, OpenFile& socket, const Buffers& buffers, int flags,
                       SocketWait& wait) {
   for (std::vector<iovec> pieces = buffers.next();; wait.until_ready()) {
-    if (!screen_datagrams(call, socket)) continue;
-    Received received;
-    msghdr message = message_of(pieces, &received.sender, sizeof received.sender);
-    const ssize_t size = ::recvmsg(socket.descriptor.get(), &message, flags | MSG_DONTWAIT);
-    if (size >= 0) {
-      received.size = static_cast<uint32_t>(size);
-      received.flags = message.msg_flags;
-      return received;
+    if (drop_refused_datagrams(call, socket)) {
+      SocketAddress sender = {};
+      msghdr message = message_of(pieces, &sender, sizeof sender);
+      const ssize_t size = ::recvmsg(socket.descriptor.get(), &message, flags | MSG_DONTWAIT);
+      if (size >= 0) return {static_cast<uint32_t>(size), message.msg_flags, sender};
+      require((errno == EAGAIN || errno == EINTR) && !(flags & MSG_OOB), errno);
     }
-    require((errno == EAGAIN || errno == EINTR) && !(flags & MSG_OOB), errno);
-    // A datagram socket that has been shut down is always readable, and has nothing to read.
-    pollfd polled = {socket.descriptor.get(), POLLRDHUP, 0};
-    if (socket.type == FileType::datagram_socket && wait.may_wait() && ::poll(&polled, 1, 0) > 0 &&
-        (polled.revents & POLLRDHUP)) {
+    if (socket.type == FileType::datagram_socket && wait.may_wait() && is_shut_down(socket)) {
       return {};
     }
   }

@@ -93,19 +93,17 @@ SocketAddress load_destination(Call& call, OpenFile& socket, Address address, ui
   return destination;
 }
 
-bool screen_datagrams(Call& call, OpenFile& file) {
+bool drop_refused_datagrams(Call& call, OpenFile& file) {
   if (file.type != FileType::datagram_socket || socket_state(file).serves) return true;
   const int fd = file.descriptor.get();
   for (int dropped = 0; dropped < max_drops_at_once; ++dropped) {
     // A peek would use up the error.
-    pollfd polled = {fd, POLLIN | POLLRDHUP, 0};
+    pollfd polled = {fd, POLLIN, 0};
     if (::poll(&polled, 1, 0) <= 0) return false;
     if (polled.revents & POLLERR) return true;
     SocketAddress from = {};
     socklen_t size = sizeof from;
-    if (::recvfrom(fd, nullptr, 0, MSG_PEEK | MSG_DONTWAIT, &from.any, &size) < 0) {
-      return (polled.revents & POLLRDHUP) != 0;
-    }
+    if (::recvfrom(fd, nullptr, 0, MSG_PEEK | MSG_DONTWAIT, &from.any, &size) < 0) return false;
     const auto sender = Endpoint::of(from.any);
     if (!sender || call.state().network.policy.allows(*sender, AddressUse::reach)) return true;
     if (sender == peer_of(file)) return true;
@@ -115,6 +113,11 @@ bool screen_datagrams(Call& call, OpenFile& file) {
                                             sender->text() + " allows its sender.");
   }
   return false;
+}
+
+bool is_shut_down(const OpenFile& socket) {
+  pollfd polled = {socket.descriptor.get(), POLLRDHUP, 0};
+  return ::poll(&polled, 1, 0) > 0 && (polled.revents & POLLRDHUP);
 }
 
 void linger_on_close(Call& call, OpenFile& file) {

@@ -59,7 +59,15 @@ SocketAddress load_destination(Call& call, OpenFile& socket, Address address, ui
 
 /// Drops datagrams from senders that the guest may not hear. False if none that it may hear is
 /// next. For any other file, and for a socket with an error to report, it is true.
-bool screen_datagrams(Call& call, OpenFile& file);
+bool drop_refused_datagrams(Call& call, OpenFile& file);
+
+/// Whether it has been shut down for reading. It is then readable even with nothing to read.
+bool is_shut_down(const OpenFile& socket);
+
+/// Whether a file that the kernel calls readable is so for the guest.
+inline bool screen_datagrams(Call& call, OpenFile& file) {
+  return drop_refused_datagrams(call, file) || is_shut_down(file);
+}
 
 /// Waits as SO_LINGER asks, for a socket that is being closed.
 void linger_on_close(Call& call, OpenFile& file);
