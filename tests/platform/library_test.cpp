@@ -62,6 +62,20 @@ TEST(Library, SetjmpTakesTheErrorPath) {
   EXPECT_EQ(interpret(module, {}, {"bad"}).out, "bad file\n");
 }
 
+TEST(Library, ALocaleThatIsMissingIsRefused) {
+  const fs::path module = compile_text(R"(
+    #include <locale.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(void) {
+      printf("%d %d ", !setlocale(LC_ALL, "pt_BR"), !newlocale(LC_ALL_MASK, "de_DE.UTF-8", 0));
+      printf("%s %d ", setlocale(LC_NUMERIC, 0), (int)MB_CUR_MAX);
+      printf("%s ", setlocale(LC_CTYPE, "en_GB.utf8"));
+      printf("%d %d", (int)MB_CUR_MAX, !setlocale(LC_ALL, ""));
+    })");
+  EXPECT_EQ(interpret(module).out, "1 1 C 1 C.UTF-8 4 0");
+}
+
 TEST(Library, JumpsAreAsWithGcc) { expect_as_with_gcc("jumps.c"); }
 
 TEST(Library, AJumpRunsNoDestructor) { expect_as_with_gcc("jump_past_objects.cpp"); }
