@@ -48,7 +48,8 @@ std::optional<uint64_t> SocketWait::time_left() {
     socklen_t size = sizeof timeout;
     checked(::getsockopt(socket_.descriptor.get(), SOL_SOCKET,
                          event_ == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout, &size));
-    const uint64_t limit = to_nanoseconds({timeout.tv_sec, timeout.tv_usec * 1000});
+    const uint64_t limit =
+        to_nanoseconds({timeout.tv_sec, static_cast<long>(timeout.tv_usec) * 1000});
     deadline_ = limit == 0 ? UINT64_MAX : time + limit;
     if (limit != 0) call_.forbid_restart();
   }
