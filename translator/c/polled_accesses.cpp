@@ -48,7 +48,9 @@ bool is_getter(const Function& function, const std::vector<Loop>& loops) {
 
 }  // namespace
 
-std::set<NodeId> find_polled_accesses(const Function& function, bool may_intervene) {
+std::set<NodeId> find_polled_accesses(const Function& function, Disturbance disturbance) {
+  const bool may_intervene = disturbance != Disturbance::none;
+  const bool may_be_inlined_into_wait = disturbance == Disturbance::anything;
   const std::vector<Loop> loops = find_loops(function);
   std::vector<bool> waits(loops.size());
   for (size_t i = 0; i < loops.size(); ++i) {
@@ -59,13 +61,13 @@ std::set<NodeId> find_polled_accesses(const Function& function, bool may_interve
   const std::vector<bool> deciding = find_deciding(function);
   std::set<NodeId> polled;
   std::vector<bool> fixed(function.nodes.size());
-  const bool all_loads_hear = may_intervene && is_getter(function, loops);
+  const bool all_loads_hear = may_be_inlined_into_wait && is_getter(function, loops);
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
     const Loop* const loop = loop_of[block];
     if (loop == nullptr) {
       for (const NodeId id : function.blocks[block].nodes) {
         const Node& node = function[id];
-        if (!may_intervene || !node.has(OpcodeFlags::loads)) continue;
+        if (!may_be_inlined_into_wait || !node.has(OpcodeFlags::loads)) continue;
         if (all_loads_hear || function.constant(node.operands[0])) polled.insert(id);
       }
       continue;

@@ -84,7 +84,7 @@ std::string write_gate(const UnitSymbols& symbols, uint32_t index) {
 
 std::string write_function(ir::Function& function, Effort effort, UnitSymbols& symbols) {
   const std::set<ir::NodeId> polled =
-      ir::find_polled_accesses(function, symbols.writer.may_be_disturbed());
+      ir::find_polled_accesses(function, symbols.writer.disturbance());
   if (effort == Effort::full) ir::tune_loops(function, symbols.writer.target().explicit_bounds);
   ir::fold_offsets(function, symbols.writer.null_guard());
 
@@ -162,6 +162,14 @@ std::string write_hidden_constants(const UnitSymbols& symbols) {
   return text;
 }
 
+ir::Disturbance disturbance_of(const Module& module) {
+  const auto spawns = [](const Import& import) { return import.name == "thread-spawn"; };
+  if (handles_signals(module) || std::ranges::any_of(module.imports, spawns)) {
+    return ir::Disturbance::anything;
+  }
+  return module.has_shared_memory() ? ir::Disturbance::team : ir::Disturbance::none;
+}
+
 }  // namespace
 
 UnitWriter::UnitWriter(const Module& module, const ir::CallGraph& calls, const Target& target)
@@ -171,7 +179,7 @@ UnitWriter::UnitWriter(const Module& module, const ir::CallGraph& calls, const T
       c_stack_(find_c_stack(module)),
       tls_base_(find_tls_base(module)),
       null_guard_(null_guard_of(module)),
-      may_be_disturbed_(module.has_shared_memory() || handles_signals(module)),
+      disturbance_(disturbance_of(module)),
       may_be_intercepted_(module.functions.size()),
       may_clear_frames_(target.side == Target::Side::device &&
                         std::ranges::any_of(module.imports, is_keep_private)) {

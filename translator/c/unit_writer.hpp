@@ -9,6 +9,7 @@
 #include "common/ir/call_graph.hpp"
 #include "common/wasm/c_stack.hpp"
 #include "common/wasm/call_marks.hpp"
+#include "translator/c/polled_accesses.hpp"
 #include "translator/unit_plan.hpp"
 #include "vm/native/native_abi.h"
 #include "vm/native/target.hpp"
@@ -40,8 +41,7 @@ class UnitWriter {
   std::optional<uint32_t> tls_base() const { return tls_base_; }
   uint32_t null_guard() const { return null_guard_; }
   CallMarks marks() const { return CallMarks(module_); }
-  /// Whether another thread or a signal handler may use the memory while a function runs.
-  bool may_be_disturbed() const { return may_be_disturbed_; }
+  ir::Disturbance disturbance() const { return disturbance_; }
   /// Whether the function could be a candidate, so that it checks whether it is intercepted.
   bool may_be_intercepted(uint32_t function) const { return may_be_intercepted_[function]; }
   /// Whether the device may have to fill each new frame of the C stack with zeroes.
@@ -57,7 +57,7 @@ class UnitWriter {
   std::optional<CStack> c_stack_;
   std::optional<uint32_t> tls_base_;
   uint32_t null_guard_;
-  bool may_be_disturbed_;
+  ir::Disturbance disturbance_;
   std::vector<bool> may_be_intercepted_;
   bool may_clear_frames_;
 };

@@ -52,7 +52,8 @@ uint64_t thread_count(const Module& module, const ProgramOptions& options) {
       module.imports, [](const Import& import) { return import.module == omp::import_module; });
   return (parallel ? omp::Options{.workers = options.threads}.team_size() : 1) +
          (std::ranges::any_of(module.imports, Spawner::is_spawn) ? expected_spawns : 0) +
-         (std::ranges::any_of(module.imports, SignalBinding::is_signal_call) ? expected_handlers : 0);
+         (std::ranges::any_of(module.imports, SignalBinding::is_signal_call) ? expected_handlers
+                                                                             : 0);
 }
 
 uint32_t pages_in(uint64_t bytes) {
