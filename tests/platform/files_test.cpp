@@ -30,6 +30,10 @@ TEST(Posix, CallsDoWhatTheyDoOnLinux) {
   }
 }
 
+TEST(Posix, CallsThatProgramsMakeInPassingLink) {
+  EXPECT_EQ(run_on_tier("interpreter", platform_module("posix_gaps.c")).out, "linked\n");
+}
+
 TEST(Posix, LocalTimesAreThoseOfLinux) {
   const Ran ran = run_on_tier("interpreter", platform_module("time_zones.c"));
   EXPECT_EQ(ran.out, native_output(platform_source("time_zones.c")));

@@ -116,12 +116,14 @@ void file_system_get(Call& call, uint32_t fd, Address path, uint32_t size, Addre
 /// For the file system of `fd`, or else for those of all that the guest can write.
 void file_system_sync(Call& call, uint32_t fd) {
   if (fd != working_folder_descriptor) {
-    checked(::syncfs(call.file(fd)->descriptor.get()));
+    const auto file = call.file(fd);
+    checked(call.unlocked([&] { return ::syncfs(file->descriptor.get()); }));
     return;
   }
   for (const Share& share : call.state().shares.all()) {
     if (share.read_only || !share.descriptor) continue;
-    ::syncfs(Descriptor(::openat(share.descriptor->get(), ".", O_RDONLY | O_CLOEXEC)).get());
+    const Descriptor folder(::openat(share.descriptor->get(), ".", O_RDONLY | O_CLOEXEC));
+    call.unlocked([&] { return ::syncfs(folder.get()); });
   }
 }
 

@@ -82,11 +82,13 @@ void fd_tell(Call& call, uint32_t fd, Address result) {
 }
 
 void fd_sync(Call& call, uint32_t fd) {
-  checked(::fsync(call.file(fd, rights::sync)->descriptor.get()));
+  const auto file = call.file(fd, rights::sync);
+  checked(call.unlocked([&] { return ::fsync(file->descriptor.get()); }));
 }
 
 void fd_datasync(Call& call, uint32_t fd) {
-  checked(::fdatasync(call.file(fd, rights::datasync)->descriptor.get()));
+  const auto file = call.file(fd, rights::datasync);
+  checked(call.unlocked([&] { return ::fdatasync(file->descriptor.get()); }));
 }
 
 void fd_advise(Call& call, uint32_t fd, int64_t offset, int64_t size, uint32_t advice) {

@@ -1,11 +1,14 @@
 // The files that a guest has mapped into its memory, and the calls of ferry.posix.v1 for them.
 #include "vm/wasi/file_mappings.hpp"
 
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 
 #include <atomic>
 #include <csignal>
 #include <mutex>
+#include <utility>
 
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/clock.hpp"
@@ -54,6 +57,14 @@ void on_bus_error(int number, siginfo_t* info, void* machine) {
   }
 }
 
+/// Whether another's stores through a mapping never show in the file's times, as in /dev/shm.
+bool hides_stores(const OpenFile& file) {
+  struct statfs system = {};
+  checked(::fstatfs(file.descriptor.get(), &system));
+  const auto type = static_cast<uint32_t>(system.f_type);
+  return type == TMPFS_MAGIC || type == RAMFS_MAGIC;
+}
+
 /// Whole pages of the host, which have passed the memory's barrier if they are to be `changed`.
 std::span<uint8_t> pages_at(Call& call, Address address, uint32_t size, bool changed = true) {
   const uint64_t page = host_page_size();
@@ -65,13 +76,15 @@ std::span<uint8_t> pages_at(Call& call, Address address, uint32_t size, bool cha
 }
 
 void mapping_open(Call& call, Address address, uint32_t size, uint32_t fd, int64_t offset,
-                  uint32_t writes_through) {
+                  uint32_t how) {
+  require(how <= static_cast<uint32_t>(Sharing::writing), EINVAL);
+  const auto sharing = static_cast<Sharing>(how);
   const auto file = call.file(fd);
   require(file->type == FileType::regular_file, ENODEV);
-  const Rights needed = rights::read | (writes_through != 0 ? rights::write : 0);
+  const Rights needed = rights::read | (sharing == Sharing::writing ? rights::write : 0);
   require((file->rights & needed) == needed, EACCES);
   require(offset >= 0, EINVAL);
-  call.state().mappings.map(pages_at(call, address, size), file, offset, writes_through != 0);
+  call.state().mappings.map(pages_at(call, address, size), file, offset, sharing);
 }
 
 void mapping_clear(Call& call, Address address, uint32_t size) {
@@ -80,7 +93,7 @@ void mapping_clear(Call& call, Address address, uint32_t size) {
 
 void mapping_sync(Call& call, Address address, uint32_t size) {
   const auto pages = pages_at(call, address, size, false);
-  checked(::msync(pages.data(), pages.size(), MS_SYNC));
+  checked(call.unlocked([&] { return ::msync(pages.data(), pages.size(), MS_SYNC); }));
 }
 
 }  // namespace
@@ -135,15 +148,18 @@ void FileMappings::replace(std::span<uint8_t> range, int flags, int fd, int64_t 
 }
 
 void FileMappings::map(std::span<uint8_t> range, const std::shared_ptr<OpenFile>& file,
-                       int64_t offset, bool writes_through) {
+                       int64_t offset, Sharing sharing) {
   const struct stat status = status_of(*file);
+  const bool writes_through = sharing == Sharing::writing;
+  const bool follows_others = sharing == Sharing::reading;
+  const bool changes_unseen = writes_through || (follows_others && hides_stores(*file));
   catch_missing_pages(range);
   // A private mapping shows the file's changes too, in the pages that have not been written.
   replace(range, writes_through ? MAP_SHARED : MAP_PRIVATE, file->descriptor.get(), offset);
   const bool is_whole =
       status.st_size - offset > static_cast<int64_t>(range.size() - host_page_size());
-  mapped_.push_back({range.data(), range.data() + range.size(), file, is_whole && !writes_through,
-                     status.st_ctim});
+  mapped_.push_back({range.data(), range.data() + range.size(), file, is_whole && !changes_unseen,
+                     follows_others, status.st_ctim});
 }
 
 void FileMappings::clear(std::span<uint8_t> range) {
@@ -161,6 +177,8 @@ bool FileMappings::memory_is_private() {
       const timespec delay = to_timespec(2 * tick_nanoseconds);
       ::nanosleep(&delay, nullptr);
     }
+    // Another's store through a mapping changes the file's times only if the page was clean.
+    if (std::exchange(mapped.needs_flush, false)) ::fdatasync(mapped.file->descriptor.get());
     struct stat status = {};
     mapped.is_private = ::fstat(mapped.file->descriptor.get(), &status) == 0 &&
                         to_nanoseconds(status.st_ctim) == changed;

@@ -12,6 +12,13 @@
 
 namespace ferry::wasi {
 
+/// As in compiler/guest/memory/mappings.c.
+enum class Sharing : uint8_t {
+  none,     ///< MAP_PRIVATE.
+  reading,  ///< The guest must see what others store, but its own stores never reach the file.
+  writing,
+};
+
 /// The kernel maps them over the guest's own pages, so they are as coherent as a native program's.
 /// Ranges start at one of the host's pages. Throws Failure.
 class FileMappings {
@@ -21,9 +28,8 @@ class FileMappings {
   FileMappings& operator=(const FileMappings&) = delete;
   ~FileMappings();
 
-  /// Unless `writes_through`, what the guest stores there stays its own.
   void map(std::span<uint8_t> range, const std::shared_ptr<OpenFile>& file, int64_t offset,
-           bool writes_through);
+           Sharing sharing);
   /// Leaves zeroes that cost no RAM.
   void clear(std::span<uint8_t> range);
 
@@ -40,6 +46,7 @@ class FileMappings {
     uint8_t* end;
     std::shared_ptr<OpenFile> file;
     bool is_private;
+    bool needs_flush;
     timespec changed;  ///< The file's, when it was mapped.
   };
   void replace(std::span<uint8_t> range, int flags, int fd, int64_t offset);

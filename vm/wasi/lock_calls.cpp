@@ -46,6 +46,10 @@ struct flock load_lock(Call& call, const OpenFile& file, Address address) {
   return lock;
 }
 
+int lock_holder(Call& call, const OpenFile& file) {
+  return call.state().files.locks.holder_for(file.descriptor.get(), file.is_in_read_only_folder);
+}
+
 void record_lock_set(Call& call, uint32_t fd, Address address, uint32_t may_wait) {
   const auto file = call.file(fd);
   struct flock lock = load_lock(call, *file, address);
@@ -54,16 +58,14 @@ void record_lock_set(Call& call, uint32_t fd, Address address, uint32_t may_wait
   if (lock.l_type == F_WRLCK) require(file->rights & rights::write, EBADF);
   until_locked(call, may_wait != 0, [&] {
     require(call.file(fd) == file, EBADF);
-    const int holder = call.state().files.locks.holder_for(file->descriptor.get());
-    return ::fcntl(holder, F_OFD_SETLK, &lock);
+    return ::fcntl(lock_holder(call, *file), F_OFD_SETLK, &lock);
   });
 }
 
 void record_lock_get(Call& call, uint32_t fd, Address address) {
   const auto file = call.file(fd);
   struct flock lock = load_lock(call, *file, address);
-  const int holder = call.state().files.locks.holder_for(file->descriptor.get());
-  checked(::fcntl(holder, F_OFD_GETLK, &lock));
+  checked(::fcntl(lock_holder(call, *file), F_OFD_GETLK, &lock));
   if (lock.l_type == F_UNLCK) return call.store(address, lock.l_type);
   call.store(address, RecordLock{.type = lock.l_type,
                                  .whence = lock.l_whence,

@@ -51,13 +51,26 @@ mode_t creation_mode(Call& call, uint32_t mode) {
   return mode & ALLPERMS & ~call.state().creation_mask.value_or(0);
 }
 
+/// The only other way to learn it is to change it, under the process's other threads.
+mode_t host_creation_mask() {
+  constexpr std::string_view label = "Umask:";
+  char text[256] = {};
+  const Descriptor status(::open("/proc/self/status", O_RDONLY | O_CLOEXEC));
+  const char* line =
+      ::read(status.get(), text, sizeof text - 1) > 0 ? std::strstr(text, label.data()) : nullptr;
+  if (line == nullptr) return S_IWGRP | S_IWOTH;
+  return static_cast<mode_t>(std::strtol(line + label.size(), nullptr, 8));
+}
+
 /// Gives a new file those bits of `mode` that the host's umask took, and the guest's did not.
 void restore_mode(Call& call, const ResolvedPath& at, mode_t mode) {
   if (!call.state().creation_mask) return;
   const mode_t made = status_of(at).st_mode;
   if ((mode & ~made) == 0) return;
-  const mode_t inherited = S_ISDIR(made) ? made & S_ISGID : 0;
-  checked(::fchmodat(at.parent(), at.name.c_str(), mode | inherited, AT_SYMLINK_NOFOLLOW));
+  // A default ACL, or a file system without modes, may have taken others, or refuse the change.
+  const mode_t taken = mode & ~made & host_creation_mask();
+  if (taken == 0) return;
+  ::fchmodat(at.parent(), at.name.c_str(), (made & ALLPERMS) | taken, AT_SYMLINK_NOFOLLOW);
 }
 
 /// The writer of a named pipe waits for a reader. It does so here, where it can be stopped.
@@ -190,17 +203,6 @@ void path_readlink(Call& call, uint32_t fd, Address path, uint32_t size, Address
   auto* text = reinterpret_cast<char*>(call.output(buffer, capacity).data());
   const ssize_t used = checked(::readlinkat(at.parent(), at.name.c_str(), text, capacity));
   call.store(result, static_cast<uint32_t>(used));
-}
-
-/// The only other way to learn it is to change it, under the process's other threads.
-mode_t host_creation_mask() {
-  constexpr std::string_view label = "Umask:";
-  char text[256] = {};
-  const Descriptor status(::open("/proc/self/status", O_RDONLY | O_CLOEXEC));
-  const char* line =
-      ::read(status.get(), text, sizeof text - 1) > 0 ? std::strstr(text, label.data()) : nullptr;
-  if (line == nullptr) return S_IWGRP | S_IWOTH;
-  return static_cast<mode_t>(std::strtol(line + label.size(), nullptr, 8));
 }
 
 void creation_mask_swap(Call& call, uint32_t mask, Address result) {

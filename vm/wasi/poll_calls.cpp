@@ -1,8 +1,8 @@
 // The calls that wait: POSIX's poll, and WASI's poll_oneoff, which is also how a guest sleeps.
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <climits>
-#include <thread>
 
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/clock.hpp"
@@ -97,7 +97,7 @@ void poll_oneoff(Call& call, Address subscriptions, Address output, uint32_t cou
   call.store(result, static_cast<uint32_t>(events.size()));
 }
 
-void sched_yield(Call&) { std::this_thread::yield(); }
+void sched_yield(Call& call) { call.unlocked(::sched_yield); }
 
 /// The guest's struct pollfd.
 struct PolledFile {

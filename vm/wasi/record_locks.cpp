@@ -10,7 +10,7 @@
 
 namespace ferry::wasi {
 
-int RecordLocks::holder_for(int file) {
+int RecordLocks::holder_for(int file, bool read_only) {
   struct stat status = {};
   checked(::fstat(file, &status));
   for (const Holder& holder : holders_) {
@@ -20,7 +20,7 @@ int RecordLocks::holder_for(int file) {
   }
   // Later locks may come through descriptors with another access mode, so it needs both.
   Descriptor holder;
-  if (S_ISREG(status.st_mode)) {
+  if (S_ISREG(status.st_mode) && !read_only) {
     const std::string link = "/proc/self/fd/" + std::to_string(file);
     holder = Descriptor(::open(link.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
   }

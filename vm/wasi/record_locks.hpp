@@ -14,7 +14,8 @@ namespace ferry::wasi {
 class RecordLocks {
  public:
   /// The descriptor for F_OFD_SETLK and F_OFD_GETLK on the same file as `file`. Throws Failure.
-  int holder_for(int file);
+  /// With `read_only`, the file is not opened for writing, which those who watch it would notice.
+  int holder_for(int file, bool read_only);
   /// Drops the guest's locks on the file, as closing any of its descriptors must.
   void release(int file);
 

@@ -19,6 +19,9 @@ enum { large_range = 16 << 20 };
 /// The state of a small page. Its lowest bits are PROT_READ and PROT_WRITE.
 enum { access_bits = PROT_READ | PROT_WRITE, is_mapped = 4, is_file = 8, is_shared = 16 };
 
+/// As Sharing in vm/wasi/file_mappings.hpp.
+enum { shares_nothing, shares_reading, shares_writing };
+
 /// The addresses of one call of mmap. They are freed when none of them is mapped any more.
 struct block {
   struct block* next;
@@ -104,8 +107,9 @@ static int fill_range(struct range range, int access, int flags, int fd, off_t o
     error = clear_range(range);
   } else if (__ferry_is_host()) {
     state |= is_file;
-    error = REQUEST(mapping_open, ADDRESS(range.start), range.pages * small_page, fd, offset,
-                    writes_through);
+    const int sharing = writes_through ? shares_writing : shares ? shares_reading : shares_nothing;
+    error =
+        REQUEST(mapping_open, ADDRESS(range.start), range.pages * small_page, fd, offset, sharing);
   } else {
     error = writes_through ? ENODEV : copy_file(range, fd, offset);
   }
@@ -132,6 +136,9 @@ static struct range add_block(size_t size) {
   struct block* block = whole < size ? NULL : calloc(1, sizeof *block + whole / small_page);
   char* start = block == NULL ? NULL : aligned_alloc(PAGESIZE, whole);
   if (start == NULL) return free(block), (struct range){0};
+  // A program may count on zeroes up to the end of the page that sysconf has told it of.
+  const size_t used = pages_for(size) * small_page;
+  memset(start + used, 0, whole - used);
   block->next = blocks;
   block->start = start;
   block->pages = whole / small_page;

@@ -230,6 +230,8 @@ static void mappings(void) {
   printf("%d %d\n", pages[1], pages[2 * page]);
   SHOW(munmap(pages + 1, page));
   SHOW(munmap(pages, 3 * page));
+  munmap(memset(mmap(NULL, page, both, anonymous, -1, 0), '?', page), page);
+  SHOW(((char*)mmap(NULL, 7, both, anonymous, -1, 0))[page - 1]);
   char* large = mmap(NULL, 64 << 20, PROT_NONE, anonymous, -1, 0);
   SHOW(mprotect(large, page, both));
   SHOW(large[5]++);

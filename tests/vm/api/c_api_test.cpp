@@ -1,6 +1,7 @@
 // The C embedding API: values, errors and ownership.
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cstring>
 
 #include "ferry/embed.h"
@@ -125,6 +126,61 @@ TEST_F(CApi, ErrorsSayHowACallEnded) {
   EXPECT_EQ(relay(0), "4: interrupted");
   ferry_program_resume(program);
   EXPECT_EQ(relay(0), "ok");
+}
+
+/// Gives the error numbers with which a guest opens "/sensor" to read and to write, and binds a
+/// socket to 127.0.0.1:0 and listens there. `options` is freed.
+std::array<int32_t, 3> reach_with(ferry_options* options) {
+  static const std::vector<uint8_t> bytes = assemble(R"(
+    (import "ferry.posix.v1" "socket_open" (func $socket (param i32 i32 i32 i32 i32) (result i32)))
+    (import "ferry.posix.v1" "socket_bind" (func $bind (param i32 i32 i32) (result i32)))
+    (import "ferry.posix.v1" "socket_listen" (func $listen (param i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "fd_advise" (func $ask (param i32 i64 i64 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "path_open"
+      (func $path_open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
+    (memory 1)
+    (data (i32.const 16) "/sensor")
+    (data (i32.const 32) "\01\00\00\00\7f\00\00\01")
+    (func $open (param $rights i64) (result i32)
+      (call $path_open (i32.const 0) (i32.const 1) (i32.const 16) (i32.const 7) (i32.const 0)
+                       (local.get $rights) (i64.const 0) (i32.const 0) (i32.const 64)))
+    (func (export "reach") (result i32 i32 i32)
+      ;; After a request the guest gives whole paths.
+      (drop (call $ask (i32.const 0x7fe44e01) (i64.const 0) (i64.const 0) (i32.const 0)))
+      (call $open (i64.const 2))
+      (call $open (i64.const 64))
+      (drop (call $socket (i32.const 1) (i32.const 6) (i32.const 0) (i32.const 0) (i32.const 64)))
+      (drop (call $bind (i32.load (i32.const 64)) (i32.const 32) (i32.const 16)))
+      (call $listen (i32.load (i32.const 64)) (i32.const 1))))");
+  ferry_bytecode* bytecode = nullptr;
+  ferry_imports* imports = ferry_imports_new();
+  ferry_program* program = nullptr;
+  ferry_value results[] = {i32(-1), i32(-1), i32(-1)};
+  EXPECT_EQ(outcome(ferry_bytecode_load(bytes.data(), bytes.size(), &bytecode)), "ok");
+  EXPECT_EQ(outcome(ferry_program_new(bytecode, imports, options, &program)), "ok");
+  if (program != nullptr) {
+    ferry_guest* guest = ferry_program_guest(program);
+    EXPECT_EQ(outcome(ferry_guest_call(guest, "reach", nullptr, 0, results, 3)), "ok");
+    ferry_program_free(program);
+  }
+  ferry_options_free(options);
+  ferry_imports_free(imports);
+  ferry_bytecode_free(bytecode);
+  return {results[0].as.i32, results[1].as.i32, results[2].as.i32};
+}
+
+TEST(CApiOptions, GiveDevicesAddressesAndReadOnlyFiles) {
+  constexpr int32_t refused = 2, no_entry = 44, read_only = 69;
+  EXPECT_THAT(reach_with(ferry_options_new()), testing::ElementsAre(no_entry, no_entry, refused));
+
+  ferry_options* options = ferry_options_new();
+  ferry_options_add_device(options, "/dev/null", "/sensor");
+  EXPECT_THAT(reach_with(options), testing::ElementsAre(0, 0, refused));
+
+  options = ferry_options_new();
+  ferry_options_allow_address(options, "127.0.0.1:0");
+  ferry_options_add_read_only_folder(options, scratch_file("reading", "7").c_str(), "/sensor");
+  EXPECT_THAT(reach_with(options), testing::ElementsAre(0, read_only, 0));
 }
 
 TEST(CApiLoading, GivesTheOffsetOfAFault) {

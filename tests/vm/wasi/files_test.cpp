@@ -1,9 +1,12 @@
 // WASI's files and folders, and their confinement to what was shared.
 #include <gtest/gtest.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <set>
 
+#include "common/base/descriptor.hpp"
 #include "tests/support/tools.hpp"
 #include "tests/vm/wasi/wasi_guest.hpp"
 
@@ -127,6 +130,21 @@ TEST_F(Files, RecordLocksKeepTwoGuestsOfOneHostApart) {
   EXPECT_EQ(lock(other), again);
   ASSERT_EQ(guest("fd_close", open("note")), success);
   EXPECT_EQ(lock(other), success);
+}
+
+TEST_F(Files, ALockInAReadOnlyFolderDoesNotOpenTheFileForWriting) {
+  constexpr uint64_t whole_read_lock[4] = {};
+  const Descriptor events(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  ASSERT_GE(::inotify_add_watch(events.get(), (shared / "note").c_str(), IN_CLOSE_WRITE), 0);
+  PlainGuest plain({{shared, "/data", true}});
+  WasiGuest& reader = plain.guest;
+  ASSERT_EQ(reader("path_open", root, follow, "note", 0, rights::read, 0, 0, out), success);
+  const uint32_t fd = reader.get();
+  EXPECT_EQ(request<3>(reader, "record_lock_set", {fd, reader.put_record(whole_read_lock), 0}),
+            success);
+  ASSERT_EQ(reader("fd_close", fd), success);
+  char event[256];
+  EXPECT_EQ(::read(events.get(), event, sizeof event), -1);
 }
 
 TEST_F(Files, AGuestsOwnBrokenPipeDoesNotEndTheHost) {
