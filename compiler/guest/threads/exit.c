@@ -4,8 +4,8 @@
 #include <setjmp.h>
 #include <threads.h>
 
-/// Null in the main thread and in OpenMP's helpers.
-static _Thread_local struct __jmp_buf_tag* thread_start;
+/// See libc/setjmp.c.
+extern _Thread_local struct __jmp_buf_tag* __ferry_thread_start;
 
 /// Without this default, the linker would take the C++ library's.
 weak void* __ferry_call_thread(void* (*function)(void*), void* argument) {
@@ -14,9 +14,12 @@ weak void* __ferry_call_thread(void* (*function)(void*), void* argument) {
 
 void* __ferry_run_thread(void* (*function)(void*), void* argument) {
   jmp_buf start;
-  if (setjmp(start)) return __pthread_self()->result;
-  thread_start = start;
-  return __ferry_call_thread(function, argument);
+  if (setjmp(start) == 0) {
+    __ferry_thread_start = start;
+    __pthread_self()->result = __ferry_call_thread(function, argument);
+  }
+  __ferry_thread_start = NULL;
+  return __pthread_self()->result;
 }
 
 /// For a program that starts no thread.
@@ -30,7 +33,7 @@ void pthread_exit(void* result) {
     self->cancelbuf = handler->__next;
     handler->__f(handler->__x);
   }
-  if (thread_start != NULL) longjmp(thread_start, 1);
+  if (__ferry_thread_start != NULL) longjmp(__ferry_thread_start, 1);
   if (self->tid != main_thread_id) abort();
 
   __pthread_tsd_run_dtors();
