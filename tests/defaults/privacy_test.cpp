@@ -60,6 +60,29 @@ std::filesystem::path program(const std::string& name) {
   return compile(source_path("tests/defaults/programs/" + name));
 }
 
+TEST(PrivateCopies, AreWipedFromTheStackOfAThreadThatEnds) {
+  const auto module = compile(scratch_file("stack.c", R"(
+    #include <ferry.h>
+    #include <pthread.h>
+    FERRY_PRIVATE static volatile char key[16];
+    static char stack[1 << 16];
+    static void* copy(void* result) {
+      volatile char local[512];
+      for (int i = 0; i < 512; i++) local[i] = key[0];
+      return result;
+    }
+    int main(void) {
+      key[0] = 'Z';
+      pthread_attr_t attributes;
+      pthread_t thread;
+      pthread_attr_init(&attributes);
+      pthread_attr_setstack(&attributes, stack, sizeof stack);
+      if (pthread_create(&thread, &attributes, copy, 0) || pthread_join(thread, 0)) return 2;
+      return __builtin_memchr(stack, 'Z', sizeof stack) != 0;
+    })"));
+  EXPECT_EQ(run_ferry({"run", module}).status, 0);
+}
+
 TEST(PrivateCopies, StayOnTheDeviceWhileOtherCallsAreOffloaded) {
   const auto module = program("private_copies.cpp");
   const auto folder = scratch_path("files");

@@ -15,6 +15,9 @@ POSIX_IMPORT(thread_end) int __ferry_host_thread_end(void);
 
 void __ferry_init_tls(void* block);
 
+/// Only a program with private memory has this. It wipes the unused stack, from `low` up.
+weak void __ferry_wipe_stack(char* low);
+
 /// Lies between a thread's stack and its variables. thread_start.threads.s reads the first two.
 typedef struct {
   _Alignas(16) void* stack_top;
@@ -43,12 +46,14 @@ weak void* __ferry_run_thread(void* (*function)(void*), void* argument) {
 void __ferry_thread_main(int id, const Start* start) {
   const pthread_t self = __pthread_self();
   a_store(&self->tid, id);
-  __ferry_host_thread_begin((char*)self->stack - self->stack_size);
+  char* const stack_low = (char*)self->stack - self->stack_size;
+  __ferry_host_thread_begin(stack_low);
 
   self->result = __ferry_run_thread(start->function, start->argument);
   self->canceldisable = PTHREAD_CANCEL_DISABLE;
   __pthread_tsd_run_dtors();
   __do_orphaned_stdio_locks();
+  if (__ferry_wipe_stack != NULL) __ferry_wipe_stack(stack_low);
 
   __tl_lock();
   self->next->prev = self->prev;
