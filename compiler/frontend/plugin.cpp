@@ -44,6 +44,23 @@ void check_last_values(const ASTContext& context, const OMPExecutableDirective& 
   }
 }
 
+/// Clang drops `target update`, `target enter data` and `target exit data`, since they have nothing
+/// to move. Each one in `parent` that has dependences becomes a `taskwait` for those.
+void keep_dependences_of_transfers(const ASTContext& context, Stmt& parent) {
+  for (Stmt*& child : parent.children()) {
+    if (!isa_and_nonnull<OMPTargetUpdateDirective, OMPTargetEnterDataDirective,
+                         OMPTargetExitDataDirective>(child)) {
+      continue;
+    }
+    SmallVector<OMPClause*> dependences;
+    llvm::copy_if(cast<OMPExecutableDirective>(child)->clauses(), std::back_inserter(dependences),
+                  llvm::IsaPred<OMPDependClause>);
+    if (dependences.empty()) continue;
+    child = OMPTaskwaitDirective::Create(context, child->getBeginLoc(), child->getEndLoc(),
+                                         dependences);
+  }
+}
+
 /// The loops of the others are compiled as they are written.
 bool has_numbered_iterations(const ASTContext& context, const OMPLoopDirective& directive) {
   const OpenMPDirectiveKind kind = directive.getDirectiveKind();
@@ -104,6 +121,7 @@ class Corrector : public ASTConsumer {
   }
 
   void correct(ASTContext& context, Stmt& node) {
+    keep_dependences_of_transfers(context, node);
     auto* directive = dyn_cast<OMPExecutableDirective>(&node);
     if (directive == nullptr || !corrected_.insert(directive).second) return;
     // Clang counts the iterations under `tile` and `unroll` as wrongly as others, where they cannot

@@ -39,8 +39,9 @@ void apply_annotations(llvm::Module& module);
 void lower_openmp(llvm::Module& module);
 
 /// A server gives a region a team of another size only if the region cannot tell, which it learns
-/// from the imports that the region may call. So each function that uses a thread-local variable or
-/// `errno` gets a call that leads to `worker`, and that never runs. This must come after inlining.
+/// from the imports that the region may call. So each function that uses a thread-local variable,
+/// `errno` or its thread's identity gets a call that leads to `worker`, and that never runs. This
+/// must come after inlining.
 void mark_thread_local_uses(llvm::Module& module);
 
 /// Turns atomic instructions into calls of `ferry.omp` imports, which a program without a parallel

@@ -21,6 +21,11 @@ bool gives_thread_local_address(const Instruction& instruction) {
                              callee_name(*call) == errno_function);
 }
 
+bool tells_threads_apart(const Instruction& instruction) {
+  return is_contained({"pthread_self", "pthread_getspecific", "thrd_current", "tss_get"},
+                      callee_name(instruction));
+}
+
 /// No variable lies so low, but no later pass can know that.
 void mark_after(Instruction& address) {
   constexpr uint32_t lowest_address = 16;
@@ -124,7 +129,12 @@ void mark_thread_local_uses(Module& module) {
   for (Function& function : module) {
     const auto code = instructions(function);
     const auto first = find_if(code, gives_thread_local_address);
-    if (first != code.end()) mark_after(*first);
+    if (first != code.end()) {
+      mark_after(*first);
+    } else if (const auto call = find_if(code, tells_threads_apart); call != code.end()) {
+      Builder builder(&*call);
+      mark_after(*call_runtime(builder, errno_function, builder.getPtrTy(), {}));
+    }
   }
 }
 

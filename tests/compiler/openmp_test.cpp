@@ -55,6 +55,23 @@ TEST(OpenMp, GroupsAndDependencesHoldUnderEveryPolicyAndOnAServer) {
   EXPECT_EQ(output_offloaded(module), expected);
 }
 
+TEST(OpenMp, ATransferWaitsForTheTargetThatItDependsOn) {
+  const auto module = build("transfer.c", R"(
+    #include <stdio.h>
+    int main(void) {
+      int value = 0;
+      #pragma omp parallel num_threads(2)
+      #pragma omp single
+      {
+        #pragma omp target nowait map(tofrom : value) depend(out : value)
+        for (volatile int i = 0; i <= 300000; i++) value = i;
+        #pragma omp target update from(value) depend(in : value)
+        printf("%d", value);
+      }
+    })");
+  EXPECT_EQ(output_of_module(module, {"--tasks", "breadth-first"}), "300000");
+}
+
 TEST(OpenMp, TasksThatDoNotDependOnEachOtherRunAtOnce) {
   // Each of the two waits for the other to start.
   EXPECT_EQ(output_of_module(build("meet.c", R"(

@@ -58,6 +58,23 @@ TEST(Team, ConstructsAPrivateObjectOnceForEachThreadOfTheDevice) {
   EXPECT_EQ(ran.offloaded_calls(), 1);
 }
 
+TEST(Team, IsHeldWhereARegionAsksWhichPthreadItIs) {
+  const TestServer server(three_workers);
+  const auto module = compile(scratch_file("owners.c", R"(
+    #include <pthread.h>
+    pthread_t owners[60];
+    int main(void) {
+      #pragma omp parallel for
+      for (int i = 0; i < 60; i++) owners[i] = pthread_self();
+      int threads = 1;
+      for (int i = 1; i < 60; i++) threads += owners[i] != owners[i - 1];
+      return threads;
+    })"));
+  const Ran ran = run_always(server.address(), module, {}, {"--threads", "2", "--only", "*:*"});
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_EQ(ran.offloaded_calls(), 1);
+}
+
 Words with_environment(const Words& variables) {
   Words flags = {"--threads", "4"};
   for (const std::string& variable : variables) flags.insert(flags.end(), {"--env", variable});
