@@ -40,6 +40,9 @@ install(DIRECTORY ${FERRY_PRIVATE_DIR}/guest DESTINATION lib/ferry COMPONENT too
         PATTERN licences EXCLUDE)
 set(guest_licences ${FERRY_PRIVATE_DIR}/guest/sysroot/licences/)
 install(DIRECTORY ${guest_licences} DESTINATION share/doc/ferry-tools/third-party COMPONENT tools)
+# The guests' headers for hardware are copies of this package's.
+install(FILES /usr/share/doc/linux-libc-dev/copyright DESTINATION share/doc/ferry-tools/third-party
+        RENAME linux-libc-dev COMPONENT tools)
 configure_file(${templates}/toolchain.cmake share/ferry/toolchain.cmake COPYONLY)
 install(FILES ${templates}/toolchain.cmake DESTINATION share/ferry COMPONENT tools)
 configure_file(${templates}/platform.cmake share/ferry/cmake/Platform/Ferry.cmake COPYONLY)

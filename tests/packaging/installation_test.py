@@ -54,7 +54,8 @@ class Installation(unittest.TestCase):
     def test_the_guest_libraries_come_with_their_licences(self) -> None:
         notices = self.prefix / "share/doc/ferry-tools/third-party"
         self.assertLessEqual({"libcxx.txt", "libcxxabi.txt", "libunwind.txt", "wasi-libc-LICENSE",
-                              "wasi-libc-musl-COPYRIGHT"}, set(os.listdir(notices)))
+                              "wasi-libc-musl-COPYRIGHT", "linux-libc-dev"},
+                             set(os.listdir(notices)))
         Path("headers.cpp").write_text("#include <filesystem>\n#include <pthread.h>\n")
         headers = run(self.ferry, "cc", "-M", "headers.cpp").stdout
         self.assertIn("guest/sysroot/include-c++/filesystem", headers)
