@@ -60,10 +60,9 @@ bool is_ignored(std::string_view flag) {
          is_one_of(flag, {"-fPIC", "-fpic", "-fPIE", "-fpie", "-pie", "-no-pie"});
 }
 
-/// The libraries whose content every program gets anyway.
+/// Another compiler's own libraries, whose content every program gets anyway.
 bool is_built_in(std::string_view library) {
-  return is_one_of(library, {"m", "pthread", "dl", "rt", "util", "resolv", "crypt"}) ||
-         is_one_of(library, {"gomp", "omp", "atomic", "gcc", "gcc_s", "gcc_eh", "ssp"}) ||
+  return is_one_of(library, {"gomp", "omp", "atomic", "gcc", "gcc_s", "gcc_eh", "ssp"}) ||
          is_one_of(library, {"stdc++", "stdc++fs", "supc++", "c++fs"});
 }
 

@@ -13,6 +13,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/base/paths.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "compiler/pass/constructor_marks.hpp"
 
@@ -61,6 +62,11 @@ std::optional<fs::path> find_library(const std::string& name, const Arguments& i
   return std::nullopt;
 }
 
+/// Whether every program gets the content of the library that `flag` names.
+bool is_standard_library(const std::string& flag) {
+  return flag == "-lc" || is_archive(private_path("guest/lib") / ("lib" + flag.substr(2) + ".a"));
+}
+
 fs::path make_anchor(const std::set<std::string>& marks, const fs::path& folder) {
   std::string text;
   std::string addresses;
@@ -104,7 +110,7 @@ void make_shared_library(const Arguments& inputs, const fs::path& output) {
     const std::string_view flag = std::exchange(previous, input);
     if (input.ends_with("-whole-archive"))
       takes_whole_archives = !input.ends_with("no-whole-archive");
-    if (input.starts_with("-l") && input != "-lc" && !input.starts_with("-lc++")) {
+    if (input.starts_with("-l") && !is_standard_library(input)) {
       fail("cannot find the library {} in any folder that -L names", input);
     }
     const bool is_value =

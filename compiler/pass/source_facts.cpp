@@ -5,6 +5,7 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/StructuralHash.h>
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/xxhash.h>
@@ -134,7 +135,14 @@ void record_variable(GlobalVariable& variable) {
 uint64_t unit_hash(const Module& module) {
   std::string identity = module.getSourceFileName();
   for (const GlobalValue& symbol : module.global_values()) identity += symbol.getName();
-  return xxh3_64bits(identity);
+  // Two folders may each have a file of one name, whose symbols are all static and named alike.
+  for (const GlobalVariable& variable : module.globals()) {
+    if (!variable.hasInitializer()) continue;
+    if (const auto* data = dyn_cast<ConstantDataSequential>(variable.getInitializer())) {
+      identity += data->getRawDataValues();
+    }
+  }
+  return xxh3_64bits(identity) ^ StructuralHash(module, /*DetailedHash=*/true);
 }
 
 void record_source_facts(Module& module, ArrayRef<std::string> library_folders) {

@@ -87,6 +87,18 @@ TEST(BuildSystems, ASharedLibraryBringsItsConstructorsAndWhatItNeeds) {
             "ferry cc: cannot find the library -lmissing in any folder that -L names\n");
 }
 
+TEST(BuildSystems, FilesOfOneNameKeepTheirConstructorsAndALibraryMayBeCalledUtil) {
+  EXPECT_EQ(output_of_script(R"sh(
+    for name in one two; do
+      echo "int puts(const char*); __attribute__((constructor)) static void f(void) { puts(\"$name\"); }" > part.c
+      ferry cc -c part.c -o $name.o
+    done
+    ferry cc -shared one.o two.o -lm -o libutil.so
+    echo 'int main(void) { return 0; }' > main.c
+    ferry cc main.c -L. -lutil && ferry run a.out | sort)sh"),
+            "one\ntwo\n");
+}
+
 TEST(Prototypes, SpareAndMissingValuesWorkAsOnLinux) {
   const auto other = scratch_path("other.o");
   output_of({command_path("ferry-cc"), "-DOTHER", "-c", platform_source("prototype_mismatch.c"),
