@@ -5,6 +5,7 @@
 #include <array>
 
 #include "common/wasm/byte_reader.hpp"
+#include "common/wasm/byte_writer.hpp"
 #include "common/wasm/instruction_reader.hpp"
 
 namespace ferry::cc {
@@ -12,31 +13,17 @@ namespace {
 
 enum SectionId : uint8_t { globals_id = 6, start_id = 8, data_id = 11, data_count_id = 12 };
 
-struct Encoder {
-  void add(std::span<const uint8_t> more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
+using Bytes = std::vector<uint8_t>;
 
-  void add_number(size_t value) {
-    for (; value >= 0x80; value >>= 7) bytes.push_back(static_cast<uint8_t>(value | 0x80));
-    bytes.push_back(static_cast<uint8_t>(value));
+/// The expression `i32.const address`.
+void append_address(Bytes& output, uint32_t address) {
+  output.push_back(0x41);
+  auto value = static_cast<int32_t>(address);
+  for (; value < -0x40 || value >= 0x40; value >>= 7) {
+    output.push_back(static_cast<uint8_t>(value | 0x80));
   }
-
-  void add_sized(std::span<const uint8_t> content) {
-    add_number(content.size());
-    add(content);
-  }
-
-  /// The expression `i32.const address`.
-  void add_address(uint32_t address) {
-    bytes.push_back(0x41);
-    auto value = static_cast<int32_t>(address);
-    for (; value < -0x40 || value >= 0x40; value >>= 7) {
-      bytes.push_back(static_cast<uint8_t>(value | 0x80));
-    }
-    bytes.insert(bytes.end(), {static_cast<uint8_t>(value & 0x7f), 0x0b});
-  }
-
-  std::vector<uint8_t> bytes;
-};
+  output.insert(output.end(), {static_cast<uint8_t>(value & 0x7f), 0x0b});
+}
 
 struct StartFunction {
   std::vector<uint32_t> addresses;  ///< Of each segment.
@@ -65,33 +52,33 @@ StartFunction read_start_function(const Module& module) {
 }
 
 /// The main thread's variables are at the segment's own address.
-Encoder with_tls_base(const Module& module, const StartFunction& start, ByteReader input) {
-  Encoder output;
+Bytes with_tls_base(const Module& module, const StartFunction& start, ByteReader input) {
+  Bytes output;
   const uint32_t count = input.u32();
-  output.add_number(count);
+  append_number(output, count);
   for (uint32_t index = 0; index < count; ++index) {
-    output.add(input.bytes(2));
+    append_bytes(output, input.bytes(2));
     InstructionReader expression(module, input.rest());
     while (expression.next().opcode != Opcode::end) continue;
     const auto initial = input.bytes(expression.position() - input.position());
     if (start.tls_segment && module.imported_globals + index == start.tls_global) {
-      output.add_address(start.addresses[*start.tls_segment]);
+      append_address(output, start.addresses[*start.tls_segment]);
     } else {
-      output.add(initial);
+      append_bytes(output, initial);
     }
   }
   return output;
 }
 
 /// With `keeps_tls`, the thread-local segment stays passive, and an active copy comes last.
-Encoder active_segments(const Module& module, const StartFunction& start, bool keeps_tls) {
-  Encoder output;
+Bytes active_segments(const Module& module, const StartFunction& start, bool keeps_tls) {
+  Bytes output;
   const auto add = [&](size_t index, bool is_passive) {
-    output.add_number(is_passive ? 1 : 0);
-    if (!is_passive) output.add_address(start.addresses[index]);
-    output.add_sized(module.data[index].bytes);
+    append_number(output, is_passive ? 1 : 0);
+    if (!is_passive) append_address(output, start.addresses[index]);
+    append_sized(output, module.data[index].bytes);
   };
-  output.add_number(module.data.size() + keeps_tls);
+  append_number(output, module.data.size() + keeps_tls);
   for (size_t index = 0; index < module.data.size(); ++index) {
     add(index, keeps_tls && index == start.tls_segment);
   }
@@ -114,27 +101,27 @@ std::vector<uint8_t> with_active_data(const Module& linked) {
 
   constexpr size_t header_size = 8;
   ByteReader input(bytes, bytes.data());
-  Encoder output;
-  output.add(input.bytes(header_size));
+  Bytes output;
+  append_bytes(output, input.bytes(header_size));
   while (!input.at_end()) {
     const uint8_t id = input.byte();
     const ByteReader section = input.part(input.u32());
-    Encoder content;
+    Bytes content;
     if (id == start_id) continue;
     if (id == globals_id) {
       const auto original = std::span(linked.bytes).subspan(section.position());
       content = with_tls_base(linked, start, {original, linked.bytes.data()});
     } else if (id == data_count_id) {
-      content.add_number(linked.data.size() + keeps_tls);
+      append_number(content, linked.data.size() + keeps_tls);
     } else if (id == data_id) {
       content = active_segments(linked, start, keeps_tls);
     } else {
-      content.add(section.rest());
+      append_bytes(content, section.rest());
     }
-    output.bytes.push_back(id);
-    output.add_sized(content.bytes);
+    output.push_back(id);
+    append_sized(output, content);
   }
-  return std::move(output.bytes);
+  return output;
 }
 
 }  // namespace ferry::cc

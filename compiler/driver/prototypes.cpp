@@ -10,6 +10,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wasm/byte_reader.hpp"
+#include "common/wasm/byte_writer.hpp"
 #include "common/wasm/module.hpp"
 #include "compiler/driver/link.hpp"
 #include "profiler/program/symbol_table.hpp"
@@ -32,16 +33,6 @@ enum Operator : uint8_t {
   f64_constant = 0x44,
   wrap_i64 = 0xa7,
 };
-
-void put_number(Code& code, size_t number) {
-  for (; number >= 0x80; number >>= 7) code.push_back(static_cast<uint8_t>(number | 0x80));
-  code.push_back(static_cast<uint8_t>(number));
-}
-
-void put_sized(Code& code, std::span<const uint8_t> bytes) {
-  put_number(code, bytes.size());
-  code.insert(code.end(), bytes.begin(), bytes.end());
-}
 
 /// False for a type that C has only as an extension.
 bool put_zero(Code& code, ValueType type) {
@@ -69,10 +60,10 @@ std::optional<Code> adapter(const FunctionType& declared, const FunctionType& de
     }
     if (declared.parameters[index] != defined.parameters[index]) return std::nullopt;
     code.push_back(get_local);
-    put_number(code, index);
+    append_number(code, index);
   }
   code.push_back(call_function);
-  put_number(code, target);
+  append_number(code, target);
 
   const std::vector integer{ValueType::i32};
   // A configure script declares whatever function it looks for as `char f()`.
@@ -156,14 +147,14 @@ Code with_adapters(const Module& module, const std::map<uint32_t, std::string>& 
 
   const profiler::SymbolTable symbols = profiler::read_symbol_table(module);
   Code code;
-  put_number(code, old.u32());
+  append_number(code, old.u32());
   for (uint32_t index = module.imported_functions(); index <= stubs.rbegin()->first; ++index) {
     const std::span body = old.bytes(old.u32());
     const auto stub = stubs.find(index);
     if (stub == stubs.end()) {
-      put_sized(code, body);
+      append_sized(code, body);
     } else {
-      put_sized(code, adapter_for(module, symbols, index, stub->second));
+      append_sized(code, adapter_for(module, symbols, index, stub->second));
     }
   }
   code.insert(code.end(), old.rest().begin(), old.rest().end());
@@ -171,7 +162,7 @@ Code with_adapters(const Module& module, const std::map<uint32_t, std::string>& 
   Code moved = module.bytes;
   move_debug_addresses(module, moved, static_cast<uint32_t>(code.size() - old_size));
   Code bytes(moved.begin(), moved.begin() + start);
-  put_sized(bytes, code);
+  append_sized(bytes, code);
   bytes.insert(bytes.end(), moved.begin() + input.position(), moved.end());
   return bytes;
 }

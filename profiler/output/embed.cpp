@@ -4,6 +4,7 @@
 
 #include "common/base/file.hpp"
 #include "common/wasm/byte_reader.hpp"
+#include "common/wasm/byte_writer.hpp"
 #include "common/wasm/null_guard.hpp"
 #include "profiler/profiler.hpp"
 #include "profiler/program/facts.hpp"
@@ -18,18 +19,6 @@ constexpr size_t header_size = 8;
 constexpr uint8_t custom_section_id = 0;
 constexpr uint8_t data_section_id = 11;
 
-void append(Bytes& output, std::span<const uint8_t> bytes) {
-  output.insert(output.end(), bytes.begin(), bytes.end());
-}
-
-/// With its length before it.
-void append_sized(Bytes& output, std::span<const uint8_t> bytes) {
-  size_t length = bytes.size();
-  for (; length >= 0x80; length >>= 7) output.push_back(static_cast<uint8_t>(length | 0x80));
-  output.push_back(static_cast<uint8_t>(length));
-  append(output, bytes);
-}
-
 /// Memory starts as zeroes and the linker's segments do not overlap, so a segment needs none at its
 /// end. Empty segments stay, since names and instructions refer to segments by number.
 Bytes without_trailing_zeroes(const Module& module, std::span<const uint8_t> section) {
@@ -42,11 +31,11 @@ Bytes without_trailing_zeroes(const Module& module, std::span<const uint8_t> sec
     // The length follows the `end` of the offset, and all of its bytes but the last are continued.
     const uint8_t* length = segment.bytes.data() - 1;
     while (length[-1] >= 0x80) --length;
-    append(output, {copied, length});
+    append_bytes(output, {copied, length});
     append_sized(output, kept);
     copied = segment.bytes.data() + segment.bytes.size();
   }
-  append(output, {copied, section.data() + section.size()});
+  append_bytes(output, {copied, section.data() + section.size()});
   return output;
 }
 
@@ -58,7 +47,7 @@ bool is_dropped(std::string_view name, bool keep_debug_sections) {
 Bytes custom_section(std::string_view name, std::span<const uint8_t> payload) {
   Bytes content;
   append_sized(content, as_bytes(name));
-  append(content, payload);
+  append_bytes(content, payload);
   return content;
 }
 
@@ -79,7 +68,7 @@ std::vector<uint8_t> embed_profile(std::vector<uint8_t> linked, bool keep_debug_
     output.push_back(id);
     append_sized(output, content);
   };
-  append(output, input.bytes(header_size));
+  append_bytes(output, input.bytes(header_size));
   while (!input.at_end()) {
     const uint8_t id = input.byte();
     ByteReader section = input.part(input.u32());
