@@ -88,6 +88,38 @@ TEST(Threads, KeepCallsOnTheDeviceOnlyWhileTheyLive) {
   }
 }
 
+TEST(Threads, OfAModuleThatImportsItsMemoryLeaveItFreeToOffload) {
+  // As with other toolchains, the start function then fills the memory and drops the segments.
+  const auto module = compile_text(R"(
+    #include <pthread.h>
+    #include <stdint.h>
+    #include <stdio.h>
+    static const unsigned table[8] = {3, 1, 4, 1, 5, 9, 2, 6};
+    static _Thread_local unsigned seed = 7;
+    unsigned heavy(int count) {
+      for (int i = 0; i < count; i++) seed = seed * 31 + table[seed % 8];
+      return seed;
+    }
+    static void* run(void* count) { return (void*)(uintptr_t)heavy((intptr_t)count); }
+    int main(int argc, char** argv) {
+      printf("%u ", heavy(argc * 1000000));
+      pthread_t thread;
+      void* result;
+      pthread_create(&thread, NULL, run, (void*)1000);
+      pthread_join(thread, &result);
+      printf("%u %u", (unsigned)(uintptr_t)result, heavy(argc * 2000000));
+    })",
+                                   {"-Wl,--import-memory,--export-memory"});
+  const TestServer server;
+  for (const std::string& tier : both_tiers) {
+    const Ran ran =
+        run_on_tier(tier, module, {"--server", server.address(), "--offload", "always"});
+    EXPECT_EQ(ran.out, "92954631 3784195079 1067393031") << ran.err;
+    EXPECT_EQ(ran.offloaded_calls(), 2);
+    EXPECT_EQ(ran.fallbacks(), 0);
+  }
+}
+
 TEST(Threads, DoNotMindAServer) {
   const TestServer server;
   const Ran ran = run_reported({"--server", server.address()}, threads_module());

@@ -61,9 +61,10 @@ bool box_operand(std::byte* operands, size_t index) noexcept {
 
 /// These changes are not rolled back.
 Trap change_tables(Instance& instance, Opcode opcode, uint32_t index, uint32_t table, Operands in) {
-  instance.note_tables_modified();
-  if (instance.tier() != nullptr && opcode != Opcode::elem_drop && opcode != Opcode::data_drop) {
-    instance.tier()->forget_table();
+  // A server never reads a passive segment, so it need not hear of a drop.
+  if (opcode != Opcode::elem_drop && opcode != Opcode::data_drop) {
+    instance.note_tables_modified();
+    if (instance.tier() != nullptr) instance.tier()->forget_table();
   }
   switch (opcode) {
     case Opcode::table_set:

@@ -134,7 +134,7 @@ class Instance {
   /// How many functions have native code. It may rise at any moment.
   uint32_t native_functions() const { return native_functions_; }
 
-  /// Whether an instruction ever changed a table or dropped a segment.
+  /// Whether an instruction ever changed a table.
   bool tables_modified() const { return tables_modified_; }
 
   /// The size of an OpenMP team when the program asks for none. Zero without OpenMP.

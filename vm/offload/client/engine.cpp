@@ -131,7 +131,7 @@ bool OffloadEngine::can_offload(Call& call) {
     return false;
   }
   if (instance_->tables_modified()) {
-    call.candidate.hindrance = "the program has changed a table or dropped a segment";
+    call.candidate.hindrance = "the program has changed a table";
     return false;
   }
   if (policy_.insists(call.facts)) await_connection(call.thread, Time::max());
