@@ -1,6 +1,7 @@
 #include "profiler/program/flow_graph.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "profiler/program/evolution.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 constexpr uint64_t steps_in_module = 4'000'000 * ir::node_cost;
 constexpr uint64_t steps_in_function = 500'000 * ir::node_cost;
 constexpr size_t max_conditions = 8;
+constexpr uint64_t max_remainder = 63;
 /// A phi that has more operands than this may list one twice.
 constexpr size_t distinct_operands = 16;
 
@@ -85,7 +87,8 @@ void FlowGraph::find_guards(Budget& budget) {
   std::unordered_map<BlockId, std::vector<uint32_t>> ways_back;
   for (BlockId id = 0; id < blocks.size(); ++id) {
     const ir::Block& block = blocks[id];
-    const uint32_t here = facts[id].guard = common(facts[id].entries);
+    const uint32_t here = facts[id].guard =
+        with_remainder_test(common(facts[id].entries), facts[id].entries);
     for (const ir::Edge& edge : block.edges) {
       uint32_t guard = here;
       if (block.exit == ir::Exit::branch) {
@@ -100,9 +103,36 @@ void FlowGraph::find_guards(Budget& budget) {
     for (uint32_t at = common(ways_back[loop.header]);
          at != facts[loop.header].guard && loop.continuation.size() < max_conditions;
          at = guards[at].parent) {
-      loop.continuation.push_back(guards[at].condition);
+      if (!guards[at].untested) loop.continuation.push_back(guards[at].condition);
     }
   }
+}
+
+/// What an unrolled loop leaves over is done by a second loop. LLVM enters that after a test that
+/// `count & mask` is not zero, or with no test if the count was too small for the first loop.
+uint32_t FlowGraph::with_remainder_test(uint32_t shared, const std::vector<uint32_t>& entries) {
+  if (entries.size() != 2) return shared;
+  for (const size_t tested : {0, 1}) {
+    if (entries[tested] == shared) continue;
+    auto [value, nonzero] = guards[entries[tested]].condition;
+    for (int left = 2;
+         left > 0 && (nodes[value].is(Opcode::i32_eqz) || nodes[value].is(Opcode::i64_eqz));
+         --left) {
+      value = nodes[value].operands[0];
+      nonzero = !nonzero;
+    }
+    const Node& remainder = nodes[value];
+    if (!nonzero || !(remainder.is(Opcode::i32_and) || remainder.is(Opcode::i64_and))) continue;
+    const uint64_t mask = constant(remainder.operands[1]).value_or(0);
+    // Its value must not rest on what holds on the tested way alone.
+    if (mask == 0 || mask > max_remainder || !std::has_single_bit(mask + 1) ||
+        guards[facts[remainder.block].guard].depth > guards[shared].depth) {
+      continue;
+    }
+    guards.push_back({{value, true}, shared, guards[shared].depth + 1, entries[1 - tested]});
+    return static_cast<uint32_t>(guards.size() - 1);
+  }
+  return shared;
 }
 
 /// Marks integers, and the integers that they are made from.

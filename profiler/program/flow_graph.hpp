@@ -24,6 +24,9 @@ struct Guard {
   Condition condition;
   uint32_t parent = 0;
   uint32_t depth = 0;
+  /// If this is set, the condition is that a count's low bits are not zero, and it was tested on
+  /// only one way here. It holds if the other way, which has this guard, implies it.
+  std::optional<uint32_t> untested = {};
 };
 
 struct Loop : ir::Loop {
@@ -87,6 +90,7 @@ struct FlowGraph : ir::Function {
  private:
   void list_phi_operands();
   void find_guards(Budget& budget);
+  uint32_t with_remainder_test(uint32_t shared, const std::vector<uint32_t>& entries);
   void describe_loops(Budget& budget);
   void mark_relevant_nodes();
   void mark(std::vector<NodeId> pending, std::vector<bool>& marks) const;

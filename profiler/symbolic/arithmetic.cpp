@@ -94,6 +94,12 @@ Polynomial Arithmetic::low_bits(const Polynomial& value, int count) {
   }
   // A mask this wide only clears the sign of a count.
   if (modulus > 0x1p24 && is_trusted(value) && !atoms_.is_wild(value)) return value;
+  // So does one that takes the top bit of a `short`, which may have been divided for unrolling.
+  const Interval range = atoms_.range(value);
+  if (count >= 15 - max_unrolled_bits && count <= 15 && range.high == 2 * modulus - 1 &&
+      is_trusted(value) && !atoms_.is_wild(value)) {
+    return value;
+  }
   if (solver_.proves_within(value, {0, modulus - 1}, premises_)) return value;
   if (!solver_.rigorous() && modulus <= frame_alignment) {
     const AtomId stack = atoms_.formula(Operation::stack_pointer).leading();

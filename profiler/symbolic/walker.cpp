@@ -51,6 +51,8 @@ class Walker::Activation {
 
  private:
   void run_block(BlockId at) {
+    // This is done here, in program order, so that `holds` need not recurse.
+    if (const auto untested = graph_.guards[graph_.facts[at].guard].untested) premises(*untested);
     if (const Loop* loop = graph_.facts[at].loop; loop && loop->header == at) {
       const OpenLoop open = count(*loop);
       walker_.on_loop_begin(graph_, *loop, open);
@@ -98,9 +100,19 @@ class Walker::Activation {
     for (uint32_t at = guard; !premises_[at]; at = graph_.guards[at].parent) path.push_back(at);
     for (auto at = path.rbegin(); at != path.rend(); ++at) {
       const Guard& next = graph_.guards[*at];
-      premises_[*at] = assuming(*premises_[next.parent], next.condition);
+      const Premises before = *premises_[next.parent];
+      premises_[*at] = holds(next) ? assuming(before, next.condition) : before;
     }
     return *premises_[guard];
+  }
+
+  bool holds(const Guard& guard) {
+    if (!guard.untested) return true;
+    const Node& remainder = graph_[guard.condition.value];
+    const std::optional<Premises> known = premises_[*guard.untested];
+    const Polynomial& count = input(remainder, 0);
+    return known && solver_.proves(input(remainder, 1) - count, *known) &&
+           solver_.ensure(count - 1, *known);
   }
 
   Polynomial constant(const Node& node) {

@@ -53,15 +53,15 @@ uint32_t bytes_near(std::span<const Range> ranges, uint32_t address) {
 }
 
 /// From stock clang, so with no facts and no symbols.
-class Kernels : public testing::TestWithParam<const char*> {
+class Kernels : public testing::TestWithParam<std::tuple<int, const char*>> {
  protected:
-  Kernels() : module_(build(GetParam())), profile_(profile_module(*module_)) {}
+  Kernels() : module_(std::apply(build, GetParam())), profile_(profile_module(*module_)) {}
 
-  static std::shared_ptr<const Module> build(const char* optimisation) {
+  static std::shared_ptr<const Module> build(int version, const char* optimisation) {
     const std::filesystem::path path = scratch_path("kernels.wasm");
-    output_of({"clang-19", "--target=wasm32-wasi", optimisation, "-mbulk-memory", "-nostdlib",
-               "-Wl,--no-entry,--export-all", source_path("tests/profiler/programs/kernels.c"),
-               "-o", path});
+    output_of({"clang-" + std::to_string(version), "--target=wasm32", optimisation, "-mbulk-memory",
+               "-nostdlib", "-Wl,--no-entry,--export-all",
+               source_path("tests/profiler/programs/kernels.c"), "-o", path});
     return load_module(read_file(path));
   }
 
@@ -149,8 +149,12 @@ TEST_P(Kernels, FeaturesTellLoopsApart) {
   EXPECT_EQ(profile_.find("through_a_callee")->features.loop_depth, 2U);
 }
 
-INSTANTIATE_TEST_SUITE_P(Clang, Kernels, testing::Values("-O2", "-Os"),
-                         [](const auto& level) { return std::string(level.param + 1); });
+INSTANTIATE_TEST_SUITE_P(Clang, Kernels,
+                         testing::Combine(testing::Values(19, 22), testing::Values("-O2", "-Os")),
+                         [](const auto& test) {
+                           return std::to_string(std::get<0>(test.param)) +
+                                  (std::get<1>(test.param) + 1);
+                         });
 
 }  // namespace
 }  // namespace ferry::test

@@ -222,8 +222,10 @@ UnitSource UnitWriter::write(std::span<const uint32_t> functions, Effort most,
   std::string bodies;
   for (ir::Function& function : built) bodies += write_function(function, effort, symbols);
   const std::string declarations = write_declarations(symbols);
+  // The server's marks have no sites, so that its code can be found again for another module.
+  const uint32_t site_bits = target().side == Target::Side::device ? marks().site_bits() : 0;
   const std::string mark_bits = fmt::format("#define FUNCTION_BITS {}\n#define SITE_BITS {}\n",
-                                            marks().function_bits(), marks().site_bits());
+                                            CallMarks::first_flag - 1 - site_bits, site_bits);
   return {fmt::format("{}{}{}{}{}{}{}{}", embedded::native_abi, mark_bits, embedded::c_prelude,
                       write_hidden_constants(symbols), write_operators(built), declarations, bodies,
                       write_description(symbols, team_uses)),
