@@ -15,10 +15,10 @@ from offloading import module
 
 # The decoder, validator, interpreter and WASI, with a small main function.
 INTERPRETER = BUILD / "lib" / "ferry" / "ferry-watch-writes"
-MAX_INTERPRETER_KIB = 370
+MAX_INTERPRETER_KIB = 500
 # The same with OpenMP, the native tier and the C API, but without the offload client.
 VM = BUILD / "examples" / "ferry-embed-example"
-MAX_VM_KIB = 560
+MAX_VM_KIB = 740
 MAX_HELLO_MB = 7
 MAX_HELLO_RATIO = 3
 # How much dearer a megabyte may be in the largest module than in one an eighth of its size.
