@@ -113,14 +113,15 @@ LibraryRole library_role(const Program& program, uint32_t function) {
                        "vsnprintf", "sscanf", "vsscanf"})) {
     return LibraryRole::formats;
   }
-  if (is_one_of(name, {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "memalign",
-                       "internal_memalign", "dlmalloc", "strdup", "__cxa_allocate_exception", "_Znwm", "_Znam",
-                       "operator new(unsigned long)", "operator new[](unsigned long)"}) ||
+  if (is_one_of(name,
+                {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "memalign",
+                 "internal_memalign", "dlmalloc", "strdup", "__cxa_allocate_exception", "_Znwm",
+                 "_Znam", "operator new(unsigned long)", "operator new[](unsigned long)"}) ||
       has_one_of(name, {"__rust_alloc", "__rust_realloc"})) {
     return LibraryRole::allocates;
   }
-  if (is_one_of(name, {"free", "dlfree", "dispose_chunk", "__cxa_free_exception"}) || name.starts_with("operator delete") ||
-      name.starts_with("_Zdl") || name.starts_with("_Zda") ||
+  if (is_one_of(name, {"free", "dlfree", "dispose_chunk", "__cxa_free_exception"}) ||
+      name.starts_with("operator delete") || name.starts_with("_Zdl") || name.starts_with("_Zda") ||
       has_one_of(name, {"__rust_dealloc"})) {
     return LibraryRole::frees;
   }

@@ -192,7 +192,7 @@ typedef struct FerryUnit {
   FerryU32 stub_count;
   const FerryFunction* functions;
   FerryLink* links;
-  const FerryStub* stubs;  ///< By ascending type. They include those of its indirect calls.
+  const FerryStub* stubs;   ///< By ascending type. They include those of its indirect calls.
   FerryInstance* instance;  ///< The unit's copy, which its loader fills.
 } FerryUnit;
 
