@@ -54,8 +54,9 @@ bool has_ipv6_loopback() {
 /// The command that runs net_steps.c with the mock for its resolver.
 Words steps_command(const Words& flags, const Words& steps) {
   static const std::filesystem::path module = platform_module("net_steps.c");
-  Words command = {"env",        "LD_PRELOAD=" MOCK_NAMES, command_path("ferry"), "run", "--tier",
-                   "interpreter"};
+  Words command = {
+      "env",        std::string("LD_PRELOAD=") + MOCK_NAMES, command_path("ferry"), "run", "--tier",
+      "interpreter"};
   command.insert(command.end(), flags.begin(), flags.end());
   command.push_back(module);
   command.insert(command.end(), steps.begin(), steps.end());

@@ -29,6 +29,7 @@ SocketAddress guest_address(SocketAddress address) {
 /// getaddrinfo's errors, which are negative. The `port` is only for the hint.
 void name_lookup(Call& call, Address text, uint32_t size, uint32_t port, Address addresses,
                  uint32_t capacity, Address result) {
+  // NOLINTNEXTLINE(misc-redundant-expression): The values are the host library's choice.
   static_assert(EAI_NONAME == -2 && EAI_AGAIN == -3 && EAI_FAIL == -4, "as the guest has them");
   if (size == 0 || size > max_name_size) return call.store<int32_t>(result, EAI_NONAME);
   Network& network = call.state().network;
