@@ -166,8 +166,7 @@ TEST(OpenMp, ARegionThatIsJustALoopBecomesAFunctionOverARange) {
            "#pragma omp parallel\n#pragma omp for reduction(+ : s) lastprivate(n)\nLOOP",
            "IN_MACRO()",
            "#pragma omp parallel for\nfor (int i = 0; i < n; i++) try { size(); } catch (...) {}",
-           "#pragma omp parallel\n{ int t = n;\n#pragma omp for\nfor (int i = 0; i < t; "
-           "i++)size();}",
+           "#pragma omp parallel\n{ int t = n;\n#pragma omp for\nfor (int i=0; i<t; i++) size(); }",
            "#pragma omp target teams distribute parallel for reduction(+ : s)\nLOOP",
            "#pragma omp target teams distribute simd num_teams(n) reduction(+ : s)\nLOOP",
            "#pragma omp target\n#pragma omp teams loop reduction(+ : s)\nLOOP",
