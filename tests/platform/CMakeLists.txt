@@ -1,5 +1,5 @@
 # What a program finds of C, C++ and POSIX.
-ferry_test(platform_test LABEL end_to_end SOURCES *.cpp LIBRARIES ferry_test_harness)
+ferry_test(platform_test LABEL end_to_end SOURCES *.cpp LIBRARIES ferry_test_harness ferry_translator)
 add_dependencies(platform_test ferry-compile)
 
 # Stand-ins for the resolver and for the kernel's drivers.

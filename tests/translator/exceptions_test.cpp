@@ -75,33 +75,6 @@ TEST(ExceptionPaths, ThatNothingCatchesAreNotCompiledAndLeaveLoopsTuned) {
   EXPECT_EQ(program.call("fill", {{2000}}).kind, Outcome::Kind::host_call);
 }
 
-/// What the server compiles for a function that fills a vector, when `main` has this body.
-std::set<std::string> reach_of_cxx(const std::string& main) {
-  const auto module = load_module(read_file(compile(scratch_file("grows.cpp", R"(
-    #include <cstdio>
-    #include <vector>
-    extern "C" [[gnu::noinline]] int grows(int n) {
-      std::vector<int> all;
-      for (int i = 0; i < n; ++i) all.push_back(i * n);
-      return all.at(n / 2);
-    }
-    int main(int count, char**) {)" + main + "}"))));
-  const auto root = std::ranges::find(module->functions, "grows", &Function::name);
-  const std::array roots{static_cast<uint32_t>(root - module->functions.begin())};
-  const std::vector<uint32_t> reach = plan_call(*module, ir::CallGraph(*module), roots).reach;
-  return functions_where(*module, [&](uint32_t index) { return std::ranges::count(reach, index); });
-}
-
-TEST(ExceptionPaths, OfCxxAreCompiledOnlyUnderACatchAndBringNoOutputCode) {
-  using testing::Contains;
-  using testing::Not;
-  const auto prints = testing::ContainsRegex("printf|fputs|fflush");
-  EXPECT_THAT(reach_of_cxx(R"(std::printf("%d", grows(count));)"),
-              testing::AllOf(Not(Contains("__cxa_throw")), Not(Contains(prints))));
-  EXPECT_THAT(reach_of_cxx(R"(try { std::printf("%d", grows(count)); } catch (...) { return 1; })"),
-              testing::AllOf(Contains("__cxa_throw"), Not(Contains(prints))));
-}
-
 TEST(ServerExceptions, AreCaughtThereOrBecomeTheOutcome) {
   NativeInstance program(failing_program);
   EXPECT_EQ(program.call("skips", {{4}}).results, std::vector{Value{4}});
