@@ -2,7 +2,7 @@
 # <asm/...>, whose numbers are those of ARM and x86.
 find_path(FERRY_KERNEL_HEADERS linux/gpio.h REQUIRED)
 set(kernel_headers asm-generic/int-ll64.h asm-generic/termbits-common.h)
-foreach(name const gpio i2c i2c-dev ioctl posix_types serial sockios spi/spi spi/spidev stddef
+foreach(name const gpio i2c i2c-dev ioctl limits posix_types serial sockios spi/spi spi/spidev stddef
         tty_flags types version)
   list(APPEND kernel_headers linux/${name}.h)
 endforeach()

@@ -1,8 +1,11 @@
 // What programs such as SQLite, zstd and Lua use in passing. It only has to compile and link.
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/cdefs.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,6 +25,7 @@ int main(int count, char** words) {
     fchown(1, geteuid(), -1);
     clock_gettime(CLOCK_MONOTONIC_RAW, &time);
     popen(words[1], "r");
+    posix_spawnp(NULL, words[1], NULL, NULL, words, NULL);
     alarm(1);
     dup2(1, 2);
     mkstemp(name);
