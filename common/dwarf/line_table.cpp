@@ -79,8 +79,9 @@ std::vector<LineTable::Path> LineTable::read_paths(ByteReader& header) const {
 }
 
 Position LineTable::find(uint32_t address) const {
+  constexpr Row none = {.address = UINT64_MAX};
   Row row;
-  std::optional<Row> previous;
+  Row previous = none;
   for (ByteReader input = reader_at(program_, 0); !input.at_end();) {
     sections_.budget.spend();
     const uint8_t opcode = input.byte();
@@ -107,14 +108,9 @@ Position LineTable::find(uint32_t address) const {
       for (uint8_t left = operand_counts_[opcode - 1]; left > 0; --left) unsigned_number(input);
     }
     if (opcode < opcode_base_ && opcode != copy && !ends_sequence) continue;
-    if (previous && previous->address <= address && address < row.address) {
-      return previous->position;
-    }
-    previous = row;
-    if (ends_sequence) {
-      previous.reset();
-      row = {};
-    }
+    if (previous.address <= address && address < row.address) return previous.position;
+    previous = ends_sequence ? none : row;
+    if (ends_sequence) row = {};
   }
   return {UINT64_MAX, 0};
 }
