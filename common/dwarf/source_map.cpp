@@ -5,6 +5,7 @@
 
 #include "common/dwarf/line_table.hpp"
 #include "common/wasm/refusal.hpp"
+#include "common/wasm/sections.hpp"
 
 namespace ferry::dwarf {
 namespace {
@@ -16,13 +17,7 @@ constexpr int most_origins = 8;
 }  // namespace
 
 uint32_t start_of_code(const Module& module) {
-  constexpr size_t header_size = 8;
-  constexpr uint8_t code_section = 10;
-  for (ByteReader input = reader_at(module.bytes, header_size);;) {
-    const uint8_t id = input.byte();
-    const ByteReader content = input.part(input.u32());
-    if (id == code_section) return content.position();
-  }
+  return code_section_of(module.bytes).content.position();
 }
 
 std::vector<SourceFrame> SourceMap::frames_at(uint32_t offset) try {

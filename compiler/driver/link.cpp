@@ -12,6 +12,8 @@
 #include "common/wasm/instruction_reader.hpp"
 #include "common/wasm/module.hpp"
 #include "common/wasm/openmp_abi.hpp"
+#include "common/wasm/private_memory.hpp"
+#include "common/wasm/wasi_threads.hpp"
 #include "compiler/driver/link_active_data.hpp"
 #include "compiler/driver/toolchain.hpp"
 #include "compiler/pass/private_names.hpp"
@@ -50,12 +52,6 @@ Needs needs_of(const Module& module) {
     const auto id = omp::find_import(import.module, import.name);
     return id == omp::Import::parallel || id == omp::Import::parallel_for;
   };
-  const auto starts_thread = [](const Import& import) {
-    return import.module == "wasi" && import.name == "thread-spawn";
-  };
-  const auto keeps_private = [](const Import& import) {
-    return import.module == "ferry.v1" && import.name == "keep_private";
-  };
   // The C library's default printf aborts on a long double, and its strtold likewise.
   const auto formats_long_double = [](const DataSegment& segment) {
     return has_long_double_format(as_text(segment.bytes));
@@ -64,8 +60,8 @@ Needs needs_of(const Module& module) {
     return function.name == "strtold";
   };
   return {std::ranges::any_of(module.imports, starts_team),
-          std::ranges::any_of(module.imports, starts_thread),
-          std::ranges::any_of(module.imports, keeps_private),
+          std::ranges::any_of(module.imports, is_thread_spawn),
+          std::ranges::any_of(module.imports, is_keep_private),
           std::ranges::any_of(module.data, formats_long_double) ||
               std::ranges::any_of(module.functions, parses_long_double)};
 }

@@ -4,14 +4,11 @@
 #include <algorithm>
 #include <array>
 
-#include "common/wasm/byte_reader.hpp"
-#include "common/wasm/byte_writer.hpp"
 #include "common/wasm/instruction_reader.hpp"
+#include "common/wasm/sections.hpp"
 
 namespace ferry::cc {
 namespace {
-
-enum SectionId : uint8_t { globals_id = 6, start_id = 8, data_id = 11, data_count_id = 12 };
 
 using Bytes = std::vector<uint8_t>;
 
@@ -99,27 +96,21 @@ std::vector<uint8_t> with_active_data(const Module& linked) {
   constexpr uint8_t nop = 0x01;
   std::fill_n(bytes.begin() + (body.data() - linked.bytes.data()), body.size() - 1, nop);
 
-  constexpr size_t header_size = 8;
-  ByteReader input(bytes, bytes.data());
-  Bytes output;
-  append_bytes(output, input.bytes(header_size));
-  while (!input.at_end()) {
-    const uint8_t id = input.byte();
-    const ByteReader section = input.part(input.u32());
+  Bytes output(bytes.begin(), bytes.begin() + module_header_size);
+  for (const auto& [id, position, section] : sections_of(bytes)) {
     Bytes content;
-    if (id == start_id) continue;
-    if (id == globals_id) {
+    if (id == ModuleSection::start) continue;
+    if (id == ModuleSection::globals) {
       const auto original = std::span(linked.bytes).subspan(section.position());
       content = with_tls_base(linked, start, {original, linked.bytes.data()});
-    } else if (id == data_count_id) {
+    } else if (id == ModuleSection::data_count) {
       append_number(content, linked.data.size() + keeps_tls);
-    } else if (id == data_id) {
+    } else if (id == ModuleSection::data) {
       content = active_segments(linked, start, keeps_tls);
     } else {
       append_bytes(content, section.rest());
     }
-    output.push_back(id);
-    append_sized(output, content);
+    append_section(output, id, content);
   }
   return output;
 }

@@ -9,9 +9,8 @@
 #include <optional>
 
 #include "common/base/error.hpp"
-#include "common/wasm/byte_reader.hpp"
-#include "common/wasm/byte_writer.hpp"
 #include "common/wasm/module.hpp"
+#include "common/wasm/sections.hpp"
 #include "compiler/driver/link.hpp"
 #include "profiler/program/symbol_table.hpp"
 
@@ -136,14 +135,9 @@ void move_debug_addresses(const Module& module, Code& bytes, uint32_t distance) 
 }
 
 Code with_adapters(const Module& module, const std::map<uint32_t, std::string>& stubs) {
-  constexpr size_t header_size = 8;
-  constexpr uint8_t code_section = 10;
-  ByteReader input(module.bytes, module.bytes.data());
-  input.bytes(header_size);
-  while (input.byte() != code_section) input.bytes(input.u32());
-  const uint32_t start = input.position();
-  ByteReader old = input.part(input.u32());
+  auto [id, position, old] = code_section_of(module.bytes);
   const size_t old_size = old.rest().size();
+  const auto old_end = static_cast<uint32_t>(old.position() + old_size);
 
   const profiler::SymbolTable symbols = profiler::read_symbol_table(module);
   Code code;
@@ -161,9 +155,9 @@ Code with_adapters(const Module& module, const std::map<uint32_t, std::string>& 
 
   Code moved = module.bytes;
   move_debug_addresses(module, moved, static_cast<uint32_t>(code.size() - old_size));
-  Code bytes(moved.begin(), moved.begin() + start);
-  append_sized(bytes, code);
-  bytes.insert(bytes.end(), moved.begin() + input.position(), moved.end());
+  Code bytes(moved.begin(), moved.begin() + position);
+  append_section(bytes, id, code);
+  bytes.insert(bytes.end(), moved.begin() + old_end, moved.end());
   return bytes;
 }
 

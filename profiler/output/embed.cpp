@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "common/base/file.hpp"
-#include "common/wasm/byte_reader.hpp"
-#include "common/wasm/byte_writer.hpp"
 #include "common/wasm/null_guard.hpp"
+#include "common/wasm/sections.hpp"
 #include "profiler/profiler.hpp"
 #include "profiler/program/facts.hpp"
 #include "profiler/program/symbol_table.hpp"
@@ -14,10 +13,6 @@ namespace ferry {
 namespace {
 
 using Bytes = std::vector<uint8_t>;
-
-constexpr size_t header_size = 8;
-constexpr uint8_t custom_section_id = 0;
-constexpr uint8_t data_section_id = 11;
 
 /// Memory starts as zeroes and the linker's segments do not overlap, so a segment needs none at its
 /// end. Empty segments stay, since names and instructions refer to segments by number.
@@ -62,27 +57,19 @@ Bytes profile_section_of(const Module& module) {
 
 std::vector<uint8_t> embed_profile(std::vector<uint8_t> linked, bool keep_debug_sections) {
   const auto module = load_module(std::move(linked));
-  ByteReader input(module->bytes, module->bytes.data());
-  Bytes output;
-  const auto append_section = [&](uint8_t id, std::span<const uint8_t> content) {
-    output.push_back(id);
-    append_sized(output, content);
-  };
-  append_bytes(output, input.bytes(header_size));
-  while (!input.at_end()) {
-    const uint8_t id = input.byte();
-    ByteReader section = input.part(input.u32());
+  Bytes output(module->bytes.begin(), module->bytes.begin() + module_header_size);
+  for (auto [id, position, section] : sections_of(module->bytes)) {
     const std::span<const uint8_t> content = section.rest();
-    if (id == data_section_id && !module->imports_memory) {
-      append_section(id, without_trailing_zeroes(*module, content));
-    } else if (id != custom_section_id || !is_dropped(section.name(), keep_debug_sections)) {
-      append_section(id, content);
+    if (id == ModuleSection::data && !module->imports_memory) {
+      append_section(output, id, without_trailing_zeroes(*module, content));
+    } else if (id != ModuleSection::custom || !is_dropped(section.name(), keep_debug_sections)) {
+      append_section(output, id, content);
     }
   }
   if (const auto guard = choose_null_guard(*module)) {
-    append_section(custom_section_id, custom_section(null_guard_section, *guard));
+    append_section(output, ModuleSection::custom, custom_section(null_guard_section, *guard));
   }
-  append_section(custom_section_id, profile_section_of(*module));
+  append_section(output, ModuleSection::custom, profile_section_of(*module));
   return output;
 }
 

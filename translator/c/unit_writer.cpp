@@ -8,6 +8,7 @@
 #include "common/wasm/null_guard.hpp"
 #include "common/wasm/private_memory.hpp"
 #include "common/wasm/throwing_imports.hpp"
+#include "common/wasm/wasi_threads.hpp"
 #include "common/wasm/worker_tls.hpp"
 #include "embedded/c_prelude.hpp"
 #include "embedded/native_abi.hpp"
@@ -163,8 +164,7 @@ std::string write_hidden_constants(const UnitSymbols& symbols) {
 }
 
 ir::Disturbance disturbance_of(const Module& module) {
-  const auto spawns = [](const Import& import) { return import.name == "thread-spawn"; };
-  if (handles_signals(module) || std::ranges::any_of(module.imports, spawns)) {
+  if (handles_signals(module) || std::ranges::any_of(module.imports, is_thread_spawn)) {
     return ir::Disturbance::anything;
   }
   return module.has_shared_memory() ? ir::Disturbance::team : ir::Disturbance::none;

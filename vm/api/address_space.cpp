@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/free_memory.hpp"
+#include "common/wasm/wasi_threads.hpp"
 #include "vm/api/signal_binding.hpp"
 #include "vm/api/spawner.hpp"
 #include "vm/api/tier_binding.hpp"
@@ -51,7 +52,7 @@ uint64_t thread_count(const Module& module, const ProgramOptions& options) {
   const bool parallel = std::ranges::any_of(
       module.imports, [](const Import& import) { return import.module == omp::import_module; });
   return (parallel ? omp::Options{.workers = options.threads}.team_size() : 1) +
-         (std::ranges::any_of(module.imports, Spawner::is_spawn) ? expected_spawns : 0) +
+         (std::ranges::any_of(module.imports, is_thread_spawn) ? expected_spawns : 0) +
          (std::ranges::any_of(module.imports, SignalBinding::is_signal_call) ? expected_handlers
                                                                              : 0);
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/wasm/private_memory.hpp"
+#include "common/wasm/wasi_threads.hpp"
 #include "vm/api/backtrace.hpp"
 
 namespace ferry::api {
@@ -30,7 +31,7 @@ Machine::Machine(const std::shared_ptr<const Module>& module, const Imports& imp
       wasi_(options.wasi),
       offloader_(options.offloader_ ? options.offloader_(module) : nullptr),
       signals_(make_signals(*module)),
-      spawner_(std::ranges::any_of(module->imports, Spawner::is_spawn)
+      spawner_(std::ranges::any_of(module->imports, is_thread_spawn)
                    ? std::make_unique<Spawner>(*module, threads_, static_cast<Owner&>(*this))
                    : nullptr),
       instance_(

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/wasm/wasi_threads.hpp"
 #include "vm/wasi/failure.hpp"
 
 namespace ferry::api {
@@ -37,7 +38,7 @@ Spawner::Spawner(const Module& module, ThreadSet& threads, Owner& owner)
 }
 
 std::optional<HostFunction> Spawner::find(const Import& import) {
-  const bool spawns = is_spawn(import);
+  const bool spawns = is_thread_spawn(import);
   const bool begins = import.name == "thread_begin";
   const bool ends = import.name == "thread_end";
   if (!spawns && (import.module != "ferry.posix.v1" || !(begins || ends))) return std::nullopt;

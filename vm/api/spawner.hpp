@@ -28,10 +28,6 @@ class Spawner {
     ~Owner() = default;
   };
 
-  static bool is_spawn(const Import& import) {
-    return import.module == "wasi" && import.name == "thread-spawn";
-  }
-
   /// Throws Error if the module lacks what wasi-threads asks of it.
   Spawner(const Module& module, ThreadSet& threads, Owner& owner);
 

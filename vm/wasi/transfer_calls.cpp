@@ -8,6 +8,7 @@
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/hardware/ioctl.hpp"
 #include "vm/wasi/net/socket.hpp"
+#include "vm/wasi/sigpipe.hpp"
 
 namespace ferry::wasi {
 namespace {
@@ -44,9 +45,7 @@ void spare_host_sigpipe(const OpenFile& file) {
   if (file.type != FileType::unknown || file.is_standard_stream) return;
   pollfd polled = {file.descriptor.get(), 0, 0};
   if (::poll(&polled, 1, 0) <= 0) return;
-  struct sigaction action = {};
-  ::sigaction(SIGPIPE, nullptr, &action);
-  require(action.sa_handler != SIG_DFL, EPIPE);
+  require(!sigpipe_would_end_host(), EPIPE);
 }
 
 /// Like a blocking write, sends everything, and reports an error only if nothing was sent.

@@ -3,6 +3,7 @@
 
 #include "vm/wasi/binding.hpp"
 #include "vm/wasi/net/socket.hpp"
+#include "vm/wasi/sigpipe.hpp"
 
 namespace ferry::wasi {
 namespace {
@@ -37,12 +38,9 @@ msghdr message_of(std::vector<iovec>& pieces, SocketAddress* address, socklen_t 
   return message;
 }
 
-/// A guest must not be able to end a host that has never thought of SIGPIPE.
 void raise_sigpipe(OpenFile& socket) {
   if (socket.type != FileType::stream_socket || !socket_state(socket).raises_sigpipe) return;
-  struct sigaction action = {};
-  ::sigaction(SIGPIPE, nullptr, &action);
-  if (action.sa_handler != SIG_DFL) ::raise(SIGPIPE);
+  if (!sigpipe_would_end_host()) ::raise(SIGPIPE);
 }
 
 /// Sends everything if it may wait, and reports an error only if nothing was sent.
